@@ -1,0 +1,47 @@
+// What code shared by the CPU and the GPU needs from the compiler. Under NVRTC nothing in core/,
+// ops/ or cuda/ includes a standard header: one would make a kernel's first call ten times slower.
+#pragma once
+
+#ifndef __CUDACC_RTC__
+#include <cstdint>
+#endif
+
+#ifdef __CUDACC__
+#define MONOFOLD_INLINE __host__ __device__ __forceinline__
+#define MONOFOLD_DEVICE __device__ __forceinline__
+#else
+#define MONOFOLD_INLINE inline
+#define MONOFOLD_DEVICE inline
+#endif
+
+#if defined(__CUDACC__) || defined(__clang__)
+#define MONOFOLD_UNROLL _Pragma("unroll")
+#else
+#define MONOFOLD_UNROLL
+#endif
+
+namespace monofold {
+
+#ifdef __CUDACC_RTC__
+using int8_t = signed char;
+using int16_t = short;
+using int32_t = int;
+using int64_t = long;
+using uint8_t = unsigned char;
+using uint16_t = unsigned short;
+using uint32_t = unsigned;
+using uint64_t = unsigned long;
+#else
+using std::int16_t;
+using std::int32_t;
+using std::int64_t;
+using std::int8_t;
+using std::uint16_t;
+using std::uint32_t;
+using std::uint64_t;
+using std::uint8_t;
+#endif
+
+static_assert(sizeof(int64_t) == 8 && sizeof(void*) == 8, "monofold needs an LP64 platform");
+
+}  // namespace monofold

@@ -1,0 +1,176 @@
+// Every CUDA built-in and PTX instruction that the kernels use. The tests replace this one header
+// to run the same kernels on a CPU. Grids and blocks are one-dimensional, blocks are whole warps,
+// and all 32 lanes take part in every warp operation.
+#pragma once
+
+#include <monofold/core/config.hpp>
+
+#if __CUDA_ARCH__ >= 900 && !defined(MONOFOLD_PORTABLE_KERNELS)
+#define MONOFOLD_HOPPER 1
+#else
+#define MONOFOLD_HOPPER 0
+#endif
+
+// Defines the entry point `name` of a kernel type.
+#define MONOFOLD_KERNEL(name, Kernel)                                                     \
+  extern "C" __global__ void __launch_bounds__(Kernel::kMaxThreads, Kernel::kMinBlocks) \
+      name(const __grid_constant__ Kernel::Arguments arguments) {                         \
+    Kernel::run(arguments);                                                               \
+  }
+
+namespace monofold::detail::cuda {
+
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000 || __CUDA_ARCH__ == 1030
+inline constexpr int kThreadsPerMultiprocessor = 2048;
+#elif __CUDA_ARCH__ == 750
+inline constexpr int kThreadsPerMultiprocessor = 1024;
+#else
+inline constexpr int kThreadsPerMultiprocessor = 1536;
+#endif
+
+// The unit of wide loads and stores.
+struct alignas(16) Vector {
+  uint32_t words[4];
+};
+
+// ---- Position
+
+MONOFOLD_DEVICE int thread_index() { return static_cast<int>(threadIdx.x); }
+MONOFOLD_DEVICE int block_size() { return static_cast<int>(blockDim.x); }
+MONOFOLD_DEVICE uint32_t block_index() { return blockIdx.x; }
+MONOFOLD_DEVICE uint32_t grid_size() { return gridDim.x; }
+
+// The block's one uninitialised T in shared memory: the same object wherever T is the same.
+template <class T>
+MONOFOLD_DEVICE T& shared() {
+  __shared__ __align__(16) unsigned char storage[sizeof(T)];
+  return *reinterpret_cast<T*>(storage);
+}
+
+// ---- Warps and blocks
+
+MONOFOLD_DEVICE void sync_warp() { __syncwarp(); }
+MONOFOLD_DEVICE void sync_block() { __syncthreads(); }
+
+MONOFOLD_DEVICE uint32_t shuffle_word(uint32_t word, int source_lane) {
+  return __shfl_sync(~0U, word, source_lane);
+}
+MONOFOLD_DEVICE uint32_t shuffle_word_xor(uint32_t word, int lane_mask) {
+  return __shfl_xor_sync(~0U, word, lane_mask);
+}
+
+// ---- Clusters. The plan launches one only on a GPU that has them.
+
+#if MONOFOLD_HOPPER
+MONOFOLD_DEVICE void cluster_arrive_relaxed() {
+  asm volatile("barrier.cluster.arrive.relaxed;" ::: "memory");
+}
+MONOFOLD_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
+MONOFOLD_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
+
+// The twin of `mine` in the shared memory of block `rank` of this cluster, which must be running.
+template <class T>
+MONOFOLD_DEVICE T* cluster_twin(T* mine, int rank) {
+  T* twin;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(twin) : "l"(mine), "r"(rank));
+  return twin;
+}
+#else
+MONOFOLD_DEVICE void cluster_arrive_relaxed() { __trap(); }
+MONOFOLD_DEVICE void cluster_arrive() { __trap(); }
+MONOFOLD_DEVICE void cluster_wait() { __trap(); }
+template <class T>
+MONOFOLD_DEVICE T* cluster_twin(T* mine, int /*rank*/) {
+  __trap();
+  return mine;
+}
+#endif
+
+// ---- Global memory
+
+// For data that no thread writes during the launch.
+template <class T>
+MONOFOLD_DEVICE T load_read_only(const T* address) {
+  return __ldg(address);
+}
+MONOFOLD_DEVICE Vector load_read_only(const Vector* address) {
+  Vector v;
+#if __CUDA_ARCH__ >= 800
+  asm volatile("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
+#else
+  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+#endif
+               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3])
+               : "l"(address));
+  return v;
+}
+
+// For data that is read once, and should leave the caches to data that is not.
+template <class T>
+MONOFOLD_DEVICE T load_once(const T* address) {
+  return __ldcs(address);
+}
+
+MONOFOLD_DEVICE void store_once(Vector* address, Vector v) {
+  __stcs(reinterpret_cast<uint4*>(address), uint4{v.words[0], v.words[1], v.words[2], v.words[3]});
+}
+
+// Starts a copy from global to shared memory. It has landed, for the calling thread, once
+// wait_for_copies() returns.
+MONOFOLD_DEVICE void start_copy(Vector* to_shared, const Vector* from_global) {
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  const auto to = static_cast<uint32_t>(__cvta_generic_to_shared(to_shared));
+  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from_global) : "memory");
+#else
+  *to_shared = *from_global;
+#endif
+}
+MONOFOLD_DEVICE void wait_for_copies() {
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// A hint to bring `count` vectors into the L2 cache.
+MONOFOLD_DEVICE void prefetch([[maybe_unused]] const Vector* first, [[maybe_unused]] int count) {
+#if MONOFOLD_HOPPER
+  asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count * 16));
+#endif
+}
+
+// ---- Talking to other threads
+
+// Atomic, and ordered with nothing else.
+MONOFOLD_DEVICE uint64_t load_relaxed(const uint64_t* address) {
+  uint64_t word;
+  asm volatile("ld.relaxed.gpu.global.u64 %0, [%1];" : "=l"(word) : "l"(address) : "memory");
+  return word;
+}
+MONOFOLD_DEVICE void store_relaxed(uint64_t* address, uint64_t word) {
+  asm volatile("st.relaxed.gpu.global.u64 [%0], %1;" ::"l"(address), "l"(word) : "memory");
+}
+MONOFOLD_DEVICE int fetch_add(int* address, int amount) { return atomicAdd(address, amount); }
+MONOFOLD_DEVICE uint64_t fetch_add(uint64_t* address, uint64_t amount) {
+  return atomicAdd(reinterpret_cast<unsigned long long*>(address), amount);
+}
+MONOFOLD_DEVICE void store_max(uint64_t* address, uint64_t word) {
+  atomicMax(reinterpret_cast<unsigned long long*>(address), word);
+}
+
+// Releases the writes that happened before it, and acquires those released on the same counter.
+MONOFOLD_DEVICE uint32_t fetch_add_ordered(uint32_t* counter, uint32_t amount) {
+  uint32_t before;
+  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;"
+               : "=r"(before)
+               : "l"(counter), "r"(amount)
+               : "memory");
+  return before;
+}
+
+// Belongs in every loop that waits for another block.
+MONOFOLD_DEVICE void back_off(uint32_t nanoseconds) { __nanosleep(nanoseconds); }
+
+// Stops the compiler from moving memory accesses across it, which bounds register use.
+MONOFOLD_DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
+
+}  // namespace monofold::detail::cuda
