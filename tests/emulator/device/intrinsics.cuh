@@ -1,0 +1,142 @@
+// Takes the place of <monofold/cuda/intrinsics.cuh>, which says what each name means. Memory is
+// touched here rather than in the driver, so that the sanitizers check the access.
+#pragma once
+
+#include <monofold/core/config.hpp>
+#include <monofold/emulator/runtime.hpp>
+
+#if MONOFOLD_EMULATED_ARCH >= 90 && !defined(MONOFOLD_PORTABLE_KERNELS)
+#define MONOFOLD_HOPPER 1
+#else
+#define MONOFOLD_HOPPER 0
+#endif
+
+#define MONOFOLD_KERNEL(name, Kernel)                                                          \
+  extern "C" [[gnu::visibility("default")]] const ::monofold::emulator::KernelDescriptor name{ \
+      [](const void* arguments) {                                                              \
+        Kernel::run(*static_cast<const Kernel::Arguments*>(arguments));                        \
+      },                                                                                       \
+      sizeof(Kernel::Arguments), alignof(Kernel::Arguments), Kernel::kMaxThreads,              \
+      Kernel::kMinBlocks};
+
+namespace monofold::emulator {
+
+// Its address stands for T.
+template <class T>
+inline char shared_key;
+
+// Other threads get to run just before the access and just after it.
+template <class T, class Update>
+T update_atomically(T* address, Update update) {
+  runtime::yield(Yield::kPolled);
+  const T before = *address;
+  *address = update(before);
+  runtime::yield(*address == before ? Yield::kPolled : Yield::kChangedMemory);
+  return before;
+}
+
+}  // namespace monofold::emulator
+
+namespace monofold::detail::cuda {
+
+inline constexpr int kThreadsPerMultiprocessor = 2048;
+
+struct alignas(16) Vector {
+  uint32_t words[4];
+};
+
+// ---- Position
+
+using emulator::runtime::block_index;
+using emulator::runtime::block_size;
+using emulator::runtime::grid_size;
+using emulator::runtime::thread_index;
+
+template <class T>
+T& shared() {
+  return *static_cast<T*>(emulator::runtime::shared_object(&emulator::shared_key<T>, sizeof(T)));
+}
+
+// ---- Warps and blocks
+
+using emulator::runtime::shuffle_word;
+using emulator::runtime::shuffle_word_xor;
+using emulator::runtime::sync_block;
+using emulator::runtime::sync_warp;
+
+// ---- Clusters
+
+inline void require_clusters() {
+  if (!MONOFOLD_HOPPER) emulator::runtime::trap("the kernel was compiled without clusters");
+}
+inline void cluster_arrive() {
+  require_clusters();
+  emulator::runtime::cluster_arrive();
+}
+inline void cluster_arrive_relaxed() { cluster_arrive(); }
+inline void cluster_wait() {
+  require_clusters();
+  emulator::runtime::cluster_wait();
+}
+template <class T>
+T* cluster_twin(T* mine, int rank) {
+  require_clusters();
+  return static_cast<T*>(emulator::runtime::cluster_address(mine, rank));
+}
+
+// ---- Global memory
+
+template <class T>
+T load_read_only(const T* address) {
+  return *address;
+}
+template <class T>
+T load_once(const T* address) {
+  return *address;
+}
+inline void store_once(Vector* address, Vector v) { *address = v; }
+
+// The target holds poison until the copy lands: a GPU may overwrite it at any time in between.
+inline void start_copy(Vector* to_shared, const Vector* from_global) {
+  constexpr uint32_t kWord = emulator::kPoison * 0x10001U;
+  const Vector value = *from_global;
+  *to_shared = {{kWord, kWord, kWord, kWord}};
+  emulator::runtime::defer_copy(to_shared, &value);
+}
+using emulator::runtime::wait_for_copies;
+
+inline void prefetch(const Vector* first, int count) {
+  emulator::runtime::check_prefetch(first, count);
+}
+
+// ---- Talking to other threads
+
+inline uint64_t load_relaxed(const uint64_t* address) {
+  emulator::runtime::yield(emulator::Yield::kPolled);
+  return *address;
+}
+inline void store_relaxed(uint64_t* address, uint64_t word) {
+  emulator::update_atomically(address, [=](uint64_t) { return word; });
+}
+inline int fetch_add(int* address, int amount) {
+  return emulator::update_atomically(address, [=](int old) {
+    return static_cast<int>(static_cast<unsigned>(old) + static_cast<unsigned>(amount));
+  });
+}
+inline uint64_t fetch_add(uint64_t* address, uint64_t amount) {
+  return emulator::update_atomically(address, [=](uint64_t old) { return old + amount; });
+}
+inline void store_max(uint64_t* address, uint64_t word) {
+  emulator::update_atomically(address, [=](uint64_t old) { return old < word ? word : old; });
+}
+inline uint32_t fetch_add_ordered(uint32_t* counter, uint32_t amount) {
+  return emulator::update_atomically(counter, [=](uint32_t old) { return old + amount; });
+}
+
+inline void back_off(uint32_t /*nanoseconds*/) {
+  emulator::runtime::yield(emulator::Yield::kBackedOff);
+}
+
+inline void compiler_barrier() {}
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,123 @@
+// Device memory, which is host memory that the driver keeps a list of.
+#include <cstring>
+#include <iterator>
+#include <map>
+#include <string>
+#include <utility>
+
+#include "driver/stream.hpp"
+#include "machine/buffer.hpp"
+
+namespace monofold::emulator {
+namespace {
+
+constexpr std::size_t kCapacity = std::size_t{8} << 30;
+constexpr std::size_t kAlignment = 256;
+
+struct Heap {
+  std::map<Address, Buffer> buffers;
+  std::size_t used_bytes = 0;
+};
+
+void* to_pointer(Address address) {
+  return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
+}
+
+const Buffer* find_buffer(Address address, std::size_t bytes) {
+  const auto& buffers = global<Heap>().buffers;
+  const auto after = buffers.upper_bound(address);
+  if (after == buffers.begin()) return nullptr;
+  const Buffer& buffer = std::prev(after)->second;
+  return buffer.contains(to_pointer(address), bytes) ? &buffer : nullptr;
+}
+
+void* device_range(Address address, std::size_t bytes) {
+  require_context();
+  require(bytes == 0 || find_buffer(address, bytes) != nullptr, Code::kInvalidValue,
+          "the range is not inside one device allocation");
+  return to_pointer(address);
+}
+
+// The driver answers for an unknown pointer too, with zeros, and with -2 for its device.
+void get_attribute(int attribute, void* value, Address address) {
+  const auto answer = [value](auto result) { std::memcpy(value, &result, sizeof result); };
+  const Buffer* buffer = find_buffer(address, 1);
+  switch (attribute) {
+    case kPointerMemoryType:
+      return answer(buffer != nullptr ? kMemoryTypeDevice : 0U);
+    case kPointerDevicePointer:
+      return answer(buffer != nullptr ? address : 0);
+    case kPointerIsManaged:
+      return answer(0U);
+    case kPointerDeviceOrdinal:
+      return answer(buffer != nullptr ? 0 : -2);
+    case kPointerRangeStart:
+      return answer(buffer != nullptr ? reinterpret_cast<Address>(buffer->data()) : 0);
+    case kPointerRangeSize:
+      return answer(buffer != nullptr ? buffer->size() : 0);
+    default:
+      throw Error{Code::kNotSupported, "attribute " + std::to_string(attribute) + " is unknown"};
+  }
+}
+
+void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
+  if (bytes > 0) submit(stream, {WorkType::kCopy, [=] { std::memcpy(to, from, bytes); }});
+}
+
+}  // namespace
+
+extern "C" {
+
+Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
+  return enter(__func__, [&] {
+    require_context();
+    require(bytes > 0, Code::kInvalidValue, "the size is 0");
+    forbid_unless_relaxed();
+    Heap& heap = global<Heap>();
+    require(bytes <= kCapacity - heap.used_bytes, Code::kOutOfMemory);
+    Buffer buffer(bytes, kAlignment);
+    *address = reinterpret_cast<Address>(buffer.data());
+    heap.buffers.emplace(*address, std::move(buffer));
+    heap.used_bytes += bytes;
+  });
+}
+
+Result cuMemFree_v2(Address address) {
+  return enter(__func__, [&] {
+    require_context();
+    forbid_unless_relaxed();
+    if (address == 0) return;
+    Heap& heap = global<Heap>();
+    const auto node = heap.buffers.extract(address);
+    require(!node.empty(), Code::kInvalidValue, "the address does not begin an allocation");
+    heap.used_bytes -= node.mapped().size();
+  });
+}
+
+Result cuPointerGetAttributes(unsigned count, int* attributes, void** values, Address address) {
+  return enter(__func__, [&] {
+    for (unsigned i = 0; i < count; ++i) get_attribute(attributes[i], values[i], address);
+  });
+}
+
+Result cuMemsetD8Async(Address address, unsigned char value, std::size_t bytes, Stream stream) {
+  return enter(__func__, [&] {
+    void* to = device_range(address, bytes);
+    if (bytes > 0) submit(stream, {WorkType::kMemset, [=] { std::memset(to, value, bytes); }});
+  });
+}
+
+Result cuMemcpyDtoHAsync_v2(void* to, Address from, std::size_t bytes, Stream stream) {
+  return enter(__func__, [&] { copy(to, device_range(from, bytes), bytes, stream); });
+}
+
+Result cuMemcpyDtoH_v2(void* to, Address from, std::size_t bytes) {
+  return enter(__func__, [&] { copy(to, device_range(from, bytes), bytes, nullptr); });
+}
+
+Result cuMemcpyHtoD_v2(Address to, const void* from, std::size_t bytes) {
+  return enter(__func__, [&] { copy(device_range(to, bytes), from, bytes, nullptr); });
+}
+
+}  // extern "C"
+}  // namespace monofold::emulator
