@@ -1,0 +1,104 @@
+"""A run's results as SVG charts of the share of the roof."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from bench.contenders import OURS, PEERS, TITLES
+from bench.results import Results, Row, roof_share
+
+OUR_COLOUR = "#2f6fb5"
+BAR_COLOUR = "#b5d0ee"
+# A marker shape as well as a colour each, so that the charts read without colour too.
+PEER_STYLES = {
+    "pytorch": ("o", "#d55e00"),
+    "cupy": ("s", "#009e73"),
+    "compile": ("D", "#e69f00"),
+    "jax": ("^", "#b05fa8"),
+    "cub": ("X", "#222222"),
+    "cublas": ("P", "#777777"),
+    "thrust": ("v", "#8c6d31"),
+    "cusparse": ("*", "#4d7c0f"),
+}
+STYLE: Any = {
+    "font.size": 8.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#999999",
+    "axes.axisbelow": True,
+    "grid.color": "#e8e8e8",
+    "legend.frameon": False,
+    "svg.fonttype": "none",  # text as text: a much smaller file
+    "svg.hashsalt": "monofold",  # the same results give the same file
+}
+
+
+def _peer_marks(peer: str) -> dict[str, Any]:
+    marker, colour = PEER_STYLES[peer]
+    size = 55 if marker == "*" else 22
+    return {"marker": marker, "color": colour, "s": size, "linewidths": 0, "label": TITLES[peer]}
+
+
+def _shares(rows: Sequence[Row], contender: str) -> dict[int, float]:
+    return {i: share for i, row in enumerate(rows) if (share := roof_share(row, contender))}
+
+
+def cases_chart(rows: Sequence[Row], gpu: str) -> Figure:
+    figure = Figure(figsize=(8, 1.2 + 0.22 * len(rows)), layout="constrained")
+    axes = figure.subplots()
+    ours = _shares(rows, OURS)
+    axes.barh(list(ours), list(ours.values()), height=0.7, color=BAR_COLOUR, label=TITLES[OURS])
+    beside = axes.get_yaxis_transform()
+    for position, share in ours.items():
+        axes.text(1.01, position, f"{share:.0%}", transform=beside, va="center", color=OUR_COLOUR)
+    for peer in PEERS:
+        if shares := _shares(rows, peer):
+            axes.scatter(list(shares.values()), list(shares), zorder=3, **_peer_marks(peer))
+    axes.axvline(1, color="#555555", linewidth=0.8, linestyle="--")
+    axes.set_yticks(range(len(rows)), [row["name"] for row in rows])
+    axes.set(ylim=(len(rows) - 0.4, -0.6), xlabel=f"Share of the memory roof, {gpu}")
+    axes.tick_params(axis="y", length=0)
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(axis="x")
+    figure.legend(loc="outside upper center", ncols=9, handletextpad=0.2, columnspacing=0.9)
+    return figure
+
+
+def sweep_chart(rows: Sequence[Row], gpu: str) -> Figure:
+    operators = list(dict.fromkeys(row["operator"] for row in rows))
+    figure = Figure(figsize=(8, 3), layout="constrained")
+    panels = figure.subplots(1, len(operators), sharex=True, sharey=True, squeeze=False)[0]
+    legend = {}
+    for axes, operator in zip(panels, operators, strict=True):
+        chosen = [row for row in rows if row["operator"] == operator]
+        for contender in (*PEERS, OURS):
+            if shares := _shares(chosen, contender):
+                ours = {"color": OUR_COLOUR, "s": 16, "linewidths": 0}
+                marks = ours if contender == OURS else {**_peer_marks(contender), "alpha": 0.6}
+                lengths = [chosen[i]["length"] for i in shares]
+                legend[TITLES[contender]] = axes.scatter(lengths, list(shares.values()), **marks)
+        axes.axhline(1, color="#555555", linewidth=0.8, linestyle="--")
+        axes.set(xscale="log", title=operator)
+        axes.grid()
+    panels[0].set_ylim(bottom=0)
+    panels[0].set_ylabel("Share of the memory roof")
+    panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    figure.supxlabel(f"Length of the reduced axis, {gpu}", fontsize="medium")
+    figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=9)
+    return figure
+
+
+def draw(results: Results, folder: Path, suffix: str = "svg") -> None:
+    if results["machine"] is None:
+        return
+    charts = [("cases", cases_chart, ("large", "sparse")), ("sweep", sweep_chart, ("sweep",))]
+    with matplotlib.rc_context(STYLE):
+        for name, chart, groups in charts:
+            rows = [row for row in results["rows"] if row["group"] in groups]
+            if any(_shares(rows, contender) for contender in TITLES):
+                figure = chart(rows, results["machine"]["gpu"])
+                figure.savefig(folder / f"{name}.{suffix}", metadata={"Date": None})

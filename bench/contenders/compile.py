@@ -1,0 +1,38 @@
+"""PyTorch's functions under torch.compile, specialised to the case's shape."""
+
+from functools import partial
+from typing import Any
+
+import torch
+import torch._inductor.compile_fx  # slow to import, so better now than at the first case
+
+from bench.cases import Case
+from bench.contenders import Forms, pytorch
+from bench.data import Tensors
+from bench.timing import Call
+
+# The compiler hands topk to PyTorch's own kernel, which is timed already.
+NOT_FUSED = {"topk"}
+
+
+def version() -> str:
+    import triton
+
+    return f"{torch.__version__} with Triton {triton.__version__}"
+
+
+def forms(case: Case, inputs: Tensors) -> Forms:
+    # Past a few shapes for one function, the compiler gives up unless it forgets the earlier ones.
+    torch.compiler.reset()
+    return {
+        form: partial(_compiled, function, inputs, pytorch.torch_keywords(case))
+        for form, function in pytorch.FUNCTIONS.get(case.operator, {}).items()
+        if form not in NOT_FUSED
+    }
+
+
+def _compiled(function: Any, inputs: Tensors, options: dict[str, Any]) -> Call:
+    def traced(*tensors: torch.Tensor) -> Any:
+        return function(*tensors, **options)
+
+    return Call(partial(torch.compile(traced, fullgraph=True, dynamic=False), *inputs))

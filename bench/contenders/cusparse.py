@@ -1,0 +1,38 @@
+"""cuSPARSE's two CSR algorithms, after preprocessing. Only ALG2 repeats from run to run."""
+
+import ctypes
+import weakref
+from functools import partial
+
+from bench.cases import Case
+from bench.contenders import Forms
+from bench.data import Tensors
+from bench.native import library
+from bench.timing import Call
+
+
+def version() -> str:
+    return library.library_version("cusparse")
+
+
+def forms(case: Case, inputs: Tensors) -> Forms:
+    if case.operator != "spmv":
+        return {}
+    return {f"ALG{algorithm}": partial(_prepared, algorithm, inputs) for algorithm in (1, 2)}
+
+
+def _prepared(algorithm: int, inputs: Tensors) -> Call:
+    data, _, indptr, x = inputs
+    y = x.new_empty(len(indptr) - 1)
+    product, size = ctypes.c_void_p(), ctypes.c_size_t()
+    library.invoke(
+        "cusparse",
+        "describe_product",
+        *(ctypes.byref(product), ctypes.byref(size), library.handle("cusparse"), algorithm),
+        *(data.itemsize, len(y), len(x), len(data), *inputs, y, library.current_stream()),
+    )
+    scratch = library.scratch_like(x, size.value)
+    library.invoke("cusparse", "preprocess", product, scratch)
+    run = library.bind("cusparse", "multiply", product, scratch)
+    weakref.finalize(run, library.bind("cusparse", "destroy_product", product))
+    return Call(run, outputs=lambda _: (y,), prepare_again=partial(_prepared, algorithm, inputs))

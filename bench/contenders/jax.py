@@ -1,0 +1,80 @@
+"""JAX, compiled ahead of time, on the same memory as PyTorch."""
+
+import functools
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from torch.utils.dlpack import from_dlpack
+
+from bench.cases import Case
+from bench.contenders import Forms
+from bench.data import Tensors, keywords
+from bench.timing import Call, as_tuple
+
+# Read when JAX first uses the GPU, three quarters of whose memory it would otherwise take.
+os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+jax.config.update("jax_enable_x64", True)  # type: ignore[no-untyped-call]
+
+
+def _argmax(x: Any, axis: int | None) -> Any:
+    """With the 32-bit indices that JAX uses by default, which 64-bit mode would widen."""
+    return jax.lax.argmax(x.ravel() if axis is None else x, axis or 0, jnp.int32)
+
+
+def _margin_by_top_two(x: Any, axis: int) -> Any:
+    values, indices = jax.lax.top_k(jnp.moveaxis(x, axis, -1), 2)
+    return indices[..., 0], values[..., 0] - values[..., 1]
+
+
+def _margin_by_masking(x: Any, axis: int) -> Any:
+    index = _argmax(x, axis)
+    is_best = jax.lax.broadcasted_iota(jnp.int32, x.shape, axis) == jnp.expand_dims(index, axis)
+    return index, x.max(axis) - jnp.where(is_best, -jnp.inf, x).max(axis)
+
+
+FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
+    "sum": {"": jnp.sum},
+    "argmax": {"": _argmax},
+    "argmax_margin": {"top_k": _margin_by_top_two, "masked max": _margin_by_masking},
+    "cumsum": {"": jnp.cumsum},
+}
+
+
+def version() -> str:
+    return str(jax.__version__)
+
+
+def forms(case: Case, inputs: Tensors) -> Forms:
+    names = FUNCTIONS.get(case.operator, {})
+    return {form: partial(_prepared, case, form, inputs) for form in names}
+
+
+def compile_ahead(cases: Iterable[Case]) -> None:
+    """Compiles on several threads. A failure is met again, and reported, when its case runs."""
+    jax.devices()
+    with ThreadPoolExecutor(8) as pool:
+        for case in cases:
+            for form in FUNCTIONS.get(case.operator, {}):
+                pool.submit(_executable, case, form, (case.shape,))
+
+
+@functools.cache
+def _executable(case: Case, form: str, shapes: tuple[tuple[int, ...], ...]) -> Any:
+    function = partial(FUNCTIONS[case.operator][form], **keywords(case, jnp))
+    dtype = getattr(jnp, case.dtype)
+    arrays = [jax.ShapeDtypeStruct(s, dtype) for s in shapes]  # type: ignore[no-untyped-call]
+    return jax.jit(function).lower(*arrays).compile()
+
+
+def _prepared(case: Case, form: str, inputs: Tensors) -> Call:
+    executable = _executable(case, form, tuple(tuple(tensor.shape) for tensor in inputs))
+    return Call(
+        partial(executable, *[jnp.from_dlpack(tensor) for tensor in inputs]),
+        outputs=lambda result: tuple(from_dlpack(array) for array in as_tuple(result)),
+        wait=jax.block_until_ready,
+    )

@@ -1,0 +1,44 @@
+"""monofold through its Python interface, on PyTorch tensors."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import monofold as mf
+
+from bench.cases import Case
+from bench.contenders import Forms
+from bench.data import Tensors, keywords
+from bench.timing import Call, as_tuple
+
+
+def version() -> str:
+    return str(getattr(mf, "__version__", "unknown"))
+
+
+def forms(case: Case, inputs: Tensors) -> Forms:
+    return {"": lambda: _prepared(case, inputs)}
+
+
+def function(case: Case, inputs: Tensors) -> Callable[..., Any]:
+    """The case as a function that takes only `out`. A sparse matrix is prepared here."""
+    if case.operator == "spmv":
+        return partial(mf.spmv, _csr_matrix(inputs), inputs[-1])
+    return partial(getattr(mf, case.operator), *inputs, **keywords(case))
+
+
+def _csr_matrix(inputs: Tensors) -> Any:
+    data, indices, indptr, x = inputs
+    return mf.CsrMatrix((data, indices, indptr), shape=(len(indptr) - 1, len(x)))
+
+
+def _prepared(case: Case, inputs: Tensors) -> Call:
+    run = function(case, inputs)
+    if case.mode == "call":
+        return Call(run)
+    out = run()
+    return Call(
+        partial(run, out=out),
+        outputs=lambda _: as_tuple(out),
+        prepare_again=partial(_csr_matrix, inputs) if case.operator == "spmv" else None,
+    )

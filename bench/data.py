@@ -1,0 +1,53 @@
+"""Seeded random inputs on the GPU."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from bench.cases import Case
+from bench.matrices import csr_structure
+
+Tensors = tuple[Tensor, ...]
+MakeInputs = Callable[[Case, torch.Generator], Tensors]
+
+
+def new_generator(seed: int = 0) -> torch.Generator:
+    return torch.Generator("cuda").manual_seed(seed)
+
+
+def keywords(case: Case, array_library: Any = torch) -> dict[str, Any]:
+    """The case's axis and options, with a `dtype` spelled as the array library spells it."""
+    result = {"axis": case.axis, **dict(case.options)}
+    if "dtype" in result:
+        result["dtype"] = getattr(array_library, result["dtype"])
+    return result
+
+
+def _empty(case: Case, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
+    return torch.empty(shape, dtype=getattr(torch, case.dtype), device=generator.device)
+
+
+def uniform(case: Case, generator: torch.Generator) -> Tensors:
+    x = _empty(case, case.shape, generator)
+    if x.is_floating_point():
+        return (x.uniform_(generator=generator),)
+    return (x.random_(-100, 101, generator=generator),)
+
+
+def normal(case: Case, generator: torch.Generator) -> Tensors:
+    return (_empty(case, case.shape, generator).normal_(generator=generator),)
+
+
+def magnitudes(case: Case, generator: torch.Generator) -> Tensors:
+    """Values that are never negative, on which cuBLAS's isamax is an argmax."""
+    return (normal(case, generator)[0].abs_(),)
+
+
+def matrix_and_vector(case: Case, generator: torch.Generator) -> Tensors:
+    """data, indices and indptr of a square matrix, and x."""
+    indices, indptr = csr_structure(case.matrix, generator)
+    data = _empty(case, (len(indices),), generator).normal_(generator=generator)
+    x = _empty(case, (len(indptr) - 1,), generator).normal_(generator=generator)
+    return data, indices, indptr, x

@@ -1,0 +1,90 @@
+"""Checks and then times every contender on one case."""
+
+import functools
+import statistics
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+
+import torch
+
+from bench import contenders, timing
+from bench.cases import Case
+from bench.operators import OPERATORS, Problem
+from bench.results import Cell, Row, error_text, new_row
+from bench.timing import Call
+
+Entry = tuple[str, str]  # a contender and one of its forms
+
+
+def check(problem: Problem, call: Call, *, exact: bool) -> None:
+    """Checks a second run over poisoned outputs, so that nothing passes on what the first left."""
+    outputs = call.outputs(timing.run_to_end(call))
+    for output in outputs:
+        output.fill_(torch.nan if output.is_floating_point() else -1)
+    torch.cuda.synchronize()
+    del outputs, output
+    result = timing.run_to_end(call)
+    (problem.check_bits if exact else problem.check_close)(call.outputs(result))
+
+
+def measure(
+    case: Case,
+    names: Collection[str],
+    roofs: Mapping[str, float],
+    batch_seconds: float = timing.BATCH_SECONDS,
+    announce: Callable[[str], object] = lambda _: None,
+) -> Row:
+    """A contender's failure goes into its cell; one that ruins the CUDA context is raised.
+
+    `announce` is told the contender's name before each piece of its work.
+    """
+    problem = Problem.of(case)
+    errors: dict[Entry, str] = {}
+
+    @contextmanager
+    def guard(entry: Entry) -> Iterator[None]:
+        announce(entry[0])
+        try:
+            yield
+        except Exception as error:
+            errors[entry] = error_text(error)
+        torch.cuda.synchronize()
+
+    with torch.cuda.stream(_capture_stream() if case.mode == "graph" else None):
+        calls: dict[Entry, Call] = {}
+        for name in names:
+            forms: contenders.Forms = {}
+            with guard((name, "")):
+                forms = contenders.load(name).forms(case, problem.inputs)
+            for form, prepare in forms.items():
+                with guard((name, form)):
+                    call = timing.captured(prepare()) if case.mode == "graph" else prepare()
+                    check(problem, call, exact=name == contenders.OURS)
+                    calls[name, form] = call
+
+        cells = []
+        for entry, batches in timing.time_calls(calls, batch_seconds, guard).items():
+            with guard(entry):
+                if entry not in errors:
+                    cells.append(_timed_cell(entry, calls[entry], batches))
+
+    cells += [Cell(contender=name, form=form, error=text) for (name, form), text in errors.items()]
+    row = new_row(case, cells)
+    row["bytes"] = problem.least_bytes
+    row["floor"] = 1e6 * problem.least_bytes / roofs[OPERATORS[case.operator].roof]
+    return row
+
+
+@functools.cache
+def _capture_stream() -> torch.cuda.Stream:
+    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+
+
+def _timed_cell(entry: Entry, call: Call, batches: list[float]) -> Cell:
+    cell = Cell(
+        contender=entry[0], form=entry[1], median=statistics.median(batches), batches=batches
+    )
+    if call.prepare_again:
+        seconds = [timing.batch_seconds(Call(call.prepare_again), 1) for _ in range(3)]
+        cell["preparation"] = 1e6 * statistics.median(seconds)
+    return cell

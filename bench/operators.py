@@ -1,0 +1,106 @@
+"""For each operator: its inputs, its right answer, its floor, and how results are compared."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from bench import data, definitions
+from bench.cases import Case
+from bench.data import Tensors
+
+# Of the largest expected magnitude. Loose enough for any order of addition.
+TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-3, torch.float16: 4e-3, torch.bfloat16: 2e-2}
+
+
+@dataclass(frozen=True)
+class Operator:
+    make_inputs: data.MakeInputs
+    define: Callable[..., Tensors]  # takes the inputs and the case's keywords
+    roof: Literal["read", "copy"] = "read"
+    index_output: int | None = None  # the output, if any, that holds positions in the input
+
+
+OPERATORS = {
+    "sum": Operator(data.uniform, definitions.tree_sum),
+    "argmax": Operator(data.magnitudes, definitions.argmax, index_output=0),
+    "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
+    "cumsum": Operator(data.uniform, definitions.tree_cumsum, roof="copy"),
+    "spmv": Operator(data.matrix_and_vector, definitions.spmv),
+}
+
+
+class WrongResult(Exception):
+    pass
+
+
+def make_inputs(case: Case, seed: int = 0) -> Tensors:
+    return OPERATORS[case.operator].make_inputs(case, data.new_generator(seed))
+
+
+@dataclass(frozen=True)
+class Problem:
+    """A case with its inputs and the outputs that they must give."""
+
+    case: Case
+    inputs: Tensors
+    expected: Tensors
+
+    @staticmethod
+    def of(case: Case, seed: int = 0) -> "Problem":
+        inputs = make_inputs(case, seed)
+        expected = OPERATORS[case.operator].define(*inputs, **data.keywords(case))
+        torch.cuda.synchronize()
+        return Problem(case, inputs, expected)
+
+    @property
+    def least_bytes(self) -> int:
+        """Each input read once and each output written once."""
+        return sum(tensor.nbytes for tensor in self.inputs + self.expected)
+
+    def check_bits(self, outputs: Tensors) -> None:
+        for number, (got, wanted) in enumerate(self._paired(outputs)):
+            if got.dtype != wanted.dtype:
+                raise WrongResult(f"output {number} is {got.dtype}, not {wanted.dtype}")
+            _require(_bits(got) == _bits(wanted), number, got, wanted)
+
+    def check_close(self, outputs: Tensors) -> None:
+        """For peers, which may add in any order and break ties in any way."""
+        for number, (got, wanted) in enumerate(self._paired(outputs)):
+            if number == OPERATORS[self.case.operator].index_output:
+                agrees = self._values_at(got) == self._values_at(wanted)
+            elif wanted.is_floating_point():
+                agrees = (got - wanted).abs() <= TOLERANCES[wanted.dtype] * wanted.abs().max()
+            else:
+                agrees = got == wanted
+            _require(agrees, number, got, wanted)
+
+    def _paired(self, outputs: Tensors) -> list[tuple[Tensor, Tensor]]:
+        shapes, wanted = ([tuple(t.shape) for t in side] for side in (outputs, self.expected))
+        if shapes != wanted:
+            raise WrongResult(f"the outputs' shapes are {shapes}, not {wanted}")
+        return list(zip(outputs, self.expected, strict=True))
+
+    def _values_at(self, indices: Tensor) -> Tensor:
+        x, axis = self.inputs[0], self.case.axis
+        values = x.flatten() if axis is None else x.movedim(axis, -1)
+        # A gather out of range would cost the whole CUDA context.
+        if indices.min() < 0 or indices.max() >= values.shape[-1]:
+            raise WrongResult("an index is out of range")
+        return values.gather(-1, indices.long().reshape(*values.shape[:-1], -1))
+
+
+def _bits(x: Tensor) -> Tensor:
+    return x.view({1: torch.int8, 2: torch.int16, 4: torch.int32, 8: torch.int64}[x.itemsize])
+
+
+def _require(agrees: Tensor, number: int, got: Tensor, wanted: Tensor) -> None:
+    if not agrees.all():
+        wrong = (~agrees).flatten().nonzero()
+        first = int(wrong[0])
+        raise WrongResult(
+            f"output {number} differs in {len(wrong)} of {got.numel()} places; element {first} is "
+            f"{got.flatten()[first].item()!r}, not {wanted.flatten()[first].item()!r}"
+        )

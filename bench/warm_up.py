@@ -1,0 +1,64 @@
+"""Fills the compilers' disk caches from many processes at once, before anything is timed."""
+
+import contextlib
+import os
+import sys
+import time
+from collections.abc import Collection, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+from bench import BUILD_DIR, contenders
+from bench.cases import Case
+from bench.native.build import build, library_names
+from bench.processes import Child, ChildFailed, Connection
+
+INDUCTOR_CACHE = BUILD_DIR / "inductor"
+# How the cores are shared among the contenders that keep compiled kernels on disk.
+CORE_SHARES = {contenders.OURS: 0.15, "cupy": 0.15, "compile": 0.65}
+MOST_CORES = 16  # each process holds a case's input on the GPU
+LIMIT_SECONDS = 90
+
+
+def configure_caches() -> None:
+    """Call before PyTorch is imported. Child processes inherit the settings."""
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(INDUCTOR_CACHE)
+    os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of its own
+
+
+def warm_up(cases: Sequence[Case], peers: Collection[str]) -> None:
+    """Failures are let pass: each is met again, and reported, when its case is measured."""
+    cores = min(os.cpu_count() or 1, MOST_CORES)
+    deadline = time.monotonic() + LIMIT_SECONDS
+    with contextlib.ExitStack() as stack:
+        builders = stack.enter_context(ThreadPoolExecutor())
+        for library in {"roofs", *peers}.intersection(library_names()):
+            builders.submit(build, library)
+        workers = []
+        for name, share in CORE_SHARES.items():
+            work = [c for c in cases if name in contenders.entered(c, peers) and not c.matrix]
+            count = min(max(1, round(share * cores)), len(work))
+            for first in range(count):
+                workers.append(stack.enter_context(Child(_run_once, name, work[first::count])))
+        for worker in workers:
+            try:
+                worker.receive(max(0, deadline - time.monotonic()))
+            except ChildFailed as failure:
+                print(f"A warm-up process did not finish: {failure}", file=sys.stderr)
+    # The workers tuned their kernels on a GPU that they shared. Forgetting their choices makes
+    # torch.compile choose again, among kernels that are compiled already, on a quiet one.
+    for choice in INDUCTOR_CACHE.rglob("*.best_config"):
+        choice.unlink()
+
+
+def _run_once(connection: Connection, name: str, cases: Sequence[Case]) -> None:
+    import torch
+
+    from bench.operators import make_inputs
+    from bench.timing import run_to_end
+
+    for case in cases:
+        with contextlib.suppress(Exception):
+            for prepare in contenders.load(name).forms(case, make_inputs(case)).values():
+                run_to_end(prepare())
+            torch.cuda.empty_cache()
+    connection.send("done")
