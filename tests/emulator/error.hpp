@@ -1,6 +1,7 @@
 // How the stand-in driver fails.
 #pragma once
 
+#include <stdexcept>
 #include <string>
 
 namespace monofold::emulator {
@@ -35,9 +36,10 @@ enum class Code : short {
 };
 
 // Thrown inside the driver. The entry point prints the message, if any, and returns the code.
-struct Error {
+struct Error : std::runtime_error {
+  Error(Code code, const std::string& message) : std::runtime_error(message), code(code) {}
+
   Code code;
-  std::string message;
 };
 
 inline void require(bool condition, Code code, const char* message = "") {

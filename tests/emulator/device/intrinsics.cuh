@@ -90,9 +90,15 @@ template <class T>
 T load_read_only(const T* address) {
   return *address;
 }
+// One volatile access, or the optimiser would drop the unused words, and their check with them.
+inline Vector load_read_only(const Vector* address) {
+  using Whole [[gnu::vector_size(sizeof(Vector))]] = uint32_t;
+  const Whole words = *reinterpret_cast<const volatile Whole*>(address);
+  return {{words[0], words[1], words[2], words[3]}};
+}
 template <class T>
 T load_once(const T* address) {
-  return *address;
+  return load_read_only(address);
 }
 inline void store_once(Vector* address, Vector v) { *address = v; }
 

@@ -126,9 +126,8 @@ Result cuInit(unsigned flags) {
   });
 }
 
-// As new as can be, so that no version of NVRTC is too new for it.
 Result cuDriverGetVersion(int* version) {
-  *version = 13990;
+  *version = 13000;
   return kSuccess;
 }
 

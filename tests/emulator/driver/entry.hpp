@@ -38,8 +38,8 @@ Result enter(const char* name, Body body) {
     body();
     return kSuccess;
   } catch (const Error& error) {
-    if (!error.message.empty()) {
-      std::fprintf(stderr, "emulator: %s: %s\n", name, error.message.c_str());
+    if (*error.what() != '\0') {
+      std::fprintf(stderr, "emulator: %s: %s\n", name, error.what());
     }
     return static_cast<Result>(error.code);
   } catch (const std::bad_alloc&) {

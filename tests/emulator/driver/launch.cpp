@@ -88,12 +88,12 @@ void check_shape(const LaunchConfig& config, const KernelDescriptor& kernel) {
 void run(const std::string& name, Launch launch) {
   static std::uint64_t runs = 0;
   const auto seed = static_cast<std::uint64_t>(setting("MONOFOLD_EMULATOR_SEED", 0));
-  launch.seed = (seed << 32) + runs++;
+  launch.seed = (seed << 32U) + runs++;
   launch.dropped_barrier = static_cast<int>(setting("MONOFOLD_EMULATOR_DROP_BARRIER", 0));
   try {
     Grid(launch).run();
   } catch (const Error& error) {
-    throw Error{error.code, name + ": " + error.message};
+    throw Error{error.code, name + ": " + error.what()};
   }
 }
 

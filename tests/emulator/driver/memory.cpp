@@ -11,7 +11,7 @@
 namespace monofold::emulator {
 namespace {
 
-constexpr std::size_t kCapacity = std::size_t{8} << 30;
+constexpr std::size_t kCapacity = std::size_t{8} << 30U;
 constexpr std::size_t kAlignment = 256;
 
 struct Heap {

@@ -16,7 +16,7 @@ Buffer::Buffer(std::size_t size, std::size_t alignment) : size_(size) {
   if (posix_memalign(&bytes, alignment, size) != 0) throw std::bad_alloc();
   bytes_.reset(static_cast<std::byte*>(bytes));
   std::fill_n(static_cast<unsigned short*>(bytes), size / 2, kPoison);
-  if (size % 2 != 0) data()[size - 1] = std::byte{kPoison & 0xFF};
+  if (size % 2 != 0) data()[size - 1] = std::byte{kPoison & 0xFFU};
 }
 
 bool sanitizer_is_loaded() { return __asan_region_is_poisoned != nullptr; }

@@ -74,7 +74,7 @@ struct InitialFrame {
 };
 
 // Kernels need little, but the sanitizer writes its reports on the same stack.
-constexpr std::size_t kStackBytes = std::size_t{256} << 10;
+constexpr std::size_t kStackBytes = std::size_t{256} << 10U;
 
 // Stacks that began at the same page offset would compete for the same cache sets.
 constexpr std::size_t kStaggerBytes = std::size_t{5} * 64;

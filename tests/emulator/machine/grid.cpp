@@ -159,7 +159,7 @@ void Grid::make_runnable(Warp& warp) {
 bool Grid::run_turn(Warp& warp) {
   end_turn_ = made_progress_ = false;
   frustration_ = 0;
-  for (int rounds = 1 << (random_() % 12); rounds > 0 && !end_turn_; --rounds) {
+  for (unsigned rounds = 1U << (random_() % 12); rounds > 0 && !end_turn_; --rounds) {
     run_round(warp);
     if (fault_) throw Error(*fault_);
     if (!settle(warp)) return false;
@@ -171,7 +171,7 @@ void Grid::run_round(Warp& warp) {
   // An odd stride from any start visits every lane once.
   const std::uint64_t bits = random_();
   const unsigned start = bits % kWarpSize;
-  const unsigned stride = (bits / kWarpSize % kWarpSize) | 1;
+  const unsigned stride = (bits / kWarpSize % kWarpSize) | 1U;
   running_lane = &scheduler_;
   for (unsigned i = 0; i < kWarpSize; ++i) {
     Lane& lane = warp.lanes[(start + i * stride) % kWarpSize];

@@ -10,7 +10,7 @@
 namespace monofold::emulator {
 namespace {
 
-constexpr std::size_t kMaxSharedBytes = std::size_t{48} << 10;
+constexpr std::size_t kMaxSharedBytes = std::size_t{48} << 10U;
 
 [[noreturn]] void fault(Code code, const std::string& message) {
   Grid::running().fault(code, message);
@@ -38,10 +38,10 @@ const SharedObject& shared_object_at(const void* address) {
   fault(Code::kIllegalAddress, "the address is not in this block's shared memory");
 }
 
-unsigned shuffle(Wait kind, unsigned word, int source_lane) {
+unsigned shuffle(Wait kind, unsigned word, unsigned source_lane) {
   Lane& lane = Grid::lane();
   lane.offered_word = word;
-  lane.source_lane = source_lane & (kWarpSize - 1);
+  lane.source_lane = source_lane % kWarpSize;
   Grid::suspend(kind);
   return lane.received_word;
 }
@@ -66,7 +66,8 @@ unsigned shuffle_word(unsigned word, int source_lane) {
   return shuffle(Wait::kShuffle, word, source_lane);
 }
 unsigned shuffle_word_xor(unsigned word, int lane_mask) {
-  return shuffle(Wait::kShuffleXor, word, Grid::lane().thread_index ^ lane_mask);
+  return shuffle(Wait::kShuffleXor, word,
+                 static_cast<unsigned>(thread_index()) ^ static_cast<unsigned>(lane_mask));
 }
 
 void cluster_arrive() { Grid::running().cluster_arrive(); }

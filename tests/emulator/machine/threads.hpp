@@ -56,7 +56,7 @@ struct Lane {
 
   std::uint32_t offered_word = 0;
   std::uint32_t received_word = 0;
-  int source_lane = 0;
+  unsigned source_lane = 0;
 
   int cluster_arrivals = 0;
   int cluster_waits = 0;

@@ -24,7 +24,7 @@ namespace fs = std::filesystem;
 
 // clang-format off
 constexpr const char* kFlags[] = {
-    "-std=c++20", "-Og", "-g1", "-pipe", "-fno-exceptions", "-fno-rtti",
+    "-std=c++20", "-O1", "-g1", "-pipe", "-fno-exceptions", "-fno-rtti",
     // A GPU's arithmetic, and its view of memory.
     "-ffp-contract=off", "-fno-strict-aliasing",
     // Users' operators may be written for CUDA.

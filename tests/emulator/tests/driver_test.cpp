@@ -64,7 +64,7 @@ TEST_F(Driver, TellsDeviceMemoryFromHostMemory) {
   EXPECT_EQ(cuMemsetD8Async(data(), 0, 41, nullptr), kErrorInvalidValue);
 
   Address address = 0;
-  EXPECT_EQ(cuMemAlloc_v2(&address, std::size_t{1} << 50), kErrorOutOfMemory);
+  EXPECT_EQ(cuMemAlloc_v2(&address, std::size_t{1} << 50U), kErrorOutOfMemory);
 }
 
 TEST_F(Driver, StreamsHaveTheirOwnIds) {

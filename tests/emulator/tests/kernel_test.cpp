@@ -1,6 +1,7 @@
 // The emulator runs right kernels, and catches each kind of wrong one.
 #include <cstdlib>
 #include <string>
+#include <thread>
 
 #include "tests/fixture.hpp"
 
@@ -111,6 +112,19 @@ TEST_F(Kernels, LaunchesBeyondTheLimitsFail) {
   expect_fault(Code::kInvalidClusterSize, "divide the grid", "swap_blocks", 0, {.cluster = 3});
   const Setting ampere("MONOFOLD_EMULATOR_ARCH", "80");
   expect_fault(Code::kNotSupported, "no clusters", "swap_blocks", 0, kPairs);
+}
+
+TEST_F(Kernels, HostThreadsMayLaunchAtOnce) {
+  upload(counting(kSize));
+  const auto reverse_often = [this] {
+    SetUp();
+    for (int i = 0; i < 5; ++i) check(launch("reverse_blocks"));
+  };
+  {
+    const std::jthread threads[] = {std::jthread(reverse_often), std::jthread(reverse_often),
+                                    std::jthread(reverse_often)};
+  }
+  EXPECT_EQ(download(), counting_xor(kThreads - 1));
 }
 
 TEST_F(KernelsDeathTest, AReadOutOfBoundsStopsTheProgram) {
