@@ -1,0 +1,1 @@
+"""What the tests share: the definition of every result, the back ends, and inputs."""

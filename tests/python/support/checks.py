@@ -1,0 +1,62 @@
+"""Comparisons of bits, since == tells neither the zeros nor the NaNs apart."""
+
+import monofold as mf
+import numpy as np
+
+from support import definition
+from support.dtypes import bits_of, finfo
+
+
+def fetch(backend, result):
+    return tuple(map(backend.get, result)) if isinstance(result, tuple) else backend.get(result)
+
+
+def with_bits(values):
+    return f"{values} ({', '.join(map(hex, bits_of(values)))})"
+
+
+def assert_same_bits(actual, expected, case=""):
+    __tracebackhide__ = True
+    if isinstance(expected, tuple):
+        for actual_part, expected_part in zip(actual, expected, strict=True):
+            assert_same_bits(actual_part, expected_part, case)
+        return
+    actual, expected = np.asarray(actual), np.asarray(expected)
+    assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), case
+    wrong = np.flatnonzero(bits_of(actual) != bits_of(expected))
+    if wrong.size:
+        got, wanted = (array.ravel()[wrong[:4]] for array in (actual, expected))
+        raise AssertionError(
+            f"{case}: {wrong.size} of {actual.size} differ, first at {wrong[:4]}: "
+            f"got {with_bits(got)}, expected {with_bits(wanted)}"
+        )
+
+
+def check(backend, function, x, **options):
+    """Runs a function on the back end, compares it with its definition, and returns the result."""
+    __tracebackhide__ = True
+    case = f"{function} of {x.dtype}{list(x.shape)}, strides {x.strides}, {options}"
+    expected = getattr(definition, function)(x, **options)
+    if "dtype" in options:
+        options["dtype"] = backend.dtype(options["dtype"])
+    elif function in ("sum", "cumsum") and x.dtype.kind == "u" and not backend.unsigned_sums:
+        expected = expected.astype(np.int64)
+    actual = fetch(backend, getattr(mf, function)(backend.put(x), **options))
+    assert_same_bits(actual, expected, case)
+    return actual
+
+
+def check_spmv(backend, matrix, x):
+    __tracebackhide__ = True
+    actual = backend.get(matrix.on(backend) @ backend.put(x))
+    case = f"spmv of {matrix.shape} with {len(matrix.data)} entries"
+    assert_same_bits(actual, definition.spmv(matrix, x), case)
+    return actual
+
+
+def assert_within_tree_error(actual, exact, sum_of_magnitudes, length):
+    """One rounding a level of the tree, and one each for a product and for the result."""
+    wide = finfo(definition.widened(actual).dtype)
+    bound = (np.log2(length) + 2) * float(wide.eps) * sum_of_magnitudes
+    bound = bound + float(finfo(actual.dtype).eps) * np.abs(exact)
+    assert np.all(np.abs(actual.astype(np.float64) - exact) <= bound)

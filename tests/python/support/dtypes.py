@@ -1,0 +1,23 @@
+"""The element types, by name."""
+
+import ml_dtypes
+import numpy as np
+
+FLOATS = ("float16", "bfloat16", "float32", "float64")
+INTEGERS = ("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64")
+ALL = ("bool", *INTEGERS, *FLOATS)
+
+bfloat16 = np.dtype(ml_dtypes.bfloat16)  # Importing ml_dtypes also teaches NumPy the name.
+finfo = ml_dtypes.finfo
+
+
+def is_float(dtype):
+    return np.dtype(dtype).name in FLOATS
+
+
+def bits_of(array):
+    return array.view(f"u{array.itemsize}")
+
+
+def from_bits(bits, dtype):
+    return np.array(bits, f"u{np.dtype(dtype).itemsize}").view(dtype)

@@ -1,0 +1,21 @@
+"""Which back ends and types a test runs on. An unmarked test runs on all back ends."""
+
+import pytest
+
+on = pytest.mark.backends
+
+# One back end for each implementation of the kernels: enough for what no framework can change.
+sweep = on("numpy", "cupy", "emulated")
+writable = on("numpy", "torch-cpu", "cupy", "torch-cuda", "driver", "emulated")
+raw_cuda = on("driver", "emulated")
+not_emulated = pytest.mark.not_emulated
+
+
+def each(argument, values, *, emulated):
+    """Parametrizes over `values`; the emulator, slow to compile, gets only those in `emulated`."""
+    cases = [pytest.param(v, marks=() if v in emulated else not_emulated) for v in values]
+    return pytest.mark.parametrize(argument, cases)
+
+
+def types(values, *, emulated=("float32",)):
+    return each("dtype", values, emulated=emulated)

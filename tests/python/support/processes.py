@@ -1,0 +1,28 @@
+"""Fresh interpreters, for what happens once a process."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+SUITE = Path(__file__).resolve().parents[1]
+REPOSITORY = SUITE.parents[1]
+
+
+def run_python(*arguments, **environment):
+    """Returns what the process printed, which must end well. The timeout only catches a hang."""
+    path = os.pathsep.join(filter(None, [str(SUITE), os.environ.get("PYTHONPATH")]))
+    process = subprocess.run(
+        [sys.executable, *map(str, arguments)],
+        env={**os.environ, "PYTHONPATH": path, **environment},
+        capture_output=True,
+        text=True,
+        timeout=180,
+        check=False,
+    )
+    assert process.returncode == 0, process.stdout + process.stderr
+    return process.stdout.strip()
+
+
+def run_program(name, *arguments, **environment):
+    return run_python(SUITE / "programs" / f"{name}.py", *arguments, **environment)

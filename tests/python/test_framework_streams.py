@@ -1,0 +1,104 @@
+"""Calls are ordered with the array library's own work, on its streams and in its graphs.
+
+Each test runs with several inputs: compiling hides any race in the first round, and a result left
+over from an earlier round must not pass for this one's.
+"""
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import definition, marks, sparse
+from support.checks import assert_same_bits
+from support.frameworks import framework_of
+from support.jobs import Job, every_job, map_parts
+
+pytestmark = marks.on("cupy", "torch-cuda")
+
+LENGTH = 300_001
+
+
+@every_job
+@pytest.mark.parametrize("how", ["default", "current", "object", "handle"])
+def test_input_still_being_written_and_freed_right_after(backend, how, name):
+    framework, job = framework_of(backend), Job(name, backend, LENGTH)
+    stream = framework.default_stream() if how == "default" else framework.new_stream()
+    for seed in range(3):
+        source = job.input(seed)
+        with framework.inside(stream):
+            framework.delay()
+            temporary = framework.copy(source)
+            if how in ("default", "current"):
+                result = job.run(temporary)
+        if how in ("object", "handle"):
+            result = job.run(
+                temporary, stream=stream if how == "object" else framework.handle(stream)
+            )
+            assert framework.current_handle() == framework.handle(framework.default_stream())
+        with framework.inside(stream):
+            del temporary
+            framework.zeros_like(source)  # Takes over the temporary's memory.
+            consumed = map_parts(framework.copy, result)
+        job.check(consumed, seed)
+
+
+def test_the_default_stream_may_be_named_from_inside_another(backend):
+    framework, job = framework_of(backend), Job("sum", backend, LENGTH)
+    for seed in range(3):
+        source = job.input(seed)
+        framework.delay()
+        x = framework.copy(source)
+        with framework.inside(framework.new_stream()):
+            result = job.run(x, stream=0)
+        job.check(framework.copy(result), seed)
+
+
+def test_an_accumulator_waits_for_a_chunk_held_up_on_another_stream(backend):
+    framework, job = framework_of(backend), Job("cumsum", backend, LENGTH)
+    streams = [framework.new_stream() for _ in range(3)]
+    for seed in range(3):
+        chunks = backend.put_views(*np.split(job.values(seed), [100_003, 200_001]))
+        accumulator = mf.Accumulator("sum")
+        with framework.inside(streams[0]):
+            framework.delay()
+        scanned = [accumulator.scan(c, stream=s) for c, s in zip(chunks, streams, strict=True)]
+        del accumulator  # Its state is still in use on the device.
+        assert_same_bits(np.concatenate([backend.get(c) for c in scanned]), job.expected(seed))
+
+
+def test_a_matrix_is_built_from_arrays_still_being_written(backend):
+    framework = framework_of(backend)
+    stream, x = framework.new_stream(), np.ones(1000, np.float32)
+    for seed in range(3):
+        host = sparse.with_row_lengths(np.roll([0, 7, 20_001, 300], seed), seed=seed)
+        sources, placed_x = [backend.put(array) for array in host[:3]], backend.put(x)
+        with framework.inside(stream):
+            framework.delay()
+            matrix = mf.CsrMatrix(tuple(map(framework.copy, sources)), shape=host.shape)
+            framework.delay()
+            result = matrix @ placed_x
+            del matrix  # Its plan is still in use on the device.
+        assert_same_bits(backend.get(result), definition.spmv(host, x))
+
+
+@every_job
+def test_capture_with_results_from_the_librarys_pool(backend, name):
+    framework, job = framework_of(backend), Job(name, backend, LENGTH)
+    x = job.input()
+    with framework.capture() as replay:
+        result = job.run(x)
+    for seed in range(3):
+        framework.assign(x, job.input(seed))
+        replay()
+        job.check(result, seed)
+
+
+def test_building_a_matrix_is_refused_without_spoiling_the_capture(backend):
+    framework, job = framework_of(backend), Job("sum", backend, LENGTH)
+    host = sparse.with_row_lengths([3, 0, 5])
+    x, arrays = job.input(), tuple(map(backend.put, host[:3]))
+    with framework.capture() as replay:
+        with pytest.raises(RuntimeError, match="captur"):
+            mf.CsrMatrix(arrays, shape=host.shape)
+        result = job.run(x)
+    replay()
+    job.check(result)

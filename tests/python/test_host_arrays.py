@@ -1,0 +1,95 @@
+"""NumPy arrays, things that NumPy would convert, and arrays of libraries we have never met."""
+
+import array
+import types
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import definition, inputs
+from support.checks import assert_same_bits
+from support.processes import run_python
+
+
+def test_a_result_of_no_dimensions_is_a_numpy_scalar():
+    x = inputs.values(5)
+    assert type(mf.sum(x)) is np.float32
+    assert type(mf.argmax(x)) is np.int64
+    assert [type(part) for part in mf.argmax_margin(x)] == [np.int64, np.float32]
+    assert type(mf.sum(x, keepdims=True)) is np.ndarray
+
+
+def test_results_are_ordinary_writable_arrays():
+    result = mf.sum(inputs.values((4, 5, 6)), axis=1)
+    assert type(result) is np.ndarray
+    assert result.flags.writeable
+
+
+@pytest.mark.parametrize(
+    "x",
+    [[1, 2, 3], (0.5, 1.5), [[1, 2], [3, 4]], [True, True], [], range(5), 7, array.array("f", [1])],
+    ids=repr,
+)
+def test_array_likes_are_taken_as_numpy_takes_them(x):
+    assert_same_bits(mf.sum(x), np.sum(x))
+
+
+def test_read_only_input():
+    x = np.frombuffer(inputs.values(100).tobytes(), np.float32)
+    assert_same_bits(mf.cumsum(x), definition.cumsum(x))
+
+
+def test_a_file_mapped_into_memory(tmp_path):
+    x = inputs.values((30, 40))
+    np.save(tmp_path / "x.npy", x)
+    assert_same_bits(mf.sum(np.load(tmp_path / "x.npy", mmap_mode="r"), 0), definition.sum(x, 0))
+
+
+def test_a_field_of_packed_records():
+    """Neither the address nor the stride is a multiple of the element's size."""
+    records = np.zeros(1001, [("tag", "u1"), ("value", "f4")])
+    records["value"] = x = inputs.values(1001)
+    assert_same_bits(mf.sum(records["value"]), definition.sum(x))
+    assert_same_bits(mf.cumsum(records["value"]), definition.cumsum(x))
+
+
+class Foreign:
+    """Offers DLPack and a namespace, and nothing that NumPy could convert."""
+
+    device = "the one device"
+
+    def __init__(self, values):
+        self.values, self.shape, self.dtype = values, values.shape, values.dtype
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
+
+    def __array_namespace__(self, *, api_version=None):
+        return types.SimpleNamespace(empty=self.empty, float32=np.float32, int64=np.int64)
+
+    @staticmethod
+    def empty(shape, *, dtype, device):
+        assert device == Foreign.device
+        return Foreign(np.empty(shape, dtype))
+
+
+def test_a_foreign_array_gets_results_from_its_own_namespace():
+    x = inputs.values((4, 5))
+    index, margin = mf.argmax_margin(Foreign(x.T))
+    assert_same_bits((index.values, margin.values), definition.argmax_margin(x.T))
+    assert_same_bits(mf.sum(Foreign(x)).values, definition.sum(x))
+
+
+def test_numpy_users_import_no_other_framework():
+    program = (
+        "import sys, monofold; monofold.sum([1.0]);"
+        "print(sorted({'cupy', 'jax', 'scipy', 'torch'} & set(sys.modules)))"
+    )
+    assert run_python("-c", program) == "[]"
+
+
+def test_cuda_available_answers_on_any_machine():
+    assert isinstance(mf.cuda_available(), bool)

@@ -1,0 +1,51 @@
+"""What is particular to PyTorch tensors."""
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import inputs, marks
+from support.checks import check
+from support.jobs import Job
+
+pytestmark = marks.on("torch-cpu", "torch-cuda")
+
+
+@pytest.mark.parametrize("name", ["sum", "cumsum", "argmax_margin", "spmv"])
+def test_a_gradient_is_never_dropped_in_silence(backend, name):
+    job = Job(name, backend, 100)
+    x = job.input().requires_grad_()
+    with pytest.raises(RuntimeError, match="grad"):
+        job.run(x)
+    with backend.torch.no_grad():
+        job.check(job.run(x))
+    job.check(job.run(x.detach()))
+
+
+def test_a_position_has_no_gradient_to_drop(backend):
+    job = Job("argmax", backend, 100)
+    job.check(job.run(job.input().requires_grad_()))
+
+
+def test_a_parameter_in_inference_mode(backend):
+    job = Job("sum", backend, 100)
+    parameter = backend.torch.nn.Parameter(job.input())
+    with backend.torch.inference_mode():
+        job.check(job.run(parameter))
+
+
+def test_unsigned_input_sums_to_int64_as_in_torch(backend):
+    assert check(backend, "sum", inputs.values(5003, "uint8")).dtype == np.int64
+
+
+def test_a_lazily_negated_view_is_read_with_its_sign(backend):
+    x = backend.put(np.array([1 + 1j, 1 + 2j], np.complex64)).conj().imag
+    assert x.is_neg()
+    assert backend.get(mf.sum(x)) == -3
+
+
+def test_the_result_is_on_the_inputs_device_and_not_the_default_one(backend):
+    job = Job("cumsum", backend, 100)
+    x = job.input()
+    with backend.torch.device("meta"):
+        result = job.run(x)
+    job.check(result)
