@@ -51,6 +51,8 @@ inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kCaptureStatusNone = 0;
 inline constexpr int kCaptureStatusActive = 1;
 inline constexpr unsigned kStreamNonBlocking = 1;
+// The last of the handles that name a default stream: null, legacy and per-thread.
+inline constexpr std::uintptr_t kPerThreadStream = 2;
 inline constexpr unsigned kEventDisableTiming = 2;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 inline constexpr unsigned kGraphUserObjectMove = 1;
@@ -72,53 +74,53 @@ struct LaunchConfig {
 }  // namespace monofold::detail::api
 
 // X(exported symbol, parameters). Every function returns a Result.
-#define MONOFOLD_DRIVER_FUNCTIONS(X)                                                        \
-  X(cuInit, (unsigned))                                                                     \
-  X(cuDriverGetVersion, (int*))                                                             \
-  X(cuGetErrorString, (Result, const char**))                                               \
-  X(cuDeviceGetCount, (int*))                                                               \
-  X(cuDeviceGet, (int*, int))                                                               \
-  X(cuDeviceGetAttribute, (int*, int, int))                                                 \
-  X(cuDevicePrimaryCtxRetain, (Context*, int))                                              \
-  X(cuCtxGetCurrent, (Context*))                                                            \
-  X(cuCtxGetDevice, (int*))                                                                 \
-  X(cuCtxGetId, (Context, Id*))                                                             \
-  X(cuCtxPushCurrent_v2, (Context))                                                         \
-  X(cuCtxPopCurrent_v2, (Context*))                                                         \
-  X(cuPointerGetAttributes, (unsigned, int*, void**, Address))                              \
-  X(cuMemAlloc_v2, (Address*, std::size_t))                                                 \
-  X(cuMemFree_v2, (Address))                                                                \
-  X(cuMemsetD8Async, (Address, unsigned char, std::size_t, Stream))                         \
-  X(cuMemcpyDtoHAsync_v2, (void*, Address, std::size_t, Stream))                            \
-  X(cuStreamCreate, (Stream*, unsigned))                                                    \
-  X(cuStreamGetCtx, (Stream, Context*))                                                     \
-  X(cuStreamGetId, (Stream, Id*))                                                           \
-  X(cuStreamGetCaptureInfo_v2, (Stream, int*, Id*, Graph*, const void**, std::size_t*))     \
-  X(cuStreamSynchronize, (Stream))                                                          \
-  X(cuStreamWaitEvent, (Stream, Event, unsigned))                                           \
-  X(cuThreadExchangeStreamCaptureMode, (int*))                                              \
-  X(cuEventCreate, (Event*, unsigned))                                                      \
-  X(cuEventRecord, (Event, Stream))                                                         \
-  X(cuEventQuery, (Event))                                                                  \
-  X(cuEventDestroy_v2, (Event))                                                             \
-  X(cuUserObjectCreate, (UserObject*, void*, void (*)(void*), unsigned, unsigned))          \
-  X(cuGraphRetainUserObject, (Graph, UserObject, unsigned, unsigned))                       \
-  X(cuModuleLoadData, (Module*, const void*))                                               \
-  X(cuModuleGetFunction, (Function*, Module, const char*))                                  \
-  X(cuFuncSetAttribute, (Function, int, int))                                               \
+#define MONOFOLD_DRIVER_FUNCTIONS(X)                                                    \
+  X(cuInit, (unsigned))                                                                 \
+  X(cuDriverGetVersion, (int*))                                                         \
+  X(cuGetErrorString, (Result, const char**))                                           \
+  X(cuDeviceGetCount, (int*))                                                           \
+  X(cuDeviceGet, (int*, int))                                                           \
+  X(cuDeviceGetAttribute, (int*, int, int))                                             \
+  X(cuDevicePrimaryCtxRetain, (Context*, int))                                          \
+  X(cuCtxGetCurrent, (Context*))                                                        \
+  X(cuCtxGetDevice, (int*))                                                             \
+  X(cuCtxGetId, (Context, Id*))                                                         \
+  X(cuCtxPushCurrent_v2, (Context))                                                     \
+  X(cuCtxPopCurrent_v2, (Context*))                                                     \
+  X(cuPointerGetAttributes, (unsigned, int*, void**, Address))                          \
+  X(cuMemAlloc_v2, (Address*, std::size_t))                                             \
+  X(cuMemFree_v2, (Address))                                                            \
+  X(cuMemsetD8Async, (Address, unsigned char, std::size_t, Stream))                     \
+  X(cuMemcpyDtoHAsync_v2, (void*, Address, std::size_t, Stream))                        \
+  X(cuStreamCreate, (Stream*, unsigned))                                                \
+  X(cuStreamGetCtx, (Stream, Context*))                                                 \
+  X(cuStreamGetId, (Stream, Id*))                                                       \
+  X(cuStreamGetCaptureInfo_v2, (Stream, int*, Id*, Graph*, const void**, std::size_t*)) \
+  X(cuStreamSynchronize, (Stream))                                                      \
+  X(cuStreamWaitEvent, (Stream, Event, unsigned))                                       \
+  X(cuThreadExchangeStreamCaptureMode, (int*))                                          \
+  X(cuEventCreate, (Event*, unsigned))                                                  \
+  X(cuEventRecord, (Event, Stream))                                                     \
+  X(cuEventQuery, (Event))                                                              \
+  X(cuEventDestroy_v2, (Event))                                                         \
+  X(cuUserObjectCreate, (UserObject*, void*, void (*)(void*), unsigned, unsigned))      \
+  X(cuGraphRetainUserObject, (Graph, UserObject, unsigned, unsigned))                   \
+  X(cuModuleLoadData, (Module*, const void*))                                           \
+  X(cuModuleGetFunction, (Function*, Module, const char*))                              \
+  X(cuFuncSetAttribute, (Function, int, int))                                           \
   X(cuLaunchKernelEx, (const LaunchConfig*, Function, void**, void**))
 
-#define MONOFOLD_NVRTC_FUNCTIONS(X)                                                         \
-  X(nvrtcVersion, (int*, int*))                                                             \
-  X(nvrtcGetNumSupportedArchs, (int*))                                                      \
-  X(nvrtcGetSupportedArchs, (int*))                                                         \
-  X(nvrtcCreateProgram,                                                                     \
-    (Program*, const char*, const char*, int, const char* const*, const char* const*))      \
-  X(nvrtcDestroyProgram, (Program*))                                                        \
-  X(nvrtcCompileProgram, (Program, int, const char* const*))                                \
-  X(nvrtcGetProgramLogSize, (Program, std::size_t*))                                        \
-  X(nvrtcGetProgramLog, (Program, char*))                                                   \
-  X(nvrtcGetCUBINSize, (Program, std::size_t*))                                             \
-  X(nvrtcGetCUBIN, (Program, char*))                                                        \
-  X(nvrtcGetPTXSize, (Program, std::size_t*))                                               \
+#define MONOFOLD_NVRTC_FUNCTIONS(X)                                                    \
+  X(nvrtcVersion, (int*, int*))                                                        \
+  X(nvrtcGetNumSupportedArchs, (int*))                                                 \
+  X(nvrtcGetSupportedArchs, (int*))                                                    \
+  X(nvrtcCreateProgram,                                                                \
+    (Program*, const char*, const char*, int, const char* const*, const char* const*)) \
+  X(nvrtcDestroyProgram, (Program*))                                                   \
+  X(nvrtcCompileProgram, (Program, int, const char* const*))                           \
+  X(nvrtcGetProgramLogSize, (Program, std::size_t*))                                   \
+  X(nvrtcGetProgramLog, (Program, char*))                                              \
+  X(nvrtcGetCUBINSize, (Program, std::size_t*))                                        \
+  X(nvrtcGetCUBIN, (Program, char*))                                                   \
+  X(nvrtcGetPTXSize, (Program, std::size_t*))                                          \
   X(nvrtcGetPTX, (Program, char*))

@@ -16,8 +16,10 @@
 
 #if defined(__CUDACC__) || defined(__clang__)
 #define MONOFOLD_UNROLL _Pragma("unroll")
+#define MONOFOLD_NO_UNROLL _Pragma("unroll 1")
 #else
 #define MONOFOLD_UNROLL
+#define MONOFOLD_NO_UNROLL
 #endif
 
 namespace monofold {

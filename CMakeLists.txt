@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.24)
+project(monofold VERSION 0.1.0 LANGUAGES CXX)
+
+option(MONOFOLD_PYTHON "Build the Python module" ${SKBUILD})
+option(MONOFOLD_DEVELOP "Build the tests and examples, with warnings as errors" OFF)
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+if(MONOFOLD_DEVELOP)
+  set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+  set(MONOFOLD_WARNINGS -Wall -Wextra -Wshadow -Werror)
+endif()
+
+file(GLOB kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+     include/monofold/core/* include/monofold/cuda/* include/monofold/ops/* include/monofold/plan/*)
+list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/include/ OUTPUT_VARIABLE kernel_header_paths)
+add_custom_command(
+  OUTPUT embedded_headers.cpp
+  COMMAND ${CMAKE_COMMAND} -DROOT=${PROJECT_SOURCE_DIR}/include "-DHEADERS=${kernel_headers}"
+          -DOUTPUT=embedded_headers.cpp -P ${PROJECT_SOURCE_DIR}/cmake/embed_headers.cmake
+  DEPENDS ${kernel_header_paths} cmake/embed_headers.cmake
+  VERBATIM)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+add_library(monofold ${sources} embedded_headers.cpp)
+add_library(monofold::monofold ALIAS monofold)
+set_target_properties(monofold PROPERTIES POSITION_INDEPENDENT_CODE ON)
+target_compile_features(monofold PUBLIC cxx_std_20)
+target_include_directories(monofold PUBLIC include PRIVATE src)
+# The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.
+target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-strict-aliasing
+                                        -fno-semantic-interposition ${MONOFOLD_WARNINGS})
+find_package(Threads REQUIRED)
+target_link_libraries(monofold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+
+if(MONOFOLD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(MONOFOLD_DEVELOP)
+  enable_testing()
+  add_subdirectory(examples)
+  add_subdirectory(tests)
+endif()

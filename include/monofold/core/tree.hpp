@@ -1,0 +1,77 @@
+// The tree order within one thread. The fold of n values is the fold of the first 2^k, for the
+// largest 2^k < n, combined with the fold of the rest. A missing operand is skipped, never padded.
+#pragma once
+
+#include <monofold/core/integers.hpp>
+#include <monofold/ops/operator.hpp>
+
+namespace monofold::detail {
+
+// The fold of leaf(0) to leaf(count - 1), fully unrolled; 1 <= count <= N.
+template <int N, int First = 0, class Op, class Leaf>
+MONOFOLD_INLINE typename Op::State fold_unrolled(const Op& op, int count, const Leaf& leaf) {
+  if constexpr (N == 1) {
+    return leaf(First);
+  } else {
+    constexpr int kLeft = floor_pow2(N - 1);
+    auto state = fold_unrolled<kLeft, First>(op, count, leaf);
+    if (First + kLeft < count) {
+      state = op.combine(state, fold_unrolled<N - kLeft, First + kLeft>(op, count, leaf));
+    }
+    return state;
+  }
+}
+
+// The fold of the first `count` elements of a run whose first element has the given index.
+template <int N, class Op>
+MONOFOLD_INLINE typename Op::State fold_run(const Op& op, const Array<typename Op::Input, N>& run,
+                                            int count, int64_t index) {
+  if constexpr (requires { op.fold_run(run, count, index); }) {
+    return op.fold_run(run, count, index);
+  } else {
+    return fold_unrolled<N>(op, count, [&](int i) { return lift(op, run[i], index + i); });
+  }
+}
+
+// The fold of leaf(0) to leaf(count - 1), each called once, in order; 1 <= count <= 2^Height.
+// The subtrees that wait for a right sibling are the set bits of the loop counter.
+template <int Height, class Op, class Count, class Leaf>
+MONOFOLD_INLINE typename Op::State fold_in_turn(const Op& op, Count count, const Leaf& leaf) {
+  using State = typename Op::State;
+  if constexpr (AnyOrder<Op>) {
+    State state = op.identity();
+    MONOFOLD_NO_UNROLL
+    for (Count i = 0; i < count; ++i) state = op.combine(state, leaf(i));
+    return state;
+  } else {
+    // The busy low levels are indexed by constants only, which keeps them in registers.
+    constexpr int kLow = 4;
+    State low[kLow] = {};
+    State high[Height - kLow];
+    MONOFOLD_NO_UNROLL
+    for (Count i = 0;; ++i) {
+      const bool last = i == count - 1;
+      State state = leaf(i);
+      bool rising = true;
+      MONOFOLD_UNROLL
+      for (int h = 0; h < kLow; ++h) {
+        if (rising && (i >> h & 1)) {
+          state = op.combine(low[h], state);
+        } else if (rising && !last) {
+          low[h] = state;
+          rising = false;
+        }
+      }
+      if (!rising) continue;
+      int h = 0;
+      MONOFOLD_NO_UNROLL
+      for (Count bits = i >> kLow; last ? bits != 0 : (bits & 1) != 0; bits >>= 1, ++h) {
+        if (bits & 1) state = op.combine(high[h], state);
+      }
+      if (last) return state;
+      high[h] = state;
+    }
+  }
+}
+
+}  // namespace monofold::detail

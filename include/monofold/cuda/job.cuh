@@ -1,0 +1,70 @@
+// An operator together with the element types of the arrays that it reads and writes.
+#pragma once
+
+#include <monofold/core/convert.hpp>
+#include <monofold/ops/operator.hpp>
+#include <monofold/plan/tilings.hpp>
+
+namespace monofold::detail::cuda {
+
+// An input array of StoredType, whose elements count as CastType.
+template <class StoredType, class CastType, Access Pattern>
+struct Read {
+  using Stored = StoredType;
+  using Cast = CastType;
+  static constexpr Access kAccess = Pattern;
+};
+
+template <class Op, class Reads, class Results>
+struct Job;
+
+template <Operator Fold, class... Reads, class... Results>
+struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
+  using Op = Fold;
+  using State = typename Op::State;
+  using Input = typename Op::Input;
+  static constexpr int kInputs = sizeof...(Reads);
+  static constexpr int kOutputs = sizeof...(Results);
+  static constexpr int kOperands = kInputs + kOutputs;
+  static_assert(kInputs == kFieldCount<Input> && kOutputs == kFieldCount<typename Op::Output>);
+
+  // The element type of operand I.
+  template <int I>
+  using Stored = Field<I, Tuple<typename Reads::Stored..., Results...>>;
+
+  // A Tuple with a Holder<Read> for each input.
+  template <template <class> class Holder>
+  using PerInput = Tuple<Holder<Reads>...>;
+
+  // Makes the operator's input from element(Index<I>), which gives that of input array I.
+  template <class Element>
+  MONOFOLD_DEVICE static Input input(const Element& element) {
+    Input x;
+    for_each_index<kInputs>([&]<int I>(Index<I> i) {
+      using Cast = typename Field<I, Tuple<Reads...>>::Cast;
+      field(i, x) = convert<Field<I, Input>>(convert<Cast>(element(i)));
+    });
+    return x;
+  }
+
+  // Finishes a state, and calls write(Index<I>, value) for each output, I counting the inputs too.
+  template <class Write>
+  MONOFOLD_DEVICE static void output(const Op& op, const State& state, int64_t count,
+                                     const Write& write) {
+    const auto result = finish(op, state, count);
+    for_each_index<kOutputs>([&]<int I>(Index<I> i) {
+      write(Index<kInputs + I>{}, convert_result<Stored<kInputs + I>>(field(i, result)));
+    });
+  }
+
+  // Writes the result of reducing a sequence.
+  MONOFOLD_DEVICE static void store(const Arrays<kOperands>& arrays, int64_t sequence,
+                                    const State& state) {
+    output(arrays.parameters.template as<Op>(), state, arrays.layout.folded.count,
+           [&]<int I, class T>(Index<I>, T value) {
+             *reinterpret_cast<T*>(arrays.operands[I].sequence(arrays.layout, sequence)) = value;
+           });
+  }
+};
+
+}  // namespace monofold::detail::cuda

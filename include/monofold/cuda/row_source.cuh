@@ -1,0 +1,136 @@
+// Loads runs of neighbouring elements of one row into registers.
+#pragma once
+
+#include <monofold/core/tree.hpp>
+#include <monofold/cuda/packet.cuh>
+
+namespace monofold::detail::cuda {
+
+// N elements that lie side by side. The tree is aligned with the row and vector loads with memory,
+// so a shifted run loads one vector more, and moves its words into place when they have come.
+template <class T, int N, bool Shifted>
+class ContiguousRun {
+ public:
+  MONOFOLD_DEVICE void fetch(const Layout& /*layout*/, const Operand& array, const char* row,
+                             int64_t first, int count) {
+    const char* start = row + first * kSize;
+    shift_ = Shifted ? misalignment(start) : 0;
+    start -= shift_;
+    const int bytes = count > 0 ? shift_ + count * kSize : 0;
+    const bool inside = Shifted ? start >= array.lowest && start + kBytes <= array.end
+                                : count == N || start + kBytes <= array.end;
+    if (inside) [[likely]] {
+      load(bytes,
+           [&](int at) { return load_read_only(reinterpret_cast<const Vector*>(start + at)); });
+    } else {
+      load(bytes, [&](int at) { return load_clipped(array, start + at); });
+    }
+  }
+
+  MONOFOLD_DEVICE void settle() {
+    if constexpr (Shifted) {
+      drop_words<2>((shift_ & 8) != 0);
+      if constexpr (kSize < 8) drop_words<1>((shift_ & 4) != 0);
+      if constexpr (kSize < 4) {
+        MONOFOLD_UNROLL
+        for (int i = 0; i + 4 < kWords; ++i) {
+          const uint64_t pair = uint64_t{words_[i + 1]} << 32 | words_[i];
+          words_[i] = static_cast<uint32_t>(pair >> (shift_ % 4 * 8));
+        }
+      }
+    }
+  }
+
+  MONOFOLD_DEVICE T operator[](int i) const { return unpack<T>(words_, i); }
+
+ private:
+  static constexpr int kSize = sizeof(T);
+  static constexpr int kBytes = N * kSize + (Shifted ? kVectorBytes : 0);
+  static constexpr int kWords = kBytes / 4;
+  static_assert(kBytes % kVectorBytes == 0);
+
+  template <class Load>
+  MONOFOLD_DEVICE void load(int bytes, const Load& load_vector) {
+    MONOFOLD_UNROLL
+    for (int at = 0; at < kBytes; at += kVectorBytes) {
+      const Vector vector = at < bytes ? load_vector(at) : Vector{};
+      MONOFOLD_UNROLL
+      for (int i = 0; i < 4; ++i) words_[at / 4 + i] = vector.words[i];
+    }
+  }
+
+  template <int Count>
+  MONOFOLD_DEVICE void drop_words(bool drop) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i + Count < kWords; ++i) words_[i] = drop ? words_[i + Count] : words_[i];
+  }
+
+  uint32_t words_[kWords];
+  int shift_;
+};
+
+// N elements that lie anywhere.
+template <class T, int N, bool Nested>
+class ScatteredRun {
+ public:
+  MONOFOLD_DEVICE void fetch(const Layout& layout, const Operand& array, const char* row,
+                             int64_t first, int count) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      elements_[i] = {};
+      if (i >= count) continue;
+      const int64_t offset = Nested ? layout.folded.offset(first + i, array.folded_strides)
+                                    : (first + i) * array.folded_strides[0];
+      elements_[i] = Packet<T, 1>::from_global(row + offset);
+    }
+  }
+
+  MONOFOLD_DEVICE void settle() {}
+
+  MONOFOLD_DEVICE T operator[](int i) const { return elements_[i][0]; }
+
+ private:
+  Packet<T, 1> elements_[N];
+};
+
+// One sequence of a job's inputs, as a source for fold_with_lanes.
+template <class Job, int Run>
+class RowSource {
+  template <class Read>
+  using RunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
+                   ContiguousRun<typename Read::Stored, Run, Read::kAccess == Access::shifted>,
+                   ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested>>;
+
+ public:
+  static constexpr int kRun = Run;
+  using Fetched = typename Job::template PerInput<RunOf>;
+
+  MONOFOLD_DEVICE RowSource(const Arrays<Job::kOperands>& arrays, int64_t row) : arrays_(arrays) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Job::kInputs; ++i)
+      rows_[i] = arrays.operands[i].sequence(arrays.layout, row);
+  }
+
+  MONOFOLD_DEVICE Fetched fetch(int64_t first, int count) const {
+    Fetched runs;
+    for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
+      field(i, runs).fetch(arrays_.layout, arrays_.operands[I], rows_[I], first, count);
+    });
+    return runs;
+  }
+
+  MONOFOLD_DEVICE typename Job::State fold(Fetched runs, int64_t first, int count) const {
+    for_each_index<Job::kInputs>([&](auto i) { field(i, runs).settle(); });
+    Array<typename Job::Input, Run> inputs;
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) inputs[k] = Job::input([&](auto i) { return field(i, runs)[k]; });
+    return fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
+                    arrays_.layout.first_index + first);
+  }
+
+ private:
+  const Arrays<Job::kOperands>& arrays_;
+  const char* rows_[Job::kInputs];
+};
+
+}  // namespace monofold::detail::cuda

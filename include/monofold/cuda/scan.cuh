@@ -1,0 +1,168 @@
+// Scans one sequence, or a chunk of a longer one, in one pass. Tiles are aligned with the whole
+// sequence, so a chunk's first tile may lack its start as its last may lack its end.
+#pragma once
+
+#include <monofold/cuda/job.cuh>
+#include <monofold/cuda/scan_look_back.cuh>
+#include <monofold/cuda/scan_stage.cuh>
+
+namespace monofold::detail::cuda {
+
+template <class Job, int Warps, int Run, int Runs, bool Chunked, int Blocks>
+struct Scan {
+  using Arguments = KernelArguments<ScanTiling, Job::kOperands>;
+  static constexpr int kMaxThreads = Warps * kWarpSize;
+  static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
+
+  MONOFOLD_DEVICE static void run(const Arguments& call) {
+    const Op& op = call.arrays.parameters.template as<Op>();
+    auto& memory = shared<Shared>();
+    Stage& stage = memory.stages[warp_index()];
+    const int64_t begin = Chunked ? call.arrays.layout.first_index : 0;
+    const int64_t count = call.arrays.layout.folded.count;
+    const int64_t first_tile = begin >> kTileHeight;
+    const int64_t tile = first_tile + block_index();
+    const int64_t warp_position = (tile << kTileHeight) + warp_index() * Stage::kLength;
+    const Span span{warp_position + lane_index() * Stage::kLaneLength, begin, begin + count};
+    const Ends ends{static_cast<const State*>(call.tiling.carry_in),
+                    static_cast<State*>(call.tiling.carry_out), begin,
+                    block_index() + 1 == grid_size() ? span.end : Ends::kNowhere};
+
+    stage.start_loading(call.arrays.operands, warp_position - begin, count);
+    if (thread_index() == 0 && grid_size() > 1) {
+      prefetch_later_tile(call, warp_position - begin);
+      memory.tag = draw_launch_tag(call.scratch.tagged);
+    }
+    wait_for_copies();
+    sync_warp();
+
+    // Up: from elements to runs, lanes, warps and tiles.
+    Array<State, Runs> run_totals;
+    MONOFOLD_UNROLL
+    for (int run = 0; run < Runs; ++run) {
+      run_totals[run] = scan_run(op, stage, run, span, ends)[Run - 1];
+    }
+    ThreadSiblings<Op, Runs> run_siblings;
+    LaneSiblings<Op, kWarpHeight - kLaneHeight> lane_siblings;
+    State total = run_siblings.sweep(op, run_totals, ends, kRunHeight, span.position);
+    total = lane_siblings.sweep(op, total, ends, kLaneHeight, span.position);
+    if (lane_index() == 0) memory.warp_totals[warp_index()] = total;
+    sync_block();
+
+    if (warp_index() == 0) {
+      const int warp = lane_index() % Warps;
+      LaneSiblings<Op, kTileHeight - kWarpHeight> found;
+      total = found.sweep(op, memory.warp_totals[warp], ends, kWarpHeight,
+                          warp_position + warp * Stage::kLength);
+      if (lane_index() < Warps) found.list(memory.warp_siblings[warp]);
+    }
+    const bool alone = grid_size() == 1;
+    const LookBack<Op, kTileHeight> look_back{alone ? nullptr : call.scratch.tagged + 1,
+                                              alone ? 0 : memory.tag,
+                                              call.tiling.back_off_nanoseconds, first_tile, tile};
+    look_back.template find_siblings<Warps>(op, total, ends, memory.tile_siblings);
+    sync_block();
+
+    // Down: every element takes in its left siblings, lowest first.
+    const auto for_each_above_thread = [&](const auto& visit) {
+      lane_siblings.for_each(visit);
+      const int in_tile = count_ones(warp_index());
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < in_tile; ++i) visit(memory.warp_siblings[warp_index()][i]);
+      const int before_tile = count_ones(tile);
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < before_tile; ++i) visit(memory.tile_siblings[i]);
+    };
+    State prefix = op.identity();
+    if constexpr (AnyOrder<Op>) {
+      for_each_above_thread([&](State sibling) { prefix = op.combine(sibling, prefix); });
+    }
+    MONOFOLD_UNROLL
+    for (int run = 0; run < Runs; ++run) {
+      Array<State, Run> states = scan_run(op, stage, run, span, ends);
+      const auto take_in = [&](State sibling) {
+        MONOFOLD_UNROLL
+        for (int k = 0; k < Run; ++k) states[k] = op.combine(sibling, states[k]);
+      };
+      run_siblings.for_each(run, take_in);
+      if constexpr (AnyOrder<Op>) {
+        take_in(prefix);
+      } else {
+        for_each_above_thread(take_in);
+      }
+      stage.write_run(run, op, states, span.position + run * Run + 1);
+      compiler_barrier();
+    }
+    sync_warp();
+    stage.store(call.arrays.operands, warp_position - begin, count);
+  }
+
+ private:
+  using Op = typename Job::Op;
+  using State = typename Job::State;
+  using Stage = ScanStage<Job, Run, Runs>;
+  using Ends = ChunkEnds<State, Chunked>;
+  static constexpr int kRunHeight = floor_log2(Run);
+  static constexpr int kLaneHeight = floor_log2(Stage::kLaneLength);
+  static constexpr int kWarpHeight = floor_log2(Stage::kLength);
+  static constexpr int kTileHeight = floor_log2(Warps * Stage::kLength);
+
+  struct Shared {
+    Stage stages[Warps];
+    State warp_totals[Warps];
+    State warp_siblings[Warps][max(kTileHeight - kWarpHeight, 1)];
+    State tile_siblings[64 - kTileHeight];
+    uint32_t tag;
+  };
+
+  // Where a thread's elements start, and which elements exist.
+  struct Span {
+    int64_t position;
+    int64_t begin;
+    int64_t end;
+  };
+
+  // The scan of one run by itself. Elements that do not exist reach no result that is stored.
+  MONOFOLD_DEVICE static Array<State, Run> scan_run(const Op& op, Stage& stage, int run,
+                                                    const Span& span, const Ends& ends) {
+    const int64_t position = span.position + run * Run;
+    const auto inputs = stage.read_run(run);
+    Array<State, Run> states;
+    ThreadSiblings<Op, Run> siblings;
+    if (position >= span.begin && position + Run <= span.end) [[likely]] {
+      MONOFOLD_UNROLL
+      for (int k = 0; k < Run; ++k) states[k] = lift(op, inputs[k], position + k);
+      siblings.sweep(op, states, ChunkEnds<State, false>{}, 0, position);
+    } else {
+      const auto begin = static_cast<int>(clamp<int64_t>(span.begin - position, 0, Run));
+      const auto end = static_cast<int>(clamp<int64_t>(span.end - position, 0, Run));
+      MONOFOLD_UNROLL
+      for (int k = 0; k < Run; ++k) {
+        states[k] = k >= begin && k < end ? lift(op, inputs[k], position + k) : op.identity();
+      }
+      siblings.sweep(op, states, ends, 0, position);
+    }
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      siblings.for_each(k, [&](State sibling) { states[k] = op.combine(sibling, states[k]); });
+    }
+    return states;
+  }
+
+  // With its data already in L2, a tile's load takes an even time, and tiles seldom wait for each
+  // other.
+  MONOFOLD_DEVICE static void prefetch_later_tile(const Arguments& call, int64_t first) {
+    constexpr int kLength = 1 << kTileHeight;
+    first += int64_t{call.tiling.prefetch_tiles} * kLength;
+    if (call.tiling.prefetch_tiles == 0 || first + kLength > call.arrays.layout.folded.count)
+      return;
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      constexpr int kSize = sizeof(typename Job::template Stored<I>);
+      const Operand& array = call.arrays.operands[I];
+      if (array.folded_strides[0] == kSize)
+        prefetch_bytes(array.data + first * kSize, kLength * kSize);
+    });
+  }
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,142 @@
+// A warp's part of a scan tile in shared memory. Global memory is read and written with the lanes
+// side by side; in between, each lane has `Runs` runs of `Run` neighbouring elements to itself.
+#pragma once
+
+#include <monofold/cuda/packet.cuh>
+#include <monofold/cuda/warp.cuh>
+
+namespace monofold::detail::cuda {
+
+template <class Job, int Run, int Runs>
+class ScanStage {
+ public:
+  static constexpr int kLaneLength = Run * Runs;
+  static constexpr int kLength = kWarpSize * kLaneLength;
+
+  // Element 0 of the stage is element `first` of the arrays, which have `count`. Either end of the
+  // stage may lie outside them.
+  MONOFOLD_DEVICE void start_loading(const Operand* operands, int64_t first, int64_t count) {
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      using Element = Bits<typename Job::template Stored<I>>;
+      transfer<I>(
+          operands[I], first, count,
+          [](Vector* staged, const Vector* global) { start_copy(staged, global); },
+          [](Element* staged, const Element* global) { *staged = *global; });
+    });
+  }
+
+  MONOFOLD_DEVICE void store(const Operand* operands, int64_t first, int64_t count) {
+    for_each_index<Job::kOutputs>([&]<int Output>(Index<Output>) {
+      constexpr int kI = Job::kInputs + Output;
+      using Element = Bits<typename Job::template Stored<kI>>;
+      transfer<kI>(
+          operands[kI], first, count,
+          [](const Vector* staged, Vector* global) { store_once(global, *staged); },
+          [](const Element* staged, Element* global) { *global = *staged; });
+    });
+  }
+
+  MONOFOLD_DEVICE Array<typename Job::Input, Run> read_run(int run) {
+    Array<typename Job::Input, Run> inputs;
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      inputs[k] = Job::input([&]<int I>(Index<I>) {
+        constexpr int kPacket = min(Run, kVectorBytes / size<I>());
+        using Part = Packet<typename Job::template Stored<I>, kPacket>;
+        return Part::from_shared(address<I>(lane_index(), run, k - k % kPacket))[k % kPacket];
+      });
+    }
+    return inputs;
+  }
+
+  // Overwrites the run's inputs with its results; the first has `count` elements behind it.
+  MONOFOLD_DEVICE void write_run(int run, const typename Job::Op& op,
+                                 const Array<typename Job::State, Run>& states, int64_t count) {
+    Vector packed[bytes<Job::kInputs, Job::kOperands>() / kVectorBytes] = {};
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      Job::output(op, states[k], count + k, [&]<int I, class T>(Index<I>, T value) {
+        const int at = start<I>() + k * size<I>();
+        pack(packed[at / kVectorBytes].words, at % kVectorBytes / size<I>(), value);
+      });
+    }
+    auto* cell = reinterpret_cast<Vector*>(address<Job::kInputs>(lane_index(), run, 0));
+    MONOFOLD_UNROLL
+    for (const Vector& vector : packed) *cell++ = vector;
+  }
+
+ private:
+  template <int I>
+  MONOFOLD_DEVICE static constexpr int size() {
+    return sizeof(typename Job::template Stored<I>);
+  }
+
+  // What a run of each of the operands [First, End) takes.
+  template <int First, int End>
+  MONOFOLD_DEVICE static constexpr int bytes() {
+    if constexpr (First == End) {
+      return 0;
+    } else {
+      return round_up(Run * size<First>(), kVectorBytes) + bytes<First + 1, End>();
+    }
+  }
+
+  // A run has one cell: its inputs lie there one after the other, and later its outputs.
+  template <int I>
+  MONOFOLD_DEVICE static constexpr int start() {
+    return bytes<(I < Job::kInputs ? 0 : Job::kInputs), I>();
+  }
+  static constexpr int kCellBytes =
+      max(bytes<0, Job::kInputs>(), bytes<Job::kInputs, Job::kOperands>());
+  // An odd number of vectors between lanes keeps them out of each other's banks.
+  static constexpr int kLaneVectors = Runs * kCellBytes / kVectorBytes | 1;
+
+  template <int I>
+  MONOFOLD_DEVICE char* address(int lane, int run, int k) {
+    return reinterpret_cast<char*>(vectors_[lane]) + run * kCellBytes + start<I>() + k * size<I>();
+  }
+
+  // Element `turn * 32 * Width + lane * Width` of the stage. Splitting it so leaves a constant
+  // offset for each turn.
+  template <int I, int Width>
+  MONOFOLD_DEVICE char* striped(int turn) {
+    const auto locate = [](uint32_t element) {
+      return element / kLaneLength * kLaneVectors * kVectorBytes +
+             element / Run % Runs * kCellBytes + element % Run * size<I>();
+    };
+    return address<I>(0, 0, 0) + locate(lane_index() * Width) + locate(turn * kWarpSize * Width);
+  }
+
+  template <int I, class MoveVector, class MoveElement>
+  MONOFOLD_DEVICE void transfer(const Operand& array, int64_t first, int64_t count,
+                                const MoveVector& move_vector, const MoveElement& move_element) {
+    using Element = Bits<typename Job::template Stored<I>>;
+    constexpr int kWidth = kVectorBytes / size<I>();
+    const int64_t stride = array.folded_strides[0];
+    char* global = array.data + first * stride;
+    const bool whole = first >= 0 && first + kLength <= count;
+
+    if (kWidth <= Run && whole && stride == size<I>() && misalignment(global) == 0) {
+      MONOFOLD_UNROLL
+      for (int turn = 0; turn < kLaneLength / kWidth; ++turn) {
+        move_vector(reinterpret_cast<Vector*>(striped<I, kWidth>(turn)),
+                    reinterpret_cast<Vector*>(global) + turn * kWarpSize + lane_index());
+      }
+      return;
+    }
+    const auto begin = static_cast<int>(clamp<int64_t>(-first, 0, kLength)) - lane_index();
+    const auto end = static_cast<int>(clamp<int64_t>(count - first, 0, kLength)) - lane_index();
+    global += lane_index() * stride;
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < kLaneLength; ++turn, global += kWarpSize * stride) {
+      if (turn * kWarpSize >= begin && turn * kWarpSize < end) {
+        move_element(reinterpret_cast<Element*>(striped<I, 1>(turn)),
+                     reinterpret_cast<Element*>(global));
+      }
+    }
+  }
+
+  Vector vectors_[kWarpSize][kLaneVectors];
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,103 @@
+// The pieces of a scan. Element i of a scan is element i combined with each left sibling on its
+// way to the root, lowest first: one for each set bit of i. A sweep up the tree finds the siblings.
+#pragma once
+
+#include <monofold/cuda/warp.cuh>
+
+namespace monofold::detail::cuda {
+
+// The ends of a chunk of a longer sequence. Left siblings on the way up from its first element
+// reach back before it, and come from the carry; those on the way up from the element after its
+// last are the next chunk's carry. Sweeps pass every left sibling through here.
+template <class State, bool Chunked>
+struct ChunkEnds {
+  static constexpr int64_t kNowhere = -1;
+
+  const State* carry_in;
+  State* carry_out;
+  int64_t begin;
+  int64_t end;  // kNowhere, but in the tile that holds it: no other knows all its siblings
+
+  // `position` is any position in the node, of this height, whose left sibling was computed.
+  MONOFOLD_DEVICE State sibling(State computed, int height, int64_t position) const {
+    if constexpr (Chunked) {
+      if (position >> height == begin >> height) computed = carry_in[height];
+      if (position >> height == end >> height) carry_out[height] = computed;
+    }
+    return computed;
+  }
+};
+
+// The left siblings among N neighbouring nodes that one thread holds.
+template <class Op, int N>
+class ThreadSiblings {
+  using State = typename Op::State;
+
+ public:
+  // The nodes have the given height, and the first starts at `position`. Returns their total.
+  template <int Count = N, int First = 0, class Ends>
+  MONOFOLD_DEVICE State sweep(const Op& op, const Array<State, N>& nodes, const Ends& ends,
+                              int height, int64_t position) {
+    if constexpr (Count == 1) {
+      return nodes[First];
+    } else {
+      constexpr int kHalf = Count / 2;
+      constexpr int kLevel = floor_log2(kHalf);
+      constexpr int kMiddle = First + kHalf;
+      left_of_[kMiddle] = ends.sibling(sweep<kHalf, First>(op, nodes, ends, height, position),
+                                       height + kLevel, position + (int64_t{kMiddle} << height));
+      return op.combine(left_of_[kMiddle],
+                        sweep<kHalf, kMiddle>(op, nodes, ends, height, position));
+    }
+  }
+
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each(int node, const Visit& visit) const {
+    MONOFOLD_UNROLL
+    for (int width = 1; width < N; width *= 2) {
+      if (node & width) visit(left_of_[node & -width]);
+    }
+  }
+
+ private:
+  State left_of_[N];
+};
+
+// The left siblings among neighbouring nodes, one in each of a warp's first 2^Height lanes.
+template <class Op, int Height>
+class LaneSiblings {
+  using State = typename Op::State;
+
+ public:
+  // This lane's node has the given height and holds `position`. Returns the nodes' total.
+  template <class Ends>
+  MONOFOLD_DEVICE State sweep(const Op& op, State node, const Ends& ends, int height,
+                              int64_t position) {
+    MONOFOLD_UNROLL
+    for (int level = 0; level < Height; ++level) {
+      const State other = shuffle_xor(node, 1 << level);
+      const bool on_right = (lane_index() >> level & 1) != 0;
+      left_[level] = ends.sibling(on_right ? other : node, height + level,
+                                  position | int64_t{1} << (height + level));
+      node = op.combine(left_[level], on_right ? node : other);
+    }
+    return node;
+  }
+
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each(const Visit& visit) const {
+    MONOFOLD_UNROLL
+    for (int level = 0; level < Height; ++level) {
+      if (lane_index() >> level & 1) visit(left_[level]);
+    }
+  }
+
+  MONOFOLD_DEVICE void list(State* siblings) const {
+    for_each([&](const State& sibling) { *siblings++ = sibling; });
+  }
+
+ private:
+  State left_[max(Height, 1)];
+};
+
+}  // namespace monofold::detail::cuda

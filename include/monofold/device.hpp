@@ -1,0 +1,58 @@
+// Where a call runs.
+#pragma once
+
+#include <cstddef>
+#include <optional>
+
+struct CUstream_st;
+
+namespace monofold {
+
+// Both cudaStream_t and CUstream.
+using Stream = CUstream_st*;
+
+// A stream-ordered source of device memory, like cudaMallocAsync and cudaFreeAsync.
+class Allocator {
+ public:
+  virtual ~Allocator() = default;
+
+  // Returns memory aligned to 256 bytes, or throws.
+  virtual void* allocate(std::size_t bytes, Stream stream) = 0;
+  virtual void deallocate(void* memory, std::size_t bytes, Stream stream) noexcept = 0;
+};
+
+// Calls return when their work is done.
+struct Cpu {};
+
+// Calls put their work on the stream and return without waiting for it.
+struct Cuda {
+  Stream stream = nullptr;
+  // Supplies a call's scratch memory, which then has to be cleared on every call. Without one,
+  // monofold keeps a small pool of its own.
+  Allocator* allocator = nullptr;
+  // The GPU's ordinal, for its primary context. By default the stream decides, or for a default
+  // stream the thread's current context.
+  int ordinal = -1;
+};
+
+class Device {
+ public:
+  Device(Cpu /*cpu*/) {}
+  Device(const Cuda& cuda) : cuda_(cuda) {}
+
+  // Null for the CPU.
+  const Cuda* cuda() const { return cuda_ ? &*cuda_ : nullptr; }
+
+ private:
+  std::optional<Cuda> cuda_;
+};
+
+// Whether a CUDA driver, a GPU and NVRTC are all present.
+bool cuda_available();
+
+// The most threads that a CPU call uses: MONOFOLD_NUM_THREADS, or else the CPUs that the process
+// may run on. Results do not depend on it.
+int get_num_threads();
+void set_num_threads(int count);
+
+}  // namespace monofold

@@ -1,0 +1,9 @@
+// Reductions, scans and sparse products with the same bits on every CPU and GPU.
+#pragma once
+
+#include <monofold/device.hpp>
+#include <monofold/error.hpp>
+#include <monofold/reduce.hpp>
+#include <monofold/scan.hpp>
+#include <monofold/sparse.hpp>
+#include <monofold/view.hpp>

@@ -1,0 +1,45 @@
+// How the operators that pick a best element rank them: NaN first, then by value, then by index.
+#pragma once
+
+#include <monofold/core/numbers.hpp>
+
+namespace monofold::detail {
+
+enum class Prefer { largest, smallest };
+
+// The arithmetic type in which elements of type T are compared.
+template <class T>
+using Compared = If<kIsHalf<T>, float, If<(sizeof(T) < 4), int32_t, T>>;
+
+template <class T, Prefer Direction>
+struct Ranking {
+  static constexpr bool kLargest = Direction == Prefer::largest;
+
+  MONOFOLD_INLINE static T worst() { return kLargest ? lowest<T>() : highest<T>(); }
+  MONOFOLD_INLINE static T better(T a, T b) { return kLargest ? larger(a, b) : smaller(a, b); }
+  MONOFOLD_INLINE static T worse(T a, T b) { return kLargest ? smaller(a, b) : larger(a, b); }
+
+  MONOFOLD_INLINE static bool attains(T x, T best) { return x == best || is_nan(x); }
+
+  // The index of `best`, which is better(a, b).
+  MONOFOLD_INLINE static int64_t index_of(T best, T a, int64_t a_index, T b, int64_t b_index) {
+    const bool a_wins = !attains(b, best) || (attains(a, best) && a_index < b_index);
+    return a_wins ? a_index : b_index;
+  }
+
+  // The first place of `best` in the run. Whatever follows that place does not matter.
+  template <int N>
+  MONOFOLD_INLINE static int find(T best, const Array<T, N>& run) {
+    int place = N - 1;
+    if (is_nan(best)) [[unlikely]] {
+      MONOFOLD_UNROLL
+      for (int i = N - 2; i >= 0; --i) place = is_nan(run[i]) ? i : place;
+    } else {
+      MONOFOLD_UNROLL
+      for (int i = N - 2; i >= 0; --i) place = run[i] == best ? i : place;
+    }
+    return place;
+  }
+};
+
+}  // namespace monofold::detail

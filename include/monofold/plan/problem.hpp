@@ -1,0 +1,45 @@
+// A checked call, in the form that plans and back ends take.
+#pragma once
+
+#include <monofold/dtype.hpp>
+#include <monofold/ops/operator.hpp>
+#include <monofold/plan/layout.hpp>
+
+namespace monofold::detail {
+
+// What planning needs to know about an operator.
+struct OperatorFacts {
+  int state_bytes;
+  bool any_order;
+  int inputs;
+  int outputs;
+};
+
+template <Operator Op>
+inline constexpr OperatorFacts kFactsOf = {sizeof(typename Op::State), AnyOrder<Op>,
+                                           kFieldCount<typename Op::Input>,
+                                           kFieldCount<typename Op::Output>};
+
+struct Problem {
+  OperatorFacts op;
+  Arrays<> arrays;
+  DType stored[kMaxOperands];
+  // What each input's elements are cast to, before the operator converts them to its own type.
+  DType cast[kMaxInputs];
+
+  int operand_count() const { return op.inputs + op.outputs; }
+  int element_size(int operand) const { return size_of(stored[operand]); }
+  int64_t sequences() const { return arrays.layout.kept.count; }
+  int64_t length() const { return arrays.layout.folded.count; }
+
+  int sum_of_sizes(int first_operand, int end_operand) const {
+    int bytes = 0;
+    for (int i = first_operand; i < end_operand; ++i) bytes += element_size(i);
+    return bytes;
+  }
+  // For one element of each input, and of each output.
+  int input_bytes() const { return sum_of_sizes(0, op.inputs); }
+  int output_bytes() const { return sum_of_sizes(op.inputs, operand_count()); }
+};
+
+}  // namespace monofold::detail

@@ -1,0 +1,124 @@
+// Views: arrays in memory that the caller owns.
+#pragma once
+
+#include <monofold/dtype.hpp>
+
+#include <algorithm>
+#include <concepts>
+#include <initializer_list>
+#include <ranges>
+
+namespace monofold {
+
+// A shape, strides, or a list of axes.
+class Dims {
+ public:
+  static constexpr int kCapacity = 32;
+
+  Dims() = default;
+
+  // Takes integers of any mix of types, as in {rows, 3}.
+  template <std::integral... Values>
+  Dims(Values... values) {
+    (push_back(static_cast<int64_t>(values)), ...);
+  }
+
+  template <std::ranges::range Range>
+  explicit Dims(const Range& values) {
+    for (const auto value : values) push_back(static_cast<int64_t>(value));
+  }
+
+  void push_back(int64_t value) {
+    if (size_ == kCapacity) throw_too_many();
+    values_[size_++] = value;
+  }
+
+  int size() const { return size_; }
+  int64_t operator[](int i) const { return values_[i]; }
+  int64_t& operator[](int i) { return values_[i]; }
+  const int64_t* begin() const { return values_; }
+  const int64_t* end() const { return values_ + size_; }
+
+  bool operator==(const Dims& other) const {
+    return std::equal(begin(), end(), other.begin(), other.end());
+  }
+
+ private:
+  [[noreturn]] static void throw_too_many();
+
+  int size_ = 0;
+  int64_t values_[kCapacity] = {};
+};
+
+// An array that is only read, whose element type is a run-time value.
+class InputView {
+ public:
+  InputView(const void* data, DType dtype, const Dims& shape, const Dims& byte_strides);
+
+  const void* data() const { return data_; }
+  DType dtype() const { return dtype_; }
+  int rank() const { return shape_.size(); }
+  int64_t size() const { return size_; }
+  const Dims& shape() const { return shape_; }
+  const Dims& byte_strides() const { return byte_strides_; }
+
+  // The bytes that the array spans: from its lowest address to just past its highest.
+  const char* lowest() const { return lowest_; }
+  const char* end() const { return end_; }
+
+ private:
+  const void* data_;
+  const char* lowest_;
+  const char* end_;
+  int64_t size_ = 1;
+  DType dtype_;
+  Dims shape_;
+  Dims byte_strides_;
+};
+
+// An array that may be written.
+class OutputView : public InputView {
+ public:
+  OutputView(void* data, DType dtype, const Dims& shape, const Dims& byte_strides)
+      : InputView(data, dtype, shape, byte_strides) {}
+
+  void* data() const { return const_cast<void*>(InputView::data()); }
+};
+
+namespace detail {
+
+enum class Order { row_major, column_major };
+
+Dims dense_byte_strides(const Dims& shape, DType dtype, Order order);
+Dims to_byte_strides(const Dims& strides, DType dtype);
+
+}  // namespace detail
+
+// A view that knows its element type. Only a view of non-const elements is an OutputView.
+template <class T>
+class View : public std::conditional_t<std::is_const_v<T>, InputView, OutputView> {
+ public:
+  View(T* data, const Dims& shape, const Dims& byte_strides)
+      : std::conditional_t<std::is_const_v<T>, InputView, OutputView>(data, dtype_of<T>, shape,
+                                                                      byte_strides) {}
+};
+
+// A dense array whose last axis is the fastest, as in C.
+template <class T>
+View<T> view(T* data, const Dims& shape) {
+  return {data, shape, detail::dense_byte_strides(shape, dtype_of<T>, detail::Order::row_major)};
+}
+
+// Strides count elements, and may be negative or zero.
+template <class T>
+View<T> view(T* data, const Dims& shape, const Dims& strides) {
+  return {data, shape, detail::to_byte_strides(strides, dtype_of<T>)};
+}
+
+// A dense array whose first axis is the fastest, as in Fortran and BLAS.
+template <class T>
+View<T> column_major(T* data, const Dims& shape) {
+  return {data, shape, detail::dense_byte_strides(shape, dtype_of<T>, detail::Order::column_major)};
+}
+
+}  // namespace monofold

@@ -1,0 +1,147 @@
+// A thread pool that survives fork, which OpenMP's does not.
+#include <monofold/cpu/runtime.hpp>
+#include <monofold/device.hpp>
+#include <monofold/error.hpp>
+
+#include <pthread.h>
+#include <sched.h>
+
+#include <algorithm>
+#include <atomic>
+#include <charconv>
+#include <condition_variable>
+#include <cstdlib>
+#include <mutex>
+#include <system_error>
+#include <thread>
+
+#include "cpu/float_mode.hpp"
+#include "message.hpp"
+
+namespace monofold {
+namespace detail::cpu {
+namespace {
+
+constexpr int kMaxThreads = 4096;
+
+struct Job {
+  int64_t count;
+  void (*task)(const void* context, int64_t index);
+  const void* context;
+  std::atomic<int64_t> next = 0;
+
+  void work() {
+    const StandardFloatMode mode;
+    for (int64_t i = next++; i < count; i = next++) task(context, i);
+  }
+};
+
+// Serves one caller at a time. Its threads never end, so it is never destroyed.
+class Pool {
+ public:
+  // A caller that finds the pool busy works alone: the CPUs are taken anyway.
+  void run(Job& job, int helpers) {
+    const std::unique_lock turn(caller_, std::try_to_lock);
+    if (!turn) return job.work();
+    grow(helpers);
+    {
+      const std::lock_guard lock(mutex_);
+      job_ = &job;
+      open_places_ = helpers;
+    }
+    wake_.notify_all();
+    job.work();
+
+    std::unique_lock lock(mutex_);
+    open_places_ = 0;
+    done_.wait(lock, [&] { return working_ == 0; });
+  }
+
+ private:
+  void grow(int helpers) {
+    try {
+      for (; threads_ < helpers; ++threads_) std::thread([this] { serve(); }).detach();
+    } catch (const std::system_error&) {  // NOLINT(bugprone-empty-catch): fewer threads will do
+    }
+  }
+
+  [[noreturn]] void serve() {
+    std::unique_lock lock(mutex_);
+    while (true) {
+      wake_.wait(lock, [&] { return open_places_ > 0; });
+      --open_places_;
+      ++working_;
+      Job* job = job_;
+      lock.unlock();
+      job->work();
+      lock.lock();
+      if (--working_ == 0) done_.notify_one();
+    }
+  }
+
+  std::mutex caller_;
+  int threads_ = 0;
+
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::condition_variable done_;
+  Job* job_ = nullptr;
+  int open_places_ = 0;
+  int working_ = 0;
+};
+
+// A forked child has none of the threads, and locks in any state: it starts a new pool.
+Pool& pool() {
+  static Pool* const instance = [] {
+    if (pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; }) != 0) throw std::bad_alloc();
+    return new Pool;
+  }();
+  return *instance;
+}
+
+std::atomic<int> chosen_threads = 0;
+
+int default_threads() {
+  if (const char* setting = std::getenv("MONOFOLD_NUM_THREADS");
+      setting != nullptr && *setting != 0) {
+    const std::string_view text = setting;
+    int count = 0;
+    const auto parsed = std::from_chars(text.begin(), text.end(), count);
+    if (parsed.ptr != text.end() || count < 1 || count > kMaxThreads) {
+      throw ValueError(
+          join("MONOFOLD_NUM_THREADS must be from 1 to ", kMaxThreads, ", but is '", text, "'"));
+    }
+    return count;
+  }
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
+  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+}
+
+}  // namespace
+
+void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
+               const void* context) {
+  Job job{count, task, context};
+  const auto helpers =
+      count > 1 ? static_cast<int>(std::min<int64_t>(count, get_num_threads())) - 1 : 0;
+  helpers > 0 ? pool().run(job, helpers) : job.work();
+}
+
+}  // namespace detail::cpu
+
+int get_num_threads() {
+  const int chosen = detail::cpu::chosen_threads;
+  return chosen > 0 ? chosen : detail::cpu::default_threads();
+}
+
+void set_num_threads(int count) {
+  using detail::cpu::kMaxThreads;
+  if (count < 1 || count > kMaxThreads) {
+    throw ValueError(
+        detail::join("the thread count must be from 1 to ", kMaxThreads, ", but is ", count));
+  }
+  detail::cpu::chosen_threads = count;
+}
+
+}  // namespace monofold

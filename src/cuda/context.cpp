@@ -1,0 +1,109 @@
+#include "cuda/context.hpp"
+
+#include <monofold/error.hpp>
+
+#include <cstdlib>
+#include <map>
+
+namespace monofold::detail::gpu {
+namespace {
+
+constexpr int kOldestArchitecture = 75;
+constexpr int kFirstWithClusters = 90;
+
+int current_device() {
+  int device = 0;
+  MONOFOLD_CALL(cuCtxGetDevice, &device);
+  return device;
+}
+
+int attribute(int which) {
+  int value = 0;
+  MONOFOLD_CALL(cuDeviceGetAttribute, &value, which, current_device());
+  return value;
+}
+
+CompileTarget current_target() {
+  const int architecture =
+      10 * attribute(api::kDeviceComputeMajor) + attribute(api::kDeviceComputeMinor);
+  if (architecture < kOldestArchitecture) {
+    throw CudaError(join("monofold needs sm_", kOldestArchitecture,
+                         " or later, but this GPU is sm_", architecture));
+  }
+  const char* portable = std::getenv("MONOFOLD_PORTABLE_KERNELS");
+  return {architecture, portable != nullptr && std::string_view(portable) == "1"};
+}
+
+}  // namespace
+
+Context::Context(api::Context current)
+    : handle(current),
+      ordinal(current_device()),
+      target(current_target()),
+      facts{attribute(api::kDeviceMultiprocessorCount),
+            target.architecture >= kFirstWithClusters && !target.portable},
+      reaches_host_memory(attribute(api::kDevicePageableMemoryAccess) != 0) {}
+
+Context& Context::of(api::Context handle) {
+  // Handles come back after a context is destroyed or reset, and ids do not.
+  api::Id id = 0;
+  MONOFOLD_CALL(cuCtxGetId, handle, &id);
+  static std::mutex mutex;
+  static auto& contexts = *new std::map<api::Id, Context*>;
+  const std::lock_guard lock(mutex);
+  Context*& context = contexts[id];
+  if (context == nullptr) context = new Context(handle);
+  return *context;
+}
+
+api::Function Context::kernel(const KernelSource& source) {
+  {
+    const std::shared_lock lock(kernels_mutex_);
+    if (const auto found = kernels_.find(source.text); found != kernels_.end())
+      return found->second;
+  }
+  // Compiling is slow, so other threads' launches must not wait for it.
+  const std::string binary = compile_cached(source.text, target);
+
+  const std::lock_guard lock(kernels_mutex_);
+  if (const auto found = kernels_.find(source.text); found != kernels_.end()) return found->second;
+  const OutsideCapture outside;
+  api::Module module = nullptr;
+  api::Function function = nullptr;
+  MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
+  MONOFOLD_CALL(cuModuleGetFunction, &function, module, source.entry_point().c_str());
+  return kernels_[source.text] = function;
+}
+
+api::Context primary_context(int ordinal) {
+  static std::mutex mutex;
+  static auto& retained = *new std::map<int, api::Context>;
+  const std::lock_guard lock(mutex);
+  if (const auto found = retained.find(ordinal); found != retained.end()) return found->second;
+
+  int count = 0;
+  MONOFOLD_CALL(cuDeviceGetCount, &count);
+  if (ordinal >= count)
+    throw ValueError(join("there is no GPU ", ordinal, ": this process sees ", count));
+  int device = 0;
+  api::Context handle = nullptr;
+  MONOFOLD_CALL(cuDeviceGet, &device, ordinal);
+  MONOFOLD_CALL(cuDevicePrimaryCtxRetain, &handle, device);
+  return retained[ordinal] = handle;
+}
+
+CurrentContext::CurrentContext(api::Context handle) {
+  api::Context current = nullptr;
+  MONOFOLD_CALL(cuCtxGetCurrent, &current);
+  if (current == handle) return;
+  MONOFOLD_CALL(cuCtxPushCurrent_v2, handle);
+  pushed_ = true;
+}
+
+CurrentContext::~CurrentContext() {
+  // Cannot fail where the push succeeded.
+  api::Context popped = nullptr;
+  if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
+}
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,57 @@
+// What the library keeps for each CUDA context: facts about its GPU, kernels and scratch memory.
+#pragma once
+
+#include <monofold/plan/tuning.hpp>
+
+#include <mutex>
+#include <shared_mutex>
+#include <string>
+#include <unordered_map>
+
+#include "cuda/compiler.hpp"
+#include "cuda/driver.hpp"
+#include "cuda/kernel_source.hpp"
+#include "cuda/scratch_pool.hpp"
+
+namespace monofold::detail::gpu {
+
+// Never destroyed, since the driver may be gone by the time that static objects are.
+class Context {
+ public:
+  // `handle` is current.
+  static Context& of(api::Context handle);
+
+  // The context is current. Compiles and loads the kernel at first use.
+  api::Function kernel(const KernelSource& source);
+
+  const api::Context handle;
+  const int ordinal;
+  const CompileTarget target;
+  const GpuFacts facts;
+  const bool reaches_host_memory;
+  ScratchPool scratch;
+
+ private:
+  explicit Context(api::Context current);
+
+  std::shared_mutex kernels_mutex_;
+  std::unordered_map<std::string, api::Function> kernels_;
+};
+
+// The context that the CUDA runtime, and so every array library, uses for this GPU.
+api::Context primary_context(int ordinal);
+
+// Makes a context current for a scope.
+class CurrentContext {
+ public:
+  explicit CurrentContext(api::Context handle);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+
+ private:
+  const api::Driver& driver_ = driver();
+  bool pushed_ = false;
+};
+
+}  // namespace monofold::detail::gpu

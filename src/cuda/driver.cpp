@@ -1,0 +1,136 @@
+#include "cuda/driver.hpp"
+
+#include <monofold/device.hpp>
+#include <monofold/error.hpp>
+
+#include <dlfcn.h>
+#include <link.h>
+
+#include <atomic>
+#include <cstdlib>
+
+#include "message.hpp"
+
+namespace monofold {
+namespace detail::gpu {
+namespace {
+
+constexpr const char* kDriverName = "libcuda.so.1";
+constexpr int kOldestCuda = 12;
+
+template <class Function>
+void bind(void* library, const char* library_name, const char* name, Function& function) {
+  function = reinterpret_cast<Function>(dlsym(library, name));
+  if (function == nullptr) {
+    throw CudaError(
+        join(library_name, " has no ", name, ": monofold needs CUDA ", kOldestCuda, " or later"));
+  }
+}
+
+#define MONOFOLD_BIND(name, parameters) bind(library, library_name, #name, functions.name);
+
+const api::Driver& bound_driver() {
+  static const api::Driver bound = [] {
+    const char* library_name = kDriverName;
+    void* library = dlopen(library_name, RTLD_LAZY);
+    if (library == nullptr) throw CudaError(join("no CUDA driver: ", dlerror()));
+    api::Driver functions{};
+    MONOFOLD_DRIVER_FUNCTIONS(MONOFOLD_BIND)
+    return functions;
+  }();
+  return bound;
+}
+
+// The newest NVRTC whose code the driver runs.
+void* open_nvrtc() {
+  if (const char* path = std::getenv("MONOFOLD_NVRTC"); path != nullptr && *path != 0) {
+    void* library = dlopen(path, RTLD_LAZY);
+    if (library == nullptr) throw CudaError(join("MONOFOLD_NVRTC cannot be loaded: ", dlerror()));
+    return library;
+  }
+  int version = 0;
+  MONOFOLD_CALL(cuDriverGetVersion, &version);
+  for (const int flags : {RTLD_LAZY | RTLD_NOLOAD, RTLD_LAZY}) {
+    for (int major = version / 1000; major >= kOldestCuda; --major) {
+      for (const char* folder : {"", "/usr/local/cuda/lib64/"}) {
+        if (void* library = dlopen(join(folder, "libnvrtc.so.", major).c_str(), flags))
+          return library;
+      }
+    }
+  }
+  throw CudaError(join(
+      "NVRTC, which compiles monofold's kernels, was not found: install monofold[cuda] ",
+      "or the CUDA toolkit, or set MONOFOLD_NVRTC to the path of libnvrtc.so.", version / 1000));
+}
+
+// Rises whenever the process loads a library.
+unsigned long long libraries_loaded() {
+  unsigned long long count = 0;
+  dl_iterate_phdr(
+      [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
+        *static_cast<unsigned long long*>(result) = info->dlpi_adds;
+        return 1;
+      },
+      &count);
+  return count;
+}
+
+}  // namespace
+
+const api::Driver& driver() {
+  static const api::Driver& initialised = []() -> const api::Driver& {
+    check(bound_driver().cuInit(0), "cuInit");
+    return bound_driver();
+  }();
+  return initialised;
+}
+
+const api::Driver* driver_if_loaded() {
+  static std::atomic<const api::Driver*> found = nullptr;
+  // Looking for a library searches the disk, so look again only when there may be news.
+  static std::atomic<unsigned long long> looked_at = 0;
+  if (found != nullptr) return found;
+  const unsigned long long now = libraries_loaded();
+  if (looked_at.exchange(now) == now || dlopen(kDriverName, RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
+    return nullptr;
+  }
+  try {
+    found = &bound_driver();
+  } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): an old driver must not stop the CPU
+  }
+  return found;
+}
+
+const api::Nvrtc& nvrtc() {
+  static const api::Nvrtc bound = [] {
+    const char* library_name = "NVRTC";
+    void* library = open_nvrtc();
+    api::Nvrtc functions{};
+    MONOFOLD_NVRTC_FUNCTIONS(MONOFOLD_BIND)
+    return functions;
+  }();
+  return bound;
+}
+
+void throw_driver_error(api::Result result, const char* function) {
+  const char* cause = nullptr;
+  if (bound_driver().cuGetErrorString(result, &cause) != api::kSuccess) cause = "unknown error";
+  const std::string message = join(function, " failed: ", cause, " (", result, ")");
+  if (result == api::kErrorOutOfMemory) throw OutOfMemory(message);
+  throw CudaError(message);
+}
+
+}  // namespace detail::gpu
+
+bool cuda_available() {
+  try {
+    int count = 0;
+    MONOFOLD_CALL(cuDeviceGetCount, &count);
+    if (count > 0) detail::gpu::nvrtc();
+    return count > 0;
+  } catch (const CudaError&) {
+    return false;
+  }
+}
+
+}  // namespace monofold

@@ -1,0 +1,60 @@
+// The CUDA driver, loaded at first use so that the library also runs where there is none.
+#pragma once
+
+#include "cuda/driver_api.hpp"
+
+namespace monofold::detail::api {
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses): the arguments are a name and a parameter list
+#define MONOFOLD_FUNCTION_POINTER(name, parameters) Result(*name) parameters;
+struct Driver {
+  MONOFOLD_DRIVER_FUNCTIONS(MONOFOLD_FUNCTION_POINTER)
+};
+struct Nvrtc {
+  MONOFOLD_NVRTC_FUNCTIONS(MONOFOLD_FUNCTION_POINTER)
+};
+#undef MONOFOLD_FUNCTION_POINTER
+
+}  // namespace monofold::detail::api
+
+namespace monofold::detail::gpu {
+
+// These throw CudaError if the library cannot be loaded, and try again on the next call.
+const api::Driver& driver();
+const api::Nvrtc& nvrtc();
+
+// The driver, not initialised by this call, if the process has already loaded it; or else null.
+const api::Driver* driver_if_loaded();
+
+[[noreturn]] void throw_driver_error(api::Result result, const char* function);
+
+inline void check(api::Result result, const char* function) {
+  if (result != api::kSuccess) throw_driver_error(result, function);
+}
+
+// Calls a driver function, and throws if it fails.
+#define MONOFOLD_CALL(function, ...) \
+  ::monofold::detail::gpu::check(::monofold::detail::gpu::driver().function(__VA_ARGS__), #function)
+
+inline api::Address to_address(const void* pointer) {
+  return reinterpret_cast<api::Address>(pointer);
+}
+// NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
+inline void* to_pointer(api::Address address) { return reinterpret_cast<void*>(address); }
+
+// While any thread captures a graph, the driver refuses calls such as cuMemAlloc, in case they were
+// meant to be captured. Within this scope it takes them.
+class OutsideCapture {
+ public:
+  OutsideCapture() { MONOFOLD_CALL(cuThreadExchangeStreamCaptureMode, &mode_); }
+  // Cannot fail where the first exchange succeeded.
+  ~OutsideCapture() { driver_.cuThreadExchangeStreamCaptureMode(&mode_); }
+  OutsideCapture(const OutsideCapture&) = delete;
+  OutsideCapture& operator=(const OutsideCapture&) = delete;
+
+ private:
+  const api::Driver& driver_ = driver();
+  int mode_ = api::kCaptureModeRelaxed;
+};
+
+}  // namespace monofold::detail::gpu

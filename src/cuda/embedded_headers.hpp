@@ -1,0 +1,16 @@
+// The headers that kernels include, built into the library by cmake/embed_headers.cmake.
+#pragma once
+
+#include <span>
+
+namespace monofold::detail::gpu {
+
+struct EmbeddedHeaders {
+  std::span<const char* const> names;
+  std::span<const char* const> texts;
+  const char* digest;  // of all names and texts
+};
+
+EmbeddedHeaders embedded_headers();
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,70 @@
+#include "cuda/lease.hpp"
+
+#include <monofold/error.hpp>
+
+#include "cuda/queue.hpp"
+
+namespace monofold::detail::gpu {
+
+Lease::Lease(const Queue& queue, const ScratchSize& size) {
+  if (queue.allocator() == nullptr) {
+    take_from_pool(queue, size);
+    return;
+  }
+  const ScratchLayout layout(size);
+  void* memory = queue.allocator()->allocate(layout.bytes, queue.stream());
+  if (memory == nullptr)
+    throw OutOfMemory(join("the allocator did not supply ", layout.bytes, " bytes"));
+  try {
+    queue.clear(memory, layout.plain_start);
+  } catch (...) {
+    queue.allocator()->deallocate(memory, layout.bytes, queue.stream());
+    throw;
+  }
+  scratch_ = layout.at(memory);
+  allocator_ = queue.allocator();
+  stream_ = queue.stream();
+  bytes_ = layout.bytes;
+}
+
+Lease::Lease(const Queue& queue, const ScratchSize& size, Lasting /*unused*/) {
+  take_from_pool(queue, size);
+}
+
+Lease::~Lease() {
+  if (slab_ != nullptr) {
+    ScratchPool::release(*slab_);
+  } else {
+    allocator_->deallocate(scratch_.tickets, bytes_, stream_);
+  }
+}
+
+void Lease::take_from_pool(const Queue& queue, const ScratchSize& size) {
+  slab_ = &queue.context().scratch.acquire(size, queue.stream(), queue.capture());
+  scratch_ = ScratchLayout(slab_->capacity).at(slab_->memory);
+}
+
+void Lease::mark_use(const Queue& queue) {
+  if (slab_ != nullptr) ScratchPool::mark_use(*slab_, queue.stream());
+}
+
+void Lease::follow_last_use(const Queue& queue) {
+  ScratchPool::follow_last_use(*slab_, queue.stream());
+}
+
+DeviceMemory::DeviceMemory(const Context& context, int64_t bytes) : context_(context) {
+  const OutsideCapture outside;
+  if (bytes > 0) MONOFOLD_CALL(cuMemAlloc_v2, &address_, static_cast<std::size_t>(bytes));
+}
+
+DeviceMemory::~DeviceMemory() {
+  if (address_ == 0) return;
+  try {
+    const CurrentContext current(context_.handle);
+    const OutsideCapture outside;
+    MONOFOLD_CALL(cuMemFree_v2, address_);
+  } catch (...) {  // NOLINT(bugprone-empty-catch): the context is gone, and its memory with it
+  }
+}
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,61 @@
+// Device memory that a call, or an object, holds for a while.
+#pragma once
+
+#include <monofold/device.hpp>
+
+#include "cuda/scratch_pool.hpp"
+
+namespace monofold::detail::gpu {
+
+class Context;
+class Queue;
+
+// Scratch memory from the queue's allocator, or else from the context's pool. Giving it back never
+// waits for the GPU.
+class Lease {
+ public:
+  Lease(const Queue& queue, const ScratchSize& size);
+  // Always from the pool: for memory that outlives the call, and perhaps the stream.
+  struct Lasting {};
+  Lease(const Queue& queue, const ScratchSize& size, Lasting);
+  ~Lease();
+  Lease(const Lease&) = delete;
+  Lease& operator=(const Lease&) = delete;
+
+  const Scratch& scratch() const { return scratch_; }
+
+  // Follows each launch that uses the memory.
+  void mark_use(const Queue& queue);
+  // Precedes a lasting lease's launch, which may be on another stream than the last.
+  void follow_last_use(const Queue& queue);
+
+ private:
+  void take_from_pool(const Queue& queue, const ScratchSize& size);
+
+  Scratch scratch_{};
+  ScratchPool::Slab* slab_ = nullptr;
+  // These are set instead if the memory is the allocator's.
+  Allocator* allocator_ = nullptr;
+  Stream stream_ = nullptr;
+  std::size_t bytes_ = 0;
+};
+
+// An allocation of its own. Freeing it waits for the GPU, so launches that use it may be in flight.
+class DeviceMemory {
+ public:
+  DeviceMemory(const Context& context, int64_t bytes);
+  ~DeviceMemory();
+  DeviceMemory(const DeviceMemory&) = delete;
+  DeviceMemory& operator=(const DeviceMemory&) = delete;
+
+  template <class T>
+  T* as() const {
+    return static_cast<T*>(to_pointer(address_));
+  }
+
+ private:
+  const Context& context_;
+  api::Address address_ = 0;
+};
+
+}  // namespace monofold::detail::gpu

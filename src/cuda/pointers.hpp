@@ -1,0 +1,16 @@
+// Refuses an array that a device cannot reach, which would otherwise be a crash.
+#pragma once
+
+#include <monofold/view.hpp>
+
+#include <string_view>
+
+namespace monofold::detail::gpu {
+
+class Queue;
+
+// The array has elements.
+void check_on_gpu(const Queue& queue, std::string_view name, const InputView& array);
+void check_on_host(std::string_view name, const InputView& array);
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,72 @@
+#include "cuda/queue.hpp"
+
+#include <monofold/error.hpp>
+
+#include <limits>
+
+namespace monofold::detail::gpu {
+
+api::Context Queue::choose_context(const Cuda& cuda) {
+  api::Context handle = nullptr;
+  if (reinterpret_cast<std::uintptr_t>(cuda.stream) > api::kPerThreadStream) {
+    MONOFOLD_CALL(cuStreamGetCtx, cuda.stream, &handle);
+  } else if (cuda.ordinal < 0) {
+    MONOFOLD_CALL(cuCtxGetCurrent, &handle);
+  }
+  return handle != nullptr ? handle : primary_context(std::max(cuda.ordinal, 0));
+}
+
+Queue::Queue(const Cuda& cuda, api::Context handle)
+    : current_(handle),
+      context_(Context::of(handle)),
+      stream_(cuda.stream),
+      allocator_(cuda.allocator) {
+  if (cuda.ordinal >= 0 && cuda.ordinal != context_.ordinal) {
+    throw ValueError(join("stream belongs to GPU ", context_.ordinal, ", but the call is for GPU ",
+                          cuda.ordinal));
+  }
+}
+
+Capture Queue::capture() const {
+  int status = api::kCaptureStatusNone;
+  Capture capture{};
+  MONOFOLD_CALL(cuStreamGetCaptureInfo_v2, stream_, &status, &capture.id, &capture.graph, nullptr,
+                nullptr);
+  if (status == api::kCaptureStatusNone) return {};
+  if (status != api::kCaptureStatusActive)
+    throw CudaError("the stream's graph capture has already failed");
+  return capture;
+}
+
+void Queue::refuse_capture(std::string_view what) const {
+  if (capture().graph != nullptr) throw Error(join(what, " cannot be captured in a graph"));
+}
+
+void Queue::launch(api::Function kernel, const Launch& launch, const void* arguments) const {
+  if (launch.blocks > std::numeric_limits<int>::max()) {
+    throw ValueError(
+        join("the input needs ", launch.blocks, " blocks, more than one launch can have"));
+  }
+  api::LaunchAttribute cluster{api::kLaunchClusterDimension,
+                               {static_cast<unsigned>(launch.cluster_size), 1, 1}};
+  const api::LaunchConfig config{{static_cast<unsigned>(launch.blocks), 1, 1},
+                                 {static_cast<unsigned>(launch.threads), 1, 1},
+                                 0,
+                                 stream_,
+                                 &cluster,
+                                 launch.cluster_size > 1 ? 1U : 0U};
+  void* parameters[] = {const_cast<void*>(arguments)};
+  MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel, parameters, nullptr);
+}
+
+void Queue::clear(void* memory, std::size_t bytes) const {
+  if (bytes > 0) MONOFOLD_CALL(cuMemsetD8Async, to_address(memory), 0, bytes, stream_);
+}
+
+void Queue::copy_to_host(void* to, const void* from, std::size_t bytes) const {
+  const OutsideCapture outside;
+  MONOFOLD_CALL(cuMemcpyDtoHAsync_v2, to, to_address(from), bytes, stream_);
+  MONOFOLD_CALL(cuStreamSynchronize, stream_);
+}
+
+}  // namespace monofold::detail::gpu

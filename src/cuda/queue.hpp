@@ -1,0 +1,50 @@
+// A stream with its context made current: where one call puts its work.
+#pragma once
+
+#include <monofold/device.hpp>
+
+#include "cuda/context.hpp"
+#include "cuda/lease.hpp"
+
+namespace monofold::detail::gpu {
+
+class Queue {
+ public:
+  explicit Queue(const Cuda& cuda) : Queue(cuda, choose_context(cuda)) {}
+
+  Context& context() const { return context_; }
+  Stream stream() const { return stream_; }
+  Allocator* allocator() const { return allocator_; }
+
+  // The graph that the stream is capturing into, if any.
+  Capture capture() const;
+  void refuse_capture(std::string_view what) const;
+
+  void launch(api::Function kernel, const Launch& launch, const void* arguments) const;
+
+  // Launches with scratch memory, whose address goes into `arguments.scratch`.
+  template <class Arguments>
+  void launch_with_scratch(api::Function kernel, const Launch& plan, Arguments& arguments) const {
+    if (plan.scratch.empty()) return launch(kernel, plan, &arguments);
+    Lease lease(*this, plan.scratch);
+    arguments.scratch = lease.scratch();
+    launch(kernel, plan, &arguments);
+    lease.mark_use(*this);
+  }
+
+  void clear(void* memory, std::size_t bytes) const;
+
+  // Waits for the stream.
+  void copy_to_host(void* to, const void* from, std::size_t bytes) const;
+
+ private:
+  static api::Context choose_context(const Cuda& cuda);
+  Queue(const Cuda& cuda, api::Context handle);
+
+  CurrentContext current_;
+  Context& context_;
+  Stream stream_;
+  Allocator* allocator_;
+};
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,137 @@
+#include "cuda/scratch_pool.hpp"
+
+#include <monofold/core/integers.hpp>
+
+#include <algorithm>
+
+namespace monofold::detail::gpu {
+namespace {
+
+constexpr int64_t kLaunchesBetweenClearings = int64_t{1} << 31;
+
+std::size_t aligned(int64_t bytes) { return static_cast<std::size_t>(round_up(bytes, 256)); }
+
+bool holds(const ScratchSize& capacity, const ScratchSize& size) {
+  return capacity.tickets >= size.tickets && capacity.tagged_words >= size.tagged_words &&
+         capacity.plain_bytes >= size.plain_bytes;
+}
+
+ScratchPool::Order order_of(api::Stream stream, const Capture& capture) {
+  if (capture.graph == nullptr) {
+    api::Id id = 0;
+    MONOFOLD_CALL(cuStreamGetId, stream, &id);
+    return {id, 0, false};
+  }
+  // One handle names every thread's own default stream.
+  static thread_local char this_thread;
+  const bool per_thread = reinterpret_cast<std::uintptr_t>(stream) == api::kPerThreadStream;
+  return {per_thread ? to_address(&this_thread) : to_address(stream), capture.id, true};
+}
+
+bool has_finished(api::Event event) {
+  const api::Result result = driver().cuEventQuery(event);
+  if (result != api::kErrorNotReady) check(result, "cuEventQuery");
+  return result == api::kSuccess;
+}
+
+void give_to_graph(ScratchPool::Slab& slab, api::Graph graph) {
+  api::UserObject owner = nullptr;
+  // The driver calls this once the graph and its executables are gone and their launches are over.
+  const auto on_destruction = [](void* held) {
+    static_cast<ScratchPool::Slab*>(held)->in_graph = false;
+  };
+  MONOFOLD_CALL(cuUserObjectCreate, &owner, &slab, on_destruction, 1,
+                api::kUserObjectNoDestructorSync);
+  MONOFOLD_CALL(cuGraphRetainUserObject, graph, owner, 1, api::kGraphUserObjectMove);
+  slab.in_graph = true;
+  slab.launches_until_clearing = 0;  // replays are not counted
+}
+
+}  // namespace
+
+ScratchLayout::ScratchLayout(const ScratchSize& size)
+    : tagged_start(aligned(size.tickets * int64_t{sizeof(uint32_t)})),
+      plain_start(tagged_start + aligned(size.tagged_words * int64_t{sizeof(uint64_t)})),
+      bytes(plain_start + aligned(size.plain_bytes)) {}
+
+Scratch ScratchLayout::at(void* memory) const {
+  char* start = static_cast<char*>(memory);
+  return {static_cast<uint32_t*>(memory), reinterpret_cast<uint64_t*>(start + tagged_start),
+          start + plain_start};
+}
+
+ScratchPool::Slab& ScratchPool::acquire(const ScratchSize& size, api::Stream stream,
+                                        const Capture& capture) {
+  const Order order = order_of(stream, capture);
+  const std::lock_guard lock(mutex_);
+  Slab* found = find(size, order);
+  Slab& slab = found != nullptr ? *found : create(size);
+  slab.order = order;
+  if (!slab.in_graph) {
+    if (slab.launches_until_clearing == 0) clear(slab, stream, order.in_capture);
+    --slab.launches_until_clearing;
+    if (order.in_capture) give_to_graph(slab, capture.graph);
+  }
+  slab.leased = true;
+  return slab;
+}
+
+void ScratchPool::mark_use(Slab& slab, api::Stream stream) {
+  if (!slab.in_graph) MONOFOLD_CALL(cuEventRecord, slab.last_use, stream);
+}
+
+void ScratchPool::follow_last_use(Slab& slab, api::Stream stream) {
+  const Order order = order_of(stream, {});
+  if (order == slab.order) return;
+  MONOFOLD_CALL(cuStreamWaitEvent, stream, slab.last_use, 0);
+  slab.order = order;
+}
+
+ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order) {
+  const auto fits = [&](const Slab& slab) { return !slab.leased && holds(slab.capacity, size); };
+  for (Slab& slab : slabs_) {
+    if (fits(slab) && slab.order == order) return &slab;
+  }
+  const OutsideCapture outside;
+  for (Slab& slab : slabs_) {
+    if (fits(slab) && !slab.in_graph && has_finished(slab.last_use)) return &slab;
+  }
+  return nullptr;
+}
+
+ScratchPool::Slab& ScratchPool::create(const ScratchSize& size) {
+  // Rounding up keeps the number of slabs logarithmic in the sizes that a program asks for.
+  constexpr int64_t kLeast = 1024;
+  const ScratchSize capacity{ceil_pow2(max(size.tickets, kLeast)),
+                             ceil_pow2(max(size.tagged_words, kLeast)),
+                             ceil_pow2(max(size.plain_bytes, 16 * kLeast))};
+  const std::size_t bytes = ScratchLayout(capacity).bytes;
+  const OutsideCapture outside;
+  api::Address memory = 0;
+  api::Event last_use = nullptr;
+  MONOFOLD_CALL(cuMemAlloc_v2, &memory, bytes);
+  MONOFOLD_CALL(cuEventCreate, &last_use, api::kEventDisableTiming);
+
+  Slab& slab = *slabs_.emplace(std::ranges::find_if(
+      slabs_, [&](const Slab& other) { return ScratchLayout(other.capacity).bytes > bytes; }));
+  slab.memory = to_pointer(memory);
+  slab.capacity = capacity;
+  slab.last_use = last_use;
+  return slab;
+}
+
+void ScratchPool::clear(Slab& slab, api::Stream stream, bool in_capture) {
+  const OutsideCapture outside;
+  // The graph should hold only the kernel, so this happens now, beside the capture.
+  if (in_capture && side_stream_ == nullptr) {
+    MONOFOLD_CALL(cuStreamCreate, &side_stream_, api::kStreamNonBlocking);
+  }
+  if (in_capture) stream = side_stream_;
+  MONOFOLD_CALL(cuMemsetD8Async, to_address(slab.memory), 0,
+                ScratchLayout(slab.capacity).plain_start, stream);
+  MONOFOLD_CALL(cuEventRecord, slab.last_use, stream);
+  if (in_capture) MONOFOLD_CALL(cuStreamSynchronize, stream);
+  slab.launches_until_clearing = kLaunchesBetweenClearings;
+}
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,120 @@
+#include "make_problem.hpp"
+
+#include <monofold/error.hpp>
+
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+
+#include "message.hpp"
+
+namespace monofold::detail {
+namespace {
+
+struct Axis {
+  int64_t extent;
+  int64_t strides[kMaxOperands];
+};
+
+// The axes longer than 1, the fastest first.
+class AxisList {
+ public:
+  void push_back(const Axis& axis) {
+    if (axis.extent != 1) axes_[size_++] = axis;
+  }
+
+  Axis* begin() { return axes_; }
+  Axis* end() { return axes_ + size_; }
+
+  // Merges neighbours that every operand walks as one, and writes the result into the problem.
+  void merge_into(Problem& problem, Extents& merged, int64_t (Operand::*strides)[kMaxAxes]) {
+    const std::span operands(problem.arrays.operands,
+                             static_cast<std::size_t>(problem.operand_count()));
+    merged.count = 1;
+    for (const Axis& axis : *this) merged.count *= axis.extent;
+    if (merged.count <= 1) {
+      merged = {merged.count, 1, {merged.count}};
+      return;
+    }
+    for (const Axis& axis : *this) {
+      const int last = merged.rank - 1;
+      bool continues = last >= 0;
+      for (std::size_t i = 0; continues && i < operands.size(); ++i) {
+        continues = axis.strides[i] == (operands[i].*strides)[last] * merged.extents[last];
+      }
+      if (continues) {
+        merged.extents[last] *= axis.extent;
+        continue;
+      }
+      if (merged.rank == kMaxAxes) {
+        throw ValueError(join("x has more than ", kMaxAxes,
+                              " reduced, or more than that many kept, axes that do not merge"));
+      }
+      for (std::size_t i = 0; i < operands.size(); ++i) {
+        (operands[i].*strides)[merged.rank] = axis.strides[i];
+      }
+      merged.extents[merged.rank++] = axis.extent;
+    }
+  }
+
+ private:
+  Axis axes_[Dims::kCapacity];
+  int size_ = 0;
+};
+
+// Sequences may be taken in any order, so take them as the first input has them in memory.
+void order_by_address(AxisList& kept, Problem& problem) {
+  for (Axis& axis : kept) {
+    if (axis.strides[0] >= 0 || axis.extent == 0) continue;
+    for (int i = 0; i < problem.operand_count(); ++i) {
+      problem.arrays.operands[i].data += (axis.extent - 1) * axis.strides[i];
+      axis.strides[i] = -axis.strides[i];
+    }
+  }
+  // A stride of 0 wraps around, and goes last.
+  std::ranges::sort(kept, {},
+                    [](const Axis& axis) { return static_cast<uint64_t>(axis.strides[0] - 1); });
+}
+
+}  // namespace
+
+Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
+                     AxisSet folded, std::span<const OutputView> outputs) {
+  Problem problem{op, {}, {}, {}};
+  const auto view = [&](int operand) -> const InputView& {
+    const auto i = static_cast<std::size_t>(operand);
+    return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
+  };
+  for (int i = 0; i < problem.operand_count(); ++i) {
+    Operand& operand = problem.arrays.operands[i];
+    operand.data = static_cast<char*>(const_cast<void*>(view(i).data()));
+    operand.lowest = view(i).lowest();
+    operand.end = view(i).end();
+    operand.folded_strides[0] = size_of(view(i).dtype());
+    problem.stored[i] = view(i).dtype();
+    if (i < op.inputs) problem.cast[i] = view(i).dtype();
+  }
+
+  AxisList kept_axes;
+  AxisList folded_axes;
+  const Dims& shape = inputs[0].shape();
+  int kept_before = shape.size() - static_cast<int>(folded.count());
+  for (int index = shape.size() - 1; index >= 0; --index) {
+    const bool is_folded = folded[static_cast<std::size_t>(index)];
+    if (!is_folded) --kept_before;
+    Axis axis{shape[index], {}};
+    for (int i = 0; i < problem.operand_count(); ++i) {
+      if (is_folded && i >= op.inputs && family == Family::reduce) continue;
+      axis.strides[i] =
+          view(i).byte_strides()[view(i).rank() == shape.size() ? index : kept_before];
+    }
+    (is_folded ? folded_axes : kept_axes).push_back(axis);
+  }
+
+  order_by_address(kept_axes, problem);
+  kept_axes.merge_into(problem, problem.arrays.layout.kept, &Operand::kept_strides);
+  folded_axes.merge_into(problem, problem.arrays.layout.folded, &Operand::folded_strides);
+  return problem;
+}
+
+}  // namespace monofold::detail

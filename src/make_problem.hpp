@@ -1,0 +1,19 @@
+// Turns checked views into the form that plans and back ends take.
+#pragma once
+
+#include <monofold/plan/problem.hpp>
+
+#include <span>
+
+#include "checks.hpp"
+
+namespace monofold::detail {
+
+enum class Family { reduce, scan };
+
+// The inputs have one shape. A scan's outputs have it too; a reduction's have it with the folded
+// axes dropped, or kept with extent 1. Inputs are not cast.
+Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
+                     AxisSet folded, std::span<const OutputView> outputs);
+
+}  // namespace monofold::detail

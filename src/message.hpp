@@ -1,0 +1,41 @@
+// Builds error messages and kernel sources from parts.
+#pragma once
+
+#include <monofold/view.hpp>
+
+#include <string>
+#include <string_view>
+
+namespace monofold::detail {
+
+inline void append(std::string& text, std::string_view part) { text += part; }
+inline void append(std::string& text, DType dtype) { text += name_of(dtype); }
+
+template <std::integral T>
+void append(std::string& text, T number) {
+  text += std::to_string(number);
+}
+
+// As Python prints a tuple.
+inline void append(std::string& text, const Dims& dims) {
+  text += '(';
+  for (int i = 0; i < dims.size(); ++i) {
+    if (i > 0) text += ", ";
+    append(text, dims[i]);
+  }
+  text += dims.size() == 1 ? ",)" : ")";
+}
+
+template <class... Parts>
+void append_all(std::string& text, const Parts&... parts) {
+  (append(text, parts), ...);
+}
+
+template <class... Parts>
+std::string join(const Parts&... parts) {
+  std::string text;
+  append_all(text, parts...);
+  return text;
+}
+
+}  // namespace monofold::detail

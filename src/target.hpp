@@ -1,0 +1,41 @@
+// The device of one call, made ready for as long as the call lasts.
+#pragma once
+
+#include <monofold/device.hpp>
+#include <monofold/view.hpp>
+
+#include <optional>
+#include <string_view>
+
+#include "cuda/pointers.hpp"
+#include "cuda/queue.hpp"
+
+namespace monofold::detail {
+
+class Target {
+ public:
+  explicit Target(const Device& device) {
+    if (device.cuda() != nullptr) queue_.emplace(*device.cuda());
+  }
+
+  // Null for the CPU.
+  const gpu::Queue* queue() const { return queue_ ? &*queue_ : nullptr; }
+
+  // Throws unless the device can use the array.
+  void check_reaches(std::string_view name, const InputView& array) const {
+    if (array.size() == 0) return;
+    queue_ ? gpu::check_on_gpu(*queue_, name, array) : gpu::check_on_host(name, array);
+  }
+
+  // Later calls on the same data must have the same one: null for the CPU.
+  const gpu::Context* context() const { return queue_ ? &queue_->context() : nullptr; }
+
+  static std::string describe(const gpu::Context* context) {
+    return context == nullptr ? "the CPU" : "GPU " + std::to_string(context->ordinal);
+  }
+
+ private:
+  std::optional<gpu::Queue> queue_;
+};
+
+}  // namespace monofold::detail

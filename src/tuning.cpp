@@ -1,0 +1,10 @@
+#include <monofold/plan/tuning.hpp>
+
+namespace monofold::detail {
+
+Tuning& tuning() {
+  static Tuning current;
+  return current;
+}
+
+}  // namespace monofold::detail
