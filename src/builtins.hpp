@@ -5,6 +5,7 @@
 #include <monofold/op.hpp>
 #include <monofold/plan/problem.hpp>
 
+#include <algorithm>
 #include <array>
 #include <optional>
 
@@ -29,6 +30,12 @@ struct Builtin {
 
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
   int output_count() const { return by_type[0].facts.outputs; }
+
+  // Whether any result varies smoothly with the elements, as an index does not.
+  bool has_gradient() const {
+    const auto& results = on(DType::float32).results;
+    return std::ranges::find(results, DType::float32) != results.end();
+  }
 
   // `chosen` is the caller's choice of type, if there is one.
   DType result_type(int output, DType input, std::optional<DType> chosen) const {

@@ -1,4 +1,4 @@
-// Builds error messages and kernel sources from parts.
+// Builds error messages.
 #pragma once
 
 #include <monofold/view.hpp>
@@ -27,14 +27,9 @@ inline void append(std::string& text, const Dims& dims) {
 }
 
 template <class... Parts>
-void append_all(std::string& text, const Parts&... parts) {
-  (append(text, parts), ...);
-}
-
-template <class... Parts>
 std::string join(const Parts&... parts) {
   std::string text;
-  append_all(text, parts...);
+  (append(text, parts), ...);
   return text;
 }
 

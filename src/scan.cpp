@@ -20,7 +20,7 @@ bool are_same_elements(const InputView& a, const InputView& b) {
 }
 
 Problem check_scan(const Target& target, const Builtin& builtin, std::string_view name,
-                   const InputView& x, int axis, const OutputView& out) {
+                   const InputView& x, int64_t axis, const OutputView& out) {
   if (x.rank() != 1) throw ValueError(join(name, " must be a vector, but has shape ", x.shape()));
   check_axis(axis, x.rank());
   check_shape("out", out, x.shape());
@@ -38,7 +38,7 @@ Problem check_scan(const Target& target, const Builtin& builtin, std::string_vie
 }  // namespace
 }  // namespace detail
 
-void cumsum(const Device& device, const InputView& x, int axis, const OutputView& out) {
+void cumsum(const Device& device, const InputView& x, int64_t axis, const OutputView& out) {
   using namespace detail;
   const Target target(device);
   const Builtin& builtin = Builtin::of("sum");

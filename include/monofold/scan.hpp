@@ -10,7 +10,7 @@
 namespace monofold {
 
 // Scans a vector, whose elements are cast to the type of `out`. `out` may be `x` itself.
-void cumsum(const Device& device, const InputView& x, int axis, const OutputView& out);
+void cumsum(const Device& device, const InputView& x, int64_t axis, const OutputView& out);
 
 inline void cumsum(const Device& device, const InputView& x, const OutputView& out) {
   cumsum(device, x, 0, out);

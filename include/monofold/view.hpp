@@ -15,7 +15,14 @@ class Dims {
  public:
   static constexpr int kCapacity = 32;
 
-  Dims() = default;
+  // Views are copied on every call, so only the values in use are ever touched.
+  Dims() {}  // NOLINT(modernize-use-equals-default): that would let `Dims{}` clear them all
+  Dims(const Dims& other) { *this = other; }
+  Dims& operator=(const Dims& other) {
+    for (int i = 0; i < other.size_; ++i) values_[i] = other.values_[i];
+    size_ = other.size_;
+    return *this;
+  }
 
   // Takes integers of any mix of types, as in {rows, 3}.
   template <std::integral... Values>
@@ -47,7 +54,7 @@ class Dims {
   [[noreturn]] static void throw_too_many();
 
   int size_ = 0;
-  int64_t values_[kCapacity] = {};
+  int64_t values_[kCapacity];
 };
 
 // An array that is only read, whose element type is a run-time value.

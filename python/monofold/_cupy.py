@@ -5,7 +5,7 @@ from typing import Any
 
 import cupy
 
-from monofold import _core, _dtypes
+from monofold import _dtypes
 from monofold._library import DEFAULT_STREAM, Library, Shape
 
 
@@ -32,16 +32,13 @@ class CuPy(Library):
         gpu: int = array.data.device_id
         return gpu
 
-    def read(self, name: str, array: Any, stream: int) -> _core.Array:
-        dtype, memory = _dtypes.name_of_numpy(array.dtype), array.data
-        return _core.from_pointer(
-            name, array, memory.ptr, dtype, array.shape, array.strides, True, memory.device_id
-        )
+    def export(self, name: str, array: Any, stream: int) -> object:
+        # Faster than CuPy's DLPack, which also garbles negative strides.
+        return array.data.ptr, array.dtype, array.shape, array.strides
 
-    def empty(self, like: Any, shape: Shape, dtype: str, stream: int) -> tuple[Any, _core.Array]:
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
         with like.device:
-            array = cupy.ndarray(shape, _dtypes.numpy_dtype(dtype))
-        return array, self.read("out", array, stream)
+            return cupy.ndarray(shape, _dtypes.numpy_dtype(dtype))
 
     def current_stream(self, like: Any, gpu: int) -> int:
         stream: int = cupy.cuda.get_current_stream(gpu).ptr

@@ -7,7 +7,7 @@ import numpy as np
 
 
 @functools.cache
-def name_of_numpy(dtype: np.dtype[Any]) -> str:
+def _name_of_numpy(dtype: np.dtype[Any]) -> str:
     """A swapped byte order gets a name that monofold refuses."""
     return dtype.name if dtype.isnative else f"{dtype.name} with swapped bytes"
 
@@ -28,6 +28,6 @@ def name_of(dtype: Any) -> str:
     if type(dtype).__module__ == "torch" or (isinstance(dtype, str) and dtype == "bfloat16"):
         return str(dtype).removeprefix("torch.")
     try:
-        return name_of_numpy(np.dtype(dtype))
+        return _name_of_numpy(np.dtype(dtype))
     except TypeError as error:
         raise TypeError(f"dtype must be an element type, but is {dtype!r}") from error

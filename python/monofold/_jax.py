@@ -1,11 +1,10 @@
 """JAX arrays, outside `jax.jit`.
 
-JAX has no current stream. Work goes on the stream that it keeps for arrays from other libraries,
-and a result enters JAX as such an array does, so that JAX waits for it.
+JAX has no current stream, so work goes on the default one. A result enters JAX as another library's
+array does, so that JAX waits for it.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
 from typing import Any
 
 import jax
@@ -27,12 +26,23 @@ def _hold(inputs: object, result: Any) -> None:
     result.block_until_ready()
 
 
-def _device_of(array: Any) -> Any:
-    (device,) = array.devices()
-    return device
+class _BeingWritten:
+    """Exports an array that work on a stream is still writing."""
+
+    def __init__(self, array: Any, stream: int) -> None:
+        self._array, self._stream = array, stream
+
+    def __dlpack_device__(self) -> Any:
+        return self._array.__dlpack_device__()
+
+    def __dlpack__(self, *, stream: int, **options: Any) -> object:
+        _core.order_streams(self.__dlpack_device__()[1], self._stream, stream)
+        return self._array.__dlpack__(stream=stream)
 
 
-class Jax(DLPack):
+class JAX(DLPack):
+    is_mutable = False
+
     def gpu_of(self, name: str, array: Any) -> int:
         if isinstance(array, jax.core.Tracer):
             raise TypeError(f"{name} is being traced: call monofold outside JAX's transformations")
@@ -40,28 +50,19 @@ class Jax(DLPack):
             raise ValueError(f"{name} is sharded over several devices")
         return super().gpu_of(name, array)
 
-    def write(self, name: str, array: Any, stream: int) -> _core.Array:
-        raise TypeError(f"{name} is a JAX array, which is immutable")
+    def export(self, name: str, array: Any, stream: int) -> object:
+        # The older kind of capsule has no read-only flag, which would keep a result unwritten.
+        return array.__dlpack__(stream=self.consumer(name, array, stream))
 
-    def empty(self, like: Any, shape: Shape, dtype: str, stream: int) -> tuple[Any, _core.Array]:
-        device = _device_of(like)
+    def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
+        (device,) = like.devices()
         with jax.enable_x64(True), jax.default_device(device), jax.ensure_compile_time_eval():
-            array = jax.device_put(_allocate(shape, dtype), device)
-        on_gpu = self.gpu_of("out", array) != ON_CPU
-        # The older kind of capsule has no read-only flag.
-        capsule = array.__dlpack__(stream=stream if on_gpu else None)
-        return array, _core.from_dlpack("out", capsule, True)
+            return jax.device_put(_allocate(shape, dtype), device)
 
-    def current_stream(self, like: Any, gpu: int) -> int:
-        return int(_device_of(like).get_stream_for_external_ready_events())
-
-    def inside(self, stream: int, gpu: int) -> AbstractContextManager[Any]:
-        raise ValueError("stream cannot be chosen for a JAX array")
-
-    def deliver(self, result: Any, inputs: object) -> Any:
+    def deliver(self, result: Any, stream: int, inputs: object) -> Any:
         if self.gpu_of("out", result) == ON_CPU:
             return result
         with jax.enable_x64(True):
-            result = jax.dlpack.from_dlpack(result)
+            result = jax.dlpack.from_dlpack(_BeingWritten(result, stream))
         _keeper.submit(_hold, inputs, result)
         return result

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from monofold import _core, _dtypes
-from monofold._call import Call
+from monofold import _core
 
 Axis = int | tuple[int, ...] | None
 
@@ -13,38 +12,6 @@ class IndexMargin(NamedTuple):
 
     index: Any  # type: ignore[assignment]
     margin: Any
-
-
-def sum_dtype(call: Call, dtype: Any) -> str:
-    """The type of a sum of the call's input, given the caller's choice or None."""
-    if dtype is not None:
-        return _core.result_dtypes("sum", call.view, _dtypes.name_of(dtype))[0]
-    (default,) = _core.result_dtypes("sum", call.view, None)
-    return call.library.unsigned_sum if default == "uint64" else default
-
-
-def _reduce(op: str, call: Call, axis: Axis, keepdims: bool, dtype: str, out: Any) -> Any:
-    shape = _core.reduced_shape(call.view, axis, bool(keepdims))
-    result, view = call.output("out", out, shape, dtype)
-    _core.reduce(op, call.view, axis, [view], call.stream)
-    return call.deliver(result, out)
-
-
-def _reduce_with_margin(
-    op: str, x: Any, axis: Axis, keepdims: bool, out: Any, stream: Any
-) -> IndexMargin:
-    if out is None:
-        out = (None, None)
-    elif not isinstance(out, tuple) or len(out) != 2:
-        raise TypeError("out must be a tuple of two arrays, for the index and the margin")
-    call = Call("x", x, stream)
-    call.library.check_no_gradient("x", x)
-    shape = _core.reduced_shape(call.view, axis, bool(keepdims))
-    index_dtype, margin_dtype = _core.result_dtypes(op, call.view, None)
-    index, index_view = call.output("out.index", out[0], shape, index_dtype)
-    margin, margin_view = call.output("out.margin", out[1], shape, margin_dtype)
-    _core.reduce(op, call.view, axis, [index_view, margin_view], call.stream)
-    return IndexMargin(call.deliver(index, out[0]), call.deliver(margin, out[1]))
 
 
 def sum(
@@ -64,9 +31,7 @@ def sum(
     >>> sum([[1.0, 2.0], [3.0, 4.0]], axis=0)
     array([4., 6.])
     """
-    call = Call("x", x, stream)
-    call.library.check_no_gradient("x", x)
-    return _reduce("sum", call, axis, keepdims, sum_dtype(call, dtype), out)
+    return _core.reduce("sum", x, axis, keepdims, dtype, out, stream)
 
 
 def argmax(
@@ -79,14 +44,14 @@ def argmax(
     >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
     array([1, 0])
     """
-    return _reduce("argmax", Call("x", x, stream), axis, keepdims, "int64", out)
+    return _core.reduce("argmax", x, axis, keepdims, None, out, stream)
 
 
 def argmin(
     x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
 ) -> Any:
     """The index of the first smallest element, or of the first NaN. See `argmax`."""
-    return _reduce("argmin", Call("x", x, stream), axis, keepdims, "int64", out)
+    return _core.reduce("argmin", x, axis, keepdims, None, out, stream)
 
 
 def argmax_margin(
@@ -100,11 +65,11 @@ def argmax_margin(
     >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
     IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
     """
-    return _reduce_with_margin("argmax_margin", x, axis, keepdims, out, stream)
+    return IndexMargin(*_core.reduce("argmax_margin", x, axis, keepdims, None, out, stream))
 
 
 def argmin_margin(
     x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
 ) -> IndexMargin:
     """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
-    return _reduce_with_margin("argmin_margin", x, axis, keepdims, out, stream)
+    return IndexMargin(*_core.reduce("argmin_margin", x, axis, keepdims, None, out, stream))

@@ -2,9 +2,7 @@
 
 from typing import Any
 
-from monofold import _core, _dtypes
-from monofold._call import Call
-from monofold._reductions import sum_dtype
+from monofold import _core
 
 
 def cumsum(
@@ -17,11 +15,7 @@ def cumsum(
     >>> cumsum([1, 2, 3])
     array([1, 3, 6])
     """
-    call = Call("x", x, stream)
-    call.library.check_no_gradient("x", x)
-    result, view = call.output("out", out, call.view.shape, sum_dtype(call, dtype))
-    _core.cumsum(call.view, axis, view, call.stream)
-    return call.deliver(result, out)
+    return _core.cumsum(x, axis, dtype, out, stream)
 
 
 class Accumulator:
@@ -37,8 +31,7 @@ class Accumulator:
     def __init__(self, op: str, *, dtype: Any = None) -> None:
         if not isinstance(op, str):
             raise TypeError(f"op must be the name of an operator, but is {op!r}")
-        self._accumulator = _core.Accumulator(op)
-        self._dtype = None if dtype is None else _dtypes.name_of(dtype)
+        self._accumulator = _core.Accumulator(op, dtype)
 
     @property
     def count(self) -> int:
@@ -47,8 +40,4 @@ class Accumulator:
 
     def scan(self, chunk: Any, *, out: Any = None, stream: Any = None) -> Any:
         """The chunk's part of the whole scan. If this raises, the chunk has not been counted."""
-        call = Call("chunk", chunk, stream)
-        call.library.check_no_gradient("chunk", chunk)
-        result, view = call.output("out", out, call.view.shape, sum_dtype(call, self._dtype))
-        self._accumulator.scan(call.view, view, call.stream)
-        return call.deliver(result, out)
+        return self._accumulator.scan(chunk, out, stream)

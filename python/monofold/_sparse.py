@@ -4,7 +4,6 @@ import numbers
 from typing import Any
 
 from monofold import _core
-from monofold._call import Call, library_of
 
 
 def _arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
@@ -42,11 +41,9 @@ class CsrMatrix:
             if shape is not None and tuple(shape) != tuple(matrix.shape):
                 raise ValueError(f"shape is {shape}, but the matrix has {tuple(matrix.shape)}")
             shape = tuple(matrix.shape)
-        call = Call("data", data, stream)
-        self._data = data
-        self._views = call.view, call.read("indices", indices), call.read("indptr", indptr)
         extents = tuple(shape) if isinstance(shape, list) else shape
-        self._matrix = _core.CsrMatrix(*self._views, extents, call.stream)
+        self._matrix = _core.CsrMatrix(data, indices, indptr, extents, stream)
+        self._dtype = getattr(data, "dtype", self._matrix.dtype)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -60,13 +57,13 @@ class CsrMatrix:
     @property
     def dtype(self) -> Any:
         """The type of the values, as their own library spells it."""
-        return getattr(self._data, "dtype", self._views[0].dtype)
+        return self._dtype
 
     def __matmul__(self, x: Any) -> Any:
         return spmv(self, x)
 
     def __repr__(self) -> str:
-        return f"CsrMatrix(shape={self.shape}, nnz={self.nnz}, dtype={self._views[0].dtype})"
+        return f"CsrMatrix(shape={self.shape}, nnz={self.nnz}, dtype={self._matrix.dtype})"
 
 
 def _real(name: str, value: Any) -> float:
@@ -87,9 +84,4 @@ def spmv(
     alpha, beta = _real("alpha", alpha), _real("beta", beta)
     if beta != 0 and out is None:
         raise ValueError("beta is not 0, so out is needed")
-    call = Call("x", x, stream)
-    call.library.check_no_gradient("x", x)
-    library_of(type(A._data)).check_no_gradient("data", A._data)  # type: ignore[arg-type]
-    result, view = call.output("out", out, A.shape[:1], A._views[0].dtype)
-    A._matrix.multiply(call.view, view, alpha, beta, call.stream)
-    return call.deliver(result, out, A)
+    return A._matrix.multiply(x, alpha, beta, out, stream)

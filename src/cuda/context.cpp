@@ -5,11 +5,14 @@
 #include <cstdlib>
 #include <map>
 
+#include "message.hpp"
+
 namespace monofold::detail::gpu {
 namespace {
 
 constexpr int kOldestArchitecture = 75;
 constexpr int kFirstWithClusters = 90;
+constexpr int kFirstToCaptureOverlap = 12030;
 
 int current_device() {
   int device = 0;
@@ -42,6 +45,7 @@ Context::Context(api::Context current)
       target(current_target()),
       facts{attribute(api::kDeviceMultiprocessorCount),
             target.architecture >= kFirstWithClusters && !target.portable},
+      overlaps_launches(facts.has_clusters && driver_version() >= kFirstToCaptureOverlap),
       reaches_host_memory(attribute(api::kDevicePageableMemoryAccess) != 0) {}
 
 Context& Context::of(api::Context handle) {
@@ -57,22 +61,22 @@ Context& Context::of(api::Context handle) {
 }
 
 api::Function Context::kernel(const KernelSource& source) {
+  const std::string_view key = source.tokens.key();
   {
     const std::shared_lock lock(kernels_mutex_);
-    if (const auto found = kernels_.find(source.text); found != kernels_.end())
-      return found->second;
+    if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   }
   // Compiling is slow, so other threads' launches must not wait for it.
-  const std::string binary = compile_cached(source.text, target);
+  const std::string binary = compile_cached(source.tokens.text(), target);
 
   const std::lock_guard lock(kernels_mutex_);
-  if (const auto found = kernels_.find(source.text); found != kernels_.end()) return found->second;
+  if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   const OutsideCapture outside;
   api::Module module = nullptr;
   api::Function function = nullptr;
   MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
   MONOFOLD_CALL(cuModuleGetFunction, &function, module, source.entry_point().c_str());
-  return kernels_[source.text] = function;
+  return kernels_[std::string(key)] = function;
 }
 
 api::Context primary_context(int ordinal) {

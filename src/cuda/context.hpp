@@ -28,14 +28,19 @@ class Context {
   const int ordinal;
   const CompileTarget target;
   const GpuFacts facts;
+  const bool overlaps_launches;
   const bool reaches_host_memory;
   ScratchPool scratch;
 
  private:
   explicit Context(api::Context current);
 
+  struct KeyHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+
   std::shared_mutex kernels_mutex_;
-  std::unordered_map<std::string, api::Function> kernels_;
+  std::unordered_map<std::string, api::Function, KeyHash, std::equal_to<>> kernels_;
 };
 
 // The context that the CUDA runtime, and so every array library, uses for this GPU.

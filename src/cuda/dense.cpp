@@ -6,21 +6,21 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kAccessNames[] = {"aligned", "shifted", "strided", "nested"};
+constexpr const char* kAccessNames[] = {"Access::aligned", "Access::shifted", "Access::strided",
+                                        "Access::nested"};
 constexpr const char* kTeamNames[] = {"Team::lanes", "Team::block", "Team::cluster", "Team::grid"};
 
-std::string job_type(const OperatorSource& op, const Problem& problem, const Accesses& accesses) {
-  std::string type = join("Job<", op.type, ", Tuple<");
+Tokens job_type(const OperatorSource& op, const Problem& problem, const Accesses& accesses) {
+  Tokens type("Job<", op.type);
   for (int i = 0; i < problem.op.inputs; ++i) {
-    append_all(type, i > 0 ? ", " : "", "Read<", spelling(problem.stored[i]), ", ",
-               spelling(problem.cast[i]),
-               ", Access::", kAccessNames[static_cast<int>(accesses[static_cast<std::size_t>(i)])],
-               ">");
+    type.add(i > 0 ? ", Read<" : ", Tuple<Read<", problem.stored[i], ", ", problem.cast[i], ", ",
+             kAccessNames[static_cast<int>(accesses[static_cast<std::size_t>(i)])], ">");
   }
   for (int i = problem.op.inputs; i < problem.operand_count(); ++i) {
-    append_all(type, i > problem.op.inputs ? ", " : ">, Tuple<", spelling(problem.stored[i]));
+    type.add(i > problem.op.inputs ? ", " : ">, Tuple<", problem.stored[i]);
   }
-  return type + ">>";
+  type.add(">>");
+  return type;
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const RowsPlan& plan) {

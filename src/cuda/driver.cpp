@@ -48,8 +48,7 @@ void* open_nvrtc() {
     if (library == nullptr) throw CudaError(join("MONOFOLD_NVRTC cannot be loaded: ", dlerror()));
     return library;
   }
-  int version = 0;
-  MONOFOLD_CALL(cuDriverGetVersion, &version);
+  const int version = driver_version();
   for (const int flags : {RTLD_LAZY | RTLD_NOLOAD, RTLD_LAZY}) {
     for (int major = version / 1000; major >= kOldestCuda; --major) {
       for (const char* folder : {"", "/usr/local/cuda/lib64/"}) {
@@ -83,6 +82,12 @@ const api::Driver& driver() {
     return bound_driver();
   }();
   return initialised;
+}
+
+int driver_version() {
+  int version = 0;
+  MONOFOLD_CALL(cuDriverGetVersion, &version);
+  return version;
 }
 
 const api::Driver* driver_if_loaded() {

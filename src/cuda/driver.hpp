@@ -23,6 +23,9 @@ namespace monofold::detail::gpu {
 const api::Driver& driver();
 const api::Nvrtc& nvrtc();
 
+// 12030 for CUDA 12.3.
+int driver_version();
+
 // The driver, not initialised by this call, if the process has already loaded it; or else null.
 const api::Driver* driver_if_loaded();
 

@@ -38,15 +38,14 @@ inline constexpr int kDeviceComputeMinor = 76;
 inline constexpr int kDevicePageableMemoryAccess = 88;
 
 inline constexpr int kPointerMemoryType = 2;
-inline constexpr int kPointerDevicePointer = 3;
 inline constexpr int kPointerIsManaged = 8;
 inline constexpr int kPointerDeviceOrdinal = 9;
 inline constexpr int kPointerRangeStart = 11;
 inline constexpr int kPointerRangeSize = 12;
 inline constexpr unsigned kMemoryTypeDevice = 2;
 
-inline constexpr int kFunctionSharedCarveout = 9;
 inline constexpr int kLaunchClusterDimension = 4;
+inline constexpr int kLaunchOverlapPrevious = 6;
 inline constexpr int kCaptureModeRelaxed = 2;
 inline constexpr int kCaptureStatusNone = 0;
 inline constexpr int kCaptureStatusActive = 1;
@@ -107,7 +106,6 @@ struct LaunchConfig {
   X(cuGraphRetainUserObject, (Graph, UserObject, unsigned, unsigned))                   \
   X(cuModuleLoadData, (Module*, const void*))                                           \
   X(cuModuleGetFunction, (Function*, Module, const char*))                              \
-  X(cuFuncSetAttribute, (Function, int, int))                                           \
   X(cuLaunchKernelEx, (const LaunchConfig*, Function, void**, void**))
 
 #define MONOFOLD_NVRTC_FUNCTIONS(X)                                                    \

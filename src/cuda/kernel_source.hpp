@@ -1,47 +1,84 @@
-// The few lines of source that instantiate one kernel. They are also its key in every cache.
+// The few lines of source that instantiate one kernel. Every call builds them to find its kernel,
+// so they are kept as a list of tokens, and spelled out only when the kernel has to be compiled.
 #pragma once
 
-#include <monofold/plan/problem.hpp>
+#include <monofold/dtype.hpp>
 
+#include <concepts>
 #include <string>
 #include <string_view>
 
-#include "message.hpp"
-
 namespace monofold::detail::gpu {
 
-inline constexpr std::string_view kEntryPrefix = "monofold_";
+// Text, as non-negative numbers and as strings that live as long as the process.
+class Tokens {
+ public:
+  template <class... Parts>
+  explicit Tokens(const Parts&... parts) {
+    add(parts...);
+  }
+  Tokens(const Tokens& other) { push(other); }
+  Tokens& operator=(const Tokens&) = delete;
 
-struct OperatorSource {
-  std::string_view definition;
-  std::string type;
+  template <class... Parts>
+  void add(const Parts&... parts) {
+    (push(parts), ...);
+  }
+
+  // Equal keys mean equal text.
+  std::string_view key() const {
+    return {reinterpret_cast<const char*>(tokens_), size_ * sizeof(tokens_[0])};
+  }
+
+  std::string text() const;
+
+ private:
+  static constexpr std::size_t kCapacity = 256;
+  // No address has this bit.
+  static constexpr uint64_t kNumber = uint64_t{1} << 63;
+
+  void push(const char* text) { push_token(reinterpret_cast<uint64_t>(text)); }
+  void push(DType dtype) { push(facts(dtype).spelling); }
+  void push(std::integral auto number) { push_token(static_cast<uint64_t>(number) | kNumber); }
+  void push(const Tokens& other) {
+    for (std::size_t i = 0; i < other.size_; ++i) push_token(other.tokens_[i]);
+  }
+
+  void push_token(uint64_t token) {
+    if (size_ == kCapacity) throw_too_long();
+    tokens_[size_++] = token;
+  }
+  [[noreturn]] static void throw_too_long();
+
+  std::size_t size_ = 0;
+  uint64_t tokens_[kCapacity];
 };
 
-inline const char* spelling(DType dtype) { return facts(dtype).spelling; }
+struct OperatorSource {
+  const char* definition;
+  Tokens type;
+};
 
 inline OperatorSource builtin_source(const char* name, DType elements) {
-  return {"#include <monofold/ops/all.hpp>",
-          join("ops::", name, "::Operator<", spelling(elements), ">")};
+  return {"#include <monofold/ops/all.hpp>", Tokens("ops::", name, "::Operator<", elements, ">")};
 }
 
 struct KernelSource {
-  // The kernel is the type Name<arguments...> from monofold/cuda/`stem`.cuh.
+  // The kernel is the type name<arguments...> from monofold/cuda/`stem`.cuh.
   template <class First, class... Rest>
-  KernelSource(std::string_view stem, std::string_view definitions, std::string_view name,
-               const First& first, const Rest&... rest)
-      : file(stem) {
-    constexpr std::size_t kUsualLength = 512;
-    text.reserve(kUsualLength);
-    append_all(text, "#include <monofold/cuda/", file, ".cuh>\n", definitions,
-               "\nnamespace monofold::detail::cuda {\nusing Kernel = ", name, "<", first);
-    (append_all(text, ", ", rest), ...);
-    append_all(text, ">;\nMONOFOLD_KERNEL(", kEntryPrefix, file, ", Kernel)\n}\n");
+  KernelSource(const char* stem, const char* definitions, const char* name, const First& first,
+               const Rest&... rest)
+      : file(stem),
+        tokens("#include <monofold/cuda/", stem, ".cuh>\n", definitions,
+               "\nnamespace monofold::detail::cuda {\nusing Kernel = ", name, "<", first) {
+    (tokens.add(", ", rest), ...);
+    tokens.add(">;\nMONOFOLD_KERNEL(monofold_", stem, ", Kernel)\n}\n");
   }
 
-  std::string entry_point() const { return join(kEntryPrefix, file); }
+  std::string entry_point() const { return std::string("monofold_") + file; }
 
-  std::string_view file;
-  std::string text;
+  const char* file;
+  Tokens tokens;
 };
 
 }  // namespace monofold::detail::gpu

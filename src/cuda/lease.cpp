@@ -3,6 +3,7 @@
 #include <monofold/error.hpp>
 
 #include "cuda/queue.hpp"
+#include "message.hpp"
 
 namespace monofold::detail::gpu {
 

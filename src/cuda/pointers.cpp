@@ -4,6 +4,7 @@
 
 #include "checks.hpp"
 #include "cuda/queue.hpp"
+#include "message.hpp"
 
 namespace monofold::detail::gpu {
 namespace {

@@ -3,6 +3,9 @@
 #include <monofold/error.hpp>
 
 #include <limits>
+#include <memory>
+
+#include "message.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -47,20 +50,36 @@ void Queue::launch(api::Function kernel, const Launch& launch, const void* argum
     throw ValueError(
         join("the input needs ", launch.blocks, " blocks, more than one launch can have"));
   }
-  api::LaunchAttribute cluster{api::kLaunchClusterDimension,
-                               {static_cast<unsigned>(launch.cluster_size), 1, 1}};
+  api::LaunchAttribute attributes[2];
+  unsigned count = 0;
+  if (context_.overlaps_launches && tuning().overlap_launches != 0) {
+    attributes[count++] = {api::kLaunchOverlapPrevious, {1}};
+  }
+  if (launch.cluster_size > 1) {
+    attributes[count++] = {api::kLaunchClusterDimension,
+                           {static_cast<unsigned>(launch.cluster_size), 1, 1}};
+  }
   const api::LaunchConfig config{{static_cast<unsigned>(launch.blocks), 1, 1},
                                  {static_cast<unsigned>(launch.threads), 1, 1},
                                  0,
                                  stream_,
-                                 &cluster,
-                                 launch.cluster_size > 1 ? 1U : 0U};
+                                 attributes,
+                                 count};
   void* parameters[] = {const_cast<void*>(arguments)};
   MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel, parameters, nullptr);
 }
 
 void Queue::clear(void* memory, std::size_t bytes) const {
   if (bytes > 0) MONOFOLD_CALL(cuMemsetD8Async, to_address(memory), 0, bytes, stream_);
+}
+
+void Queue::precede(Stream later) const {
+  api::Event event = nullptr;
+  MONOFOLD_CALL(cuEventCreate, &event, api::kEventDisableTiming);
+  const std::unique_ptr<CUevent_st, api::Result (*)(api::Event)> owner(event,
+                                                                       driver().cuEventDestroy_v2);
+  MONOFOLD_CALL(cuEventRecord, event, stream_);
+  MONOFOLD_CALL(cuStreamWaitEvent, later, event, 0);
 }
 
 void Queue::copy_to_host(void* to, const void* from, std::size_t bytes) const {

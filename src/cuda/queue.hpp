@@ -34,6 +34,9 @@ class Queue {
 
   void clear(void* memory, std::size_t bytes) const;
 
+  // Makes work that is put on `later` from now on wait for the work that is on this stream.
+  void precede(Stream later) const;
+
   // Waits for the stream.
   void copy_to_host(void* to, const void* from, std::size_t bytes) const;
 

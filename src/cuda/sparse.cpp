@@ -8,7 +8,7 @@ PreparedCsr::PreparedCsr(const Queue& queue, const Csr& matrix) : matrix_(matrix
   auto* findings = static_cast<CsrFindings*>(memory.scratch().plain);
   const auto run = [&](const char* kernel, DType type, int64_t threads) {
     const PrepareArguments arguments{matrix.arrays, pieces(), findings};
-    queue.launch(context.kernel({"prepare_csr", "", kernel, spelling(type)}),
+    queue.launch(context.kernel({"prepare_csr", "", kernel, type}),
                  {ceil_div(threads, kPrepareThreads), kPrepareThreads, 1, {}}, &arguments);
     memory.mark_use(queue);
   };
@@ -44,15 +44,11 @@ GpuPieces PreparedCsr::pieces() const {
 }
 
 void PreparedCsr::multiply(const Queue& queue, const ProductVectors& vectors) const {
-  const KernelSource source("spmv", "", "Spmv", spelling(matrix_.value_type),
-                            spelling(matrix_.column_type), spelling(matrix_.offset_type),
-                            plan_.launch.threads, plan_.items, plan_.resident_blocks);
-  SpmvArguments arguments{matrix_.arrays, pieces(), vectors, {}, tuning().spmv_prefetch_pieces};
-  const api::Function kernel = queue.context().kernel(source);
-  if (tuning().spmv_carveout >= 0) {
-    MONOFOLD_CALL(cuFuncSetAttribute, kernel, api::kFunctionSharedCarveout, tuning().spmv_carveout);
-  }
-  queue.launch_with_scratch(kernel, plan_.launch, arguments);
+  const KernelSource source("spmv", "", "Spmv", matrix_.value_type, matrix_.column_type,
+                            matrix_.offset_type, plan_.launch.threads, plan_.items,
+                            plan_.resident_blocks);
+  SpmvArguments arguments{matrix_.arrays, pieces(), vectors, {}};
+  queue.launch_with_scratch(queue.context().kernel(source), plan_.launch, arguments);
 }
 
 }  // namespace monofold::detail::gpu

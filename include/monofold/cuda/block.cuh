@@ -37,7 +37,8 @@ MONOFOLD_DEVICE typename Op::State fold_with_block(const Op& op, const Source& s
 // Counts `share` of `total` as done, and tells whether that completed it. If so, the caller sees
 // all that was written before the other shares were counted, and the ticket is zero again.
 MONOFOLD_DEVICE bool completes(uint32_t* ticket, uint32_t share, uint32_t total) {
-  if (fetch_add_ordered(ticket, share) + share != total) return false;
+  if (fetch_add_release(ticket, share) + share != total) return false;
+  acquire();
   *ticket = 0;
   return true;
 }

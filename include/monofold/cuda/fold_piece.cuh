@@ -90,8 +90,8 @@ class PieceFolder {
   MONOFOLD_DEVICE Row bounds(int row) const {
     if (row >= rows_) return {};
     const bool continues = row == ending_rows_;
-    const int64_t begin = load_read_only(offsets_ + row) - start_.entry;
-    const int64_t end = continues ? entries_ : load_read_only(offsets_ + row + 1) - start_.entry;
+    const int64_t begin = load_cached(offsets_ + row) - start_.entry;
+    const int64_t end = continues ? entries_ : load_cached(offsets_ + row + 1) - start_.entry;
     return {static_cast<int>(max<int64_t>(begin, -1)), static_cast<int>(end), row, continues};
   }
 

@@ -12,10 +12,11 @@
 #endif
 
 // Defines the entry point `name` of a kernel type.
-#define MONOFOLD_KERNEL(name, Kernel)                                                     \
+#define MONOFOLD_KERNEL(name, Kernel)                                                   \
   extern "C" __global__ void __launch_bounds__(Kernel::kMaxThreads, Kernel::kMinBlocks) \
-      name(const __grid_constant__ Kernel::Arguments arguments) {                         \
-    Kernel::run(arguments);                                                               \
+      name(const __grid_constant__ Kernel::Arguments arguments) {                       \
+    ::monofold::detail::cuda::follow_previous_kernel();                                 \
+    Kernel::run(arguments);                                                             \
   }
 
 namespace monofold::detail::cuda {
@@ -32,6 +33,15 @@ inline constexpr int kThreadsPerMultiprocessor = 1536;
 struct alignas(16) Vector {
   uint32_t words[4];
 };
+
+// A launch may overlap with the stream's previous kernel, which hides the gap between the two. This
+// waits for that kernel's results, and then lets the next one be set up in the same way.
+MONOFOLD_DEVICE void follow_previous_kernel() {
+#if MONOFOLD_HOPPER
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
 
 // ---- Position
 
@@ -88,27 +98,21 @@ MONOFOLD_DEVICE T* cluster_twin(T* mine, int /*rank*/) {
 
 // ---- Global memory
 
-// For data that no thread writes during the launch.
-template <class T>
-MONOFOLD_DEVICE T load_read_only(const T* address) {
-  return __ldg(address);
-}
-MONOFOLD_DEVICE Vector load_read_only(const Vector* address) {
-  Vector v;
-#if __CUDA_ARCH__ >= 800
-  asm volatile("ld.global.nc.L2::128B.v4.u32 {%0, %1, %2, %3}, [%4];"
-#else
-  asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
-#endif
-               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3])
-               : "l"(address));
-  return v;
-}
-
-// For data that is read once, and should leave the caches to data that is not.
+// For data that is read once, and should leave the caches to data that is not. No load here is of
+// the non-coherent kind, which the compiler could move above follow_previous_kernel().
 template <class T>
 MONOFOLD_DEVICE T load_once(const T* address) {
   return __ldcs(address);
+}
+MONOFOLD_DEVICE Vector load_once(const Vector* address) {
+  const uint4 v = __ldcs(reinterpret_cast<const uint4*>(address));
+  return {{v.x, v.y, v.z, v.w}};
+}
+
+// For data that may be read again.
+template <class T>
+MONOFOLD_DEVICE T load_cached(const T* address) {
+  return __ldca(address);
 }
 
 MONOFOLD_DEVICE void store_once(Vector* address, Vector v) {
@@ -157,15 +161,18 @@ MONOFOLD_DEVICE void store_max(uint64_t* address, uint64_t word) {
   atomicMax(reinterpret_cast<unsigned long long*>(address), word);
 }
 
-// Releases the writes that happened before it, and acquires those released on the same counter.
-MONOFOLD_DEVICE uint32_t fetch_add_ordered(uint32_t* counter, uint32_t amount) {
+// Releases the writes that happened before it.
+MONOFOLD_DEVICE uint32_t fetch_add_release(uint32_t* counter, uint32_t amount) {
   uint32_t before;
-  asm volatile("atom.acq_rel.gpu.global.add.u32 %0, [%1], %2;"
+  asm volatile("atom.release.gpu.global.add.u32 %0, [%1], %2;"
                : "=r"(before)
                : "l"(counter), "r"(amount)
                : "memory");
   return before;
 }
+
+// Acquires what was released on the counters that this thread has read. It empties the L1 cache.
+MONOFOLD_DEVICE void acquire() { asm volatile("fence.acq_rel.gpu;" ::: "memory"); }
 
 // Belongs in every loop that waits for another block.
 MONOFOLD_DEVICE void back_off(uint32_t nanoseconds) { __nanosleep(nanoseconds); }

@@ -52,7 +52,7 @@ struct Packet {
   Raw raw;
 
   MONOFOLD_DEVICE static Packet from_global(const char* address) {
-    return {load_read_only(reinterpret_cast<const Raw*>(address))};
+    return {load_once(reinterpret_cast<const Raw*>(address))};
   }
   MONOFOLD_DEVICE static Packet from_shared(const char* address) {
     return {*reinterpret_cast<const Raw*>(address)};

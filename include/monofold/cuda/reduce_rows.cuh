@@ -73,12 +73,22 @@ struct ReduceRows {
   MONOFOLD_DEVICE static bool gather_in_last_block(const Arguments& call, int64_t row, int part,
                                                    State& total) {
     const Op& op = call.arrays.parameters.template as<Op>();
-    const int parts = call.tiling.parts;
-    State* totals = static_cast<State*>(call.scratch.plain) + row * parts;
-    if (thread_index() == 0) totals[part] = total;
-    if (!is_last_block(call.scratch.tickets + row, parts)) return false;
-    const int for_each_warp = ceil_pow2(ceil_div(parts, block_size() / kWarpSize));
-    total = fold_with_block<1>(op, StoredStates<Op>{op, totals}, 0, parts, for_each_warp);
+    int count = call.tiling.parts;
+    const int groups = gather_groups(count);
+    State* totals = static_cast<State*>(call.scratch.plain) + row * (count + groups);
+    uint32_t* tickets = call.scratch.tickets + row * groups;
+    MONOFOLD_NO_UNROLL
+    while (count > 1) {
+      if (thread_index() == 0) totals[part] = total;
+      part /= kGatherGroup;
+      const int members = min(kGatherGroup, count - part * kGatherGroup);
+      if (!is_last_block(tickets + part, members)) return false;
+      total = fold_with_block<1>(op, StoredStates<Op>{op, totals}, part * kGatherGroup, members,
+                                 kGatherGroup * kWarpSize / kReduceThreads);
+      totals += count;
+      count = ceil_div(count, kGatherGroup);
+      tickets += count;
+    }
     return true;
   }
 };

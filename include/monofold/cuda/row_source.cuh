@@ -20,8 +20,7 @@ class ContiguousRun {
     const bool inside = Shifted ? start >= array.lowest && start + kBytes <= array.end
                                 : count == N || start + kBytes <= array.end;
     if (inside) [[likely]] {
-      load(bytes,
-           [&](int at) { return load_read_only(reinterpret_cast<const Vector*>(start + at)); });
+      load(bytes, [&](int at) { return load_once(reinterpret_cast<const Vector*>(start + at)); });
     } else {
       load(bytes, [&](int at) { return load_clipped(array, start + at); });
     }

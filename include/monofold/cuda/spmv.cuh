@@ -3,7 +3,6 @@
 
 #include <monofold/core/convert.hpp>
 #include <monofold/cuda/fold_piece.cuh>
-#include <monofold/cuda/packet.cuh>
 #include <monofold/ops/sum.hpp>
 
 namespace monofold::detail::cuda {
@@ -19,7 +18,8 @@ struct Spmv {
     const ProductVectors& vectors = call.vectors;
     const Cut start = plan.cuts[block_index()];
     const Cut end = plan.cuts[block_index() + 1];
-    const int64_t lowest = lowest_column(plan, block_index());
+    const int64_t lowest =
+        plan.lowest_columns == nullptr ? kWidePiece : plan.lowest_columns[block_index()];
 
     const Sum<Value> sum;
     Folder folder(sum, plan.pieces, static_cast<const Offset*>(call.matrix.offsets), start, end);
@@ -31,7 +31,6 @@ struct Spmv {
       multiply(folder, values, plan.distances + start.entry, vectors.x + lowest * vectors.x_stride,
                vectors.x_stride);
     }
-    if (thread_index() == Threads - 1 && call.prefetch_pieces > 0) prefetch_later_piece(call);
 
     folder.fold(call.scratch, [&](int64_t row, Value total) {
       auto* y = reinterpret_cast<Value*>(vectors.y + row * vectors.y_stride);
@@ -41,10 +40,6 @@ struct Spmv {
 
  private:
   using Folder = PieceFolder<Sum<Value>, Offset, Threads, Threads * Items>;
-
-  MONOFOLD_DEVICE static int64_t lowest_column(const GpuPieces& plan, uint32_t piece) {
-    return plan.lowest_columns == nullptr ? kWidePiece : plan.lowest_columns[piece];
-  }
 
   // Each of the three loops has all its loads in flight at once.
   template <class Place>
@@ -65,32 +60,10 @@ struct Spmv {
     for (int i = 0; i < Items; ++i) {
       const auto* address =
           reinterpret_cast<const Value*>(x + static_cast<Bits<Place>>(place[i]) * x_stride);
-      factor[i] = i * Threads < left ? load_read_only(address) : Value{};
+      factor[i] = i * Threads < left ? load_cached(address) : Value{};
     }
     MONOFOLD_UNROLL
     for (int i = 0; i < Items; ++i) folder.set(i, value[i] * factor[i]);
-  }
-
-  template <class T>
-  MONOFOLD_DEVICE static void prefetch_range(const void* array, int64_t first, int64_t end) {
-    const auto bytes = static_cast<int>((end - first) * sizeof(T));
-    if (bytes >= 2 * kVectorBytes) {
-      prefetch_bytes(static_cast<const char*>(array) + first * sizeof(T), bytes);
-    }
-  }
-
-  MONOFOLD_DEVICE static void prefetch_later_piece(const Arguments& call) {
-    const uint32_t piece = block_index() + call.prefetch_pieces;
-    if (piece >= grid_size()) return;
-    const Cut start = call.plan.cuts[piece];
-    const Cut end = call.plan.cuts[piece + 1];
-    if (lowest_column(call.plan, piece) == kWidePiece) {
-      prefetch_range<Column>(call.matrix.indices, start.entry, end.entry);
-    } else {
-      prefetch_range<uint16_t>(call.plan.distances, start.entry, end.entry);
-    }
-    prefetch_range<Value>(call.matrix.values, start.entry, end.entry);
-    prefetch_range<Offset>(call.matrix.offsets, start.row, end.row);
   }
 };
 

@@ -122,9 +122,7 @@ inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tun
 
   const int64_t cluster_steps = ceil_pow2(ceil_div(steps, kMaxClusterSize * kMaxWarps));
   const bool clustered = gpu.has_clusters && !fills_gpu && cluster_steps <= tuning.cluster_steps;
-  warp_steps =
-      max(warp_steps,
-          clustered ? cluster_steps : ceil_pow2(ceil_div(steps, kMaxWarps * tuning.row_max_parts)));
+  if (clustered) warp_steps = cluster_steps;
   const int64_t row_warps = ceil_div(steps, warp_steps);
   int64_t block_warps = min<int64_t>(row_warps, kMaxWarps);
   if (clustered && row_warps > kMaxWarps) {
@@ -137,8 +135,10 @@ inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tun
   plan.tiling = {warp_steps * step_length, parts};
   plan.launch = {
       rows * parts, static_cast<int>(block_warps) * kWarpSize, clustered ? parts : 1, {}};
-  if (plan.team == Team::grid)
-    plan.launch.scratch = {rows, 0, rows * parts * problem.op.state_bytes};
+  if (plan.team == Team::grid) {
+    const int groups = gather_groups(parts);
+    plan.launch.scratch = {rows * groups, 0, rows * (parts + groups) * problem.op.state_bytes};
+  }
   return plan;
 }
 

@@ -26,7 +26,8 @@ inline ScanPlan plan_scan(const Problem& problem, bool chunked, const GpuFacts& 
   plan.warps = tuning.scan_warps;
   plan.run = floor_pow2(tuning.scan_run_bytes / element_bytes);
   plan.runs = tuning.scan_runs;
-  plan.resident_blocks = tuning.scan_blocks;
+  // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
+  plan.resident_blocks = tuning.scan_blocks - (chunked || problem.op.state_bytes > 4 ? 1 : 0);
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
   // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
   if (problem.length() < tile_length() * gpu.multiprocessors) plan.runs = 1;

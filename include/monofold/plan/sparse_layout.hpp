@@ -78,7 +78,6 @@ struct SpmvArguments {
   GpuPieces plan;
   ProductVectors vectors;
   Scratch scratch;
-  int prefetch_pieces;
 };
 
 }  // namespace monofold::detail

@@ -17,7 +17,7 @@ inline SpmvPlan plan_spmv(const CsrArrays& matrix, int64_t longest_row, int valu
                           const Tuning& tuning) {
   SpmvPlan plan;
   plan.items = tuning.spmv_items;
-  plan.resident_blocks = tuning.spmv_blocks;
+  plan.resident_blocks = value_bytes > 4 ? tuning.spmv_blocks * 3 / 4 : tuning.spmv_blocks;
   // A cut moves back by less than a grain, and less than a row.
   const int64_t capacity = int64_t{tuning.spmv_threads} * plan.items;
   const int64_t stride = capacity - min<int64_t>(longest_row, kGpuGrain);

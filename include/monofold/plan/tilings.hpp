@@ -1,6 +1,7 @@
 // What a plan tells its kernel, at compile time (the enums) and at launch (the structs).
 #pragma once
 
+#include <monofold/core/integers.hpp>
 #include <monofold/plan/layout.hpp>
 
 namespace monofold::detail {
@@ -45,6 +46,17 @@ struct RowsTiling {
   int64_t warp_length;  // elements for each warp of a block: a power of two
   int parts;            // blocks for each row
 };
+
+// The parts of a row are gathered in groups of this many, level by level, each by the last of its
+// blocks to finish. All groups but the last are then folded while other blocks still load.
+inline constexpr int kGatherGroup = 1024;
+
+// For one row, on all levels. Each has a ticket and a total.
+MONOFOLD_INLINE constexpr int gather_groups(int parts) {
+  int groups = 0;
+  while (parts > 1) groups += parts = ceil_div(parts, kGatherGroup);
+  return groups;
+}
 
 struct ShortRowsTiling {};
 

@@ -87,18 +87,18 @@ T* cluster_twin(T* mine, int rank) {
 // ---- Global memory
 
 template <class T>
-T load_read_only(const T* address) {
+T load_once(const T* address) {
   return *address;
 }
 // One volatile access, or the optimiser would drop the unused words, and their check with them.
-inline Vector load_read_only(const Vector* address) {
+inline Vector load_once(const Vector* address) {
   using Whole [[gnu::vector_size(sizeof(Vector))]] = uint32_t;
   const Whole words = *reinterpret_cast<const volatile Whole*>(address);
   return {{words[0], words[1], words[2], words[3]}};
 }
 template <class T>
-T load_once(const T* address) {
-  return load_read_only(address);
+T load_cached(const T* address) {
+  return *address;
 }
 inline void store_once(Vector* address, Vector v) { *address = v; }
 
@@ -135,7 +135,7 @@ inline uint64_t fetch_add(uint64_t* address, uint64_t amount) {
 inline void store_max(uint64_t* address, uint64_t word) {
   emulator::update_atomically(address, [=](uint64_t old) { return old < word ? word : old; });
 }
-inline uint32_t fetch_add_ordered(uint32_t* counter, uint32_t amount) {
+inline uint32_t fetch_add_release(uint32_t* counter, uint32_t amount) {
   return emulator::update_atomically(counter, [=](uint32_t old) { return old + amount; });
 }
 
@@ -143,6 +143,7 @@ inline void back_off(uint32_t /*nanoseconds*/) {
   emulator::runtime::yield(emulator::Yield::kBackedOff);
 }
 
+inline void acquire() {}
 inline void compiler_barrier() {}
 
 }  // namespace monofold::detail::cuda

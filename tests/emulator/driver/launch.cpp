@@ -58,8 +58,9 @@ unsigned cluster_size(const LaunchConfig& config) {
   unsigned size = 1;
   for (unsigned i = 0; i < config.attribute_count; ++i) {
     const auto& [id, value] = config.attributes[i];
+    require(compute_capability() >= 90, Code::kNotSupported, "this device takes no attributes");
+    if (id == kLaunchOverlapPrevious) continue;  // launches never overlap here
     require(id == kLaunchClusterDimension, Code::kNotSupported, "unknown launch attribute");
-    require(compute_capability() >= 90, Code::kNotSupported, "this device has no clusters");
     size = value[0];
     require(size >= 1 && size <= kMaxClusterSize && config.grid[0] % size == 0 && value[1] == 1 &&
                 value[2] == 1,
@@ -113,14 +114,6 @@ Result cuModuleGetFunction(Function* function, Module module, const char* name) 
     const auto* kernel = static_cast<KernelDescriptor*>(dlsym(modules().at(module)->library, name));
     require(kernel != nullptr, Code::kNotFound);
     *function = functions().add(std::make_shared<FunctionState>(FunctionState{name, kernel}));
-  });
-}
-
-Result cuFuncSetAttribute(Function function, int attribute, int value) {
-  return enter(__func__, [&] {
-    (void)functions().at(function);
-    require(attribute == kFunctionSharedCarveout, Code::kNotSupported, "unknown attribute");
-    require(value >= -1 && value <= 100, Code::kInvalidValue);
   });
 }
 

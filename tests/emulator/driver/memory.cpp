@@ -45,8 +45,6 @@ void get_attribute(int attribute, void* value, Address address) {
   switch (attribute) {
     case kPointerMemoryType:
       return answer(buffer != nullptr ? kMemoryTypeDevice : 0U);
-    case kPointerDevicePointer:
-      return answer(buffer != nullptr ? address : 0);
     case kPointerIsManaged:
       return answer(0U);
     case kPointerDeviceOrdinal:

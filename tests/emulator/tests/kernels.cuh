@@ -56,7 +56,7 @@ MONOFOLD_KERNEL(round_trip, RoundTrip)
 // Reads a vector that begins `bug` words into the data.
 struct ReadVector : TestKernel {
   static void run(const Arguments& a) {
-    a.data[0] = load_read_only(reinterpret_cast<const Vector*>(a.data + a.bug)).words[0];
+    a.data[0] = load_once(reinterpret_cast<const Vector*>(a.data + a.bug)).words[0];
   }
 };
 MONOFOLD_KERNEL(read_vector, ReadVector)

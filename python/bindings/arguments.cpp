@@ -1,0 +1,66 @@
+#include "arguments.hpp"
+
+#include <monofold/error.hpp>
+
+#include "message.hpp"
+
+namespace monofold::python {
+
+using detail::join;
+
+DType dtype_named(std::string_view argument, std::string_view name) {
+  for (int i = 0; i < detail::kDTypeCount; ++i) {
+    if (name == name_of(static_cast<DType>(i))) return static_cast<DType>(i);
+  }
+  throw TypeError(join(argument, ": the dtype ", name,
+                       " is not supported; monofold takes bool, integers, float16, bfloat16, "
+                       "float32 and float64, in this machine's byte order"));
+}
+
+DType parse_dtype(std::string_view argument, nb::handle dtype) {
+  static const nb::handle kNameOf =
+      nb::object(nb::module_::import_("monofold._dtypes").attr("name_of")).release();
+  return dtype_named(argument, nb::str(kNameOf(dtype)).c_str());
+}
+
+Dims parse_dims(std::string_view argument, nb::handle integers) {
+  const auto parse = [&](nb::handle item) {
+    if (PyBool_Check(item.ptr()) || PyIndex_Check(item.ptr()) == 0) {
+      throw TypeError(join(argument, " takes integers, but is ", nb::repr(integers).c_str()));
+    }
+    // Clips a huge value, which whoever uses it then finds out of range.
+    const Py_ssize_t value = PyNumber_AsSsize_t(item.ptr(), nullptr);
+    if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+    return value;
+  };
+  if (PyTuple_Check(integers.ptr()) == 0) return {parse(integers)};
+  Dims dims;
+  for (const nb::handle item : nb::borrow<nb::tuple>(integers)) dims.push_back(parse(item));
+  return dims;
+}
+
+nb::tuple to_tuple(const Dims& dims) {
+  auto tuple = nb::steal<nb::tuple>(PyTuple_New(dims.size()));
+  if (!tuple.is_valid()) throw nb::python_error();
+  for (int i = 0; i < dims.size(); ++i) {
+    PyTuple_SET_ITEM(tuple.ptr(), i, nb::int_(dims[i]).release().ptr());
+  }
+  return tuple;
+}
+
+uint64_t parse_stream(nb::handle stream) {
+  nb::object handle = nb::borrow(stream);
+  if (PyLong_Check(stream.ptr()) == 0) {
+    handle = nb::hasattr(stream, "__cuda_stream__")
+                 ? stream.attr("__cuda_stream__")()[1]
+                 : nb::getattr(stream, "cuda_stream", nb::getattr(stream, "ptr", stream));
+  }
+  uint64_t value = 0;
+  if (PyIndex_Check(handle.ptr()) == 0 || !nb::try_cast(handle, value)) {
+    throw TypeError(
+        join("stream must be a CUDA stream or its handle, but is ", nb::repr(stream).c_str()));
+  }
+  return value;
+}
+
+}  // namespace monofold::python

@@ -1,0 +1,34 @@
+// Python values as C++ ones, and back. `argument` is the name that an error gives.
+#pragma once
+
+#include <monofold/device.hpp>
+#include <monofold/view.hpp>
+
+#include <nanobind/nanobind.h>
+
+#include <optional>
+#include <string_view>
+
+namespace monofold::python {
+
+namespace nb = nanobind;
+
+DType dtype_named(std::string_view argument, std::string_view name);
+
+// Takes any library's spelling of a type.
+DType parse_dtype(std::string_view argument, nb::handle dtype);
+
+// Takes an integer or a tuple of them.
+Dims parse_dims(std::string_view argument, nb::handle integers);
+
+nb::tuple to_tuple(const Dims& dims);
+
+uint64_t parse_stream(nb::handle stream);
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr): Python has handles only as integers
+inline Stream to_stream(uint64_t handle) { return reinterpret_cast<Stream>(handle); }
+
+// An interned string that is never freed, and so can be used while the interpreter shuts down.
+inline nb::handle interned(const char* text) { return PyUnicode_InternFromString(text); }
+
+}  // namespace monofold::python

@@ -1,0 +1,91 @@
+#include "call.hpp"
+
+#include <monofold/error.hpp>
+
+#include "checks.hpp"
+#include "message.hpp"
+
+namespace monofold::python {
+namespace {
+
+using detail::join;
+
+std::string describe(int gpu) { return gpu == kOnCpu ? "the CPU" : join("GPU ", gpu); }
+
+// Python's `with`, for a manager that swallows no exception.
+template <class Body>
+auto with(const nb::object& manager, const Body& body) {
+  const auto leave = [&] { manager.attr("__exit__")(nb::none(), nb::none(), nb::none()); };
+  manager.attr("__enter__")();
+  std::optional<decltype(body())> result;
+  try {
+    result.emplace(body());
+  } catch (...) {
+    leave();
+    throw;
+  }
+  leave();
+  return *std::move(result);
+}
+
+}  // namespace
+
+Call::Call(std::string_view name, nb::handle first, nb::handle stream)
+    : name_(name),
+      first_(first),
+      library_(library_of(first)),
+      gpu_(library_.gpu_of(name, first)),
+      names_stream_(!stream.is_none()),
+      stream_(choose_stream(stream)),
+      input_(library_.read(name, first, stream_)) {
+  static bool looked_for_nvrtc = false;
+  if (gpu_ != kOnCpu && !looked_for_nvrtc) {
+    nb::module_::import_("monofold._devices").attr("find_nvrtc")();
+    looked_for_nvrtc = true;
+  }
+}
+
+uint64_t Call::choose_stream(nb::handle stream) const {
+  if (gpu_ != kOnCpu)
+    return names_stream_ ? parse_stream(stream) : library_.current_stream(first_, gpu_);
+  if (names_stream_) throw ValueError(join("stream is given, but ", name_, " is on the CPU"));
+  return 0;
+}
+
+Device Call::device() const {
+  if (gpu_ == kOnCpu) return Cpu{};
+  return Cuda{.stream = to_stream(stream_), .ordinal = gpu_};
+}
+
+Array Call::read(std::string_view name, nb::handle array) const {
+  return library_here(name, array).read(name, array, stream_);
+}
+
+Output Call::output(std::string_view name, nb::handle out, const Dims& shape, DType dtype) const {
+  if (out.is_none()) {
+    const auto allocate = [&] { return library_.empty(first_, shape, dtype, stream_); };
+    return names_stream_ ? with(library_.inside(stream_, gpu_), allocate) : allocate();
+  }
+  Output result{nb::borrow(out), library_here(name, out).write(name, out, stream_)};
+  detail::check_dtype(name, result.memory.view, dtype);
+  detail::check_shape(name, result.memory.view, shape);
+  if (!result.memory.writable) throw ValueError(join(name, " is read-only"));
+  return result;
+}
+
+nb::object Call::deliver(const Output& result, nb::handle out, nb::handle more_inputs) const {
+  if (!out.is_none()) return result.array;
+  if (!more_inputs.is_valid()) return library_.deliver(result, stream_, input_.owner);
+  return library_.deliver(result, stream_, nb::make_tuple(input_.owner, more_inputs));
+}
+
+const Library& Call::library_here(std::string_view name, nb::handle array) const {
+  const Library& library = library_of(array);
+  if (const int gpu = library.gpu_of(name, array); gpu != gpu_) {
+    throw ValueError(join(name, " is on ", describe(gpu), ", but ", name_, " is on ",
+                          describe(gpu_), ": they must be on one device"));
+  }
+  return library;
+}
+
+}  // namespace monofold::python

@@ -1,0 +1,41 @@
+// One call's device, stream and results, all of which follow from its first array.
+#pragma once
+
+#include <monofold/device.hpp>
+
+#include "library.hpp"
+
+namespace monofold::python {
+
+class Call {
+ public:
+  // `stream` may be None.
+  Call(std::string_view name, nb::handle first, nb::handle stream);
+
+  Device device() const;
+  const Library& library() const { return library_; }
+  const Array& input() const { return input_; }
+
+  // Another input, which may be of another library.
+  Array read(std::string_view name, nb::handle array) const;
+
+  // The array that takes a result: `out`, or a new one if that is None.
+  Output output(std::string_view name, nb::handle out, const Dims& shape, DType dtype) const;
+
+  // What to return for it, once the work is under way. That work may read `more_inputs` too.
+  nb::object deliver(const Output& result, nb::handle out, nb::handle more_inputs = {}) const;
+
+ private:
+  uint64_t choose_stream(nb::handle stream) const;
+  const Library& library_here(std::string_view name, nb::handle array) const;
+
+  std::string_view name_;
+  nb::handle first_;
+  const Library& library_;
+  int gpu_;
+  bool names_stream_;
+  uint64_t stream_;
+  Array input_;
+};
+
+}  // namespace monofold::python

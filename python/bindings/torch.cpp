@@ -1,0 +1,111 @@
+// PyTorch tensors, through their Python attributes: building needs no PyTorch.
+#include <monofold/error.hpp>
+
+#include "library.hpp"
+#include "message.hpp"
+
+namespace monofold::python {
+namespace {
+
+using detail::join;
+
+bool is_true(nb::handle flag) { return flag.is(Py_True); }
+
+class PyTorch : public Library {
+ public:
+  int gpu_of(std::string_view name, nb::handle tensor) const override {
+    if (is_true(tensor.attr(is_cuda_))) return nb::cast<int>(tensor.attr(get_device_)());
+    if (is_true(tensor.attr(is_cpu_))) return kOnCpu;
+    throw ValueError(join(name, " is on the device ", nb::str(tensor.attr(device_)).c_str(),
+                          ", neither the CPU nor CUDA"));
+  }
+
+  Array read(std::string_view name, nb::handle given, uint64_t /*stream*/) const override {
+    if (!strided_.is(given.attr(layout_)) || is_true(given.attr(is_nested_))) {
+      throw TypeError(join(name, " must be a dense tensor"));
+    }
+    // A lazily negated view can only be read through a copy, and not written.
+    const bool negated = is_true(given.attr(is_neg_)());
+    const nb::object tensor = negated ? given.attr("resolve_neg")() : nb::borrow(given);
+    const DType dtype = dtypes_.parse(name, tensor.attr(dtype_));
+    return {{to_pointer(tensor.attr(data_ptr_)()), dtype, parse_dims("shape", tensor.attr(shape_)),
+             detail::to_byte_strides(parse_dims("strides", tensor.attr(stride_)()), dtype)},
+            !negated,
+            tensor};
+  }
+
+  Array write(std::string_view name, nb::handle tensor, uint64_t stream) const override {
+    check_no_gradient(name, tensor);
+    // Lets autograd notice if it had saved the old values.
+    increment_version_(tensor);
+    return read(name, tensor, stream);
+  }
+
+  Output empty(nb::handle like, const Dims& shape, DType dtype,
+               uint64_t /*stream*/) const override {
+    const Dims strides = detail::dense_byte_strides(shape, DType::uint8, detail::Order::row_major);
+    const nb::tuple extents = to_tuple(shape);
+    const nb::tuple steps = to_tuple(strides);
+    const nb::object device = like.attr(device_);
+    PyObject* arguments[] = {extents.ptr(), steps.ptr(), dtypes_[dtype].ptr(), device.ptr()};
+    const nb::object tensor =
+        nb::steal(PyObject_Vectorcall(empty_strided_.ptr(), arguments, 2, dtype_and_device_.ptr()));
+    if (!tensor.is_valid()) throw nb::python_error();
+    return {tensor,
+            {{to_pointer(tensor.attr(data_ptr_)()), dtype, shape,
+              detail::to_byte_strides(strides, dtype)},
+             true,
+             tensor}};
+  }
+
+  uint64_t current_stream(nb::handle /*like*/, int gpu) const override {
+    return nb::cast<uint64_t>(current_stream_(gpu));
+  }
+
+  nb::object inside(uint64_t stream, int gpu) const override {
+    const nb::object cuda = torch_.attr("cuda");
+    return cuda.attr("stream")(stream == 0 ? cuda.attr("default_stream")(gpu)
+                                           : cuda.attr("ExternalStream")(stream, gpu));
+  }
+
+  void check_no_gradient(std::string_view name, nb::handle tensor) const override {
+    if (is_true(tensor.attr(requires_grad_)) && is_true(torch_.attr("is_grad_enabled")())) {
+      throw Error(join(name,
+                       " requires grad, but monofold's results carry no gradient: detach it, ",
+                       "or call under torch.no_grad()"));
+    }
+  }
+
+  DType unsigned_sum() const override { return DType::int64; }
+
+ private:
+  nb::object torch_ = nb::module_::import_("torch");
+  nb::object strided_ = torch_.attr("strided");
+  // Takes two thirds of the time of torch.empty.
+  nb::object empty_strided_ = torch_.attr("empty_strided");
+  nb::object increment_version_ = torch_.attr("autograd").attr("graph").attr("increment_version");
+  // The public way builds a Stream object, which takes as long as a launch.
+  nb::object current_stream_ =
+      nb::getattr(torch_.attr("_C"), "_cuda_getCurrentRawStream", nb::none());
+  DTypeObjects dtypes_{torch_.attr("__getattribute__")};
+
+  nb::handle data_ptr_ = interned("data_ptr");
+  nb::handle device_ = interned("device");
+  nb::handle dtype_ = interned("dtype");
+  nb::handle get_device_ = interned("get_device");
+  nb::handle is_cpu_ = interned("is_cpu");
+  nb::handle is_cuda_ = interned("is_cuda");
+  nb::handle is_neg_ = interned("is_neg");
+  nb::handle is_nested_ = interned("is_nested");
+  nb::handle layout_ = interned("layout");
+  nb::handle requires_grad_ = interned("requires_grad");
+  nb::handle shape_ = interned("shape");
+  nb::handle stride_ = interned("stride");
+  nb::tuple dtype_and_device_ = nb::make_tuple(dtype_, device_);
+};
+
+}  // namespace
+
+std::unique_ptr<Library> make_torch_library() { return std::make_unique<PyTorch>(); }
+
+}  // namespace monofold::python
