@@ -15,7 +15,7 @@ if(MONOFOLD_DEVELOP)
   set(MONOFOLD_WARNINGS -Wall -Wextra -Wshadow -Werror)
 endif()
 
-file(GLOB kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
+file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
      include/monofold/core/* include/monofold/cuda/* include/monofold/ops/* include/monofold/plan/*)
 list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/include/ OUTPUT_VARIABLE kernel_header_paths)
 add_custom_command(
@@ -25,12 +25,14 @@ add_custom_command(
   DEPENDS ${kernel_header_paths} cmake/embed_headers.cmake
   VERBATIM)
 
+include(cmake/builtins.cmake)
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-add_library(monofold ${sources} embedded_headers.cpp)
+add_library(monofold ${sources} ${builtin_sources} embedded_headers.cpp)
 add_library(monofold::monofold ALIAS monofold)
 set_target_properties(monofold PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(monofold PUBLIC cxx_std_20)
-target_include_directories(monofold PUBLIC include PRIVATE src)
+target_include_directories(monofold PUBLIC include PRIVATE src ${PROJECT_BINARY_DIR}/builtins)
 # The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.
 target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-strict-aliasing
                                         -fno-semantic-interposition ${MONOFOLD_WARNINGS})

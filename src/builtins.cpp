@@ -1,49 +1,30 @@
 #include "builtins.hpp"
 
-#include <monofold/cpu/reduce.hpp>
-#include <monofold/cpu/scan.hpp>
 #include <monofold/error.hpp>
-#include <monofold/ops/all.hpp>
 
+#include "builtin_names.hpp"
 #include "message.hpp"
 
 namespace monofold {
 namespace detail {
+namespace builtins {
+#define MONOFOLD_DECLARE(name) extern const Builtin name;
+MONOFOLD_BUILTINS(MONOFOLD_DECLARE)
+#undef MONOFOLD_DECLARE
+}  // namespace builtins
+
 namespace {
 
-template <class Named, class T>
-constexpr TypedBuiltin describe_typed() {
-  using Fold = typename Named::template Operator<T>;
-  using Result = typename Named::template Result<T>;
-  TypedBuiltin typed{kFactsOf<Fold>, {}, &cpu::reduce<Fold>, nullptr};
-  if constexpr (Named::kScans) typed.cpu_scan = &cpu::scan<Fold>;
-  for_each_index<kFieldCount<Result>>(
-      [&]<int I>(Index<I>) { typed.results[I] = dtype_of<Field<I, Result>>; });
-  return typed;
-}
-
-template <class Named, class... Types>
-constexpr Builtin describe(const Tuple<Types...>* /*types*/) {
-  return {Named::kName,
-          Named::kMinLength,
-          Named::kTakesDtype,
-          Named::kOutputNames,
-          {describe_typed<Named, Types>()...}};
-}
-
-template <class... Named>
-constexpr auto describe_all(const Tuple<Named...>* /*list*/) {
-  return std::array{describe<Named>(static_cast<ElementTypes*>(nullptr))...};
-}
-
-constexpr auto kBuiltins = describe_all(static_cast<BuiltinList*>(nullptr));
+#define MONOFOLD_ADDRESS(name) &builtins::name,
+constexpr const Builtin* kBuiltins[] = {MONOFOLD_BUILTINS(MONOFOLD_ADDRESS)};
+#undef MONOFOLD_ADDRESS
 
 const Builtin* find_builtin(std::string_view name) {
-  for (const Builtin& builtin : kBuiltins) {
-    if (name == builtin.name) return &builtin;
+  for (const Builtin* builtin : kBuiltins) {
+    if (name == builtin->name) return builtin;
   }
   std::string names;
-  for (const Builtin& builtin : kBuiltins) names += join(names.empty() ? "" : ", ", builtin.name);
+  for (const Builtin* builtin : kBuiltins) names += join(names.empty() ? "" : ", ", builtin->name);
   throw ValueError(join("op must be one of ", names, "; got '", name, "'"));
 }
 

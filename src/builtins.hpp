@@ -16,7 +16,7 @@ struct TypedBuiltin {
   OperatorFacts facts;
   std::array<DType, kMaxOutputs> results;
   void (*cpu_reduce)(const Problem& problem);
-  void (*cpu_scan)(const Problem& problem, void* carry);  // null if it does not scan
+  void (*cpu_scan)(const Problem& problem, void* carry);
 };
 
 struct Builtin {

@@ -2,7 +2,7 @@
 #include <monofold/reduce.hpp>
 
 #include "builtins.hpp"
-#include "cuda/dense.hpp"
+#include "cuda/reduce.hpp"
 #include "make_problem.hpp"
 #include "message.hpp"
 #include "target.hpp"

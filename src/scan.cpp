@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "builtins.hpp"
-#include "cuda/dense.hpp"
+#include "cuda/scan.hpp"
 #include "make_problem.hpp"
 #include "message.hpp"
 #include "target.hpp"
@@ -71,7 +71,7 @@ struct Accumulator::Carry {
 };
 
 Accumulator::Accumulator(Op op) : op_(op) {
-  if (detail::Builtin::of(op).on(DType::float32).cpu_scan == nullptr) {
+  if (detail::Builtin::of(op).name != std::string_view("sum")) {
     throw ValueError(detail::join("op '", op.name(), "' has no scan"));
   }
 }

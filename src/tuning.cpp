@@ -1,3 +1,4 @@
+#include <monofold/cpu/runtime.hpp>
 #include <monofold/plan/tuning.hpp>
 
 namespace monofold::detail {
@@ -6,5 +7,7 @@ Tuning& tuning() {
   static Tuning current;
   return current;
 }
+
+int64_t cpu::least_task_length() { return tuning().cpu_task_length; }
 
 }  // namespace monofold::detail

@@ -5,5 +5,7 @@
 #include <monofold/error.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
+#include <monofold/softmax.hpp>
 #include <monofold/sparse.hpp>
+#include <monofold/top_k.hpp>
 #include <monofold/view.hpp>

@@ -5,7 +5,10 @@
 
 namespace monofold::python {
 
-void bind_dense(nb::module_& core);
+void bind_reductions(nb::module_& core);
+void bind_scans(nb::module_& core);
+void bind_softmax(nb::module_& core);
+void bind_top_k(nb::module_& core);
 void bind_sparse(nb::module_& core);
 
 }  // namespace monofold::python

@@ -1,5 +1,6 @@
 // monofold._core, which the package wraps with signatures and documentation.
-#include <monofold/monofold.hpp>
+#include <monofold/device.hpp>
+#include <monofold/error.hpp>
 #include <monofold/plan/tuning.hpp>
 
 #include <nanobind/stl/string_view.h>
@@ -51,7 +52,10 @@ NB_MODULE(_core, core) {
   using namespace monofold::python;
   core.attr("version") = MONOFOLD_VERSION;
   nb::register_exception_translator(translate_errors);
-  bind_dense(core);
+  bind_reductions(core);
+  bind_scans(core);
+  bind_softmax(core);
+  bind_top_k(core);
   bind_sparse(core);
   core.def("cuda_available", &cuda_available, nb::call_guard<nb::gil_scoped_release>());
   core.def("get_num_threads", &get_num_threads);

@@ -4,6 +4,8 @@ from typing import Any, NamedTuple
 
 from monofold import _core
 
+__all__ = ["IndexMargin", "argmax", "argmax_margin", "argmin", "argmin_margin", "sum"]
+
 Axis = int | tuple[int, ...] | None
 
 

@@ -44,7 +44,8 @@ Context::Context(api::Context current)
       ordinal(current_device()),
       target(current_target()),
       facts{attribute(api::kDeviceMultiprocessorCount),
-            target.architecture >= kFirstWithClusters && !target.portable},
+            target.architecture >= kFirstWithClusters && !target.portable,
+            attribute(api::kDeviceBlockSharedBytes)},
       overlaps_launches(facts.has_clusters && driver_version() >= kFirstToCaptureOverlap),
       reaches_host_memory(attribute(api::kDevicePageableMemoryAccess) != 0) {}
 
@@ -76,6 +77,10 @@ api::Function Context::kernel(const KernelSource& source) {
   api::Function function = nullptr;
   MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
   MONOFOLD_CALL(cuModuleGetFunction, &function, module, source.entry_point().c_str());
+  int static_bytes = 0;
+  MONOFOLD_CALL(cuFuncGetAttribute, &static_bytes, api::kFunctionStaticSharedBytes, function);
+  MONOFOLD_CALL(cuFuncSetAttribute, function, api::kFunctionMaxDynamicSharedBytes,
+                facts.block_shared_bytes - static_bytes);
   return kernels_[std::string(key)] = function;
 }
 

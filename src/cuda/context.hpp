@@ -1,7 +1,7 @@
 // What the library keeps for each CUDA context: facts about its GPU, kernels and scratch memory.
 #pragma once
 
-#include <monofold/plan/tuning.hpp>
+#include <monofold/plan/launch.hpp>
 
 #include <mutex>
 #include <shared_mutex>

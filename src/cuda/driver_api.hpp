@@ -36,6 +36,10 @@ inline constexpr int kDeviceMultiprocessorCount = 16;
 inline constexpr int kDeviceComputeMajor = 75;
 inline constexpr int kDeviceComputeMinor = 76;
 inline constexpr int kDevicePageableMemoryAccess = 88;
+inline constexpr int kDeviceBlockSharedBytes = 97;
+
+inline constexpr int kFunctionStaticSharedBytes = 1;
+inline constexpr int kFunctionMaxDynamicSharedBytes = 8;
 
 inline constexpr int kPointerMemoryType = 2;
 inline constexpr int kPointerIsManaged = 8;
@@ -106,6 +110,8 @@ struct LaunchConfig {
   X(cuGraphRetainUserObject, (Graph, UserObject, unsigned, unsigned))                   \
   X(cuModuleLoadData, (Module*, const void*))                                           \
   X(cuModuleGetFunction, (Function*, Module, const char*))                              \
+  X(cuFuncGetAttribute, (int*, int, Function))                                          \
+  X(cuFuncSetAttribute, (Function, int, int))                                           \
   X(cuLaunchKernelEx, (const LaunchConfig*, Function, void**, void**))
 
 #define MONOFOLD_NVRTC_FUNCTIONS(X)                                                    \

@@ -55,18 +55,19 @@ class Tokens {
 };
 
 struct OperatorSource {
-  const char* definition;
+  Tokens definition;
   Tokens type;
 };
 
 inline OperatorSource builtin_source(const char* name, DType elements) {
-  return {"#include <monofold/ops/all.hpp>", Tokens("ops::", name, "::Operator<", elements, ">")};
+  return {Tokens("#include <monofold/ops/", name, ".hpp>\n"),
+          Tokens("ops::", name, "::Operator<", elements, ">")};
 }
 
 struct KernelSource {
   // The kernel is the type name<arguments...> from monofold/cuda/`stem`.cuh.
   template <class First, class... Rest>
-  KernelSource(const char* stem, const char* definitions, const char* name, const First& first,
+  KernelSource(const char* stem, const Tokens& definitions, const char* name, const First& first,
                const Rest&... rest)
       : file(stem),
         tokens("#include <monofold/cuda/", stem, ".cuh>\n", definitions,

@@ -1,6 +1,7 @@
 #include "cuda/queue.hpp"
 
 #include <monofold/error.hpp>
+#include <monofold/plan/tuning.hpp>
 
 #include <limits>
 #include <memory>
@@ -61,7 +62,7 @@ void Queue::launch(api::Function kernel, const Launch& launch, const void* argum
   }
   const api::LaunchConfig config{{static_cast<unsigned>(launch.blocks), 1, 1},
                                  {static_cast<unsigned>(launch.threads), 1, 1},
-                                 0,
+                                 static_cast<unsigned>(launch.shared_bytes),
                                  stream_,
                                  attributes,
                                  count};

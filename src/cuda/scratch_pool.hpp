@@ -6,8 +6,8 @@
 // destroyed, since the graph may be replayed on any stream at any time.
 #pragma once
 
+#include <monofold/plan/launch.hpp>
 #include <monofold/plan/tilings.hpp>
-#include <monofold/plan/tuning.hpp>
 
 #include <atomic>
 #include <list>

@@ -8,7 +8,7 @@ PreparedCsr::PreparedCsr(const Queue& queue, const Csr& matrix) : matrix_(matrix
   auto* findings = static_cast<CsrFindings*>(memory.scratch().plain);
   const auto run = [&](const char* kernel, DType type, int64_t threads) {
     const PrepareArguments arguments{matrix.arrays, pieces(), findings};
-    queue.launch(context.kernel({"prepare_csr", "", kernel, type}),
+    queue.launch(context.kernel({"prepare_csr", Tokens(), kernel, type}),
                  {ceil_div(threads, kPrepareThreads), kPrepareThreads, 1, {}}, &arguments);
     memory.mark_use(queue);
   };
@@ -44,7 +44,7 @@ GpuPieces PreparedCsr::pieces() const {
 }
 
 void PreparedCsr::multiply(const Queue& queue, const ProductVectors& vectors) const {
-  const KernelSource source("spmv", "", "Spmv", matrix_.value_type, matrix_.column_type,
+  const KernelSource source("spmv", Tokens(), "Spmv", matrix_.value_type, matrix_.column_type,
                             matrix_.offset_type, plan_.launch.threads, plan_.items,
                             plan_.resident_blocks);
   SpmvArguments arguments{matrix_.arrays, pieces(), vectors, {}};

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <monofold/core/integers.hpp>
-#include <monofold/ops/operator.hpp>
+#include <monofold/core/operator.hpp>
 
 namespace monofold::detail {
 

@@ -3,8 +3,8 @@
 #pragma once
 
 #include <monofold/core/integers.hpp>
+#include <monofold/core/operator.hpp>
 #include <monofold/cpu/runtime.hpp>
-#include <monofold/ops/operator.hpp>
 #include <monofold/plan/problem.hpp>
 
 namespace monofold::detail::cpu {

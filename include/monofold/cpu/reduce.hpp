@@ -3,7 +3,6 @@
 #pragma once
 
 #include <monofold/cpu/fold.hpp>
-#include <monofold/plan/reduce_plan.hpp>
 
 #include <vector>
 
@@ -19,12 +18,12 @@ class Reduction {
       : problem_(problem),
         op_(problem.arrays.parameters.as<Op>()),
         blocks_(problem),
-        in_columns_(lies_in_columns(problem) && problem.sequences() >= kMinColumns) {}
+        in_columns_(problem.lies_in_columns() && problem.sequences() >= kMinColumns) {}
 
   void run() const {
     const int64_t sequences = problem_.sequences();
     const int64_t length = max<int64_t>(problem_.length(), 1);
-    const int64_t task_length = tuning().cpu_task_length;
+    const int64_t task_length = least_task_length();
     const int64_t batch = in_columns_ ? min<int64_t>(sequences, kBlock) : 1;
     const int64_t batches = ceil_div(sequences, batch);
     const int64_t wanted_parts = ceil_div<int64_t>(kWantedTasks, batches);

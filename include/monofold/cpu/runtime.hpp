@@ -18,6 +18,9 @@ void parallel_for(int64_t count, const Task& task) {
       &task);
 }
 
+// The least work, in elements, that is worth handing to a thread.
+int64_t least_task_length();
+
 // Converts `count` elements, giving every NaN the same bits. Strides are in bytes, and nothing need
 // be aligned.
 using Copy = void (*)(const char* from, int64_t from_stride, char* to, int64_t to_stride,

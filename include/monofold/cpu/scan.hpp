@@ -4,7 +4,6 @@
 
 #include <monofold/cpu/fold.hpp>
 #include <monofold/device.hpp>
-#include <monofold/plan/tuning.hpp>
 
 #include <vector>
 
@@ -76,7 +75,7 @@ void scan(const Problem& problem, void* carry) {
   Subtrees<Op> before{{}, begin};
   if (carry != nullptr) std::memcpy(before.by_height, carry, sizeof(before.by_height));
 
-  if (problem.length() <= tuning().cpu_task_length || get_num_threads() == 1) {
+  if (problem.length() <= least_task_length() || get_num_threads() == 1) {
     parallel_for(1, [&](int64_t /*task*/) { scan_range(problem, blocks, before, end); });
   } else {
     struct Task {
@@ -85,7 +84,7 @@ void scan(const Problem& problem, void* carry) {
       typename Op::State total;
       Subtrees<Op> before;
     };
-    const int64_t longest = max<int64_t>(tuning().cpu_task_length, problem.length() / kWantedTasks);
+    const int64_t longest = max<int64_t>(least_task_length(), problem.length() / kWantedTasks);
     std::vector<Task> storage;
     for (int64_t position = begin; position < end;
          position += int64_t{1} << storage.back().height) {

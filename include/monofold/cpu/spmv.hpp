@@ -6,7 +6,6 @@
 #include <monofold/cpu/fold.hpp>
 #include <monofold/ops/sum.hpp>
 #include <monofold/plan/sparse_layout.hpp>
-#include <monofold/plan/tuning.hpp>
 
 #include <vector>
 
@@ -20,7 +19,7 @@ class Spmv {
         columns_(static_cast<const Column*>(matrix.indices)),
         values_(static_cast<const Value*>(matrix.values)),
         vectors_(vectors),
-        pieces_{matrix.rows, matrix.entries, tuning().cpu_task_length, kGrain} {}
+        pieces_{matrix.rows, matrix.entries, least_task_length(), kGrain} {}
 
   void run() const {
     const int64_t count = pieces_.count();

@@ -57,6 +57,12 @@ MONOFOLD_DEVICE T& shared() {
   return *reinterpret_cast<T*>(storage);
 }
 
+// The Launch::shared_bytes of uninitialised shared memory that the plan asked for.
+MONOFOLD_DEVICE Vector* dynamic_shared() {
+  extern __shared__ Vector dynamic_storage[];
+  return dynamic_storage;
+}
+
 // ---- Warps and blocks
 
 MONOFOLD_DEVICE void sync_warp() { __syncwarp(); }
@@ -68,6 +74,24 @@ MONOFOLD_DEVICE uint32_t shuffle_word(uint32_t word, int source_lane) {
 MONOFOLD_DEVICE uint32_t shuffle_word_xor(uint32_t word, int lane_mask) {
   return __shfl_xor_sync(~0U, word, lane_mask);
 }
+
+// A bit for each lane, set if its flag is.
+MONOFOLD_DEVICE uint32_t ballot(bool flag) { return __ballot_sync(~0U, flag); }
+
+// Every lane gets the largest, or the sum, of all lanes' words.
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) { return __reduce_max_sync(~0U, word); }
+MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) { return __reduce_add_sync(~0U, word); }
+#else
+MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) word = ::max(word, shuffle_word_xor(word, mask));
+  return word;
+}
+MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
+  return word;
+}
+#endif
 
 // ---- Clusters. The plan launches one only on a GPU that has them.
 
@@ -121,10 +145,20 @@ MONOFOLD_DEVICE void store_once(Vector* address, Vector v) {
 
 // Starts a copy from global to shared memory. It has landed, for the calling thread, once
 // wait_for_copies() returns.
-MONOFOLD_DEVICE void start_copy(Vector* to_shared, const Vector* from_global) {
+template <class T>
+MONOFOLD_DEVICE void start_copy(T* to_shared, const T* from_global) {
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
   const auto to = static_cast<uint32_t>(__cvta_generic_to_shared(to_shared));
-  asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from_global) : "memory");
+  if constexpr (sizeof(T) == sizeof(Vector)) {
+    asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(to), "l"(from_global)
+                 : "memory");
+  } else if constexpr (sizeof(T) >= 4) {
+    asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(to), "l"(from_global),
+                 "n"(sizeof(T))
+                 : "memory");
+  } else {
+    *to_shared = *from_global;
+  }
 #else
   *to_shared = *from_global;
 #endif
@@ -132,6 +166,19 @@ MONOFOLD_DEVICE void start_copy(Vector* to_shared, const Vector* from_global) {
 MONOFOLD_DEVICE void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
   asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// For pipelines: closes a group of this thread's copies, and waits for all but the latest groups.
+MONOFOLD_DEVICE void close_copy_group() {
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  asm volatile("cp.async.commit_group;" ::: "memory");
+#endif
+}
+template <int StillPending>
+MONOFOLD_DEVICE void wait_for_copy_groups() {
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  asm volatile("cp.async.wait_group %0;" ::"n"(StillPending) : "memory");
 #endif
 }
 

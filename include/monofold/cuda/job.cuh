@@ -2,7 +2,7 @@
 #pragma once
 
 #include <monofold/core/convert.hpp>
-#include <monofold/ops/operator.hpp>
+#include <monofold/core/operator.hpp>
 #include <monofold/plan/tilings.hpp>
 
 namespace monofold::detail::cuda {

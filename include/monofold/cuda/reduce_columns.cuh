@@ -6,6 +6,7 @@
 #include <monofold/cuda/block.cuh>
 #include <monofold/cuda/job.cuh>
 #include <monofold/cuda/packet.cuh>
+#include <monofold/plan/reduce_tilings.hpp>
 
 namespace monofold::detail::cuda {
 

@@ -4,6 +4,7 @@
 #include <monofold/cuda/block.cuh>
 #include <monofold/cuda/job.cuh>
 #include <monofold/cuda/row_source.cuh>
+#include <monofold/plan/reduce_tilings.hpp>
 
 namespace monofold::detail::cuda {
 

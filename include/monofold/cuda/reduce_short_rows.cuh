@@ -5,6 +5,7 @@
 #include <monofold/core/tree.hpp>
 #include <monofold/cuda/job.cuh>
 #include <monofold/cuda/packet.cuh>
+#include <monofold/plan/reduce_tilings.hpp>
 
 namespace monofold::detail::cuda {
 

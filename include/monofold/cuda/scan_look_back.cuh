@@ -10,6 +10,7 @@
 #pragma once
 
 #include <monofold/cuda/scan_tree.cuh>
+#include <monofold/plan/scan_tilings.hpp>
 
 namespace monofold::detail::cuda {
 

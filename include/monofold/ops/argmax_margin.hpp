@@ -1,80 +1,9 @@
 #pragma once
 
-#include <monofold/ops/builtin.hpp>
-#include <monofold/ops/ranking.hpp>
+#include <monofold/ops/parts/arg_best_margin.hpp>
 
-namespace monofold {
-namespace detail {
+namespace monofold::ops {
 
-template <class T, Prefer Direction>
-struct ArgBestMargin {
-  using Rank = Ranking<T, Direction>;
-  // The difference of two integers always fits, and wrapping subtraction finds it.
-  using Margin = If<kIsFloat<T>, T, uint64_t>;
-  using Input = T;
-  struct State {
-    T best;
-    T second;
-    int64_t index;
-  };
-  using Output = Tuple<int64_t, Margin>;
-  static constexpr bool kAnyOrder = true;
+struct argmax_margin : detail::ArgBestMarginBuiltin<detail::Prefer::largest> {};
 
-  MONOFOLD_INLINE State identity() const { return lift(Rank::worst(), highest<int64_t>()); }
-  MONOFOLD_INLINE State lift(T x, int64_t index) const { return {x, Rank::worst(), index}; }
-
-  MONOFOLD_INLINE State combine(State a, State b) const {
-    const T best = Rank::better(a.best, b.best);
-    const T second = Rank::better(Rank::worse(a.best, b.best), Rank::better(a.second, b.second));
-    return {best, second, Rank::index_of(best, a.best, a.index, b.best, b.index)};
-  }
-
-  // Values first and one search afterwards: no 64-bit index moves for each element.
-  template <int N>
-  MONOFOLD_INLINE State fold_run(const Array<T, N>& run, int count, int64_t index) const {
-    T best = run[0];
-    T second = Rank::worst();
-    MONOFOLD_UNROLL
-    for (int i = 1; i < N; ++i) {
-      if (i < count) {
-        second = Rank::better(second, Rank::worse(best, run[i]));
-        best = Rank::better(best, run[i]);
-      }
-    }
-    return {best, second, index + Rank::find(best, run)};
-  }
-
-  MONOFOLD_INLINE Output finish(State state) const {
-    // Equal infinities would give NaN, and zeros of both signs -0.
-    if (state.best == state.second) return {state.index, Margin{0}};
-    const auto best = static_cast<Margin>(state.best);
-    const auto second = static_cast<Margin>(state.second);
-    return {state.index, Rank::kLargest ? best - second : second - best};
-  }
-};
-
-template <Prefer Direction>
-struct ArgBestMarginBuiltin : BuiltinDefaults {
-  static constexpr int kMinLength = 2;
-  static constexpr const char* kOutputNames[] = {"out.index", "out.margin"};
-
-  template <class T>
-  using Operator = ArgBestMargin<Compared<T>, Direction>;
-  template <class T>
-  using Result = Tuple<int64_t, If<kIsFloat<T>, T, If<sizeof(T) == 8, uint64_t, int64_t>>>;
-};
-
-}  // namespace detail
-
-namespace ops {
-
-struct argmax_margin : detail::ArgBestMarginBuiltin<detail::Prefer::largest> {
-  static constexpr const char* kName = "argmax_margin";
-};
-
-struct argmin_margin : detail::ArgBestMarginBuiltin<detail::Prefer::smallest> {
-  static constexpr const char* kName = "argmin_margin";
-};
-
-}  // namespace ops
-}  // namespace monofold
+}  // namespace monofold::ops

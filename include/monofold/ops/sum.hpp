@@ -1,6 +1,6 @@
 #pragma once
 
-#include <monofold/ops/builtin.hpp>
+#include <monofold/ops/parts/builtin.hpp>
 
 namespace monofold {
 namespace detail {
@@ -29,9 +29,7 @@ using Summed = If<kIsFloat<T>, If<kIsHalf<T>, float, T>,
 namespace ops {
 
 struct sum : detail::BuiltinDefaults {
-  static constexpr const char* kName = "sum";
   static constexpr bool kTakesDtype = true;
-  static constexpr bool kScans = true;
 
   template <class T>
   using Operator = detail::Sum<detail::Summed<T>>;

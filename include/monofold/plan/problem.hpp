@@ -1,9 +1,11 @@
 // A checked call, in the form that plans and back ends take.
 #pragma once
 
+#include <monofold/core/operator.hpp>
 #include <monofold/dtype.hpp>
-#include <monofold/ops/operator.hpp>
 #include <monofold/plan/layout.hpp>
+
+#include <cstdlib>
 
 namespace monofold::detail {
 
@@ -31,6 +33,13 @@ struct Problem {
   int element_size(int operand) const { return size_of(stored[operand]); }
   int64_t sequences() const { return arrays.layout.kept.count; }
   int64_t length() const { return arrays.layout.folded.count; }
+
+  // Whether neighbouring sequences are closer in memory than neighbouring elements of one.
+  bool lies_in_columns() const {
+    const int64_t across = std::abs(arrays.operands[0].kept_strides[0]);
+    const int64_t along = std::abs(arrays.operands[0].folded_strides[0]);
+    return sequences() != 1 && (length() == 1 || along == 0 || (across != 0 && across < along));
+  }
 
   int sum_of_sizes(int first_operand, int end_operand) const {
     int bytes = 0;

@@ -2,17 +2,14 @@
 #pragma once
 
 #include <monofold/core/integers.hpp>
-#include <monofold/plan/problem.hpp>
-#include <monofold/plan/tilings.hpp>
+#include <monofold/plan/access.hpp>
+#include <monofold/plan/launch.hpp>
+#include <monofold/plan/reduce_tilings.hpp>
 #include <monofold/plan/tuning.hpp>
 
-#include <array>
-#include <cstdlib>
 #include <variant>
 
 namespace monofold::detail {
-
-using Accesses = std::array<Access, kMaxInputs>;
 
 struct RowsPlan {
   Accesses accesses{};
@@ -40,37 +37,6 @@ struct ColumnsPlan {
 };
 
 using ReducePlan = std::variant<RowsPlan, ShortRowsPlan, ColumnsPlan>;
-
-// Whether neighbouring sequences are closer in memory than neighbouring elements of one.
-inline bool lies_in_columns(const Problem& problem) {
-  const Operand& x = problem.arrays.operands[0];
-  if (problem.sequences() == 1) return false;
-  return problem.length() == 1 || x.folded_strides[0] == 0 ||
-         (x.kept_strides[0] != 0 && std::abs(x.kept_strides[0]) < std::abs(x.folded_strides[0]));
-}
-
-// The largest power of two, up to a vector's size, that divides all of the numbers ORed together.
-inline int common_alignment(int64_t bits) {
-  bits |= kVectorBytes;
-  return static_cast<int>(bits & -bits);
-}
-
-inline int64_t address_of(const Operand& array) { return reinterpret_cast<int64_t>(array.data); }
-
-inline int64_t or_of(const int64_t* strides, int first, int end) {
-  int64_t bits = 0;
-  for (int axis = first; axis < end; ++axis) bits |= strides[axis];
-  return bits;
-}
-
-inline Access row_access(const Problem& problem, int input) {
-  const Layout& layout = problem.arrays.layout;
-  const Operand& array = problem.arrays.operands[input];
-  if (layout.folded.rank > 1) return Access::nested;
-  if (array.folded_strides[0] != problem.element_size(input)) return Access::strided;
-  const int64_t starts = address_of(array) | or_of(array.kept_strides, 0, layout.kept.rank);
-  return common_alignment(starts) == kVectorBytes ? Access::aligned : Access::shifted;
-}
 
 // The most lanes that share a row of so many runs with few of them idle.
 inline int lanes_for_row(int64_t runs, const Tuning& tuning) {
@@ -235,7 +201,7 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, con
 // There is at least one sequence.
 inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   // Only the column kernel gives a sequence with no elements its result.
-  if (problem.length() == 0 || lies_in_columns(problem)) return plan_columns(problem, gpu, tuning);
+  if (problem.length() == 0 || problem.lies_in_columns()) return plan_columns(problem, gpu, tuning);
   if (has_short_packed_rows(problem, tuning)) return plan_short_rows(problem, tuning);
   return plan_rows(problem, gpu, tuning);
 }

@@ -2,8 +2,9 @@
 #pragma once
 
 #include <monofold/core/integers.hpp>
+#include <monofold/plan/launch.hpp>
 #include <monofold/plan/problem.hpp>
-#include <monofold/plan/tilings.hpp>
+#include <monofold/plan/scan_tilings.hpp>
 #include <monofold/plan/tuning.hpp>
 
 namespace monofold::detail {

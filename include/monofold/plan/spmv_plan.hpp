@@ -1,6 +1,7 @@
 // Chooses the pieces and the GPU grid for a sparse product.
 #pragma once
 
+#include <monofold/plan/launch.hpp>
 #include <monofold/plan/sparse_layout.hpp>
 #include <monofold/plan/tuning.hpp>
 

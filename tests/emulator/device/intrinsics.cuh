@@ -57,12 +57,29 @@ T& shared() {
   return *static_cast<T*>(emulator::runtime::shared_object(&emulator::shared_key<T>, sizeof(T)));
 }
 
+inline Vector* dynamic_shared() {
+  return static_cast<Vector*>(emulator::runtime::dynamic_shared());
+}
+
 // ---- Warps and blocks
 
 using emulator::runtime::shuffle_word;
 using emulator::runtime::shuffle_word_xor;
 using emulator::runtime::sync_block;
 using emulator::runtime::sync_warp;
+
+inline uint32_t warp_max(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) {
+    const uint32_t other = shuffle_word_xor(word, mask);
+    word = other > word ? other : word;
+  }
+  return word;
+}
+inline uint32_t warp_sum(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
+  return word;
+}
+inline uint32_t ballot(bool flag) { return warp_sum(uint32_t{flag} << thread_index() % 32); }
 
 // ---- Clusters
 
@@ -103,12 +120,21 @@ T load_cached(const T* address) {
 inline void store_once(Vector* address, Vector v) { *address = v; }
 
 // The target holds poison until the copy lands: a GPU may overwrite it at any time in between.
-inline void start_copy(Vector* to_shared, const Vector* from_global) {
+template <class T>
+void start_copy(T* to_shared, const T* from_global) {
   constexpr uint32_t kWord = emulator::kPoison * 0x10001U;
-  const Vector value = *from_global;
-  *to_shared = {{kWord, kWord, kWord, kWord}};
-  emulator::runtime::defer_copy(to_shared, &value);
+  constexpr Vector kPoisoned{{kWord, kWord, kWord, kWord}};
+  const T value = *from_global;
+  T poison;
+  __builtin_memcpy(&poison, &kPoisoned, sizeof(T));
+  *to_shared = poison;
+  emulator::runtime::defer_copy(to_shared, &value, sizeof(T));
 }
+template <int StillPending>
+void wait_for_copy_groups() {
+  emulator::runtime::wait_for_copy_groups(StillPending);
+}
+using emulator::runtime::close_copy_group;
 using emulator::runtime::wait_for_copies;
 
 inline void prefetch(const Vector* first, int count) {

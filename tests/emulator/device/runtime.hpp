@@ -33,6 +33,7 @@ namespace runtime {
 
 // The block's object of the type that `key` stands for.
 [[gnu::const]] void* shared_object(const void* key, Size bytes);
+[[gnu::const]] void* dynamic_shared();
 
 void sync_warp();
 void sync_block(const char* file = __builtin_FILE(), int line = __builtin_LINE());
@@ -43,7 +44,9 @@ void cluster_arrive();
 void cluster_wait();
 void* cluster_address(const void* mine, int rank);
 
-void defer_copy(void* to_shared, const void* vector);
+void defer_copy(void* to_shared, const void* value, Size bytes);
+void close_copy_group();
+void wait_for_copy_groups(int still_pending);
 void wait_for_copies();
 void check_prefetch(const void* first, int vectors);
 

@@ -29,6 +29,8 @@ int device_attribute(int attribute) {
       return compute_capability() / 10;
     case kDeviceComputeMinor:
       return compute_capability() % 10;
+    case kDeviceBlockSharedBytes:
+      return block_shared_bytes();
     case kDevicePageableMemoryAccess:
       return 0;
     default:
@@ -112,6 +114,7 @@ long setting(const char* variable, long fallback) {
 int multiprocessor_count() {
   return static_cast<int>(setting("MONOFOLD_EMULATOR_MULTIPROCESSORS", 4));
 }
+int block_shared_bytes() { return (compute_capability() == 90 ? 227 : 64) << 10; }
 int compute_capability() { return static_cast<int>(setting("MONOFOLD_EMULATOR_ARCH", 90)); }
 
 extern "C" {

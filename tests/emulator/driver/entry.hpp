@@ -27,6 +27,7 @@ Context primary_context();
 // Read from the environment at every use, so that a test can change them as it goes.
 long setting(const char* variable, long fallback);
 int multiprocessor_count();
+int block_shared_bytes();
 int compute_capability();  // 90 for 9.0.
 
 // Runs the body of an entry point. All work is done within the call, so one lock orders it all.

@@ -28,6 +28,7 @@ struct ModuleState {
 struct FunctionState {
   std::string name;
   const KernelDescriptor* kernel;
+  unsigned max_shared_bytes = 48U << 10U;
 };
 
 auto& modules() { return global<Handles<Module, ModuleState>>(); }
@@ -58,7 +59,8 @@ unsigned cluster_size(const LaunchConfig& config) {
   unsigned size = 1;
   for (unsigned i = 0; i < config.attribute_count; ++i) {
     const auto& [id, value] = config.attributes[i];
-    require(compute_capability() >= 90, Code::kNotSupported, "this device takes no attributes");
+    require(compute_capability() >= 90, Code::kNotSupported,
+            "this device has no clusters and overlaps no launches");
     if (id == kLaunchOverlapPrevious) continue;  // launches never overlap here
     require(id == kLaunchClusterDimension, Code::kNotSupported, "unknown launch attribute");
     size = value[0];
@@ -80,7 +82,6 @@ void check_shape(const LaunchConfig& config, const KernelDescriptor& kernel) {
           "a block must be whole warps");
   require(threads <= kMaxBlockSize && static_cast<int>(threads) <= kernel.max_threads,
           Code::kInvalidValue, "the block has more threads than the kernel allows");
-  require(config.shared_bytes == 0, Code::kNotSupported, "dynamic shared memory is not emulated");
   require(kernel.argument_bytes <= kMaxArgumentBytes, Code::kInvalidValue,
           "the arguments take more than 4 KiB");
 }
@@ -117,6 +118,22 @@ Result cuModuleGetFunction(Function* function, Module module, const char* name) 
   });
 }
 
+// Static shared memory is known only once it is used, and is checked then.
+Result cuFuncGetAttribute(int* value, int attribute, Function /*handle*/) {
+  return enter(__func__, [&] {
+    require(attribute == kFunctionStaticSharedBytes, Code::kNotSupported);
+    *value = 0;
+  });
+}
+
+Result cuFuncSetAttribute(Function handle, int attribute, int value) {
+  return enter(__func__, [&] {
+    require(attribute == kFunctionMaxDynamicSharedBytes, Code::kNotSupported);
+    require(value >= 0 && value <= block_shared_bytes(), Code::kInvalidValue);
+    functions().at(handle)->max_shared_bytes = static_cast<unsigned>(value);
+  });
+}
+
 Result cuLaunchKernelEx(const LaunchConfig* config, Function handle, void** parameters,
                         void** extra) {
   return enter(__func__, [&] {
@@ -125,6 +142,8 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function handle, void** para
     const std::shared_ptr<FunctionState> function = functions().at(handle);
     const KernelDescriptor& kernel = *function->kernel;
     check_shape(*config, kernel);
+    require(config->shared_bytes <= function->max_shared_bytes, Code::kInvalidValue,
+            "more dynamic shared memory than the function has been allowed");
 
     const auto arguments = std::make_shared<Buffer>(
         kernel.argument_bytes, std::max(kernel.argument_alignment, kVectorBytes));
@@ -134,7 +153,9 @@ Result cuLaunchKernelEx(const LaunchConfig* config, Function handle, void** para
                         .grid_size = config->grid[0],
                         .block_size = static_cast<int>(config->block[0]),
                         .cluster_size = static_cast<int>(cluster_size(*config)),
-                        .multiprocessors = multiprocessor_count()};
+                        .multiprocessors = multiprocessor_count(),
+                        .shared_bytes = config->shared_bytes,
+                        .shared_limit = static_cast<std::size_t>(block_shared_bytes())};
     submit(config->stream,
            {WorkType::kKernel, [function, arguments, launch] { run(function->name, launch); }});
   });

@@ -21,6 +21,8 @@ struct Launch {
   int block_size;
   int cluster_size;
   int multiprocessors;
+  std::size_t shared_bytes;  // dynamic
+  std::size_t shared_limit;  // for static and dynamic together
   std::uint64_t seed = 0;
   int dropped_barrier = 0;  // Counts sync_block() call sites from 1, as they are reached.
 };

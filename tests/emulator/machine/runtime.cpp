@@ -12,20 +12,27 @@ namespace {
 
 constexpr std::size_t kMaxSharedBytes = std::size_t{48} << 10U;
 
+// Its address stands for the dynamic shared memory.
+constexpr char kDynamicKey = 0;
+
 [[noreturn]] void fault(Code code, const std::string& message) {
   Grid::running().fault(code, message);
 }
 
 // Objects are made at first use, so the limit counts those that the launch reaches.
 std::byte* find_or_make_shared(Block& block, const void* key, std::size_t bytes) {
-  std::size_t total = bytes;
+  std::size_t total = key == &kDynamicKey ? 0 : bytes;
   for (const SharedObject& object : block.shared) {
     if (object.key == key) return object.buffer.data();
+    if (object.key == &kDynamicKey) continue;
     total += (object.buffer.size() + kVectorBytes - 1) / kVectorBytes * kVectorBytes;
   }
   if (total > kMaxSharedBytes) {
     fault(Code::kLaunchOutOfResources,
           std::to_string(total) + " bytes of shared memory are more than 48 KiB");
+  }
+  if (total + Grid::running().launch().shared_bytes > Grid::running().launch().shared_limit) {
+    fault(Code::kLaunchOutOfResources, "the block has more shared memory than the device allows");
   }
   block.shared.push_back({key, Buffer(bytes, kVectorBytes)});
   return block.shared.back().buffer.data();
@@ -59,6 +66,10 @@ void* shared_object(const void* key, Size bytes) {
   return find_or_make_shared(*Grid::lane().block, key, bytes);
 }
 
+void* dynamic_shared() {
+  return shared_object(&kDynamicKey, Grid::running().launch().shared_bytes);
+}
+
 void sync_warp() { Grid::suspend(Wait::kSyncWarp); }
 void sync_block(const char* file, int line) { Grid::running().sync_block({file, line}); }
 
@@ -88,17 +99,29 @@ void* cluster_address(const void* mine, int rank) {
   return find_or_make_shared(other, object.key, object.buffer.size()) + offset;
 }
 
-void defer_copy(void* to_shared, const void* vector) {
+void defer_copy(void* to_shared, const void* value, Size bytes) {
   shared_object_at(to_shared);
   PendingCopy& copy = Grid::lane().copies.emplace_back();
   copy.target = to_shared;
-  std::memcpy(copy.bytes.data(), vector, kVectorBytes);
+  copy.size = bytes;
+  std::memcpy(copy.bytes.data(), value, bytes);
+}
+
+void close_copy_group() {
+  for (PendingCopy& copy : Grid::lane().copies) ++copy.groups_closed_since;
+}
+
+void wait_for_copy_groups(int still_pending) {
+  std::erase_if(Grid::lane().copies, [&](const PendingCopy& copy) {
+    const bool lands = copy.groups_closed_since > still_pending;
+    if (lands) std::memcpy(copy.target, copy.bytes.data(), copy.size);
+    return lands;
+  });
 }
 
 void wait_for_copies() {
-  std::vector<PendingCopy>& copies = Grid::lane().copies;
-  for (const PendingCopy& copy : copies) std::memcpy(copy.target, copy.bytes.data(), kVectorBytes);
-  copies.clear();
+  close_copy_group();
+  wait_for_copy_groups(0);
 }
 
 void check_prefetch(const void* first, int vectors) {

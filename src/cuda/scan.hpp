@@ -1,4 +1,4 @@
-// Plans and launches the kernels for dense arrays.
+// Plans and launches scans.
 #pragma once
 
 #include <monofold/plan/problem.hpp>
@@ -28,9 +28,6 @@ class ScanCarry {
   int bytes_;
   int current_ = 0;
 };
-
-// There is at least one sequence.
-void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem);
 
 // There is one sequence, with elements. `carry` is null unless it is a chunk of a longer one.
 void scan(const Queue& queue, const OperatorSource& op, const Problem& problem, ScanCarry* carry);

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <monofold/ops/parts/arg_best.hpp>
+
+namespace monofold::ops {
+
+struct argmin : detail::ArgBestBuiltin<detail::Prefer::smallest> {};
+
+}  // namespace monofold::ops

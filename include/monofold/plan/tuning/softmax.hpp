@@ -1,0 +1,4 @@
+// The numbers that plans for softmax are made from. See plan/tuning.hpp.
+#pragma once
+
+#define MONOFOLD_SOFTMAX_TUNING(X)

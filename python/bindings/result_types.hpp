@@ -1,0 +1,20 @@
+// The types of the results that a call allocates.
+#pragma once
+
+#include "builtins.hpp"
+#include "call.hpp"
+
+namespace monofold::python {
+
+inline std::optional<DType> parse_chosen(nb::handle dtype) {
+  return dtype.is_none() ? std::nullopt : std::optional(parse_dtype("dtype", dtype));
+}
+
+inline DType result_type(const Call& call, const detail::Builtin& builtin, int output,
+                         std::optional<DType> chosen) {
+  const DType dtype = builtin.result_type(output, call.input().view.dtype(), chosen);
+  return builtin.takes_dtype && !chosen && dtype == DType::uint64 ? call.library().unsigned_sum()
+                                                                  : dtype;
+}
+
+}  // namespace monofold::python

@@ -1,0 +1,32 @@
+// Names a problem's operator and arrays to a kernel, and launches it on them.
+#pragma once
+
+#include <monofold/plan/access.hpp>
+
+#include "cuda/queue.hpp"
+
+namespace monofold::detail::gpu {
+
+inline constexpr const char* kAccessNames[] = {"Access::aligned", "Access::shifted",
+                                               "Access::strided", "Access::nested"};
+
+inline Tokens job_type(const OperatorSource& op, const Problem& problem, const Accesses& accesses) {
+  Tokens type("Job<", op.type);
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    type.add(i > 0 ? ", Read<" : ", Tuple<Read<", problem.stored[i], ", ", problem.cast[i], ", ",
+             kAccessNames[static_cast<int>(accesses[static_cast<std::size_t>(i)])], ">");
+  }
+  for (int i = problem.op.inputs; i < problem.operand_count(); ++i) {
+    type.add(i > problem.op.inputs ? ", " : ">, Tuple<", problem.stored[i]);
+  }
+  type.add(">>");
+  return type;
+}
+
+template <class Plan>
+void run(const Queue& queue, const KernelSource& source, const Problem& problem, const Plan& plan) {
+  KernelArguments<decltype(plan.tiling)> arguments{plan.tiling, {}, problem.arrays};
+  queue.launch_with_scratch(queue.context().kernel(source), plan.launch, arguments);
+}
+
+}  // namespace monofold::detail::gpu
