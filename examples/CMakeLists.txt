@@ -1,0 +1,10 @@
+# Each example is a program, and a test that passes if it exits with 0.
+file(GLOB examples CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS examples)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(example_${name} ${source})
+  target_link_libraries(example_${name} PRIVATE monofold::monofold ${CMAKE_DL_LIBS})
+  target_compile_options(example_${name} PRIVATE ${MONOFOLD_WARNINGS})
+  add_test(NAME example_${name} COMMAND example_${name})
+  add_emulated_test(example_${name}_emulated $<TARGET_FILE:example_${name}>)
+endforeach()

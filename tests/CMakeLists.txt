@@ -5,3 +5,4 @@ FetchContent_Declare(GTest GIT_REPOSITORY https://github.com/google/googletest.g
 FetchContent_MakeAvailable(GTest)
 
 add_subdirectory(emulator)
+add_subdirectory(cpp)

@@ -1,0 +1,11 @@
+file(GLOB sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(monofold_test ${sources})
+target_link_libraries(monofold_test PRIVATE monofold GTest::gtest_main ${CMAKE_DL_LIBS})
+target_include_directories(monofold_test PRIVATE
+  . ${PROJECT_SOURCE_DIR}/examples ${PROJECT_SOURCE_DIR}/src)
+# The tests take longer to compile than to run, and their arithmetic must be as exact as the library's.
+target_compile_options(monofold_test PRIVATE
+  -O0 -ffp-contract=off -fno-strict-aliasing ${MONOFOLD_WARNINGS})
+
+add_test(NAME cpp COMMAND monofold_test)
+add_emulated_test(cpp_emulated $<TARGET_FILE:monofold_test> --gtest_filter=*/gpu)
