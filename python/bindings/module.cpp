@@ -61,6 +61,7 @@ NB_MODULE(_core, core) {
   core.def("get_num_threads", &get_num_threads);
   core.def("set_num_threads", &set_num_threads);
   core.def("order_streams", &order_streams);
+  core.def("scratch_bytes_taken", [] { return detail::gpu::scratch_bytes_taken; });
   core.def("set_tuning", &set_tuning);
   core.def("reset_tuning", [] { detail::tuning() = {}; });
 }

@@ -7,38 +7,74 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kTeamNames[] = {"Team::lanes", "Team::block", "Team::cluster", "Team::grid"};
+// The enumerator's value is all that a kernel's source needs.
+template <class Enum>
+Tokens enumerator(const char* type, Enum value) {
+  return Tokens(type, "{", static_cast<int>(value), "}");
+}
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const RowsPlan& plan) {
   return {"reduce_rows",
           op.definition,
           "ReduceRows",
           job_type(op, problem, plan.accesses),
-          kTeamNames[static_cast<int>(plan.team)],
+          enumerator("RowOf", plan.what),
+          enumerator("Team", plan.team),
           plan.lanes,
           plan.run,
           plan.unroll};
 }
 
-KernelSource source_for(const OperatorSource& op, const Problem& problem,
-                        const ShortRowsPlan& plan) {
-  return {"reduce_short_rows", op.definition,
-          "ReduceShortRows",   job_type(op, problem, plan.accesses),
-          problem.length(),    plan.launch.threads,
-          plan.rows_per_thread};
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const ColumnsPlan& plan) {
+  return {"reduce_columns",
+          op.definition,
+          "ReduceColumns",
+          job_type(op, problem, plan.accesses),
+          plan.width,
+          plan.run,
+          plan.tiling.teams.parts.value() > 1};
 }
 
-KernelSource source_for(const OperatorSource& op, const Problem& problem, const ColumnsPlan& plan) {
-  return {
-      "reduce_columns", op.definition, "ReduceColumns",      job_type(op, problem, plan.accesses),
-      plan.width,       plan.run,      plan.tiling.parts > 1};
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const TilesPlan& plan) {
+  return {"reduce_tiles",
+          op.definition,
+          "ReduceTiles",
+          job_type(op, problem, plan.accesses),
+          enumerator("Line", plan.line),
+          plan.run,
+          plan.together,
+          enumerator("Share", plan.share)};
+}
+
+template <class Plan>
+void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Plan& plan) {
+  run(queue, source_for(op, problem, plan), problem, plan);
+}
+
+void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const TransposedPlan& plan) {
+  const api::Function first =
+      queue.context().kernel({"reduce_transposed", op.definition, "FoldTransposed",
+                              job_type(op, problem, plan.accesses), plan.run, plan.subtree});
+  const api::Function second = queue.context().kernel(source_for(op, problem, plan.of_totals));
+  Lease lease(queue, plan.launch.scratch);
+  const auto launch_one = [&](api::Function kernel, const auto& step) {
+    const KernelArguments<decltype(step.tiling)> arguments{step.tiling, lease.scratch(),
+                                                           problem.arrays};
+    queue.launch(kernel, step.launch, &arguments);
+    lease.mark_use(queue);
+  };
+  launch_one(first, plan);
+  launch_one(second, plan.of_totals);
 }
 
 }  // namespace
 
-void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem) {
-  std::visit([&](const auto& plan) { run(queue, source_for(op, problem, plan), problem, plan); },
-             plan_reduce(problem, queue.context().facts, tuning()));
+void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Tuning& numbers) {
+  std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
+             plan_reduce(problem, queue.context().facts, numbers));
 }
 
 }  // namespace monofold::detail::gpu

@@ -11,6 +11,16 @@ constexpr int64_t kLaunchesBetweenClearings = int64_t{1} << 31;
 
 std::size_t aligned(int64_t bytes) { return static_cast<std::size_t>(round_up(bytes, 256)); }
 
+// Rounding up, by an eighth at most, keeps the number of slabs logarithmic in the sizes that a
+// program asks for.
+ScratchSize capacity_for(const ScratchSize& size) {
+  const auto rounded = [](int64_t count, int64_t least) {
+    return count <= least ? least : round_up(count, floor_pow2(count) / 8);
+  };
+  return {rounded(size.tickets, 4096), rounded(size.tagged_words, 1024),
+          rounded(size.plain_bytes, 16384)};
+}
+
 bool holds(const ScratchSize& capacity, const ScratchSize& size) {
   return capacity.tickets >= size.tickets && capacity.tagged_words >= size.tagged_words &&
          capacity.plain_bytes >= size.plain_bytes;
@@ -62,6 +72,7 @@ Scratch ScratchLayout::at(void* memory) const {
 
 ScratchPool::Slab& ScratchPool::acquire(const ScratchSize& size, api::Stream stream,
                                         const Capture& capture) {
+  scratch_bytes_taken += static_cast<int64_t>(ScratchLayout(capacity_for(size)).bytes);
   const Order order = order_of(stream, capture);
   const std::lock_guard lock(mutex_);
   Slab* found = find(size, order);
@@ -100,11 +111,7 @@ ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order
 }
 
 ScratchPool::Slab& ScratchPool::create(const ScratchSize& size) {
-  // Rounding up keeps the number of slabs logarithmic in the sizes that a program asks for.
-  constexpr int64_t kLeast = 1024;
-  const ScratchSize capacity{ceil_pow2(max(size.tickets, kLeast)),
-                             ceil_pow2(max(size.tagged_words, kLeast)),
-                             ceil_pow2(max(size.plain_bytes, 16 * kLeast))};
+  const ScratchSize capacity = capacity_for(size);
   const std::size_t bytes = ScratchLayout(capacity).bytes;
   const OutsideCapture outside;
   api::Address memory = 0;

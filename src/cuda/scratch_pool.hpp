@@ -33,6 +33,9 @@ struct ScratchLayout {
   std::size_t bytes;
 };
 
+// All that this thread has taken from pools, as new slabs would have it. The benchmark reports it.
+inline thread_local int64_t scratch_bytes_taken = 0;
+
 class ScratchPool {
  public:
   // Launches that are ordered among themselves: a stream, or a stream within one capture.

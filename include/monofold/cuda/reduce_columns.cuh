@@ -1,12 +1,10 @@
-// Reduces columns: sequences whose neighbours in memory belong to other sequences. Threads stand
-// side by side, `Width` columns each, and walk down. Long columns are split among the threads of a
-// block, and then among blocks, of which the last to finish folds the others' totals.
+// Reduces columns straight from global memory, whatever their strides. Threads stand side by side,
+// `Width` columns each, and walk down.
 #pragma once
 
-#include <monofold/cuda/block.cuh>
+#include <monofold/cuda/column_team.cuh>
 #include <monofold/cuda/job.cuh>
-#include <monofold/cuda/packet.cuh>
-#include <monofold/plan/reduce_tilings.hpp>
+#include <monofold/cuda/scattered_run.cuh>
 
 namespace monofold::detail::cuda {
 
@@ -36,23 +34,7 @@ struct SideBySide {
 template <class Job, int Width, int Run>
 class ColumnSource {
   template <class Read>
-  struct RunOf {
-    using Row = Packet<typename Read::Stored, Width>;
-    Row rows[Run];
-
-    MONOFOLD_DEVICE void fetch(const Layout& layout, const Operand& array, const char* column,
-                               int64_t first, int count) {
-      MONOFOLD_UNROLL
-      for (int i = 0; i < Run; ++i) {
-        rows[i] = {};
-        if (i >= count) continue;
-        rows[i] =
-            Row::from_global(column + (Read::kAccess == Access::nested
-                                           ? layout.folded.offset(first + i, array.folded_strides)
-                                           : (first + i) * array.folded_strides[0]));
-      }
-    }
-  };
+  using RunOf = ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested, Width>;
 
  public:
   static constexpr int kRun = Run;
@@ -82,7 +64,7 @@ class ColumnSource {
       Array<typename Job::Input, Run> inputs;
       MONOFOLD_UNROLL
       for (int k = 0; k < Run; ++k) {
-        inputs[k] = Job::input([&](auto i) { return field(i, runs).rows[k][column]; });
+        inputs[k] = Job::input([&](auto i) { return field(i, runs).packet(k)[column]; });
       }
       states[column] = fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
                                 arrays_.layout.first_index + first);
@@ -102,34 +84,32 @@ struct ReduceColumns {
   static constexpr int kMinBlocks = 3;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    const ColumnsTiling& tiling = call.tiling;
+    const ColumnTeams& teams = call.tiling.teams;
     const Layout& layout = call.arrays.layout;
     const Op op{call.arrays.parameters.template as<typename Job::Op>()};
     // Blocks that run at the same time read the same rows.
-    const auto strip = static_cast<int>(block_index() % static_cast<uint32_t>(tiling.strips));
-    const auto part = static_cast<int>(block_index() / static_cast<uint32_t>(tiling.strips));
-    const int x = thread_index() % tiling.across;
-    const int y = thread_index() / tiling.across;
-    const int64_t column = (int64_t{strip} * tiling.across + x) * Width;
-    const Place place{y, y < tiling.down && column < layout.kept.count};
+    const int strip = static_cast<int>(block_index()) % teams.strips;
+    const int part = static_cast<int>(block_index()) / teams.strips;
+    const int64_t left = int64_t{strip} * teams.across.value();
+    const auto width =
+        static_cast<int>(min<int64_t>(teams.across.value(), layout.kept.count / Width - left));
+    const ColumnTeam<Op> team(op, teams, width, reinterpret_cast<State*>(dynamic_shared()));
+    const int64_t column = (left + team.x) * Width;
 
-    const int64_t part_length = tiling.thread_length * tiling.down;
-    const int64_t first = part * part_length;
-    State total =
-        fold_down(op, ColumnSource<Job, Width, Run>(call.arrays, column), tiling, place, first,
-                  min(part_length, layout.folded.count - first), tiling.thread_length);
-    const bool has_total = place.active && y == 0;
-
-    if constexpr (Split) {
-      State* totals = static_cast<State*>(call.scratch.plain) +
-                      int64_t{strip} * tiling.parts * tiling.across + x;
-      if (has_total) totals[int64_t{part} * tiling.across] = total;
-      if (!is_last_block(call.scratch.tickets + strip, tiling.parts)) return;
-      total = fold_down(op, StoredStates<Op>{op, totals, tiling.across}, tiling, place, 0,
-                        tiling.parts, ceil_pow2(ceil_div(tiling.parts, tiling.down)));
+    const int64_t thread_length = call.tiling.thread_length;
+    const int64_t first = part * thread_length * teams.down;
+    const int64_t count = min(thread_length * teams.down, layout.folded.count - first);
+    const int64_t skipped = team.y * thread_length;
+    State total = op.identity();
+    if (team.active && skipped < count) {
+      total = fold_with_lanes<1, 1>(op, ColumnSource<Job, Width, Run>(call.arrays, column),
+                                    first + skipped, min(thread_length, count - skipped));
     }
-
-    if (has_total) {
+    total = team.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
+    if constexpr (Split) {
+      if (!team.gather(call.scratch, strip, part, total)) return;
+    }
+    if (team.leads()) {
       MONOFOLD_UNROLL
       for (int i = 0; i < Width; ++i) Job::store(call.arrays, column + i, total[i]);
     }
@@ -138,41 +118,6 @@ struct ReduceColumns {
  private:
   using Op = SideBySide<typename Job::Op, Width>;
   using State = typename Op::State;
-
-  struct Place {
-    int y;
-    bool active;
-  };
-
-  struct ThreadTotals {
-    State of[kReduceThreads];
-  };
-
-  // Folds `count` elements, from `first` on, in each column of the block; the top threads get the
-  // results. Each thread takes `thread_length` of them. A barrier must come between two calls.
-  template <class Source>
-  MONOFOLD_DEVICE static State fold_down(const Op& op, const Source& source,
-                                         const ColumnsTiling& tiling, Place place, int64_t first,
-                                         int64_t count, int64_t thread_length) {
-    const int64_t skipped = place.y * thread_length;
-    State state = op.identity();
-    if (place.active && skipped < count) {
-      state =
-          fold_with_lanes<1, 1>(op, source, first + skipped, min(thread_length, count - skipped));
-    }
-
-    auto& totals = shared<ThreadTotals>();
-    for (int distance = 1; distance * thread_length < count; distance *= 2) {
-      const int position = place.y & (2 * distance - 1);
-      // Each thread writes once, and is then done, so one barrier a level is enough.
-      if (place.active && position == distance) totals.of[thread_index()] = state;
-      sync_block();
-      if (place.active && position == 0 && skipped + distance * thread_length < count) {
-        state = op.combine(state, totals.of[thread_index() + distance * tiling.across]);
-      }
-    }
-    return state;
-  }
 };
 
 }  // namespace monofold::detail::cuda

@@ -3,12 +3,13 @@
 
 #include <monofold/cuda/block.cuh>
 #include <monofold/cuda/job.cuh>
+#include <monofold/cuda/mailbox.cuh>
 #include <monofold/cuda/row_source.cuh>
 #include <monofold/plan/reduce_tilings.hpp>
 
 namespace monofold::detail::cuda {
 
-template <class Job, Team Who, int Lanes, int Run, int Unroll>
+template <class Job, RowOf What, Team Who, int Lanes, int Run, int Unroll>
 struct ReduceRows {
   using Arguments = KernelArguments<RowsTiling, Job::kOperands>;
   using Op = typename Job::Op;
@@ -29,28 +30,38 @@ struct ReduceRows {
     State of[kMaxClusterSize];
   };
 
+  MONOFOLD_DEVICE static auto source(const Arguments& call, int64_t row) {
+    if constexpr (What == RowOf::totals) {
+      return StoredStates<Op>{
+          call.arrays.parameters.template as<Op>(),
+          static_cast<const State*>(call.scratch.plain) + row * call.tiling.length};
+    } else {
+      return RowSource<Job, Run, What == RowOf::pieces>(call.arrays, row);
+    }
+  }
+
   MONOFOLD_DEVICE static void fold_whole_rows(const Arguments& call) {
     const Layout& layout = call.arrays.layout;
     const uint64_t thread = uint64_t{block_index()} * block_size() + thread_index();
     const auto row = static_cast<int64_t>(thread / Lanes);
     // Lanes past the last row fold it again, since every lane takes part in a shuffle.
-    const RowSource<Job, Run> source(call.arrays, min(row, layout.kept.count - 1));
-    const State total = fold_with_lanes<Lanes, Unroll>(call.arrays.parameters.template as<Op>(),
-                                                       source, 0, layout.folded.count);
+    const State total = fold_with_lanes<Lanes, Unroll>(
+        call.arrays.parameters.template as<Op>(), source(call, min(row, layout.kept.count - 1)), 0,
+        call.tiling.length);
     if (thread % Lanes == 0 && row < layout.kept.count) Job::store(call.arrays, row, total);
   }
 
   MONOFOLD_DEVICE static void fold_part_of_row(const Arguments& call) {
     if constexpr (Who == Team::cluster) cluster_arrive_relaxed();
     const Op& op = call.arrays.parameters.template as<Op>();
-    const auto parts = static_cast<uint32_t>(Who == Team::block ? 1 : call.tiling.parts);
-    const uint32_t row = block_index() / parts;
-    const auto part = static_cast<int>(block_index() % parts);
+    const auto block = static_cast<int>(block_index());
+    const int row = Who == Team::block ? block : block / call.tiling.parts;
+    const int part = Who == Team::block ? 0 : block % call.tiling.parts;
     const int64_t part_length = call.tiling.warp_length * (block_size() / kWarpSize);
     const int64_t first = part * part_length;
 
-    State total = fold_with_block<Unroll>(op, RowSource<Job, Run>(call.arrays, row), first,
-                                          min(part_length, call.arrays.layout.folded.count - first),
+    State total = fold_with_block<Unroll>(op, source(call, row), first,
+                                          min(part_length, call.tiling.length - first),
                                           call.tiling.warp_length);
     bool has_total = true;
     if constexpr (Who == Team::cluster) has_total = gather_in_cluster(call, part, total);
@@ -65,30 +76,29 @@ struct ReduceRows {
     cluster_arrive();
     cluster_wait();
     if (part != 0 || warp_index() != 0) return false;
-    if (lane_index() < call.tiling.parts) total = totals.of[lane_index()];
+    if (lane_index() < call.tiling.parts.value()) total = totals.of[lane_index()];
     total = fold_lanes<kMaxClusterSize>(call.arrays.parameters.template as<Op>(), total,
-                                        call.tiling.parts);
+                                        call.tiling.parts.value());
     return true;
   }
 
+  // A group has a part for each thread of the block that folds it, which is its last.
   MONOFOLD_DEVICE static bool gather_in_last_block(const Arguments& call, int64_t row, int part,
                                                    State& total) {
     const Op& op = call.arrays.parameters.template as<Op>();
-    int count = call.tiling.parts;
-    const int groups = gather_groups(count);
-    State* totals = static_cast<State*>(call.scratch.plain) + row * (count + groups);
-    uint32_t* tickets = call.scratch.tickets + row * groups;
+    int count = call.tiling.parts.value();
+    auto boxes = Mailboxes<Op>{reinterpret_cast<uint64_t*>(call.scratch.tickets)}.from(
+        row * call.tiling.mailboxes);
     MONOFOLD_NO_UNROLL
     while (count > 1) {
-      if (thread_index() == 0) totals[part] = total;
-      part /= kGatherGroup;
-      const int members = min(kGatherGroup, count - part * kGatherGroup);
-      if (!is_last_block(tickets + part, members)) return false;
-      total = fold_with_block<1>(op, StoredStates<Op>{op, totals}, part * kGatherGroup, members,
-                                 kGatherGroup * kWarpSize / kReduceThreads);
-      totals += count;
-      count = ceil_div(count, kGatherGroup);
-      tickets += count;
+      if (thread_index() == 0) boxes.send(part, total);
+      const int first = part & -kReduceThreads;
+      if (part + 1 != min(first + kReduceThreads, count)) return false;
+      sync_block();
+      total = fold_with_block<1>(op, boxes, first, part + 1 - first, kWarpSize);
+      boxes = boxes.from(count);
+      part /= kReduceThreads;
+      count = ceil_div(count, kReduceThreads);
     }
     return true;
   }

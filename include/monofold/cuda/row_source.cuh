@@ -2,7 +2,7 @@
 #pragma once
 
 #include <monofold/core/tree.hpp>
-#include <monofold/cuda/packet.cuh>
+#include <monofold/cuda/scattered_run.cuh>
 
 namespace monofold::detail::cuda {
 
@@ -24,6 +24,12 @@ class ContiguousRun {
     } else {
       load(bytes, [&](int at) { return load_clipped(array, start + at); });
     }
+  }
+
+  // From shared memory, where all the vectors that the run touches, and one more if shifted, exist.
+  MONOFOLD_DEVICE void fetch_from_shared(const char* start) {
+    shift_ = Shifted ? misalignment(start) : 0;
+    load(kBytes, [&](int at) { return *reinterpret_cast<const Vector*>(start - shift_ + at); });
   }
 
   MONOFOLD_DEVICE void settle() {
@@ -68,32 +74,9 @@ class ContiguousRun {
   int shift_;
 };
 
-// N elements that lie anywhere.
-template <class T, int N, bool Nested>
-class ScatteredRun {
- public:
-  MONOFOLD_DEVICE void fetch(const Layout& layout, const Operand& array, const char* row,
-                             int64_t first, int count) {
-    MONOFOLD_UNROLL
-    for (int i = 0; i < N; ++i) {
-      elements_[i] = {};
-      if (i >= count) continue;
-      const int64_t offset = Nested ? layout.folded.offset(first + i, array.folded_strides)
-                                    : (first + i) * array.folded_strides[0];
-      elements_[i] = Packet<T, 1>::from_global(row + offset);
-    }
-  }
-
-  MONOFOLD_DEVICE void settle() {}
-
-  MONOFOLD_DEVICE T operator[](int i) const { return elements_[i][0]; }
-
- private:
-  Packet<T, 1> elements_[N];
-};
-
-// One sequence of a job's inputs, as a source for fold_with_lanes.
-template <class Job, int Run>
+// One sequence of a job's inputs, as a source for fold_with_lanes. If it is `Piecewise`, its
+// elements are side by side only along the fastest of its axes, which no run leaves.
+template <class Job, int Run, bool Piecewise = false>
 class RowSource {
   template <class Read>
   using RunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
@@ -113,7 +96,10 @@ class RowSource {
   MONOFOLD_DEVICE Fetched fetch(int64_t first, int count) const {
     Fetched runs;
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
-      field(i, runs).fetch(arrays_.layout, arrays_.operands[I], rows_[I], first, count);
+      const Operand& array = arrays_.operands[I];
+      const char* start = rows_[I];
+      if constexpr (Piecewise) start += arrays_.layout.folded.offset(first, array.folded_strides);
+      field(i, runs).fetch(arrays_.layout, array, start, Piecewise ? 0 : first, count);
     });
     return runs;
   }

@@ -106,7 +106,7 @@ MONOFOLD_DEVICE typename Op::State fold_with_lanes(const Op& op, const Source& s
 template <class Op>
 struct StoredStates {
   using State = typename Op::State;
-  static constexpr int kRun = clamp(floor_pow2(64 / static_cast<int>(sizeof(State))), 1, 8);
+  static constexpr int kRun = stored_states_run(sizeof(State));
   using Fetched = Array<State, kRun>;
 
   const Op& op;

@@ -13,6 +13,11 @@ inline constexpr int kMaxClusterSize = 8;
 // No thread folds more than 2^kMaxStepHeight steps in turn.
 inline constexpr int kMaxStepHeight = 20;
 
+// How many states in memory a thread loads at once.
+MONOFOLD_INLINE constexpr int stored_states_run(int state_bytes) {
+  return clamp(floor_pow2(64 / state_bytes), 1, 8);
+}
+
 // How an input's elements lie along a sequence.
 enum class Access {
   aligned,  // side by side, from a vector boundary

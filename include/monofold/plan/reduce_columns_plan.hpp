@@ -1,0 +1,68 @@
+// Plans the kernel that reads columns straight from global memory.
+#pragma once
+
+#include <monofold/plan/access.hpp>
+#include <monofold/plan/column_teams.hpp>
+#include <monofold/plan/tuning.hpp>
+
+namespace monofold::detail {
+
+struct ColumnsPlan {
+  Accesses accesses{};
+  int width = 0;
+  int run = 0;
+  ColumnsTiling tiling{};
+  Launch launch;
+};
+
+// How many columns a thread can load with one instruction, and hold the states of.
+inline int column_width(const Problem& problem) {
+  constexpr int kMaxStateBytes = 64;
+  const Layout& layout = problem.arrays.layout;
+  int width = min(common_alignment(layout.kept.extents[0]),
+                  floor_pow2(kMaxStateBytes / problem.op.state_bytes));
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    const Operand& array = problem.arrays.operands[i];
+    if (array.kept_strides[0] != problem.element_size(i)) return 1;
+    const int64_t starts = address_of(array) | or_of(array.kept_strides, 1, layout.kept.rank) |
+                           or_of(array.folded_strides, 0, layout.folded.rank);
+    width = min(width, common_alignment(starts) / problem.element_size(i));
+  }
+  return width;
+}
+
+inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
+  constexpr int kMaxRun = 16;
+  ColumnsPlan plan;
+  const bool nested = problem.arrays.layout.folded.rank > 1;
+  plan.accesses.fill(nested ? Access::nested : Access::strided);
+  plan.width = column_width(problem);
+  plan.run = clamp(floor_pow2(tuning.column_run_bytes / (plan.width * problem.input_bytes())), 1,
+                   nested ? kMaxRun / 2 : kMaxRun);
+
+  const int64_t groups = problem.sequences() / plan.width;
+  const int64_t steps = max<int64_t>(ceil_div(problem.length(), plan.run), 1);
+  const int64_t wanted_threads =
+      int64_t{gpu.multiprocessors} * tuning.column_warps_wanted * kWarpSize;
+  const int64_t wanted_steps =
+      floor_pow2(min<int64_t>(groups * steps / wanted_threads, tuning.column_thread_steps));
+
+  ColumnTeams& teams = plan.tiling.teams;
+  const int64_t least_across = groups < 2 * tuning.column_threads_across
+                                   ? min<int64_t>(groups, kReduceThreads)
+                                   : tuning.column_threads_across;
+  teams.down = static_cast<int>(
+      min(floor_pow2(kReduceThreads / least_across), ceil_pow2(ceil_div(steps, wanted_steps))));
+  teams.across = Divisor(min<int64_t>(kReduceThreads / teams.down, groups));
+  const int64_t strips = ceil_div(groups, teams.across.value());
+  teams.strips = Divisor(strips);
+  const int state_bytes = plan.width * problem.op.state_bytes;
+  plan.tiling.thread_length =
+      plan.run * split_columns(problem, strips, ceil_div(steps, teams.down), wanted_steps,
+                               state_bytes, teams, plan.launch);
+  plan.launch.threads = round_up(teams.across.value() * teams.down, kWarpSize);
+  plan.launch.shared_bytes = plan.launch.threads * state_bytes;
+  return plan;
+}
+
+}  // namespace monofold::detail
