@@ -58,10 +58,13 @@ class DeviceTest : public testing::TestWithParam<std::string> {
   Device device_ = Cpu{};
 };
 
-#define MONOFOLD_DEVICE_SUITE(Name)                               \
-  using Name = ::monofold::test::DeviceTest;                      \
-  INSTANTIATE_TEST_SUITE_P(, Name, testing::Values("cpu", "gpu"), \
+#define MONOFOLD_SUITE_ON(Name, ...)                             \
+  using Name = ::monofold::test::DeviceTest;                     \
+  INSTANTIATE_TEST_SUITE_P(, Name, testing::Values(__VA_ARGS__), \
                            [](const auto& instance) { return instance.param; })
+#define MONOFOLD_DEVICE_SUITE(Name) MONOFOLD_SUITE_ON(Name, "cpu", "gpu")
+// For what only a GPU has: streams, graphs and scratch memory.
+#define MONOFOLD_GPU_SUITE(Name) MONOFOLD_SUITE_ON(Name, "gpu")
 
 testing::AssertionResult same_bytes(const void* actual, const void* expected, std::size_t count,
                                     std::size_t element_bytes);
