@@ -2,7 +2,8 @@ cmake_minimum_required(VERSION 3.24)
 project(monofold VERSION 0.1.0 LANGUAGES CXX)
 
 option(MONOFOLD_PYTHON "Build the Python module" ${SKBUILD})
-option(MONOFOLD_DEVELOP "Build the tests and examples, with warnings as errors" OFF)
+option(MONOFOLD_DEVELOP "Build the tests and examples, with warnings on" OFF)
+option(MONOFOLD_WERROR "With MONOFOLD_DEVELOP, make warnings errors" ON)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -12,7 +13,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 if(MONOFOLD_DEVELOP)
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-  set(MONOFOLD_WARNINGS -Wall -Wextra -Wshadow -Werror)
+  set(MONOFOLD_WARNINGS -Wall -Wextra -Wshadow $<$<BOOL:${MONOFOLD_WERROR}>:-Werror>)
 endif()
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include

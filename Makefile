@@ -1,0 +1,94 @@
+# Each target installs what it needs into .venv, and builds into build/.
+#
+#   make run     five jobs on real data, on the GPU if there is one
+#   make test    every test: on the CPU, in the kernel emulator, and on the GPU if there is one
+#   make lint    clang-format, clang-tidy, ruff and mypy
+#   make bench   the benchmark, which needs a GPU and nvcc; options go in ARGS="..."
+
+PYTHON ?= python3
+JOBS ?= $(shell nproc)
+VENV ?= .venv
+VENV_FLAGS ?=
+BUILD ?= build/release
+# A newer compiler's warnings should not stop a user, so only .ci/run makes them errors.
+CMAKE_FLAGS ?= -DMONOFOLD_WERROR=OFF
+
+# The newest CUDA that the driver runs, or nothing if there is no GPU.
+CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
+GPU_GROUP := $(if $(CUDA),cuda$(if $(filter 12,$(CUDA)),12,13))
+
+export PATH := $(abspath $(VENV))/bin:$(PATH)
+export PYTHONPATH := $(abspath $(BUILD))/python
+export PYTHONPYCACHEPREFIX := $(abspath build)/caches/python
+export HYPOTHESIS_STORAGE_DIRECTORY := $(abspath build)/caches/hypothesis
+export CUPY_CACHE_DIR := $(abspath build)/caches/cupy
+export MONOFOLD_BUILD_DIR := $(abspath $(BUILD))
+
+python := $(VENV)/bin/python
+install := $(python) -m pip install --quiet --no-compile
+pytest := $(python) -m pytest -q -n $(JOBS) --dist worksteal
+# The emulator keeps a cache of its own, which the compile tests read.
+on_device := env MONOFOLD_CACHE_DIR=$(abspath build)/caches/kernels
+emulated := env -u MONOFOLD_CACHE_DIR tests/emulator/run $(BUILD)
+find_nvrtc := from cuda import pathfinder; print(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
+cpp_files := $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.cu*')
+
+.PHONY: run test lint bench package everything clean
+
+run: package $(VENV)/run.installed
+	$(on_device) $(python) examples/five_jobs.py
+
+test: everything $(VENV)/test.installed
+	$(on_device) MONOFOLD_NVRTC="$$($(python) -c '$(find_nvrtc)')" \
+	  ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
+	$(on_device) $(pytest) tests/python
+	$(emulated) $(pytest) --capture=sys tests/python
+	$(pytest) tests/compile
+
+lint: $(BUILD)/build.ninja $(VENV)/lint.installed
+	clang-format --dry-run --Werror $(cpp_files)
+	ruff check
+	ruff format --check
+	$(python) -m mypy
+	printf '%s\n' $(BUILD)/tests/all_headers.cpp $(filter %.cpp,$(cpp_files)) | \
+	  xargs -n 1 -P $(JOBS) clang-tidy --quiet --config-file=.clang-tidy -p $(BUILD)
+
+bench: package $(VENV)/bench.installed
+	$(on_device) $(python) -m bench $(ARGS)
+
+clean:
+	rm -rf build $(VENV)
+
+package: $(BUILD)/build.ninja
+	cmake --build $(BUILD) -j $(JOBS) --target _core
+
+everything: $(BUILD)/build.ninja
+	cmake --build $(BUILD) -j $(JOBS)
+
+$(BUILD)/build.ninja: | $(VENV)/build.installed
+	cmake -S . -B $(BUILD) -G Ninja -DMONOFOLD_DEVELOP=ON -DMONOFOLD_PYTHON=ON \
+	  -DPython_EXECUTABLE=$(abspath $(python)) $(CMAKE_FLAGS)
+
+# These form a chain, so that two installations never run at once.
+$(VENV)/build.installed: pyproject.toml
+	$(PYTHON) -m venv $(VENV_FLAGS) $(VENV)
+	$(install) 'pip>=25.1'
+	$(install) --group build
+	touch $@
+
+$(VENV)/run.installed: $(VENV)/build.installed
+	$(install) --group run $(if $(CUDA),--group $(GPU_GROUP))
+	touch $@
+
+$(VENV)/test.installed: $(VENV)/run.installed
+	$(install) --group test $(if $(CUDA),,--group no-gpu)
+	touch $@
+
+$(VENV)/lint.installed: $(VENV)/test.installed
+	$(install) --group lint
+	touch $@
+
+$(VENV)/bench.installed: $(VENV)/run.installed
+	$(if $(CUDA),,$(error The benchmark needs an NVIDIA GPU))
+	$(install) --group bench 'jax[$(GPU_GROUP)]'
+	touch $@

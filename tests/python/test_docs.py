@@ -1,0 +1,50 @@
+"""The examples in the docstrings and the manual give what they say."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import marks
+from support.processes import REPOSITORY
+
+PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+MODULES = [module.name for module in pkgutil.iter_modules(mf.__path__)]
+NAMES = {"np": np, "mf": mf}
+
+
+def check(test):
+    report = []
+    doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE).run(test, out=report.append)
+    assert not report, "".join(report)
+
+
+def has_examples(path):
+    return path.is_file() and ">>> " in path.read_text()
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
+def test_a_pages_examples(backend, page):
+    text = re.sub(r"(?m)^```.*$", "", page.read_text())
+    check(doctest.DocTestParser().get_doctest(text, dict(NAMES), page.name, str(page), 0))
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize(
+    "name", [name for name in MODULES if has_examples(REPOSITORY / f"python/monofold/{name}.py")]
+)
+def test_a_modules_examples(backend, name):
+    module = importlib.import_module(f"monofold.{name}")
+    for test in doctest.DocTestFinder().find(module, globs=NAMES):
+        check(test)
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_to_files(backend, page):
+    links = re.findall(r"\]\((?!https?:|#)([\w./-]+)[#)]", page.read_text())
+    assert [link for link in links if not (page.parent / link).exists()] == []
