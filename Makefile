@@ -10,8 +10,9 @@ JOBS ?= $(shell nproc)
 VENV ?= .venv
 VENV_FLAGS ?=
 BUILD ?= build/release
+CMAKE_FLAGS ?=
 # A newer compiler's warnings should not stop a user, so only .ci/run makes them errors.
-CMAKE_FLAGS ?= -DMONOFOLD_WERROR=OFF
+WERROR ?= OFF
 
 # The newest CUDA that the driver runs, or nothing if there is no GPU.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
@@ -67,7 +68,7 @@ everything: $(BUILD)/build.ninja
 
 $(BUILD)/build.ninja: | $(VENV)/build.installed
 	cmake -S . -B $(BUILD) -G Ninja -DMONOFOLD_DEVELOP=ON -DMONOFOLD_PYTHON=ON \
-	  -DPython_EXECUTABLE=$(abspath $(python)) $(CMAKE_FLAGS)
+	  -DPython_EXECUTABLE=$(abspath $(python)) -DMONOFOLD_WERROR=$(WERROR) $(CMAKE_FLAGS)
 
 # These form a chain, so that two installations never run at once.
 $(VENV)/build.installed: pyproject.toml
