@@ -2,6 +2,8 @@
 
 #include <monofold/error.hpp>
 
+#include <cmath>
+
 #include "builtin_names.hpp"
 #include "message.hpp"
 
@@ -21,18 +23,78 @@ constexpr const Builtin* kBuiltins[] = {MONOFOLD_BUILTINS(MONOFOLD_ADDRESS)};
 
 const Builtin* find_builtin(std::string_view name) {
   for (const Builtin* builtin : kBuiltins) {
-    if (name == builtin->name) return builtin;
+    if (builtin->case_of == nullptr && name == builtin->name) return builtin;
   }
   std::string names;
-  for (const Builtin* builtin : kBuiltins) names += join(names.empty() ? "" : ", ", builtin->name);
+  for (const Builtin* builtin : kBuiltins) {
+    if (builtin->case_of == nullptr) names += join(names.empty() ? "" : ", ", builtin->name);
+  }
   throw ValueError(join("op must be one of ", names, "; got '", name, "'"));
 }
 
+const Builtin* find_case(const Builtin* general, double parameter) {
+  if (general->parameter == nullptr) return general;
+  for (const Builtin* builtin : kBuiltins) {
+    if (builtin->case_of != nullptr && builtin->case_parameter == parameter &&
+        std::string_view(builtin->case_of) == general->name) {
+      return builtin;
+    }
+  }
+  return general;
+}
+
+const Builtin* find_taker(const Builtin& builtin, DType elements) {
+  if (builtin.takes(elements)) return &builtin;
+  if (builtin.fallback == nullptr) return nullptr;
+  return find_taker(*find_builtin(builtin.fallback), elements);
+}
+
+bool are_one_kind(DType a, DType b) {
+  return is_float(a) == is_float(b) && is_complex(a) == is_complex(b);
+}
+
+// Complex elements stay complex, at the precision of a real result.
+DType cast_for(DType elements, DType chosen) {
+  if (!is_complex(elements) || is_complex(chosen)) return chosen;
+  return chosen == DType::float64 ? DType::complex128 : DType::complex64;
+}
+
 }  // namespace
+
+Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen)
+    : builtin_(find_taker(asked, elements)), cast_(elements) {
+  if (builtin_ == nullptr) {
+    throw TypeError(join(asked.input_names[0], " has dtype ", elements, ", which ",
+                         asked.public_name(), " does not take"));
+  }
+  if (!asked.takes_dtype) return;
+  chosen_ = chosen.value_or(typed().results[0]);
+  cast_ = cast_for(elements, *chosen_);
+  builtin_ = find_taker(asked, cast_);
+  if (builtin_ == nullptr || !are_one_kind(typed().results[0], *chosen_)) {
+    throw TypeError(
+        join(asked.public_name(), " of ", elements, " cannot give a result of dtype ", *chosen_));
+  }
+}
+
+DType Builtin::result_type(int output, DType input, std::optional<DType> chosen) const {
+  return Binding(*this, input, chosen).result(output);
+}
+
 }  // namespace detail
 
-Op::Op(std::string_view name) : builtin_(detail::find_builtin(name)) {}
+Op::Op(std::string_view name)
+    : builtin_(detail::find_builtin(name)), parameter_(builtin_->default_parameter) {
+  builtin_ = detail::find_case(builtin_, parameter_);
+}
 
-const char* Op::name() const { return builtin_->name; }
+Op::Op(std::string_view name, double parameter)
+    : builtin_(detail::find_builtin(name)), parameter_(parameter) {
+  if (builtin_->parameter == nullptr) throw ValueError(detail::join(name, " has no parameter"));
+  if (std::isnan(parameter)) throw ValueError(detail::join(builtin_->parameter, " is NaN"));
+  builtin_ = detail::find_case(builtin_, parameter_);
+}
+
+const char* Op::name() const { return builtin_->public_name(); }
 
 }  // namespace monofold

@@ -8,28 +8,43 @@
 #include <algorithm>
 #include <array>
 #include <optional>
+#include <span>
 
 namespace monofold::detail {
 
-// A built-in operator on elements of one type.
+namespace cpu {
+struct ReduceLoops;
+}
+
+// A built-in operator on elements of one type. All zeros if it does not take the type.
 struct TypedBuiltin {
   OperatorFacts facts;
   std::array<DType, kMaxOutputs> results;
-  void (*cpu_reduce)(const Problem& problem);
+  const cpu::ReduceLoops* cpu_reduce;
   void (*cpu_scan)(const Problem& problem, void* carry);
 };
 
+// See ops/parts/builtin.hpp.
 struct Builtin {
   const char* name;
+  const char* fallback;
   int min_length;
   bool takes_dtype;
-  const char* const* output_names;
+  std::span<const char* const> input_names;
+  std::span<const char* const> output_names;
+  const char* parameter;
+  double default_parameter;
+  const char* case_of;
+  double case_parameter;
   std::array<TypedBuiltin, kDTypeCount> by_type;
 
   static const Builtin& of(Op op) { return *op.builtin_; }
 
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
-  int output_count() const { return by_type[0].facts.outputs; }
+  bool takes(DType dtype) const { return on(dtype).cpu_reduce != nullptr; }
+  const char* public_name() const { return case_of != nullptr ? case_of : name; }
+  int input_count() const { return static_cast<int>(input_names.size()); }
+  int output_count() const { return static_cast<int>(output_names.size()); }
 
   // Whether any result varies smoothly with the elements, as an index does not.
   bool has_gradient() const {
@@ -37,10 +52,31 @@ struct Builtin {
     return std::ranges::find(results, DType::float32) != results.end();
   }
 
-  // `chosen` is the caller's choice of type, if there is one.
-  DType result_type(int output, DType input, std::optional<DType> chosen) const {
-    return takes_dtype && chosen ? *chosen : on(input).results[static_cast<std::size_t>(output)];
+  // `chosen` is the caller's choice of type, if there is one. Throws as Binding does.
+  DType result_type(int output, DType input, std::optional<DType> chosen) const;
+};
+
+// What folds elements of some type for an operator, and the types involved.
+class Binding {
+ public:
+  Binding() = default;
+  // `chosen` is the caller's choice of result type, which counts only if the operator allows one.
+  // Throws TypeError if it does not take these types.
+  Binding(const Builtin& asked, DType elements, std::optional<DType> chosen);
+
+  // The one asked for, or its fallback.
+  const Builtin& builtin() const { return *builtin_; }
+  const TypedBuiltin& typed() const { return builtin_->on(cast_); }
+  // What the elements are cast to.
+  DType cast() const { return cast_; }
+  DType result(int output) const {
+    return chosen_.value_or(typed().results[static_cast<std::size_t>(output)]);
   }
+
+ private:
+  const Builtin* builtin_ = nullptr;
+  DType cast_{};
+  std::optional<DType> chosen_;
 };
 
 }  // namespace monofold::detail

@@ -100,6 +100,15 @@ void check_distinct_elements(std::string_view name, const InputView& out) {
   }
 }
 
+bool is_in_place(const InputView& out, const InputView& input) {
+  if (out.data() != input.data() || size_of(out.dtype()) != size_of(input.dtype())) return false;
+  for (int axis = 0; axis < out.rank(); ++axis) {
+    if (out.shape()[axis] > 1 && out.byte_strides()[axis] != input.byte_strides()[axis])
+      return false;
+  }
+  return true;
+}
+
 void check_disjoint(std::string_view name, const InputView& out, std::string_view other_name,
                     const InputView& other) {
   if (out.size() == 0 || other.size() == 0) return;

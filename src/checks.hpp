@@ -1,7 +1,7 @@
 // Checks on arguments that several entry points share. Each names the argument when it throws.
 #pragma once
 
-#include <monofold/reduce.hpp>
+#include <monofold/axes.hpp>
 
 #include <bitset>
 #include <string_view>
@@ -24,6 +24,9 @@ void check_aligned(std::string_view name, const InputView& array);
 
 // No two elements of an output share a byte.
 void check_distinct_elements(std::string_view name, const InputView& out);
+
+// Whether each element of one array lies just where that of the other does. They have one shape.
+bool is_in_place(const InputView& out, const InputView& input);
 
 // The arrays share no byte. Interleaved arrays pass if one of the first's strides separates them.
 void check_disjoint(std::string_view name, const InputView& out, std::string_view other_name,

@@ -12,7 +12,9 @@ template <class Named, class T>
 constexpr TypedBuiltin describe_typed() {
   using Fold = typename Named::template Operator<T>;
   using Result = typename Named::template Result<T>;
-  TypedBuiltin typed{kFactsOf<Fold>, {}, &cpu::reduce<Fold>, &cpu::scan<Fold>};
+  static_assert(kFactsOf<Fold>.inputs == std::ssize(Named::kInputNames) &&
+                kFactsOf<Fold>.outputs == std::ssize(Named::kOutputNames));
+  TypedBuiltin typed{kFactsOf<Fold>, {}, &cpu::LoopsOf<Fold>::kLoops, &cpu::scan<Fold>};
   for_each_index<kFieldCount<Result>>(
       [&]<int I>(Index<I>) { typed.results[I] = dtype_of<Field<I, Result>>; });
   return typed;
@@ -20,9 +22,20 @@ constexpr TypedBuiltin describe_typed() {
 
 template <class Named>
 constexpr Builtin describe(const char* name) {
-  Builtin builtin{name, Named::kMinLength, Named::kTakesDtype, Named::kOutputNames, {}};
+  Builtin builtin{name,
+                  Named::kFallback,
+                  Named::kMinLength,
+                  Named::kTakesDtype,
+                  Named::kInputNames,
+                  Named::kOutputNames,
+                  Named::kParameter,
+                  Named::kDefault,
+                  Named::kCaseOf,
+                  Named::kCase,
+                  {}};
   for_each_index<kDTypeCount>([&]<int I>(Index<I>) {
-    builtin.by_type[I] = describe_typed<Named, Field<I, ElementTypes>>();
+    using T = Field<I, ElementTypes>;
+    if constexpr (Named::template kTakes<T>) builtin.by_type[I] = describe_typed<Named, T>();
   });
   return builtin;
 }

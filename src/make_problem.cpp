@@ -62,18 +62,26 @@ class AxisList {
   int size_ = 0;
 };
 
-// Sequences may be taken in any order, so take them as the first input has them in memory.
-void order_by_address(AxisList& kept, Problem& problem) {
+// The first operand that is not broadcast over the sequences, if there is one.
+int leading_operand(AxisList& kept, int candidates) {
+  for (int i = 0; i < candidates; ++i) {
+    if (std::ranges::all_of(kept, [&](const Axis& axis) { return axis.strides[i] != 0; })) return i;
+  }
+  return 0;
+}
+
+// Sequences may be taken in any order, so take them as they lie in memory.
+void order_by_address(AxisList& kept, Problem& problem, int leader) {
   for (Axis& axis : kept) {
-    if (axis.strides[0] >= 0 || axis.extent == 0) continue;
+    if (axis.strides[leader] >= 0 || axis.extent == 0) continue;
     for (int i = 0; i < problem.operand_count(); ++i) {
       problem.arrays.operands[i].data += (axis.extent - 1) * axis.strides[i];
       axis.strides[i] = -axis.strides[i];
     }
   }
   // A stride of 0 wraps around, and goes last.
-  std::ranges::sort(kept, {},
-                    [](const Axis& axis) { return static_cast<uint64_t>(axis.strides[0] - 1); });
+  std::ranges::sort(
+      kept, {}, [&](const Axis& axis) { return static_cast<uint64_t>(axis.strides[leader] - 1); });
 }
 
 }  // namespace
@@ -111,7 +119,9 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
     (is_folded ? folded_axes : kept_axes).push_back(axis);
   }
 
-  order_by_address(kept_axes, problem);
+  // A reduction's outputs are too small to matter.
+  const int candidates = family == Family::reduce ? op.inputs : problem.operand_count();
+  order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
   kept_axes.merge_into(problem, problem.arrays.layout.kept, &Operand::kept_strides);
   folded_axes.merge_into(problem, problem.arrays.layout.folded, &Operand::folded_strides);
   return problem;

@@ -1,9 +1,10 @@
+#include <monofold/cpu/reduce.hpp>
 #include <monofold/error.hpp>
 #include <monofold/reduce.hpp>
 
-#include "builtins.hpp"
+#include "broadcast.hpp"
 #include "cuda/reduce.hpp"
-#include "make_problem.hpp"
+#include "fusion.hpp"
 #include "message.hpp"
 #include "target.hpp"
 
@@ -11,53 +12,66 @@ namespace monofold {
 namespace detail {
 namespace {
 
-void check_length(const Builtin& builtin, const InputView& x, AxisSet axes) {
+void check_length(Op op, const Dims& shape, AxisSet axes) {
   int64_t length = 1;
-  for (int axis = 0; axis < x.rank(); ++axis) {
-    if (axes[static_cast<std::size_t>(axis)]) length *= x.shape()[axis];
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (axes[static_cast<std::size_t>(axis)]) length *= shape[axis];
   }
-  if (length < builtin.min_length) {
-    throw ValueError(join(builtin.name, " needs an axis of length ", builtin.min_length,
-                          " or more, but x of shape ", x.shape(), " gives it ", length));
+  if (const int least = Builtin::of(op).min_length; length < least) {
+    throw ValueError(join(op.name(), " needs an axis of length ", least,
+                          " or more, but x of shape ", shape, " gives it ", length));
   }
 }
 
-void check_outputs(const Builtin& builtin, const InputView& x, AxisSet axes,
+void check_outputs(const Fusion& fusion, std::span<const InputView> inputs, AxisSet axes,
                    std::span<const OutputView> outputs) {
-  if (std::ssize(outputs) != builtin.output_count()) {
-    throw ValueError(join(builtin.name, " has ", builtin.output_count(), " outputs, but out has ",
-                          outputs.size()));
-  }
+  const Dims& shape = inputs[0].shape();
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const char* name = builtin.output_names[i];
+    const char* name = fusion.output_name(i);
     const OutputView& out = outputs[i];
-    check_dtype(name, out, builtin.result_type(static_cast<int>(i), x.dtype(), out.dtype()));
-    check_shape(name, out, reduced_shape(x.shape(), axes, out.rank() == x.rank()));
+    check_shape(name, out, reduced_shape(shape, axes, out.rank() == shape.size()));
     check_distinct_elements(name, out);
-    check_disjoint(name, out, "x", x);
+    for (std::size_t j = 0; j < inputs.size(); ++j) {
+      check_disjoint(name, out, fusion.input_name(j), inputs[j]);
+    }
     for (std::size_t j = 0; j < i; ++j)
-      check_disjoint(name, out, builtin.output_names[j], outputs[j]);
+      check_disjoint(name, out, fusion.output_name(j), outputs[j]);
   }
 }
 
-void reduce_on(const Target& target, const Builtin& builtin, const InputView& x, const Axes& axes,
-               std::span<const OutputView> outputs) {
-  const AxisSet folded = check_axes(axes, x.rank());
-  check_length(builtin, x, folded);
-  check_outputs(builtin, x, folded, outputs);
-  target.check_reaches("x", x);
+void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
+  cpu::Reduction reductions[kMaxOutputs] = {{&whole, fusion[0].typed().cpu_reduce}};
+  if (fusion.size() == 1) return cpu::reduce({reductions, 1});
+  std::vector<Problem> problems;
+  problems.reserve(static_cast<std::size_t>(fusion.size()));
+  for (int i = 0; i < fusion.size(); ++i) {
+    reductions[i] = {&problems.emplace_back(fusion.member_problem(whole, i)),
+                     fusion[i].typed().cpu_reduce};
+  }
+  cpu::reduce({reductions, problems.size()});
+}
+
+void reduce_on(const Target& target, std::span<const Op> ops, std::span<const InputView> inputs,
+               const Axes& axes, std::span<const OutputView> outputs) {
+  const Fusion fusion(ops, inputs, outputs);
+  std::vector<InputView> stretched;
+  if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
+  const AxisSet folded = check_axes(axes, inputs[0].rank());
+  for (const Op op : ops) check_length(op, inputs[0].shape(), folded);
+  check_outputs(fusion, inputs, folded, outputs);
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    target.check_reaches(fusion.input_name(i), inputs[i]);
+  }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    target.check_reaches(builtin.output_names[i], outputs[i]);
+    target.check_reaches(fusion.output_name(i), outputs[i]);
   }
 
-  const DType cast = builtin.takes_dtype ? outputs[0].dtype() : x.dtype();
-  Problem problem = make_problem(Family::reduce, builtin.on(cast).facts, {&x, 1}, folded, outputs);
-  problem.cast[0] = cast;
+  const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs);
   if (problem.sequences() == 0) return;
   if (target.queue() != nullptr) {
-    gpu::reduce(*target.queue(), gpu::builtin_source(builtin.name, cast), problem);
+    gpu::reduce(*target.queue(), fusion.source(problem), problem);
   } else {
-    builtin.on(cast).cpu_reduce(problem);
+    reduce_on_cpu(fusion, problem);
   }
 }
 
@@ -67,7 +81,7 @@ void reduce_to_host(const Device& device, Op op, const InputView& x, void* resul
   const Target target(device);
   const auto reduce_into = [&](void* address) {
     const OutputView out(address, dtype, {}, {});
-    reduce_on(target, Builtin::of(op), x, all_axes, {&out, 1});
+    reduce_on(target, {&op, 1}, {&x, 1}, all_axes, {&out, 1});
   };
   const gpu::Queue* queue = target.queue();
   if (queue == nullptr) return reduce_into(result);
@@ -80,9 +94,15 @@ void reduce_to_host(const Device& device, Op op, const InputView& x, void* resul
 
 }  // namespace detail
 
-void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
-            std::span<const OutputView> outputs) {
-  detail::reduce_on(detail::Target(device), detail::Builtin::of(op), x, axes, outputs);
+void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+            const Axes& axes, std::span<const OutputView> outputs) {
+  detail::reduce_on(detail::Target(device), ops, inputs, axes, outputs);
+}
+
+void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,
+            const OutputView& out) {
+  const Op op = "vecdot";
+  reduce(device, std::span(&op, 1), detail::align_vectors(x, y, axis), axis, {&out, 1});
 }
 
 }  // namespace monofold

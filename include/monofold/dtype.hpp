@@ -26,13 +26,16 @@ enum class DType : uint8_t {
   bfloat16,
   float32,
   float64,
+  complex64,
+  complex128,
 };
 
 namespace detail {
 
 // In the order of DType.
-using ElementTypes = Tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t,
-                           uint64_t, float16, bfloat16, float, double>;
+using ElementTypes =
+    Tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float16,
+          bfloat16, float, double, Complex<float>, Complex<double>>;
 inline constexpr int kDTypeCount = kFieldCount<ElementTypes>;
 
 struct DTypeFacts {
@@ -42,14 +45,31 @@ struct DTypeFacts {
 };
 
 inline constexpr DTypeFacts kDTypeFacts[kDTypeCount] = {
-    {"bool", "bool", 1},       {"int8", "int8_t", 1},       {"int16", "int16_t", 2},
-    {"int32", "int32_t", 4},   {"int64", "int64_t", 8},     {"uint8", "uint8_t", 1},
-    {"uint16", "uint16_t", 2}, {"uint32", "uint32_t", 4},   {"uint64", "uint64_t", 8},
-    {"float16", "float16", 2}, {"bfloat16", "bfloat16", 2}, {"float32", "float", 4},
+    {"bool", "bool", 1},
+    {"int8", "int8_t", 1},
+    {"int16", "int16_t", 2},
+    {"int32", "int32_t", 4},
+    {"int64", "int64_t", 8},
+    {"uint8", "uint8_t", 1},
+    {"uint16", "uint16_t", 2},
+    {"uint32", "uint32_t", 4},
+    {"uint64", "uint64_t", 8},
+    {"float16", "float16", 2},
+    {"bfloat16", "bfloat16", 2},
+    {"float32", "float", 4},
     {"float64", "double", 8},
+    {"complex64", "Complex<float>", 8},
+    {"complex128", "Complex<double>", 16},
 };
 
 constexpr const DTypeFacts& facts(DType dtype) { return kDTypeFacts[static_cast<int>(dtype)]; }
+
+// Matches std::complex, and CUDA's and Thrust's, without their slow headers.
+template <class T, class Part>
+concept ComplexOf = sizeof(T) == 2 * sizeof(Part) && requires(const T z) {
+  { z.real() } -> SameAs<Part>;
+  { z.imag() } -> SameAs<Part>;
+};
 
 template <class T>
 constexpr DType find_dtype() {
@@ -63,6 +83,10 @@ constexpr DType find_dtype() {
     return DType::float16;
   } else if constexpr (kSame<T, bfloat16> || kSame<T, __nv_bfloat16>) {
     return DType::bfloat16;
+  } else if constexpr (kSame<T, Complex<float>> || ComplexOf<T, float>) {
+    return DType::complex64;
+  } else if constexpr (kSame<T, Complex<double>> || ComplexOf<T, double>) {
+    return DType::complex128;
   } else {
     static_assert(kSame<T, float> || kSame<T, double>, "not an element type of monofold");
     return kSame<T, float> ? DType::float32 : DType::float64;
@@ -83,5 +107,8 @@ constexpr const char* name_of(DType dtype) { return detail::facts(dtype).name; }
 
 // In bytes.
 constexpr int size_of(DType dtype) { return detail::facts(dtype).size; }
+
+constexpr bool is_float(DType dtype) { return dtype >= DType::float16 && dtype <= DType::float64; }
+constexpr bool is_complex(DType dtype) { return dtype >= DType::complex64; }
 
 }  // namespace monofold

@@ -14,12 +14,17 @@ class Op {
   Op(std::string_view name);
   Op(const char* name) : Op(std::string_view(name)) {}
 
+  // With its parameter: ddof for "var" and "std", and ord for "vector_norm".
+  Op(std::string_view name, double parameter);
+
   const char* name() const;
+  double parameter() const { return parameter_; }
 
  private:
   friend struct detail::Builtin;
 
   const detail::Builtin* builtin_;
+  double parameter_;
 };
 
 }  // namespace monofold

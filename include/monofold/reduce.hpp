@@ -1,6 +1,7 @@
 // Reductions. An output has the input's shape with the reduced axes dropped, or kept with extent 1.
 #pragma once
 
+#include <monofold/axes.hpp>
 #include <monofold/device.hpp>
 #include <monofold/op.hpp>
 #include <monofold/ops/argmax_margin.hpp>
@@ -11,48 +12,121 @@
 
 namespace monofold {
 
-struct AllAxes {};
-inline constexpr AllAxes all_axes;
+// Reduces with built-in operators, all in one pass over the inputs, which are broadcast together.
+// The outputs are the first operator's, then the next one's: at most 8 in all.
+void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+            const Axes& axes, std::span<const OutputView> outputs);
 
-// One axis, several as in {0, 2}, or all_axes. Negative ones count from the end.
-class Axes {
- public:
-  Axes(AllAxes /*all*/) {}
-  Axes(const Dims& axes) : axes_(axes) {}
-  template <std::integral First, std::integral... Rest>
-  Axes(First first, Rest... rest) : axes_(Dims{first, rest...}) {}
+// reduce(device, {"min", "max"}, x, axes, {lowest, highest});
+inline void reduce(const Device& device, std::initializer_list<Op> ops, const InputView& x,
+                   const Axes& axes, std::initializer_list<OutputView> outputs) {
+  reduce(device, std::span(ops), {&x, 1}, axes, std::span(outputs));
+}
 
-  // Null for all axes.
-  const Dims* listed() const { return axes_ ? &*axes_ : nullptr; }
-
- private:
-  std::optional<Dims> axes_;
-};
-
-// Reduces with any built-in operator. There is one output for each of its results.
-void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
-            std::span<const OutputView> outputs);
+inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
+                   std::span<const OutputView> outputs) {
+  reduce(device, std::span(&op, 1), {&x, 1}, axes, outputs);
+}
 
 inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
                    const OutputView& out) {
   reduce(device, op, x, axes, {&out, 1});
 }
 
-// The elements are cast to the type of `out` before they are added.
-inline void sum(const Device& device, const InputView& x, const Axes& axes, const OutputView& out) {
-  reduce(device, "sum", x, axes, out);
-}
+namespace detail {
+
+void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype);
+
+// A function that reduces with one operator. For elements of type T, it gives a ResultOf<T>.
+template <template <class> class ResultOf>
+struct Reducer {
+  const char* name;
+
+  void operator()(const Device& device, const InputView& x, const Axes& axes,
+                  const OutputView& out) const {
+    reduce(device, name, x, axes, out);
+  }
+
+  template <class T>
+  ResultOf<T> operator()(const Device& device, const View<T>& x) const {
+    ResultOf<T> result{};
+    reduce_to_host(device, name, x, &result, dtype_of<ResultOf<T>>);
+    return result;
+  }
+};
+
+// The same, for an operator that has a parameter.
+template <template <class> class ResultOf>
+struct ParameterReducer : Reducer<ResultOf> {
+  using Reducer<ResultOf>::operator();
+
+  void operator()(const Device& device, const InputView& x, const Axes& axes, const OutputView& out,
+                  double parameter) const {
+    reduce(device, Op(this->name, parameter), x, axes, out);
+  }
+
+  template <class T>
+  ResultOf<T> operator()(const Device& device, const View<T>& x, double parameter) const {
+    ResultOf<T> result{};
+    reduce_to_host(device, Op(this->name, parameter), x, &result, dtype_of<ResultOf<T>>);
+    return result;
+  }
+};
+
+template <class T>
+using Same = std::remove_cv_t<T>;
+template <class T>
+using IndexOf = int64_t;
+template <class T>
+using TruthOf = bool;
+
+}  // namespace detail
+
+// The types of results for elements of type T, unless the caller chooses others.
+template <class T>
+using SumOf = detail::If<detail::kIsInexact<detail::Canonical<T>>, detail::Same<T>,
+                         ops::sum::Result<detail::Canonical<T>>>;
+template <class T>
+using MeanOf = detail::If<detail::kIsInexact<detail::Canonical<T>>, detail::Same<T>, double>;
+template <class T>
+using NormOf = detail::If<detail::kIsComplex<detail::Canonical<T>>,
+                          detail::Real<detail::Canonical<T>>, MeanOf<T>>;
+
+// Each of these is called in one of two ways:
+//
+//   sum(device, x, axes, out);
+//   auto total = sum(device, x);  // reduces the whole array, waits, and returns the value
+
+// The elements are cast to the type of `out` before they are folded.
+inline constexpr detail::Reducer<SumOf> sum{"sum"};
+inline constexpr detail::Reducer<SumOf> nansum{"nansum"};
+inline constexpr detail::Reducer<SumOf> prod{"prod"};
+inline constexpr detail::Reducer<MeanOf> mean{"mean"};
+inline constexpr detail::Reducer<MeanOf> nanmean{"nanmean"};
+inline constexpr detail::Reducer<MeanOf> logsumexp{"logsumexp"};
+
+// So are these, which may take one more argument: ddof, or the norm's order.
+inline constexpr detail::ParameterReducer<NormOf> var{{"var"}};
+inline constexpr detail::ParameterReducer<NormOf> stddev{{"std"}};
+inline constexpr detail::ParameterReducer<NormOf> vector_norm{{"vector_norm"}};
+
+inline constexpr detail::Reducer<detail::Same> min{"min"};
+inline constexpr detail::Reducer<detail::Same> max{"max"};
+inline constexpr detail::Reducer<detail::Same> nanmin{"nanmin"};
+inline constexpr detail::Reducer<detail::Same> nanmax{"nanmax"};
+
+inline constexpr detail::Reducer<detail::TruthOf> any{"any"};
+inline constexpr detail::Reducer<detail::TruthOf> all{"all"};
 
 // `out` is int64. Over several axes, the index counts their elements in C order.
-inline void argmax(const Device& device, const InputView& x, const Axes& axes,
-                   const OutputView& out) {
-  reduce(device, "argmax", x, axes, out);
-}
+inline constexpr detail::Reducer<detail::IndexOf> argmin{"argmin"};
+inline constexpr detail::Reducer<detail::IndexOf> argmax{"argmax"};
+inline constexpr detail::Reducer<detail::IndexOf> nanargmin{"nanargmin"};
+inline constexpr detail::Reducer<detail::IndexOf> nanargmax{"nanargmax"};
 
-inline void argmin(const Device& device, const InputView& x, const Axes& axes,
-                   const OutputView& out) {
-  reduce(device, "argmin", x, axes, out);
-}
+// The sum of conjugate(x) * y along an axis of each. The other axes are broadcast together.
+void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,
+            const OutputView& out);
 
 // The type of a margin between elements of type T.
 template <class T>
@@ -69,39 +143,6 @@ inline void argmin_margin(const Device& device, const InputView& x, const Axes& 
                           const OutputView& index, const OutputView& margin) {
   const OutputView outputs[] = {index, margin};
   reduce(device, "argmin_margin", x, axes, outputs);
-}
-
-namespace detail {
-
-void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype);
-
-template <class Result>
-Result reduce_to_value(const Device& device, Op op, const InputView& x) {
-  Result result{};
-  reduce_to_host(device, op, x, &result, dtype_of<Result>);
-  return result;
-}
-
-}  // namespace detail
-
-// The type of a sum of elements of type T, unless the caller chooses another.
-template <class T>
-using SumOf = std::conditional_t<detail::kIsFloat<detail::Canonical<T>>, std::remove_cv_t<T>,
-                                 ops::sum::Result<detail::Canonical<T>>>;
-
-// With no output given, these reduce the whole array, wait, and return the value.
-
-template <class T>
-SumOf<T> sum(const Device& device, const View<T>& x) {
-  return detail::reduce_to_value<SumOf<T>>(device, "sum", x);
-}
-
-inline int64_t argmax(const Device& device, const InputView& x) {
-  return detail::reduce_to_value<int64_t>(device, "argmax", x);
-}
-
-inline int64_t argmin(const Device& device, const InputView& x) {
-  return detail::reduce_to_value<int64_t>(device, "argmin", x);
 }
 
 }  // namespace monofold

@@ -10,11 +10,15 @@ inline std::optional<DType> parse_chosen(nb::handle dtype) {
   return dtype.is_none() ? std::nullopt : std::optional(parse_dtype("dtype", dtype));
 }
 
+inline DType result_type(const Library& library, const detail::Builtin& builtin, int output,
+                         DType elements, std::optional<DType> chosen) {
+  const DType dtype = builtin.result_type(output, elements, chosen);
+  return builtin.takes_dtype && !chosen && dtype == DType::uint64 ? library.unsigned_sum() : dtype;
+}
+
 inline DType result_type(const Call& call, const detail::Builtin& builtin, int output,
                          std::optional<DType> chosen) {
-  const DType dtype = builtin.result_type(output, call.input().view.dtype(), chosen);
-  return builtin.takes_dtype && !chosen && dtype == DType::uint64 ? call.library().unsigned_sum()
-                                                                  : dtype;
+  return result_type(call.library(), builtin, output, call.input().view.dtype(), chosen);
 }
 
 }  // namespace monofold::python

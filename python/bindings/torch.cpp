@@ -24,13 +24,14 @@ class PyTorch : public Library {
     if (!strided_.is(given.attr(layout_)) || is_true(given.attr(is_nested_))) {
       throw TypeError(join(name, " must be a dense tensor"));
     }
-    // A lazily negated view can only be read through a copy, and not written.
-    const bool negated = is_true(given.attr(is_neg_)());
-    const nb::object tensor = negated ? given.attr("resolve_neg")() : nb::borrow(given);
-    const DType dtype = dtypes_.parse(name, tensor.attr(dtype_));
+    const DType dtype = dtypes_.parse(name, given.attr(dtype_));
+    // A lazily negated or conjugated view can only be read through a copy, and not written.
+    const bool lazy =
+        is_true(given.attr(is_neg_)()) || (is_complex(dtype) && is_true(given.attr("is_conj")()));
+    const nb::object tensor = lazy ? given.attr("clone")() : nb::borrow(given);
     return {{to_pointer(tensor.attr(data_ptr_)()), dtype, parse_dims("shape", tensor.attr(shape_)),
              detail::to_byte_strides(parse_dims("strides", tensor.attr(stride_)()), dtype)},
-            !negated,
+            !lazy,
             tensor};
   }
 

@@ -3,11 +3,72 @@
 Functions take NumPy, CuPy, PyTorch and JAX arrays, and return the same kind on the same device.
 """
 
-# ruff: noqa: F403
-from monofold._core import version as __version__  # noqa: F401
-from monofold._devices import *
-from monofold._reductions import *
-from monofold._scans import *
-from monofold._softmax import *
-from monofold._sparse import *
-from monofold._top_k import *
+from monofold import ops
+from monofold._core import version as __version__
+from monofold._devices import cuda_available, get_num_threads, set_num_threads
+from monofold._extremes import (
+    argmax,
+    argmax_margin,
+    argmin,
+    argmin_margin,
+    max,
+    min,
+    nanargmax,
+    nanargmin,
+    nanmax,
+    nanmin,
+)
+from monofold._reductions import (
+    all,
+    any,
+    logsumexp,
+    mean,
+    nanmean,
+    nansum,
+    prod,
+    reduce,
+    std,
+    sum,
+    var,
+    vecdot,
+    vector_norm,
+)
+from monofold._scans import Accumulator, cumsum
+from monofold._sparse import CsrMatrix, spmv
+from monofold.ops import IndexMargin
+
+__all__ = [
+    "Accumulator",
+    "CsrMatrix",
+    "IndexMargin",
+    "__version__",
+    "all",
+    "any",
+    "argmax",
+    "argmax_margin",
+    "argmin",
+    "argmin_margin",
+    "cuda_available",
+    "cumsum",
+    "get_num_threads",
+    "logsumexp",
+    "max",
+    "mean",
+    "min",
+    "nanargmax",
+    "nanargmin",
+    "nanmax",
+    "nanmean",
+    "nanmin",
+    "nansum",
+    "ops",
+    "prod",
+    "reduce",
+    "set_num_threads",
+    "spmv",
+    "std",
+    "sum",
+    "var",
+    "vecdot",
+    "vector_norm",
+]

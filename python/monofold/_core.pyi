@@ -22,7 +22,24 @@ class CsrMatrix:
     ) -> Any: ...
 
 def reduce(
-    op: str, x: object, axis: object, keepdims: bool, dtype: object, out: object, stream: object, /
+    op: object,
+    x: object,
+    axis: object,
+    keepdims: bool,
+    dtype: object,
+    out: object,
+    stream: object,
+    /,
+) -> Any: ...
+def vecdot(
+    x: object,
+    y: object,
+    axis: object,
+    keepdims: bool,
+    dtype: object,
+    out: object,
+    stream: object,
+    /,
 ) -> Any: ...
 def cumsum(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
 def top_k(

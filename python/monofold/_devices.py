@@ -5,8 +5,6 @@ import operator
 
 from monofold import _core
 
-__all__ = ["cuda_available", "get_num_threads", "set_num_threads"]
-
 
 @functools.cache
 def find_nvrtc() -> None:

@@ -1,19 +1,10 @@
-"""Reductions."""
+"""Reductions that compute with their elements, and the general `reduce`."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
-from monofold import _core
-
-__all__ = ["IndexMargin", "argmax", "argmax_margin", "argmin", "argmin_margin", "sum"]
+from monofold import _core, ops
 
 Axis = int | tuple[int, ...] | None
-
-
-class IndexMargin(NamedTuple):
-    """Where the best element is, and how far it is from the second best."""
-
-    index: Any  # type: ignore[assignment]
-    margin: Any
 
 
 def sum(
@@ -36,42 +27,190 @@ def sum(
     return _core.reduce("sum", x, axis, keepdims, dtype, out, stream)
 
 
-def argmax(
+def nansum(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The `sum`, with +0 in the place of each NaN."""
+    return _core.reduce("nansum", x, axis, keepdims, dtype, out, stream)
+
+
+def prod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The product, with the types of `sum`. A float's exponent cannot overflow on the way.
+
+    >>> print(prod(np.array([1e30, 1e30, 0], np.float32)))
+    0.0
+    """
+    return _core.reduce("prod", x, axis, keepdims, dtype, out, stream)
+
+
+def mean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The `sum` over the count. Integers give float64, and no elements give NaN."""
+    return _core.reduce("mean", x, axis, keepdims, dtype, out, stream)
+
+
+def nanmean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The `mean` of the elements that are not NaN."""
+    return _core.reduce("nanmean", x, axis, keepdims, dtype, out, stream)
+
+
+def var(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The variance, in one pass, and as accurate around a large mean as around zero.
+
+    The squared deviations are divided by the count less `ddof`, also spelled `correction`.
+
+    >>> print(var(np.array([2281.5, 2281.25], np.float32)))
+    0.015625
+    """
+    op = ops.var(ddof=ddof, correction=correction)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+
+
+def std(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The square root of `var`."""
+    op = ops.std(ddof=ddof, correction=correction)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+
+
+def logsumexp(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """log(sum(exp(x))), right over the whole finite range. Integers give float64.
+
+    >>> print(logsumexp([1000.0, -np.inf]))
+    1000.0
+    """
+    return _core.reduce("logsumexp", x, axis, keepdims, dtype, out, stream)
+
+
+def any(
     x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
 ) -> Any:
-    """The index of the first largest element, or of the first NaN, as int64.
-
-    Over several axes, or all, the index counts their elements in C order.
-
-    >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
-    array([1, 0])
-    """
-    return _core.reduce("argmax", x, axis, keepdims, None, out, stream)
+    """Whether some element is not zero. NaN is not zero."""
+    return _core.reduce("any", x, axis, keepdims, None, out, stream)
 
 
-def argmin(
+def all(
     x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
 ) -> Any:
-    """The index of the first smallest element, or of the first NaN. See `argmax`."""
-    return _core.reduce("argmin", x, axis, keepdims, None, out, stream)
+    """Whether no element is zero."""
+    return _core.reduce("all", x, axis, keepdims, None, out, stream)
 
 
-def argmax_margin(
-    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
-) -> IndexMargin:
-    """The `argmax`, and the largest element's lead over the second largest, in one pass.
+def vector_norm(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ord: float = 2,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """sum(abs(x) ** ord) ** (1 / ord).
 
-    The margin is 0 for a tie and NaN if an element is. It has the type of `x` for floats, uint64
-    for 64-bit integers and int64 for smaller ones. `out` is a pair of arrays.
+    An `ord` of 0 counts the elements that are not zero, and inf and -inf give the largest and the
+    smallest magnitude.
 
-    >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
-    IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
+    >>> vector_norm([[3, 4], [5, 12]], axis=1)
+    array([ 5., 13.])
     """
-    return IndexMargin(*_core.reduce("argmax_margin", x, axis, keepdims, None, out, stream))
+    op = ops.vector_norm(ord=ord)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
 
 
-def argmin_margin(
-    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
-) -> IndexMargin:
-    """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
-    return IndexMargin(*_core.reduce("argmin_margin", x, axis, keepdims, None, out, stream))
+def vecdot(
+    x: Any,
+    y: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The sum of conjugate(x) * y along an axis of each. The other axes are broadcast together.
+
+    The result has the type that `x * y` has. A tuple of axes, or None, counts in that product.
+
+    >>> vecdot([[1, 2], [3, 4]], [10, 1])
+    array([12, 34])
+    """
+    return _core.vecdot(x, y, axis, keepdims, dtype, out, stream)
+
+
+def reduce(
+    op: ops.Spec | tuple[ops.Spec, ...],
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """Reduces with one operator, or with a tuple of them in one pass over memory.
+
+    An operator is a function's name, or a value from `monofold.ops`. Each result has the bits that
+    it has alone. `x` is a tuple for operators that take several arrays, `dtype` goes to those that
+    take one, and `out` has the form of the result.
+
+    >>> reduce(("min", "max", mf.ops.var(ddof=1)), [[1.0, 2.0, 6.0]], axis=1)
+    (array([1.]), array([6.]), array([7.]))
+    """
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)

@@ -4,8 +4,6 @@ from typing import Any
 
 from monofold import _core
 
-__all__ = ["Accumulator", "cumsum"]
-
 
 def cumsum(
     x: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None, stream: Any = None

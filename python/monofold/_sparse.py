@@ -5,8 +5,6 @@ from typing import Any
 
 from monofold import _core
 
-__all__ = ["CsrMatrix", "spmv"]
-
 
 def _arrays_of(matrix: Any) -> tuple[Any, Any, Any]:
     if str(getattr(matrix, "layout", None)) == "torch.sparse_csr":

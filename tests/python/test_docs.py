@@ -39,7 +39,7 @@ def test_a_pages_examples(backend, page):
 )
 def test_a_modules_examples(backend, name):
     module = importlib.import_module(f"monofold.{name}")
-    for test in doctest.DocTestFinder().find(module, globs=NAMES):
+    for test in doctest.DocTestFinder().find(module, extraglobs=NAMES):
         check(test)
 
 

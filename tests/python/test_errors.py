@@ -58,16 +58,15 @@ def test_only_vectors_are_scanned(backend, shape):
         mf.cumsum(backend.put(inputs.values(shape)))
 
 
-@every_function
-def test_complex_input(backend, function):
+@pytest.mark.parametrize("function", [*POSITIONS, *MARGINS], ids=lambda f: f.__name__)
+def test_complex_numbers_have_no_order(backend, function):
     with pytest.raises(TypeError, match="complex"):
         function(backend.put(np.ones(5, np.complex64)))
 
 
-@pytest.mark.parametrize("function", [mf.sum, mf.cumsum], ids=lambda f: f.__name__)
-def test_a_complex_dtype(backend, function):
+def test_a_real_dtype_does_not_drop_imaginary_parts(backend):
     with pytest.raises(TypeError, match="dtype"):
-        function(backend.put(inputs.values(5)), dtype=backend.dtype("complex64"))
+        mf.sum(backend.put(np.ones(5, np.complex64)), dtype=backend.dtype("float32"))
 
 
 @every_function

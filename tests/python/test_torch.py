@@ -43,6 +43,11 @@ def test_a_lazily_negated_view_is_read_with_its_sign(backend):
     assert backend.get(mf.sum(x)) == -3
 
 
+def test_a_lazily_conjugated_view_is_read_with_its_sign(backend):
+    x = backend.put(np.array([1 + 1j, 1 + 2j], np.complex64)).conj()
+    assert backend.get(mf.sum(x)) == 2 - 3j
+
+
 def test_the_result_is_on_the_inputs_device_and_not_the_default_one(backend):
     job = Job("cumsum", backend, 100)
     x = job.input()

@@ -13,6 +13,13 @@ def test_every_type(backend, function, dtype):
     check(backend, function, inputs.values(5003, dtype))
 
 
+@marks.types(dtypes.COMPLEX, emulated=["complex128"])
+def test_complex_sums(backend, dtype):
+    x = inputs.values((301, 19), dtype)
+    for axis in (None, 0):
+        check(backend, "sum", x, axis=axis)
+
+
 @marks.sweep
 @marks.types(dtypes.ALL, emulated=["int8"])
 @pytest.mark.parametrize("axis", [0, 1])

@@ -1,7 +1,7 @@
 // Conversions between element types, defined for every value and alike on both devices.
 #pragma once
 
-#include <monofold/core/numbers.hpp>
+#include <monofold/core/complex.hpp>
 
 namespace monofold::detail {
 
@@ -29,7 +29,7 @@ MONOFOLD_INLINE uint16_t round_off(uint32_t bits, int dropped) {
 }
 
 template <class Half>
-MONOFOLD_INLINE Half narrow(float x) {
+MONOFOLD_INLINE Half narrow_in_steps(float x) {
   if (is_nan(x)) return quiet_nan<Half>();
   const auto bits = bit_cast<uint32_t>(x);
   if constexpr (kSame<Half, bfloat16>) {
@@ -53,6 +53,34 @@ MONOFOLD_INLINE Half narrow(float x) {
   }
 }
 
+// Two values in one word, `low` in its lower half. Which NaN comes out is left open.
+template <class Half>
+MONOFOLD_INLINE uint32_t narrow_pair(float low, float high) {
+#if __CUDA_ARCH__ >= 800
+  uint32_t pair;
+  if constexpr (kSame<Half, bfloat16>) {
+    asm("cvt.rn.bf16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  } else {
+    asm("cvt.rn.f16x2.f32 %0, %1, %2;" : "=r"(pair) : "f"(high), "f"(low));
+  }
+  return pair;
+#else
+  return uint32_t{narrow_in_steps<Half>(high).bits} << 16 | narrow_in_steps<Half>(low).bits;
+#endif
+}
+
+template <class Half>
+MONOFOLD_INLINE Half narrow(float x) {
+#if __CUDA_ARCH__ >= 800
+  // The instruction's NaN is 0x7fff: as a signed integer, the only result above the quiet NaN.
+  const auto bits = static_cast<int16_t>(narrow_pair<Half>(x, 0));
+  const auto nan = static_cast<int16_t>(quiet_nan<Half>().bits);
+  return {static_cast<uint16_t>(bits < nan ? bits : nan)};
+#else
+  return narrow_in_steps<Half>(x);
+#endif
+}
+
 // An inexact result gets an odd last bit, so that rounding it again is as good as rounding once.
 MONOFOLD_INLINE float round_to_odd(double x) {
   const auto nearest = static_cast<float>(x);
@@ -61,11 +89,20 @@ MONOFOLD_INLINE float round_to_odd(double x) {
   return bit_cast<float>((bit_cast<uint32_t>(nearest) - (rounded_outward ? 1 : 0)) | 1);
 }
 
-// As static_cast, but a float saturates at an integer type's limits, and its NaN gives 0.
+// As static_cast, but a float saturates at an integer type's limits, and its NaN gives 0. A complex
+// number loses its imaginary part, unless it becomes a bool.
 template <class To, class From>
 MONOFOLD_INLINE To convert(From x) {
   if constexpr (kSame<To, From>) {
     return x;
+  } else if constexpr (kIsComplex<From> && kIsComplex<To>) {
+    return {convert<Real<To>>(x.real), convert<Real<To>>(x.imag)};
+  } else if constexpr (kIsComplex<From> && kSame<To, bool>) {
+    return x.real != 0 || x.imag != 0;
+  } else if constexpr (kIsComplex<From>) {
+    return convert<To>(x.real);
+  } else if constexpr (kIsComplex<To>) {
+    return {convert<Real<To>>(x), 0};
   } else if constexpr (kIsHalf<From>) {
     return convert<To>(widen(x));
   } else if constexpr (kIsHalf<To> && kSame<From, float>) {
@@ -86,10 +123,13 @@ MONOFOLD_INLINE To convert(From x) {
 // Processors differ in the NaN that an operation gives, so every result gets the same one.
 template <class To, class From>
 MONOFOLD_INLINE To convert_result(From x) {
-  if constexpr (kIsFloat<To> && !kIsHalf<To> && !kIsHalf<From>) {
-    if (is_nan(x)) return quiet_nan<To>();
+  if constexpr (kIsComplex<To> && kIsComplex<From>) {
+    return {convert_result<Real<To>>(x.real), convert_result<Real<To>>(x.imag)};
+  } else if constexpr (kIsFloat<To> && !kIsHalf<To> && !kIsHalf<From>) {
+    return is_nan(x) ? quiet_nan<To>() : convert<To>(x);
+  } else {
+    return convert<To>(x);
   }
-  return convert<To>(x);
 }
 
 }  // namespace monofold::detail

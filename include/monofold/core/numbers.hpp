@@ -13,6 +13,13 @@ struct bfloat16 {
   uint16_t bits;
 };
 
+// Laid out as std::complex is.
+template <class T>
+struct Complex {
+  T real;
+  T imag;
+};
+
 namespace detail {
 
 template <class To, class From>
@@ -28,12 +35,26 @@ template <class T>
 inline constexpr bool kIsUnsigned =
     kSame<T, uint8_t> || kSame<T, uint16_t> || kSame<T, uint32_t> || kSame<T, uint64_t>;
 
+template <class T>
+inline constexpr bool kIsComplex = kSame<T, Complex<float>> || kSame<T, Complex<double>>;
+template <class T>
+inline constexpr bool kIsInexact = kIsFloat<T> || kIsComplex<T>;
+
+// The type of a complex number's parts. Any other type is its own.
+template <class T>
+using Real = If<kSame<T, Complex<float>>, float, If<kSame<T, Complex<double>>, double, T>>;
+
+struct alignas(16) Bits128 {
+  uint64_t low;
+  uint64_t high;
+};
+
 template <int Bytes>
 using Unsigned =
     If<Bytes == 1, uint8_t, If<Bytes == 2, uint16_t, If<Bytes == 4, uint32_t, uint64_t>>>;
 
 template <class T>
-using Bits = Unsigned<sizeof(T)>;
+using Bits = If<sizeof(T) == sizeof(Bits128), Bits128, Unsigned<sizeof(T)>>;
 
 // Any nonzero byte is true, as in NumPy.
 template <class T>
@@ -83,9 +104,38 @@ template <class T>
 MONOFOLD_INLINE constexpr bool is_nan(T x) {
   if constexpr (kIsFloat<T>) {
     return x != x;  // NOLINT(misc-redundant-expression)
+  } else if constexpr (kIsComplex<T>) {
+    return is_nan(x.real) || is_nan(x.imag);
   } else {
     return false;
   }
+}
+
+// These two take a float or a double.
+template <class T>
+MONOFOLD_INLINE T absolute(T x) {
+#ifdef __CUDA_ARCH__
+  return ::fabs(x);
+#else
+  return bit_cast<T>(bit_cast<Bits<T>>(x) & ~Bits<T>{0} >> 1);
+#endif
+}
+
+template <class T>
+MONOFOLD_INLINE T square_root(T x) {
+#ifdef __CUDA_ARCH__
+  if constexpr (kSame<T, float>) {
+    return __fsqrt_rn(x);
+  } else {
+    return __dsqrt_rn(x);
+  }
+#else
+  if constexpr (kSame<T, float>) {
+    return __builtin_sqrtf(x);
+  } else {
+    return __builtin_sqrt(x);
+  }
+#endif
 }
 
 // NaN if either is. Which zero or which NaN comes out is left open.

@@ -63,7 +63,8 @@ class Blocks {
       const bool direct = cast == stored || cast == kOwn;
       casts_[I] = direct ? nullptr : find_copy(stored, cast);
       copies_[I] = find_copy(direct ? stored : cast, kOwn);
-      in_own_type_ = kInputs == 1 && direct && stored == kOwn;
+      // A stored bool may be any byte.
+      in_own_type_ = kInputs == 1 && direct && stored == kOwn && kOwn != DType::boolean;
     });
     for_each_index<kOutputs>([&]<int I>(Index<I>) {
       copies_[kInputs + I] = find_copy(dtype_of<Field<I, Output>>, problem.stored[kInputs + I]);
@@ -103,7 +104,7 @@ class Blocks {
 
   void convert_input(int input, const char* from, int64_t stride, char* to, int count) const {
     if (casts_[input] == nullptr) return copies_[input](from, stride, to, sizeof(Input), count);
-    char cast[kBlock * sizeof(double)];
+    char cast[kBlock * sizeof(Complex<double>)];
     const int size = size_of(problem_.cast[input]);
     casts_[input](from, stride, cast, size, count);
     copies_[input](cast, size, to, sizeof(Input), count);

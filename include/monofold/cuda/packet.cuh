@@ -20,7 +20,9 @@ MONOFOLD_DEVICE void prefetch_bytes(const char* first, int bytes) {
 // Element i of those packed into the words.
 template <class T>
 MONOFOLD_DEVICE T unpack(const uint32_t* words, int i) {
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (sizeof(T) == 16) {
+    return {unpack<double>(words, 2 * i), unpack<double>(words, 2 * i + 1)};
+  } else if constexpr (sizeof(T) == 8) {
     return from_bits<T>(uint64_t{words[2 * i + 1]} << 32 | words[2 * i]);
   } else {
     constexpr int kPerWord = 4 / sizeof(T);
@@ -32,13 +34,16 @@ MONOFOLD_DEVICE T unpack(const uint32_t* words, int i) {
 // The inverse of unpack, for words that start as zeros.
 template <class T>
 MONOFOLD_DEVICE void pack(uint32_t* words, int i, T value) {
-  const auto bits = bit_cast<Bits<T>>(value);
-  if constexpr (sizeof(T) == 8) {
+  if constexpr (sizeof(T) == 16) {
+    pack(words, 2 * i, value.real);
+    pack(words, 2 * i + 1, value.imag);
+  } else if constexpr (sizeof(T) == 8) {
+    const auto bits = bit_cast<uint64_t>(value);
     words[2 * i] = static_cast<uint32_t>(bits);
     words[2 * i + 1] = static_cast<uint32_t>(bits >> 32);
   } else {
     constexpr int kPerWord = 4 / sizeof(T);
-    words[i / kPerWord] |= uint32_t{bits} << (i % kPerWord * 32 / kPerWord);
+    words[i / kPerWord] |= uint32_t{bit_cast<Bits<T>>(value)} << (i % kPerWord * 32 / kPerWord);
   }
 }
 

@@ -49,7 +49,7 @@ struct LogSumExp {
 
 namespace ops {
 
-struct logsumexp : detail::BuiltinDefaults {
+struct logsumexp : detail::RealBuiltinDefaults {
   static constexpr bool kTakesDtype = true;
 
   template <class T>

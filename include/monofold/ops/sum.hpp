@@ -5,15 +5,15 @@
 namespace monofold {
 namespace detail {
 
-// T is float, double, or an unsigned type, whose wrapping serves signed integers too.
+// T is float, double, complex, or an unsigned type, whose wrapping serves signed integers too.
 template <class T>
 struct Sum {
   using Input = T;
   using State = T;
   using Output = T;
-  static constexpr bool kAnyOrder = !kIsFloat<T>;
+  static constexpr bool kAnyOrder = !kIsInexact<T>;
 
-  MONOFOLD_INLINE T identity() const { return T{0}; }
+  MONOFOLD_INLINE T identity() const { return T{}; }
   MONOFOLD_INLINE T lift(T x) const { return x; }
   MONOFOLD_INLINE T combine(T earlier, T later) const { return earlier + later; }
   MONOFOLD_INLINE T finish(T state) const { return state; }
@@ -21,7 +21,7 @@ struct Sum {
 
 // The type in which a sum of type T is folded. A sum of bools must not wrap to zero.
 template <class T>
-using Summed = If<kIsFloat<T>, If<kIsHalf<T>, float, T>,
+using Summed = If<kIsInexact<T>, If<kIsHalf<T>, float, T>,
                   If<sizeof(T) == 8 || kSame<T, bool>, uint64_t, uint32_t>>;
 
 }  // namespace detail
@@ -35,7 +35,7 @@ struct sum : detail::BuiltinDefaults {
   using Operator = detail::Sum<detail::Summed<T>>;
   template <class T>
   using Result =
-      detail::If<detail::kIsFloat<T>, T, detail::If<detail::kIsUnsigned<T>, uint64_t, int64_t>>;
+      detail::If<detail::kIsInexact<T>, T, detail::If<detail::kIsUnsigned<T>, uint64_t, int64_t>>;
 };
 
 }  // namespace ops

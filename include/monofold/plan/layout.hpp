@@ -53,9 +53,12 @@ struct Operand {
   }
 };
 
+// Each of several fused operators has this many bytes of the parameters.
+inline constexpr int kMemberBytes = 8;
+
 // An operator's bytes, which hold its run-time parameters.
 struct alignas(8) Parameters {
-  unsigned char bytes[64];
+  unsigned char bytes[kMaxOutputs * kMemberBytes];
 
   template <class Op>
   MONOFOLD_INLINE const Op& as() const {

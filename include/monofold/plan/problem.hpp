@@ -36,8 +36,14 @@ struct Problem {
 
   // Whether neighbouring sequences are closer in memory than neighbouring elements of one.
   bool lies_in_columns() const {
-    const int64_t across = std::abs(arrays.operands[0].kept_strides[0]);
-    const int64_t along = std::abs(arrays.operands[0].folded_strides[0]);
+    // An input that is broadcast says less about it than one that is not.
+    const Operand* input = arrays.operands;
+    while (input + 1 < arrays.operands + op.inputs &&
+           (input->kept_strides[0] == 0 || input->folded_strides[0] == 0)) {
+      ++input;
+    }
+    const int64_t across = std::abs(input->kept_strides[0]);
+    const int64_t along = std::abs(input->folded_strides[0]);
     return sequences() != 1 && (length() == 1 || along == 0 || (across != 0 && across < along));
   }
 

@@ -154,6 +154,8 @@ class TorchBackend(Backend):
         assert isinstance(array, self.torch.Tensor)
         assert array.device.type == self.device
         self.synchronize()
+        if array.is_complex():
+            return array.cpu().numpy().copy()
         bits = array.view(self.dtype(f"i{array.element_size()}")).cpu().numpy()
         return bits.copy().view(str(array.dtype).removeprefix("torch."))
 

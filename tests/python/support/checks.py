@@ -3,8 +3,10 @@
 import monofold as mf
 import numpy as np
 
-from support import definition
-from support.dtypes import bits_of, finfo
+from support import definition, exponentials, operators
+from support.dtypes import bits_of, finfo, is_complex
+
+WIDENING = ("sum", "nansum", "prod", "cumsum")
 
 
 def fetch(backend, result):
@@ -23,6 +25,9 @@ def assert_same_bits(actual, expected, case=""):
         return
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), case
+    if is_complex(expected.dtype):
+        assert_same_bits((actual.real, actual.imag), (expected.real, expected.imag), case)
+        return
     wrong = np.flatnonzero(bits_of(actual) != bits_of(expected))
     if wrong.size:
         got, wanted = (array.ravel()[wrong[:4]] for array in (actual, expected))
@@ -32,14 +37,19 @@ def assert_same_bits(actual, expected, case=""):
         )
 
 
+def definition_of(function):
+    modules = (definition, operators, exponentials)
+    return next(getattr(module, function) for module in modules if hasattr(module, function))
+
+
 def check(backend, function, x, **options):
     """Runs a function on the back end, compares it with its definition, and returns the result."""
     __tracebackhide__ = True
     case = f"{function} of {x.dtype}{list(x.shape)}, strides {x.strides}, {options}"
-    expected = getattr(definition, function)(x, **options)
+    expected = definition_of(function)(x, **options)
     if "dtype" in options:
         options["dtype"] = backend.dtype(options["dtype"])
-    elif function in ("sum", "cumsum") and x.dtype.kind == "u" and not backend.unsigned_sums:
+    elif function in WIDENING and x.dtype.kind == "u" and not backend.unsigned_sums:
         expected = expected.astype(np.int64)
     actual = fetch(backend, getattr(mf, function)(backend.put(x), **options))
     assert_same_bits(actual, expected, case)

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
-from support.dtypes import bits_of, is_float
+from support.dtypes import bits_of, from_parts, is_complex, is_float, is_inexact
 
 QUIET_NAN = {"float16": 0x7E00, "bfloat16": 0x7FC0, "float32": 0x7FC << 20, "float64": 0x7FF8 << 48}
 
@@ -25,6 +25,9 @@ def widened(x):
 
 def finished(wide, dtype):
     """Rounds once, and makes every NaN the positive quiet one."""
+    if is_complex(dtype):
+        part = np.finfo(dtype).dtype
+        return from_parts(finished(np.real(wide), part), finished(np.imag(wide), part))
     result = np.array(wide).astype(dtype)
     if is_float(dtype):
         bits_of(result)[np.isnan(wide)] = QUIET_NAN[result.dtype.name]
@@ -32,7 +35,7 @@ def finished(wide, dtype):
 
 
 def sum_type(dtype):
-    if is_float(dtype):
+    if is_inexact(dtype):
         return np.dtype(dtype)
     return np.dtype(np.uint64 if np.dtype(dtype).kind == "u" else np.int64)
 
@@ -75,12 +78,14 @@ def cumsum(x, *, dtype=None):
 @np.errstate(all="ignore")
 def argmax(x, axis=None, *, keepdims=False):
     """NumPy already takes the first NaN, else the first of equals, and ties +0 with -0."""
-    return np.asarray(np.argmax(widened(x), axis, keepdims=keepdims), np.int64)
+    rows, shape = as_rows(widened(x), axis, keepdims)
+    return rows.argmax(axis=1).reshape(shape)
 
 
 @np.errstate(all="ignore")
 def argmin(x, axis=None, *, keepdims=False):
-    return np.asarray(np.argmin(widened(x), axis, keepdims=keepdims), np.int64)
+    rows, shape = as_rows(widened(x), axis, keepdims)
+    return rows.argmin(axis=1).reshape(shape)
 
 
 @np.errstate(all="ignore")

@@ -51,12 +51,30 @@ def decay(gap):
     return polynomial(r, EXP), k.astype(np.int32)
 
 
+@np.errstate(all="ignore")
+def exp(x):
+    """For float64 only."""
+    p, k = decay(-np.clip(x, -750, 750))
+    return np.where(np.isnan(x), np.nan, np.ldexp(p, k))
+
+
+@np.errstate(all="ignore")
+def log(x):
+    fraction, exponent = np.frexp(x)
+    k = exponent - (fraction < x.dtype.type(2) / 3)
+    regular = (x > 0) & np.isfinite(x)
+    return np.where(regular, log_of_parts(k, np.where(regular, np.ldexp(x, -k) - 1, 0)), np.log(x))
+
+
+def log_of_parts(k, f):
+    return fma(k.astype(f.dtype), LN_2, fma(f * f, polynomial(f, LOG), f))
+
+
 def log1p(x):
     fraction, exponent = np.frexp(1 + x)
     k = exponent - (fraction < x.dtype.type(2) / 3)
     scale = np.ldexp(x.dtype.type(1), -k)
-    f = fma(x, scale, scale - 1)
-    return fma(k.astype(x.dtype), LN_2, fma(f * f, polynomial(f, LOG), f))
+    return log_of_parts(k, fma(x, scale, scale - 1))
 
 
 @np.errstate(all="ignore")

@@ -2,12 +2,14 @@
 
 import numpy as np
 
-from support.dtypes import is_float
+from support.dtypes import finfo, from_parts, is_complex, is_float, is_inexact
 
 
 def values(shape, dtype="float32", seed=0):
     """Floats of mixed sign and size, whose sum shows its order; integers over their whole range."""
     rng = np.random.default_rng(seed)
+    if is_complex(dtype):
+        return from_parts(*values((2, *np.atleast_1d(shape).astype(int)), finfo(dtype).dtype, seed))
     if is_float(dtype):
         spread = np.ldexp(rng.standard_normal(shape), rng.integers(-4, 4, shape, np.int32))
         return np.array(spread, dtype)
@@ -51,7 +53,7 @@ def affordable(backend, shapes):
 
 def embedded(x, padded_shape, index):
     """A view of x's values among others that would change any result if they were read."""
-    canvas = np.full(padded_shape, np.nan if is_float(x.dtype) else 113).astype(x.dtype)
+    canvas = np.full(padded_shape, np.nan if is_inexact(x.dtype) else 113).astype(x.dtype)
     canvas[index] = x
     return canvas[index]
 

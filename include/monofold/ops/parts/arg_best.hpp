@@ -5,9 +5,9 @@
 
 namespace monofold::detail {
 
-template <class T, Prefer Direction>
+template <class T, Prefer Direction, Nans Place = Nans::first>
 struct ArgBest {
-  using Rank = Ranking<T, Direction>;
+  using Rank = Ranking<T, Direction, Place>;
   using Input = T;
   struct State {
     T best;
@@ -16,7 +16,7 @@ struct ArgBest {
   using Output = int64_t;
   static constexpr bool kAnyOrder = true;
 
-  MONOFOLD_INLINE State identity() const { return {Rank::worst(), highest<int64_t>()}; }
+  MONOFOLD_INLINE State identity() const { return {Rank::worst(), kNoIndex}; }
   MONOFOLD_INLINE State lift(T x, int64_t index) const { return {x, index}; }
 
   MONOFOLD_INLINE State combine(State a, State b) const {
@@ -35,17 +35,30 @@ struct ArgBest {
     return {best, index + Rank::find(best, run)};
   }
 
-  MONOFOLD_INLINE int64_t finish(State state) const { return state.index; }
+  MONOFOLD_INLINE int64_t finish(State state) const {
+    const bool only_nans = Place == Nans::skipped && is_nan(state.best);
+    return only_nans ? -1 : index_or_none(state.index);
+  }
 };
 
 template <Prefer Direction>
-struct ArgBestBuiltin : BuiltinDefaults {
+struct ArgBestBuiltin : RealBuiltinDefaults {
   static constexpr int kMinLength = 1;
 
   template <class T>
   using Operator = ArgBest<Compared<T>, Direction>;
   template <class T>
   using Result = int64_t;
+};
+
+template <Prefer Direction>
+struct NanArgBestBuiltin : ArgBestBuiltin<Direction> {
+  template <class T>
+  static constexpr bool kTakes = kIsFloat<T>;
+  static constexpr const char* kFallback = Direction == Prefer::largest ? "argmax" : "argmin";
+
+  template <class T>
+  using Operator = ArgBest<Compared<T>, Direction, Nans::skipped>;
 };
 
 }  // namespace monofold::detail

@@ -19,7 +19,7 @@ struct ArgBestMargin {
   using Output = Tuple<int64_t, Margin>;
   static constexpr bool kAnyOrder = true;
 
-  MONOFOLD_INLINE State identity() const { return lift(Rank::worst(), highest<int64_t>()); }
+  MONOFOLD_INLINE State identity() const { return lift(Rank::worst(), kNoIndex); }
   MONOFOLD_INLINE State lift(T x, int64_t index) const { return {x, Rank::worst(), index}; }
 
   MONOFOLD_INLINE State combine(State a, State b) const {
@@ -45,7 +45,7 @@ struct ArgBestMargin {
 
   MONOFOLD_INLINE Output finish(State state) const {
     // Equal infinities would give NaN, and zeros of both signs -0.
-    if (state.best == state.second) return {state.index, Margin{0}};
+    if (state.best == state.second) return {index_or_none(state.index), Margin{0}};
     const auto best = static_cast<Margin>(state.best);
     const auto second = static_cast<Margin>(state.second);
     return {state.index, Rank::kLargest ? best - second : second - best};
@@ -53,7 +53,7 @@ struct ArgBestMargin {
 };
 
 template <Prefer Direction>
-struct ArgBestMarginBuiltin : BuiltinDefaults {
+struct ArgBestMarginBuiltin : RealBuiltinDefaults {
   static constexpr int kMinLength = 2;
   static constexpr const char* kOutputNames[] = {"out.index", "out.margin"};
 

@@ -6,19 +6,45 @@
 //   template <class T> using Result = ...;     // a type, or a Tuple of types
 #pragma once
 
-#include <monofold/core/numbers.hpp>
+#include <monofold/core/complex.hpp>
 #include <monofold/core/operator.hpp>
 
 namespace monofold::detail {
 
 // What a built-in operator says unless it says otherwise.
 struct BuiltinDefaults {
+  // The element types that it folds. Operator<T> and Result<T> need exist for no others.
+  template <class T>
+  static constexpr bool kTakes = true;
+  // The built-in operator that folds the other types in its place. Without one, they are an error.
+  static constexpr const char* kFallback = nullptr;
   // A shorter axis is an error.
   static constexpr int kMinLength = 0;
   // Whether the caller may choose the result's type, to which the elements are then cast.
   static constexpr bool kTakesDtype = false;
-  // Used in messages.
+  // One for each array. Used in messages.
+  static constexpr const char* kInputNames[] = {"x"};
   static constexpr const char* kOutputNames[] = {"out"};
+
+  // The name of its run-time parameter, if it has one: the Operator's only data member, a double.
+  static constexpr const char* kParameter = nullptr;
+  static constexpr double kDefault = 0;
+  // Some values of a parameter have formulas, and so files, of their own. Such a file names the
+  // operator that it stands in for, and the value.
+  static constexpr const char* kCaseOf = nullptr;
+  static constexpr double kCase = 0;
 };
+
+// For operators that compare elements.
+struct RealBuiltinDefaults : BuiltinDefaults {
+  template <class T>
+  static constexpr bool kTakes = !kIsComplex<T>;
+};
+
+// The type of a mean of elements of type T, and the type in which it is computed.
+template <class T>
+using Inexact = If<kIsInexact<T>, T, double>;
+template <class T>
+using Computed = If<kIsHalf<T>, float, Inexact<T>>;
 
 }  // namespace monofold::detail

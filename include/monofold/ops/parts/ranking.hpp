@@ -6,20 +6,50 @@
 namespace monofold::detail {
 
 enum class Prefer { largest, smallest };
+enum class Nans { first, skipped };
+
+// The index of no element, which loses every tie. It comes out as -1.
+inline constexpr int64_t kNoIndex = highest<int64_t>();
+MONOFOLD_INLINE int64_t index_or_none(int64_t index) { return index == kNoIndex ? -1 : index; }
 
 // The arithmetic type in which elements of type T are compared.
 template <class T>
 using Compared = If<kIsHalf<T>, float, If<(sizeof(T) < 4), int32_t, T>>;
 
-template <class T, Prefer Direction>
+template <class T, Prefer Direction, Nans Place = Nans::first>
 struct Ranking {
   static constexpr bool kLargest = Direction == Prefer::largest;
+  static constexpr bool kNansFirst = Place == Nans::first;
 
-  MONOFOLD_INLINE static T worst() { return kLargest ? lowest<T>() : highest<T>(); }
-  MONOFOLD_INLINE static T better(T a, T b) { return kLargest ? larger(a, b) : smaller(a, b); }
-  MONOFOLD_INLINE static T worse(T a, T b) { return kLargest ? smaller(a, b) : larger(a, b); }
+  MONOFOLD_INLINE static T worst() {
+    if constexpr (kNansFirst) {
+      return kLargest ? lowest<T>() : highest<T>();
+    } else {
+      return quiet_nan<T>();
+    }
+  }
 
-  MONOFOLD_INLINE static bool attains(T x, T best) { return x == best || is_nan(x); }
+  // Of two zeros, either.
+  MONOFOLD_INLINE static T better(T a, T b) {
+    if constexpr (kNansFirst) {
+      return kLargest ? larger(a, b) : smaller(a, b);
+    } else {
+#ifdef __CUDA_ARCH__
+      return kLargest ? ::fmax(a, b) : ::fmin(a, b);
+#else
+      return (kLargest ? a > b : a < b) || is_nan(b) ? a : b;
+#endif
+    }
+  }
+
+  MONOFOLD_INLINE static T worse(T a, T b) {
+    static_assert(kNansFirst);
+    return kLargest ? smaller(a, b) : larger(a, b);
+  }
+
+  MONOFOLD_INLINE static bool attains(T x, T best) {
+    return x == best || (kNansFirst && is_nan(x));
+  }
 
   // The index of `best`, which is better(a, b).
   MONOFOLD_INLINE static int64_t index_of(T best, T a, int64_t a_index, T b, int64_t b_index) {
@@ -31,7 +61,7 @@ struct Ranking {
   template <int N>
   MONOFOLD_INLINE static int find(T best, const Array<T, N>& run) {
     int place = N - 1;
-    if (is_nan(best)) [[unlikely]] {
+    if (kNansFirst && is_nan(best)) [[unlikely]] {
       MONOFOLD_UNROLL
       for (int i = N - 2; i >= 0; --i) place = is_nan(run[i]) ? i : place;
     } else {

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <monofold/ops/parts/arg_best.hpp>
+
+namespace monofold::ops {
+
+struct nanargmax : detail::NanArgBestBuiltin<detail::Prefer::largest> {};
+
+}  // namespace monofold::ops

@@ -1,0 +1,9 @@
+#pragma once
+
+#include <monofold/ops/parts/arg_best.hpp>
+
+namespace monofold::ops {
+
+struct nanargmin : detail::NanArgBestBuiltin<detail::Prefer::smallest> {};
+
+}  // namespace monofold::ops

@@ -1,0 +1,47 @@
+// The operators, inputs and results of a reduction or a scan.
+#pragma once
+
+#include <monofold/op.hpp>
+
+#include <span>
+#include <vector>
+
+#include "call.hpp"
+
+namespace monofold::python {
+
+// Takes a name or a monofold.ops.Op.
+Op parse_op(nb::handle op);
+
+class OperatorCall {
+ public:
+  // `op` is an operator or a tuple of them. `x` is an array, or a tuple of as many as they take.
+  OperatorCall(nb::handle op, nb::handle x, nb::handle stream);
+
+  Device device() const { return call_.device(); }
+  std::span<const Op> ops() const { return ops_; }
+
+  // As they were given: not broadcast.
+  std::span<const InputView> inputs() const { return inputs_; }
+  std::span<const char* const> input_names() const;
+
+  // The arrays that take the results: those in `out`, or new ones if that is None. `out` has the
+  // form that deliver() returns.
+  std::span<const OutputView> outputs(const Dims& shape, nb::handle dtype, nb::handle out);
+
+  // An operator's result is an array or a named tuple. A tuple of operators gives a tuple of those.
+  nb::object deliver() const;
+
+ private:
+  std::vector<Op> ops_;
+  bool several_ops_;
+  bool several_inputs_;
+  Call call_;
+  std::vector<InputView> inputs_;
+  nb::object more_inputs_;
+  bool out_given_ = false;
+  std::vector<Output> results_;
+  std::vector<OutputView> outputs_;
+};
+
+}  // namespace monofold::python

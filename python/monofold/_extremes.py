@@ -1,0 +1,96 @@
+"""Reductions that pick an element."""
+
+from typing import Any
+
+from monofold import _core
+from monofold._reductions import Axis
+from monofold.ops import IndexMargin
+
+
+def max(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The largest element, or NaN if there is one. +0 is larger than -0.
+
+    >>> max([[1, 5, 3], [7, 2, 0]], axis=1)
+    array([5, 7])
+    """
+    return _core.reduce("max", x, axis, keepdims, None, out, stream)
+
+
+def min(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The smallest element, or NaN if there is one. -0 is smaller than +0."""
+    return _core.reduce("min", x, axis, keepdims, None, out, stream)
+
+
+def nanmax(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The largest element that is not NaN, or NaN if there is none."""
+    return _core.reduce("nanmax", x, axis, keepdims, None, out, stream)
+
+
+def nanmin(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The smallest element that is not NaN, or NaN if there is none."""
+    return _core.reduce("nanmin", x, axis, keepdims, None, out, stream)
+
+
+def nanargmax(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The index of the first largest element that is not NaN, or -1 if there is none."""
+    return _core.reduce("nanargmax", x, axis, keepdims, None, out, stream)
+
+
+def nanargmin(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The index of the first smallest element that is not NaN, or -1 if there is none."""
+    return _core.reduce("nanargmin", x, axis, keepdims, None, out, stream)
+
+
+def argmax(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The index of the first largest element, or of the first NaN, as int64.
+
+    Over several axes, or all, the index counts their elements in C order.
+
+    >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
+    array([1, 0])
+    """
+    return _core.reduce("argmax", x, axis, keepdims, None, out, stream)
+
+
+def argmin(
+    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> Any:
+    """The index of the first smallest element, or of the first NaN. See `argmax`."""
+    return _core.reduce("argmin", x, axis, keepdims, None, out, stream)
+
+
+def argmax_margin(
+    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> IndexMargin:
+    """The `argmax`, and the largest element's lead over the second largest, in one pass.
+
+    The margin is 0 for a tie and NaN if an element is. It has the type of `x` for floats, uint64
+    for 64-bit integers and int64 for smaller ones. `out` is a pair of arrays.
+
+    >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
+    IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
+    """
+    result: IndexMargin = _core.reduce("argmax_margin", x, axis, keepdims, None, out, stream)
+    return result
+
+
+def argmin_margin(
+    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
+) -> IndexMargin:
+    """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
+    result: IndexMargin = _core.reduce("argmin_margin", x, axis, keepdims, None, out, stream)
+    return result

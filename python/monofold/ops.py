@@ -1,0 +1,55 @@
+"""Operators as values, for `reduce` and `scan`. One that has no parameter is given by its name."""
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, NamedTuple
+
+__all__ = ["IndexMargin", "Op", "Spec", "std", "var", "vector_norm"]
+
+
+class IndexMargin(NamedTuple):
+    """Where the best element is, and how far it is from the second best."""
+
+    index: Any  # type: ignore[assignment]
+    margin: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Op:
+    """A built-in operator, with the value of its parameter."""
+
+    name: str
+    parameter: float | None = None
+
+
+Spec = str | Op
+
+
+def _number(name: str, value: object) -> float:
+    # Asking for the usual types first is several times faster.
+    if not isinstance(value, (int, float, Real)):
+        raise TypeError(f"{name} must be a real number, but is {value!r}")
+    return float(value)
+
+
+def _ddof(ddof: float, correction: float | None) -> float:
+    if correction is None:
+        return _number("ddof", ddof)
+    if ddof != 0:
+        raise ValueError("ddof and correction are one argument: give only one of them")
+    return _number("correction", correction)
+
+
+def var(*, ddof: float = 0, correction: float | None = None) -> Op:
+    """The operator of `monofold.var`."""
+    return Op("var", _ddof(ddof, correction))
+
+
+def std(*, ddof: float = 0, correction: float | None = None) -> Op:
+    """The operator of `monofold.std`."""
+    return Op("std", _ddof(ddof, correction))
+
+
+def vector_norm(*, ord: float = 2) -> Op:
+    """The operator of `monofold.vector_norm`."""
+    return Op("vector_norm", _number("ord", ord))

@@ -1,0 +1,44 @@
+// One or more built-in operators that fold the same inputs in one pass.
+#pragma once
+
+#include "builtins.hpp"
+#include "cuda/kernel_source.hpp"
+#include "make_problem.hpp"
+
+namespace monofold::detail {
+
+// Throws unless the operators can share one pass over so many inputs. Returns how many outputs
+// they have in all.
+int check_fusable(std::span<const Op> ops, std::size_t inputs);
+
+class Fusion {
+ public:
+  // The outputs are the first operator's, then the next one's. Checks the numbers of inputs and
+  // outputs, and their types. `ops` must outlive it.
+  Fusion(std::span<const Op> ops, std::span<const InputView> inputs,
+         std::span<const OutputView> outputs);
+
+  int size() const { return static_cast<int>(ops_.size()); }
+  const Binding& operator[](int member) const { return members_[member]; }
+
+  // For messages.
+  const char* input_name(std::size_t input) const;
+  const char* output_name(std::size_t output) const { return output_names_[output]; }
+
+  // Of all the operators as one, as the GPU runs them. See detail::make_problem.
+  Problem make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
+                       std::span<const OutputView> outputs) const;
+  gpu::OperatorSource source(const Problem& whole) const;
+
+  // One operator's share of that problem, as the CPU runs it.
+  Problem member_problem(const Problem& whole, int member) const;
+
+ private:
+  void put_parameter(int member, Problem& problem, int place) const;
+
+  std::span<const Op> ops_;
+  Binding members_[kMaxOutputs];
+  const char* output_names_[kMaxOutputs];
+};
+
+}  // namespace monofold::detail
