@@ -1,7 +1,37 @@
+// softmax and log_softmax.
+#include <monofold/softmax.hpp>
+
 #include "functions.hpp"
+#include "result_types.hpp"
 
 namespace monofold::python {
+namespace {
 
-void bind_softmax(nb::module_& /*core*/) {}
+using Function = void(const Device&, const InputView&, const Axes&, const OutputView&);
+
+template <Function* Normalize>
+nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::handle out,
+                           nb::handle stream) {
+  const Call call("x", x, stream);
+  call.library().check_no_gradient("x", x);
+  const InputView& input = call.input().view;
+  const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
+  const DType type =
+      parse_chosen(dtype).value_or(is_float(input.dtype()) ? input.dtype() : DType::float64);
+  const Output result = call.output("out", out, input.shape(), type);
+  {
+    const nb::gil_scoped_release released;
+    Normalize(call.device(), input, axes, result.memory.view);
+  }
+  return call.deliver(result, out);
+}
+
+}  // namespace
+
+void bind_softmax(nb::module_& core) {
+  const auto any = nb::arg().none();
+  core.def("softmax", &normalize_array<softmax>, any, any, any, any, any);
+  core.def("log_softmax", &normalize_array<log_softmax>, any, any, any, any, any);
+}
 
 }  // namespace monofold::python

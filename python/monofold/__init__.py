@@ -34,6 +34,7 @@ from monofold._reductions import (
     vector_norm,
 )
 from monofold._scans import Accumulator, cumsum
+from monofold._softmax import log_softmax, softmax
 from monofold._sparse import CsrMatrix, spmv
 from monofold.ops import IndexMargin
 
@@ -51,6 +52,7 @@ __all__ = [
     "cuda_available",
     "cumsum",
     "get_num_threads",
+    "log_softmax",
     "logsumexp",
     "max",
     "mean",
@@ -65,6 +67,7 @@ __all__ = [
     "prod",
     "reduce",
     "set_num_threads",
+    "softmax",
     "spmv",
     "std",
     "sum",

@@ -1,5 +1,6 @@
 """Runs one suite on every back end that this machine has. `--backend NAME` picks among them."""
 
+import contextlib
 import os
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
 pytest.register_assert_rewrite("support")
 
-from support import backends  # noqa: E402
+from support import backends, tuning  # noqa: E402
 
 MARKERS = (
     "backends(*names): run on these back ends only",
@@ -70,3 +71,10 @@ def backend(request):
         return backends.load(request.param)
     except backends.UnavailableError as error:
         pytest.skip(str(error))
+
+
+@pytest.fixture
+def tune():
+    """Changes tuning numbers until the test ends."""
+    with contextlib.ExitStack() as stack:
+        yield lambda **numbers: stack.enter_context(tuning.tuned(numbers))

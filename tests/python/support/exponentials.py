@@ -82,9 +82,9 @@ def combine(earlier, later):
     """A state is a pair of arrays, (largest, rest)."""
     p, k = decay(abs(earlier[0] - later[0]))
     scale = np.where(k >= np.finfo(p.dtype).minexp, np.ldexp(p.dtype.type(1), k), 0)
-    leading, trailing = np.where(
-        earlier[0] >= later[0], [earlier[1], later[1]], [later[1], earlier[1]]
-    )
+    earlier_leads = earlier[0] >= later[0]
+    leading = np.where(earlier_leads, earlier[1], later[1])
+    trailing = np.where(earlier_leads, later[1], earlier[1])
     return np.maximum(earlier[0], later[0]), fma(fma(p, trailing, p), scale, leading)
 
 

@@ -1,0 +1,60 @@
+#include <monofold/error.hpp>
+#include <monofold/ops/logsumexp.hpp>
+#include <monofold/softmax.hpp>
+
+#include "cpu/softmax.hpp"
+#include "cuda/softmax.hpp"
+#include "make_problem.hpp"
+#include "message.hpp"
+#include "target.hpp"
+
+namespace monofold {
+namespace detail {
+namespace {
+
+void check_types(const InputView& x, const OutputView& out) {
+  if (is_complex(x.dtype())) {
+    throw TypeError(join("x has dtype ", x.dtype(), ", which softmax does not take"));
+  }
+  if (!is_float(out.dtype())) {
+    throw TypeError(
+        join("dtype, the type of out, must be a real floating type, but is ", out.dtype()));
+  }
+}
+
+void normalize(const Device& device, SoftmaxForm form, const InputView& x, const Axes& axes,
+               const OutputView& out) {
+  const Target target(device);
+  const AxisSet folded = check_axes(axes, x.rank());
+  check_types(x, out);
+  check_shape("out", out, x.shape());
+  check_distinct_elements("out", out);
+  if (!is_in_place(out, x)) check_disjoint("out", out, "x", x);
+  target.check_reaches("x", x);
+  target.check_reaches("out", out);
+  if (x.size() == 0) return;
+
+  const OperatorFacts op =
+      out.dtype() == DType::float64 ? kFactsOf<LogSumExp<double>> : kFactsOf<LogSumExp<float>>;
+  Problem problem = make_problem(Family::scan, op, {&x, 1}, folded, {&out, 1});
+  problem.cast[0] = out.dtype();
+  if (target.queue() != nullptr) {
+    gpu::softmax(*target.queue(), form, problem);
+  } else {
+    cpu::softmax(form, problem);
+  }
+}
+
+}  // namespace
+}  // namespace detail
+
+void softmax(const Device& device, const InputView& x, const Axes& axes, const OutputView& out) {
+  detail::normalize(device, detail::SoftmaxForm::plain, x, axes, out);
+}
+
+void log_softmax(const Device& device, const InputView& x, const Axes& axes,
+                 const OutputView& out) {
+  detail::normalize(device, detail::SoftmaxForm::log, x, axes, out);
+}
+
+}  // namespace monofold
