@@ -36,12 +36,14 @@ from monofold._reductions import (
 from monofold._scans import Accumulator, cumsum
 from monofold._softmax import log_softmax, softmax
 from monofold._sparse import CsrMatrix, spmv
+from monofold._top_k import ValuesIndices, top_k
 from monofold.ops import IndexMargin
 
 __all__ = [
     "Accumulator",
     "CsrMatrix",
     "IndexMargin",
+    "ValuesIndices",
     "__version__",
     "all",
     "any",
@@ -71,6 +73,7 @@ __all__ = [
     "spmv",
     "std",
     "sum",
+    "top_k",
     "var",
     "vecdot",
     "vector_norm",

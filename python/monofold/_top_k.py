@@ -1,1 +1,33 @@
-__all__: list[str] = []
+"""The k largest or smallest elements along an axis."""
+
+from typing import Any, Literal, NamedTuple
+
+from monofold import _core
+
+
+class ValuesIndices(NamedTuple):
+    """The result of `top_k`."""
+
+    values: Any
+    indices: Any
+
+
+def top_k(
+    x: Any,
+    k: int,
+    axis: int = -1,
+    *,
+    mode: Literal["largest", "smallest"] = "largest",
+    out: Any = None,
+    stream: Any = None,
+) -> ValuesIndices:
+    """The k largest or smallest elements along an axis, the best first, and their int64 indices.
+
+    A tie goes to the lowest index, and NaN ranks first in both modes, so the first index is the
+    `argmax` or the `argmin`. k is at most the axis's length, and at most 4096. `out` is a pair of
+    arrays.
+
+    >>> top_k([3, 2, 3, 2, 1, 1], 3)
+    ValuesIndices(values=array([3, 3, 2]), indices=array([0, 2, 1]))
+    """
+    return ValuesIndices(*_core.top_k(x, k, axis, mode, out, stream))

@@ -26,7 +26,8 @@ inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const
   // Only the column kernel gives a sequence with no elements its result.
   if (problem.length() == 0) return plan_columns(problem, gpu, tuning);
   // A small input is not worth compiling one of the many kernels that stage it.
-  if (problem.sequences() * problem.length() >= tuning.staged_least_bytes / problem.input_bytes()) {
+  if (tuning.staged_least_bytes >= 0 &&
+      problem.sequences() * problem.length() >= tuning.staged_least_bytes / problem.input_bytes()) {
     if (auto plan = plan_transposed(problem, gpu, tuning)) return *plan;
     if (!has_vector_columns(problem, tuning)) {
       if (auto plan = TilePlanner(problem, gpu, tuning).plan()) return *plan;
