@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import re
 import shlex
 import sys
@@ -15,11 +16,14 @@ from bench.contenders import PEERS, TITLES
 from bench.first_call import first_call_rows
 from bench.native.build import build, library_names
 from bench.processes import ChildFailed
-from bench.results import Machine, Results, Row, roof_share
+from bench.results import Machine, Results, Row, merged, roof_share
+from bench.schedule import Schedule
 from bench.supervisor import measure_all
 from bench.warm_up import configure_caches, warm_up
 
 GROUPS = tuple(tables.SECTIONS)
+FIRST_CALL_SECONDS = 30
+WARM_UP_SHARE_OF_TIME = 0.3
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -39,20 +43,31 @@ def parse_arguments() -> argparse.Namespace:
     add_list("--groups", GROUPS, "all", "groups of cases")
     add("--cases", type=re.compile, default="", metavar="REGEX", help="only the names that match")
     add_list("--peers", PEERS, "all", "peers")
-    add("--sweep", type=int, default=54, metavar="N", help="shapes in the sweep (default: 54)")
-    add("--seed", type=int, default=0, help="of the sweep's shapes")
-    add_list("--sweep-peers", PEERS, "none", "those of the peers that run the sweep too")
+    add("--sweep", type=int, default=216, metavar="N", help="shapes of reductions (default: 216)")
+    add("--scan-sweep", type=int, default=108, metavar="N", help="shapes of scans (default: 108)")
+    add("--seed", type=int, default=0, help="of the sweeps' shapes")
+    add_list("--sweep-peers", PEERS, "pytorch,cupy", "the peers in the sweep of reductions")
+    add(
+        "--seconds",
+        type=float,
+        default=math.inf,
+        help="end in about this time: slow peers, then the sweep's peers, then shapes are left out",
+    )
     add("--batch-ms", type=float, default=20, metavar="MS", help="a batch's length (default: 20)")
     add("--no-warm-up", action="store_true", help="do not compile ahead in parallel processes")
     add("--out", type=Path, default=BUILD_DIR / "results", metavar="FOLDER", help="for the results")
     add("--list", action="store_true", help="print the chosen cases and stop")
     add("--build-only", action="store_true", help="compile the C++ peers and stop; needs no GPU")
-    add("--report", type=Path, metavar="JSON", help="make tables and charts of an earlier run")
+    add("--report", type=Path, nargs="+", metavar="JSON", help="merge and report earlier runs")
     return parser.parse_args()
 
 
 def chosen_cases(arguments: argparse.Namespace) -> list[Case]:
-    cases = [*fixed_cases(), *sweep_cases(arguments.sweep, arguments.seed, arguments.sweep_peers)]
+    cases = [
+        *fixed_cases(),
+        *sweep_cases("scan-sweep", arguments.scan_sweep, arguments.seed),
+        *sweep_cases("sweep", arguments.sweep, arguments.seed, arguments.sweep_peers),
+    ]
     return [c for c in cases if c.group in arguments.groups and arguments.cases.search(c.name)]
 
 
@@ -66,10 +81,13 @@ def save(results: Results, folder: Path) -> None:
 
 
 def run(cases: list[Case], arguments: argparse.Namespace, results: Results) -> None:
-    start = time.monotonic()
+    start = saved = time.monotonic()
 
     def progress(text: str) -> None:
-        save(results, arguments.out)
+        nonlocal saved
+        if time.monotonic() > saved + 1:
+            save(results, arguments.out)
+            saved = time.monotonic()
         print(f"{time.monotonic() - start:4.0f} s  {text}", file=sys.stderr, flush=True)
 
     def on_machine(machine: Machine) -> None:
@@ -85,21 +103,24 @@ def run(cases: list[Case], arguments: argparse.Namespace, results: Results) -> N
         progress(f"{row['name']}: {', '.join(times)}  {share}")
 
     timed = [case for case in cases if case.group != "first-call"]
+    first_calls = [case for case in cases if case.group == "first-call"]
 
     def compile_ahead() -> None:
-        warm_up([] if arguments.no_warm_up else timed, arguments.peers)
+        seconds = WARM_UP_SHARE_OF_TIME * arguments.seconds
+        warm_up([] if arguments.no_warm_up else timed, arguments.peers, seconds)
         progress("compiled")
 
     configure_caches()
     measure_all(
         timed,
-        arguments.peers,
+        Schedule(arguments.peers, arguments.seconds - FIRST_CALL_SECONDS * bool(first_calls)),
         arguments.batch_ms / 1e3,
         warm_up=compile_ahead,
         on_machine=on_machine,
         on_row=on_row,
     )
-    if first_calls := [case for case in cases if case.group == "first-call"]:
+    save(results, arguments.out)
+    if first_calls:
         results["rows"] += first_call_rows(first_calls)
         progress("first calls timed")
 
@@ -120,7 +141,8 @@ def main() -> int:
             print(*pool.map(build, library_names()), sep="\n")
         return 0
     if arguments.report:
-        report(json.loads(arguments.report.read_text(encoding="utf-8")), arguments.out)
+        runs = [json.loads(path.read_text(encoding="utf-8")) for path in arguments.report]
+        report(merged(runs), arguments.out)
         return 0
     cases = chosen_cases(arguments)
     if not cases:
@@ -130,7 +152,7 @@ def main() -> int:
         return 0
 
     results = Results(
-        command=shlex.join(["python", "-m", "bench", *sys.argv[1:]]), machine=None, rows=[]
+        commands=[shlex.join(["python", "-m", "bench", *sys.argv[1:]])], machine=None, rows=[]
     )
     try:
         run(cases, arguments, results)

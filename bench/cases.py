@@ -1,5 +1,6 @@
 """What is measured. Plain data, so that it can be listed and sent between processes."""
 
+import itertools
 import math
 import random
 from collections.abc import Iterator
@@ -9,10 +10,13 @@ from typing import Any, Literal
 # "stream": back to back, into outputs that exist. "call": the same, but monofold allocates its
 # result, for sizes at which the host's time counts. "graph": replayed from a CUDA graph.
 Mode = Literal["stream", "call", "graph"]
+Axis = int | tuple[int, ...] | None
 
+CONFIDENCE = "argmax_margin+logsumexp"  # two operators in one pass
+CUBS = ("cub", "cub_latest", "cub_run_to_run")
 SHORT_TYPE_NAMES = {"float32": "f32", "float64": "f64", "bfloat16": "bf16", "float16": "f16"}
+SWEEP_OPERATORS = {"sweep": ("sum", "argmax", "argmax_margin"), "scan-sweep": ("cumsum",)}
 SWEEP_ITEM_BYTES = {"float32": 4, "float64": 8, "bfloat16": 2}
-SWEEP_OPERATORS = ("sum", "argmax", "argmax_margin")
 SWEEP_LEAST_BYTES = 256 << 20
 
 
@@ -21,26 +25,30 @@ class Case:
     group: str
     operator: str  # monofold's name for the function
     shape: tuple[int, ...] = ()
-    axis: int | None = None
+    axis: Axis = None
     dtype: str = "float32"
     mode: Mode = "stream"
     options: tuple[tuple[str, Any], ...] = ()  # further keyword arguments
     matrix: str = ""  # a key of matrices.MATRICES, in place of a shape
+    view: str = ""  # a key of data.VIEWS, which is taken of an array of the shape
+    ascending: bool = False  # in place of random values
     peers: tuple[str, ...] | None = None  # None: all that have the operator
 
     @property
     def name(self) -> str:
-        words = [self.operator, self.matrix or "x".join(map(str, self.shape))]
+        words = [self.operator, self.matrix or "x".join(map(str, self.shape)) + self.view]
         if self.axis is not None:
             words.append(f"axis {self.axis}")
         words.append(SHORT_TYPE_NAMES.get(self.dtype, self.dtype))
         words += [f"{key}={value}" for key, value in self.options]
+        if self.ascending:
+            words.append("ascending")
         if self.mode != "stream":
             words.append(self.mode)
         return " ".join(words)
 
 
-def large_cases() -> Iterator[Case]:
+def large_reductions() -> Iterator[Case]:
     for shape in [(1 << 24, 10), (1 << 21, 128), (1 << 18, 1000), (4096, 50257)]:
         yield Case("large", "argmax_margin", shape, 1)
     yield Case("large", "argmax_margin", (4096, 128256), 1, "bfloat16")
@@ -59,33 +67,86 @@ def large_cases() -> Iterator[Case]:
     yield Case("large", "sum", (1 << 26, 3), 0)
     yield Case("large", "sum", (1 << 26, 3), 1)
 
-    peers = ("pytorch", "cupy", "cub")
+    for operator in ["var", "logsumexp", "softmax", "log_softmax"]:
+        yield Case("large", operator, (65536, 4096), 1)
+        yield Case("large", operator, (4096, 128256), 1, "bfloat16")
+    yield Case("large", CONFIDENCE, (4096, 50257), 1)
+    yield Case("large", CONFIDENCE, (4096, 128256), 1, "bfloat16")
+
+
+def large_selections() -> Iterator[Case]:
+    problems = [
+        (8, (1 << 20, 256), "bfloat16"),
+        (5, (1 << 18, 1000), "float32"),
+        (50, (2048, 151936), "float32"),
+    ]
+    for ascending, (k, shape, dtype) in itertools.product([False, True], problems):
+        peers = ("pytorch",) if ascending else ("pytorch", "jax")
+        options = (("k", k),)
+        yield Case(
+            "large", "top_k", shape, 1, dtype, options=options, ascending=ascending, peers=peers
+        )
+
+
+def large_scans() -> Iterator[Case]:
+    peers = ("pytorch", "cupy", *CUBS)
     narrow = (("dtype", "int32"),)
     yield Case("large", "cumsum", (1 << 28,))
     yield Case("large", "cumsum", (1 << 28,), dtype="int32", options=narrow, peers=peers)
     yield Case("large", "cumsum", (1 << 27,), dtype="float64", peers=peers)
+    yield Case("large", "cumsum", (16384, 16384), 1)
+    yield Case("large", "cumsum", (16384, 16384), 0)
+    yield Case("large", "cumsum", (1 << 24, 16), 1)
+    yield Case("large", "cumsum", (1 << 22, 16), 0)
+    yield Case("large", "cumsum", (64, 1 << 22), 1)
+    yield Case("large", "linear_recurrence", (16384, 8192), 1, peers=("jax",))
+    yield Case("large", "linear_recurrence", (8, 8192, 2048), 1, peers=("jax",))
+    yield Case("large", "logcumsumexp", (16384, 16384), 1)
+
+
+def layout_cases() -> Iterator[Case]:
+    square = (16384, 16384)
+    layouts: list[tuple[str, tuple[int, ...], str, Axis]] = [
+        ("sum", square, "[:, ::2]", 1),
+        ("sum", square, "[:, ::2]", 0),
+        ("sum", square, "[::2]", None),
+        ("sum", square, "[1:-1, 1:-1]", None),
+        ("sum", square, "[1:-1, 1:-1]", 0),
+        ("argmax", square, "[1:-1, 1:-1]", 1),
+        ("argmax", (1 << 21, 128), "[:, :100]", 1),
+        ("sum", (512, 512, 1024), "", (0, 2)),
+        ("sum", (64, 65, 255, 257), "", (1, 3)),
+        ("sum", (256, 112, 112, 64), "", (1, 2)),
+        ("var", (256, 64, 112, 112), "", (0, 2, 3)),
+        ("sum", square, ".T", None),
+        ("sum", (10001, 20011), ".T", None),
+    ]
+    for operator, shape, view, axis in layouts:
+        yield Case("layouts", operator, shape, axis, view=view, peers=("pytorch", "cupy"))
 
 
 def small_cases() -> Iterator[Case]:
-    in_graph = ("pytorch", "cub", "cublas")
+    in_graph = ("pytorch", "cublas", *CUBS)
     modes: dict[Mode, tuple[str, ...]] = {"call": (*in_graph, "cupy", "thrust"), "graph": in_graph}
     vectors = {"argmax": [1 << 14, 1 << 20], "sum": [1 << 14, 1 << 20], "cumsum": [512]}
     for operator, lengths in vectors.items():
-        for length in lengths:
-            for mode, peers in modes.items():
-                yield Case("small", operator, (length,), mode=mode, peers=peers)
+        for length, (mode, peers) in itertools.product(lengths, modes.items()):
+            yield Case("small", operator, (length,), mode=mode, peers=peers)
     for power in range(10, 25, 2):
         yield Case("small", "cumsum", (1 << power,), mode="graph", peers=in_graph)
-    for shape, dtype in [((8, 128256), "bfloat16"), ((32, 1024), "float32")]:
-        for mode in modes:
-            yield Case(
-                "small", "argmax_margin", shape, 1, dtype, mode, peers=("pytorch", "compile")
-            )
+
+    logits, peers = (8, 128256), ("pytorch", "compile")
+    for mode in modes:
+        yield Case("small", "argmax_margin", logits, 1, "bfloat16", mode, peers=peers)
+        yield Case("small", "argmax_margin", (32, 1024), 1, "float32", mode, peers=peers)
+    yield Case("small", CONFIDENCE, logits, 1, "bfloat16", "graph", peers=peers)
+    for operator, dtype in itertools.product(["softmax", "log_softmax"], ["bfloat16", "float32"]):
+        yield Case("small", operator, logits, 1, dtype, "graph", peers=("pytorch",))
 
 
 def sparse_cases() -> Iterator[Case]:
     for matrix in ["5pt 4096^2", "27pt 160^3", "rmat 22", "uniform 16/row", "band 256/row"]:
-        yield Case("sparse", "spmv", matrix=matrix)
+        yield Case("sparse", "spmv", matrix=matrix, peers=("cusparse",))
 
 
 def first_call_cases() -> Iterator[Case]:
@@ -93,22 +154,19 @@ def first_call_cases() -> Iterator[Case]:
     yield Case("first-call", "sum", (1 << 22,))
     yield Case("first-call", "sum", (2048, 2048), 0, "float64")
     yield Case("first-call", "argmax_margin", (1 << 18, 10), 1)
-    yield Case("first-call", "argmax", (4096, 1000), 1)
+    yield Case("first-call", "top_k", (4096, 1000), 1, options=(("k", 5),))
+    yield Case("first-call", "softmax", (4096, 1000), 1)
     yield Case("first-call", "cumsum", (1 << 22,))
     yield Case("first-call", "spmv", matrix="5pt 256^2")
 
 
-def sweep_cases(count: int, seed: int = 0, peers: tuple[str, ...] = ()) -> Iterator[Case]:
+def sweep_cases(
+    group: str, count: int, seed: int = 0, peers: tuple[str, ...] = ()
+) -> Iterator[Case]:
     """Shapes that nothing was tuned for. A longer sweep begins with every shorter one's cases."""
     generator = random.Random(seed)
-    kinds = [
-        (operator, dtype, position)
-        for position in ("last", "first", "middle")
-        for dtype in SWEEP_ITEM_BYTES
-        for operator in SWEEP_OPERATORS
-    ]
-    for number in range(count):
-        operator, dtype, position = kinds[number % len(kinds)]
+    kinds = itertools.product(("last", "first", "middle"), SWEEP_ITEM_BYTES, SWEEP_OPERATORS[group])
+    for position, dtype, operator in itertools.islice(itertools.cycle(kinds), count):
         least_items = SWEEP_LEAST_BYTES * generator.uniform(1, 2) / SWEEP_ITEM_BYTES[dtype]
         length = round(2 ** generator.uniform(1, 27))
         if generator.random() < 0.8:
@@ -121,8 +179,9 @@ def sweep_cases(count: int, seed: int = 0, peers: tuple[str, ...] = ()) -> Itera
             "middle": ((outer, length, max(2, math.ceil(others / outer))), 1),
         }
         shape, axis = layouts[position]
-        yield Case("sweep", operator, shape, axis, dtype, peers=peers)
+        yield Case(group, operator, shape, axis, dtype, peers=peers)
 
 
 def fixed_cases() -> list[Case]:
-    return [*large_cases(), *small_cases(), *sparse_cases(), *first_call_cases()]
+    large = [*large_reductions(), *large_selections(), *large_scans()]
+    return [*small_cases(), *large, *layout_cases(), *sparse_cases(), *first_call_cases()]

@@ -20,6 +20,8 @@ PEER_STYLES = {
     "compile": ("D", "#e69f00"),
     "jax": ("^", "#b05fa8"),
     "cub": ("X", "#222222"),
+    "cub_latest": ("<", "#555555"),
+    "cub_run_to_run": (">", "#555555"),
     "cublas": ("P", "#777777"),
     "thrust": ("v", "#8c6d31"),
     "cusparse": ("*", "#4d7c0f"),
@@ -64,7 +66,7 @@ def cases_chart(rows: Sequence[Row], gpu: str) -> Figure:
     axes.tick_params(axis="y", length=0)
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(axis="x")
-    figure.legend(loc="outside upper center", ncols=9, handletextpad=0.2, columnspacing=0.9)
+    figure.legend(loc="outside upper center", ncols=6, handletextpad=0.2, columnspacing=0.9)
     return figure
 
 
@@ -87,7 +89,7 @@ def sweep_chart(rows: Sequence[Row], gpu: str) -> Figure:
     panels[0].set_ylim(bottom=0)
     panels[0].set_ylabel("Share of the memory roof")
     panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.supxlabel(f"Length of the reduced axis, {gpu}", fontsize="medium")
+    figure.supxlabel(f"Length of the folded axis, {gpu}", fontsize="medium")
     figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=9)
     return figure
 
@@ -95,7 +97,11 @@ def sweep_chart(rows: Sequence[Row], gpu: str) -> Figure:
 def draw(results: Results, folder: Path, suffix: str = "svg") -> None:
     if results["machine"] is None:
         return
-    charts = [("cases", cases_chart, ("large", "sparse")), ("sweep", sweep_chart, ("sweep",))]
+    charts = [
+        ("cases", cases_chart, ("large", "layouts", "sparse")),
+        ("sweep", sweep_chart, ("sweep",)),
+        ("scan-sweep", sweep_chart, ("scan-sweep",)),
+    ]
     with matplotlib.rc_context(STYLE):
         for name, chart, groups in charts:
             rows = [row for row in results["rows"] if row["group"] in groups]

@@ -12,6 +12,15 @@ from bench.matrices import csr_structure
 Tensors = tuple[Tensor, ...]
 MakeInputs = Callable[[Case, torch.Generator], Tensors]
 
+VIEWS: dict[str, Callable[[Tensor], Tensor]] = {
+    "": lambda x: x,
+    ".T": lambda x: x.T,
+    "[::2]": lambda x: x[::2],
+    "[:, ::2]": lambda x: x[:, ::2],
+    "[:, :100]": lambda x: x[:, :100],
+    "[1:-1, 1:-1]": lambda x: x[1:-1, 1:-1],
+}
+
 
 def new_generator(seed: int = 0) -> torch.Generator:
     return torch.Generator("cuda").manual_seed(seed)
@@ -43,6 +52,17 @@ def normal(case: Case, generator: torch.Generator) -> Tensors:
 def magnitudes(case: Case, generator: torch.Generator) -> Tensors:
     """Values that are never negative, on which cuBLAS's isamax is an argmax."""
     return (normal(case, generator)[0].abs_(),)
+
+
+def ascending(case: Case, generator: torch.Generator) -> Tensors:
+    """Each element beats all before it in its row: the worst order for a running threshold."""
+    row = torch.arange(case.shape[-1], device=generator.device)
+    return (_empty(case, case.shape, generator).copy_(row),)
+
+
+def decays_and_inputs(case: Case, generator: torch.Generator) -> Tensors:
+    decays = _empty(case, case.shape, generator).uniform_(0.9, 1, generator=generator)
+    return decays, *normal(case, generator)
 
 
 def matrix_and_vector(case: Case, generator: torch.Generator) -> Tensors:

@@ -1,24 +1,31 @@
-"""The right answers, bit for bit, from elementwise PyTorch operations alone.
+"""The right answers, from PyTorch: bit for bit for sums and selections, and else in float64.
 
 The tree order adds neighbours in pairs, an odd one out moving up unchanged, until one is left.
 """
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
+from bench.cases import Axis
 from bench.data import Tensors
 
 
-def _along_last(x: Tensor, axis: int | None) -> Tensor:
-    return x.flatten() if axis is None else x.movedim(axis, -1)
+def along_last(x: Tensor, axis: Axis) -> Tensor:
+    """With the folded axes last, as one."""
+    if axis is None:
+        return x.flatten()
+    axes = (axis,) if isinstance(axis, int) else axis
+    return x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes))
 
 
 def _widened(x: Tensor) -> Tensor:
     return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
 
 
-def tree_sum(x: Tensor, axis: int | None) -> Tensors:
-    level = _widened(_along_last(x, axis))
+def tree_sum(x: Tensor, axis: Axis) -> Tensors:
+    level = _widened(along_last(x, axis))
     while level.shape[-1] > 1:
         pairs = level[..., 0:-1:2] + level[..., 1::2]
         level = torch.cat([pairs, level[..., -1:]], -1) if level.shape[-1] % 2 else pairs
@@ -27,7 +34,7 @@ def tree_sum(x: Tensor, axis: int | None) -> Tensors:
 
 def tree_cumsum(x: Tensor, axis: int | None, dtype: torch.dtype | None = None) -> Tensors:
     """In blocks of 2, 4, 8, ..., the total of the left half is added to all of the right half."""
-    values = _widened(_along_last(x, axis))
+    values = _widened(along_last(x, axis))
     length = values.shape[-1]
     height = (length - 1).bit_length()
     sums = values.new_zeros(*values.shape[:-1], 1 << height)
@@ -40,17 +47,40 @@ def tree_cumsum(x: Tensor, axis: int | None, dtype: torch.dtype | None = None) -
 
 def argmax(x: Tensor, axis: int | None) -> Tensors:
     """The lowest index that holds the maximum."""
-    values = _along_last(x, axis)
+    values = along_last(x, axis)
     length = values.shape[-1]
     is_best = values == values.amax(-1, keepdim=True)
     return (torch.where(is_best, torch.arange(length, device=x.device), length).amin(-1),)
 
 
 def argmax_margin(x: Tensor, axis: int | None) -> Tensors:
-    values = _along_last(x, axis)
+    values = along_last(x, axis)
     (index,) = argmax(x, axis)
     second = values.scatter(-1, index.unsqueeze(-1), -torch.inf).amax(-1)
     return index, values.amax(-1) - second
+
+
+def top_k(x: Tensor, k: int, axis: int) -> Tensors:
+    ranked = x.sort(dim=axis, descending=True, stable=True)
+    return tuple(part.narrow(axis, 0, k).clone() for part in ranked)
+
+
+def in_float64(function: Callable[..., Tensor], **options: object) -> Callable[..., Tensors]:
+    return lambda x, axis: (function(x.double(), dim=axis, **options).to(x.dtype),)
+
+
+def confidence(x: Tensor, axis: int) -> Tensors:
+    return *argmax_margin(x, axis), *in_float64(torch.logsumexp)(x, axis)
+
+
+def linear_recurrence(a: Tensor, b: Tensor, axis: int) -> Tensors:
+    """Each round doubles the number of steps that every element has been taken through."""
+    factors, states = (x.movedim(axis, 0).to(torch.float64, copy=True) for x in (a, b))
+    for height in range((len(states) - 1).bit_length()):
+        reach = 1 << height
+        states[reach:] += factors[reach:] * states[:-reach]
+        factors[reach:] = factors[reach:] * factors[:-reach]
+    return (states.movedim(0, axis).to(b.dtype),)
 
 
 def tree_segment_sum(values: Tensor, offsets: Tensor) -> Tensor:

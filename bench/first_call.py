@@ -72,7 +72,7 @@ def _time_first_calls(connection: Connection, cases: Sequence[Case], cache: str)
             result = function(problem.case, problem.inputs)()
             torch.cuda.synchronize()
             microseconds = 1e6 * (time.perf_counter() - start)
-            problem.check_bits(as_tuple(result))
+            problem.check_strictly(as_tuple(result))
             connection.send(microseconds)
         except Exception as error:
             connection.send(error_text(error))

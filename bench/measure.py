@@ -9,22 +9,29 @@ import torch
 
 from bench import contenders, timing
 from bench.cases import Case
+from bench.contenders.monofold import scratch_bytes
 from bench.operators import OPERATORS, Problem
 from bench.results import Cell, Row, error_text, new_row
 from bench.timing import Call
 
 Entry = tuple[str, str]  # a contender and one of its forms
+# A peer whose one call outlasts this many batches, and the floor this many times, is timed once.
+SLOW_BATCHES = 2
+SLOW_FLOORS = 30
 
 
-def check(problem: Problem, call: Call, *, exact: bool) -> None:
-    """Checks a second run over poisoned outputs, so that nothing passes on what the first left."""
+def check(problem: Problem, call: Call, *, strictly: bool) -> float:
+    """Checks a second run over poisoned outputs, so that nothing passes on what the first left.
+
+    Returns the seconds that the second run took.
+    """
     outputs = call.outputs(timing.run_to_end(call))
     for output in outputs:
         output.fill_(torch.nan if output.is_floating_point() else -1)
-    torch.cuda.synchronize()
     del outputs, output
-    result = timing.run_to_end(call)
-    (problem.check_bits if exact else problem.check_close)(call.outputs(result))
+    seconds, result = timing.timed_run(call)
+    (problem.check_strictly if strictly else problem.check_close)(call.outputs(result))
+    return seconds
 
 
 def measure(
@@ -39,6 +46,11 @@ def measure(
     `announce` is told the contender's name before each piece of its work.
     """
     problem = Problem.of(case)
+    row = new_row(case, [])
+    row["input_bytes"] = sum(tensor.nbytes for tensor in problem.inputs)
+    row["bytes"] = problem.least_bytes
+    row["floor"] = 1e6 * row["bytes"] / roofs[OPERATORS[case.operator].roof]
+    slow_seconds = max(SLOW_BATCHES * batch_seconds, SLOW_FLOORS * row["floor"] / 1e6)
     errors: dict[Entry, str] = {}
 
     @contextmanager
@@ -59,25 +71,27 @@ def measure(
             for form, prepare in forms.items():
                 with guard((name, form)):
                     call = timing.captured(prepare()) if case.mode == "graph" else prepare()
-                    check(problem, call, exact=name == contenders.OURS)
-                    calls[name, form] = call
+                    seconds = check(problem, call, strictly=name == contenders.OURS)
+                    if name != contenders.OURS and seconds > slow_seconds:
+                        once = [1e6 * seconds / call.calls_per_run]
+                        row["cells"].append(_timed_cell((name, form), call, once))
+                    else:
+                        calls[name, form] = call
 
-        cells = []
         for entry, batches in timing.time_calls(calls, batch_seconds, guard).items():
             with guard(entry):
                 if entry not in errors:
-                    cells.append(_timed_cell(entry, calls[entry], batches))
+                    row["cells"].append(_timed_cell(entry, calls[entry], batches))
+                    if entry[0] == contenders.OURS and case.mode == "stream":
+                        row["scratch"] = scratch_bytes(calls[entry])
 
-    cells += [Cell(contender=name, form=form, error=text) for (name, form), text in errors.items()]
-    row = new_row(case, cells)
-    row["bytes"] = problem.least_bytes
-    row["floor"] = 1e6 * problem.least_bytes / roofs[OPERATORS[case.operator].roof]
+    row["cells"] += [Cell(contender=n, form=form, error=text) for (n, form), text in errors.items()]
     return row
 
 
 @functools.cache
 def _capture_stream() -> torch.cuda.Stream:
-    return torch.cuda.Stream()  # type: ignore[no-untyped-call]
+    return torch.cuda.Stream()
 
 
 def _timed_cell(entry: Entry, call: Call, batches: list[float]) -> Cell:

@@ -8,11 +8,15 @@ import torch
 from torch import Tensor
 
 from bench import data, definitions
-from bench.cases import Case
+from bench.cases import CONFIDENCE, Case
 from bench.data import Tensors
+from bench.definitions import in_float64
 
 # Of the largest expected magnitude. Loose enough for any order of addition.
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-3, torch.float16: 4e-3, torch.bfloat16: 2e-2}
+# Of each expected magnitude and the mean one together: for monofold against float64.
+ACCURACIES = {torch.float32: 2e-5, torch.bfloat16: 8e-3}
+SECTOR_BYTES = 32
 
 
 @dataclass(frozen=True)
@@ -21,13 +25,24 @@ class Operator:
     define: Callable[..., Tensors]  # takes the inputs and the case's keywords
     roof: Literal["read", "copy"] = "read"
     index_output: int | None = None  # the output, if any, that holds positions in the input
+    exact: bool = True  # whether `define` gives monofold's bits
 
 
 OPERATORS = {
     "sum": Operator(data.uniform, definitions.tree_sum),
     "argmax": Operator(data.magnitudes, definitions.argmax, index_output=0),
     "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
-    "cumsum": Operator(data.uniform, definitions.tree_cumsum, roof="copy"),
+    "var": Operator(data.normal, in_float64(torch.var, correction=0), exact=False),
+    "logsumexp": Operator(data.normal, in_float64(torch.logsumexp), exact=False),
+    CONFIDENCE: Operator(data.normal, definitions.confidence, index_output=0, exact=False),
+    "softmax": Operator(data.normal, in_float64(torch.softmax), "copy", exact=False),
+    "log_softmax": Operator(data.normal, in_float64(torch.log_softmax), "copy", exact=False),
+    "top_k": Operator(data.normal, definitions.top_k, index_output=1),
+    "cumsum": Operator(data.uniform, definitions.tree_cumsum, "copy"),
+    "logcumsumexp": Operator(data.normal, in_float64(torch.logcumsumexp), "copy", exact=False),
+    "linear_recurrence": Operator(
+        data.decays_and_inputs, definitions.linear_recurrence, "copy", exact=False
+    ),
     "spmv": Operator(data.matrix_and_vector, definitions.spmv),
 }
 
@@ -37,7 +52,8 @@ class WrongResult(Exception):
 
 
 def make_inputs(case: Case, seed: int = 0) -> Tensors:
-    return OPERATORS[case.operator].make_inputs(case, data.new_generator(seed))
+    make = data.ascending if case.ascending else OPERATORS[case.operator].make_inputs
+    return tuple(map(data.VIEWS[case.view], make(case, data.new_generator(seed))))
 
 
 @dataclass(frozen=True)
@@ -58,13 +74,19 @@ class Problem:
     @property
     def least_bytes(self) -> int:
         """Each input read once and each output written once."""
-        return sum(tensor.nbytes for tensor in self.inputs + self.expected)
+        return sum(map(_bytes_touched, self.inputs)) + sum(t.nbytes for t in self.expected)
 
-    def check_bits(self, outputs: Tensors) -> None:
+    def check_strictly(self, outputs: Tensors) -> None:
+        """For monofold: the same bits, or where the reference is float64, nearly its values."""
         for number, (got, wanted) in enumerate(self._paired(outputs)):
             if got.dtype != wanted.dtype:
                 raise WrongResult(f"output {number} is {got.dtype}, not {wanted.dtype}")
-            _require(_bits(got) == _bits(wanted), number, got, wanted)
+            if OPERATORS[self.case.operator].exact or not wanted.is_floating_point():
+                agrees = _bits(got) == _bits(wanted)
+            else:
+                scale = wanted.abs() + wanted.abs().mean()
+                agrees = (got - wanted).abs() <= ACCURACIES[wanted.dtype] * scale
+            _require(agrees, number, got, wanted)
 
     def check_close(self, outputs: Tensors) -> None:
         """For peers, which may add in any order and break ties in any way."""
@@ -84,12 +106,21 @@ class Problem:
         return list(zip(outputs, self.expected, strict=True))
 
     def _values_at(self, indices: Tensor) -> Tensor:
-        x, axis = self.inputs[0], self.case.axis
-        values = x.flatten() if axis is None else x.movedim(axis, -1)
+        values = definitions.along_last(self.inputs[0], self.case.axis)
         # A gather out of range would cost the whole CUDA context.
         if indices.min() < 0 or indices.max() >= values.shape[-1]:
             raise WrongResult("an index is out of range")
         return values.gather(-1, indices.long().reshape(*values.shape[:-1], -1))
+
+
+def _bytes_touched(x: Tensor) -> int:
+    """A strided view costs the whole of every sector that holds one of its elements."""
+    if x.is_contiguous():
+        return int(x.nbytes)
+    sectors = -(-x.untyped_storage().nbytes() // SECTOR_BYTES)
+    touched = x.new_zeros((sectors, SECTOR_BYTES // x.itemsize), dtype=torch.bool)
+    touched.as_strided(x.shape, x.stride(), x.storage_offset()).fill_(True)
+    return SECTOR_BYTES * int(touched.any(1).sum())
 
 
 def _bits(x: Tensor) -> Tensor:

@@ -1,10 +1,11 @@
 """The records of a run, as they are stored in JSON, and the figures derived from them."""
 
 import statistics
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 from bench.cases import Case
-from bench.contenders import OURS
+from bench.contenders import OURS, PEERS
 
 
 class Cell(TypedDict):
@@ -24,7 +25,9 @@ class Row(TypedDict):
     operator: str
     length: int | None  # of the axis that is folded
     cells: list[Cell]
-    bytes: NotRequired[int]
+    input_bytes: NotRequired[int]
+    bytes: NotRequired[int]  # that must be moved
+    scratch: NotRequired[int]  # monofold's, in bytes
     floor: NotRequired[float]  # microseconds
 
 
@@ -35,14 +38,37 @@ class Machine(TypedDict):
 
 
 class Results(TypedDict):
-    command: str
+    commands: list[str]  # more than one, once runs have been merged
     machine: Machine | None
     rows: list[Row]
 
 
 def new_row(case: Case, cells: list[Cell]) -> Row:
-    length = None if case.axis is None else case.shape[case.axis]
+    length = case.shape[case.axis] if isinstance(case.axis, int) else None
     return Row(name=case.name, group=case.group, operator=case.operator, length=length, cells=cells)
+
+
+def merged(runs: Sequence[Results]) -> Results:
+    """Where runs share a case, each contender keeps the figures of the last that it ran in."""
+    rows: dict[tuple[str, str], Row] = {}
+    machine: Machine | None = None
+    for run in runs:
+        if (latest := run["machine"]) is not None:
+            machine = latest.copy() if machine is None else machine
+            machine["versions"] = machine["versions"] | latest["versions"]
+        for row in run["rows"]:
+            earlier = rows.get(key := (row["group"], row["name"]), row)
+            ran = {cell["contender"] for cell in row["cells"] if not is_skipped(cell)}
+            kept = [cell for cell in earlier["cells"] if cell["contender"] not in ran]
+            rows[key] = earlier | row
+            known = {cell["contender"] for cell in kept}
+            rows[key]["cells"] = kept + [c for c in row["cells"] if c["contender"] not in known]
+    commands = [command for run in runs for command in run["commands"]]
+    return Results(commands=commands, machine=machine, rows=list(rows.values()))
+
+
+def is_skipped(cell: Cell) -> bool:
+    return cell.get("error", "").startswith("skipped")
 
 
 def error_text(error: BaseException) -> str:
@@ -64,11 +90,11 @@ def roof_share(row: Row, contender: str = OURS) -> float | None:
     return row["floor"] / time if time and "floor" in row else None
 
 
-def speedup(row: Row) -> float | None:
-    """The best peer's time over monofold's: under 1 is a loss."""
+def speedup(row: Row, peer: str | None = None) -> float | None:
+    """The peer's time, or else the best peer's, over monofold's: under 1 is a loss."""
     ours = time_of(row, OURS)
-    peers = [c["median"] for c in row["cells"] if c["contender"] != OURS and "median" in c]
-    return min(peers) / ours if ours and peers else None
+    times = [time for name in ([peer] if peer else PEERS) if (time := time_of(row, name))]
+    return min(times) / ours if ours and times else None
 
 
 def geometric_mean(values: list[float | None]) -> float | None:

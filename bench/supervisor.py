@@ -2,72 +2,95 @@
 
 import contextlib
 import sys
-from collections.abc import Callable, Collection, Sequence
+import time
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from bench import contenders
-from bench.cases import Case
+from bench.cases import SWEEP_OPERATORS, Case
 from bench.processes import Child, ChildFailed, Connection
 from bench.results import Cell, Machine, Row, error_text, new_row
+from bench.schedule import Schedule
 
-MOST_CRASHES = 4
+MOST_CRASHES = 6
 START_LIMIT_SECONDS = 180
-STALL_LIMIT_SECONDS = 45
+STALL_LIMIT_SECONDS = 30
 POOL_LIMIT_BYTES = 24 << 30
+SWEEP_BATCH_SHARE = 0.25  # the sweeps have many cases, and only their summary counts
 REFERENCE = "reference"  # blamed for a crash while inputs or expected outputs are made
 
-Work = list[tuple[Case, list[str]]]  # each case with the contenders that are to run it
+
+class Crash(Exception):
+    def __init__(self, contender: str, cause: object) -> None:
+        super().__init__(f"crashed: {cause}")
+        self.contender = contender
 
 
 def measure_all(
     cases: Sequence[Case],
-    peers: Collection[str],
+    schedule: Schedule,
     batch_seconds: float,
     *,
     warm_up: Callable[[], None],
     on_machine: Callable[[Machine], None],
     on_row: Callable[[Row], None],
 ) -> None:
-    """After a crash, a new child takes up the same case without the contender to blame."""
-    work = [(case, contenders.entered(case, peers)) for case in cases]
+    """After a peer's crash, a new child takes up the same case without it."""
+    left = list(cases)
     machine: Machine | None = None
     crashed: list[Cell] = []
     for attempt in range(MOST_CRASHES + 1):
-        with Child(_measure_work, work, batch_seconds) as child:
+        work = [(case, schedule.entrants(case, 0)[0]) for case in left]
+        with Child(_serve, work, batch_seconds) as child:
             if attempt == 0:
                 warm_up()  # while the child imports
             child.send(machine)
             machine = child.receive(START_LIMIT_SECONDS)
             assert machine is not None
             on_machine(machine)
-            running = REFERENCE
             try:
-                while work:
-                    kind, content = child.receive(STALL_LIMIT_SECONDS)
-                    if kind == "running":
-                        running = content
-                    elif kind == "crashed":
-                        raise ChildFailed(content)
-                    else:
-                        content["cells"] += crashed
-                        on_row(content)
-                        work, crashed, running = work[1:], [], REFERENCE
-                return
-            except ChildFailed as failure:
-                case, names = work[0]
-                print(f"{running} crashed on {case.name}: {failure}", file=sys.stderr)
-                crashed.append(Cell(contender=running, form="", error=f"crashed: {failure}"))
-        if running == REFERENCE or names == [running] or attempt == MOST_CRASHES:
-            on_row(new_row(case, crashed))
-            work, crashed = work[1:], []
-        else:
-            names.remove(running)
-        if not work:
-            return
-    raise ChildFailed(f"gave up after {MOST_CRASHES + 1} crashes, with {len(work)} cases left")
+                while left and schedule.seconds_left() > 0:
+                    names, absent = schedule.entrants(left[0], len(left))
+                    row = _await_row(child, left[0], names, schedule)
+                    row["cells"] += {c["contender"]: c for c in absent + crashed}.values()
+                    on_row(row)
+                    left, crashed = left[1:], []
+            except Crash as crash:
+                print(f"On {left[0].name}, {crash.contender} {crash}", file=sys.stderr)
+                crashed.append(Cell(contender=crash.contender, form="", error=str(crash)))
+                if crash.contender in contenders.PEERS:
+                    schedule.blame(crash.contender, left[0])
+                else:
+                    on_row(new_row(left[0], crashed))
+                    left, crashed = left[1:], []
+        if not left or schedule.seconds_left() <= 0:
+            break
+    if left:
+        print(f"Out of time, or too many crashes, with {len(left)} cases left", file=sys.stderr)
 
 
-def _measure_work(connection: Connection, work: Work, batch_seconds: float) -> None:
+def _await_row(child: Child, case: Case, names: list[str], schedule: Schedule) -> Row:
+    child.send((case, names))
+    running = REFERENCE
+    while True:
+        start = time.monotonic()
+        try:
+            kind, content = child.receive(STALL_LIMIT_SECONDS)
+        except ChildFailed as failure:
+            raise Crash(running, failure) from None
+        schedule.charge(running, time.monotonic() - start)
+        if kind == "crashed":
+            raise Crash(running, content)
+        if kind == "row":
+            row: Row = content
+            return row
+        running = content
+
+
+def _serve(
+    connection: Connection, work: Sequence[tuple[Case, list[str]]], batch_seconds: float
+) -> None:
+    """`work` is what may be asked for: each case with the contenders that it admits."""
     import torch
 
     from bench.measure import measure
@@ -78,6 +101,11 @@ def _measure_work(connection: Connection, work: Work, batch_seconds: float) -> N
     for name in names:
         with contextlib.suppress(Exception):  # reported below, and in each of its cells
             contenders.load(name)
+    if "compile" in names:
+        with contextlib.suppress(Exception):
+            from bench.contenders.compile import start_compiler
+
+            start_compiler()
 
     machine = connection.recv()  # comes once the GPU is quiet
     if "jax" in names:
@@ -96,15 +124,16 @@ def _measure_work(connection: Connection, work: Work, batch_seconds: float) -> N
     def send(kind: str, content: object) -> None:
         connection.send((kind, content))
 
-    try:
-        for case, entered in work:
+    while True:
+        case, entered = connection.recv()
+        seconds = batch_seconds * (SWEEP_BATCH_SHARE if case.group in SWEEP_OPERATORS else 1)
+        try:
             # The other libraries cannot use what PyTorch's pool holds on to.
             if torch.cuda.memory_reserved() > POOL_LIMIT_BYTES:
                 torch.cuda.empty_cache()
-            row = measure(case, entered, machine["roofs"], batch_seconds, partial(send, "running"))
-            send("row", row)
-    except Exception as error:
-        send("crashed", error_text(error))
+            send("row", measure(case, entered, machine["roofs"], seconds, partial(send, "running")))
+        except Exception as error:
+            send("crashed", error_text(error))
 
 
 def _version(name: str) -> str:

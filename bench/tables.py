@@ -1,7 +1,10 @@
 """A run's results as Markdown."""
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import astuple
+from functools import partial
 
+from bench import targets
 from bench.contenders import OURS, TITLES
 from bench.results import (
     Cell,
@@ -9,6 +12,7 @@ from bench.results import (
     Results,
     Row,
     geometric_mean,
+    is_skipped,
     roof_share,
     speedup,
     time_of,
@@ -36,12 +40,14 @@ def time_text(row: Row, contender: str, form: str | None = None, scale: float = 
         return number(time * scale)
     for cell in row["cells"]:
         if cell["contender"] == contender and form in (None, cell["form"]):
+            if is_skipped(cell):
+                return "skipped"
             return "wrong" if cell["error"].startswith("WrongResult") else "failed"
     return ""
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
-    rule = "|---|" + "--:|" * (len(header) - 1)
+def _table(header: Sequence[str], lines: Iterable[Sequence[str]], align: str = "--:") -> str:
+    rule = "|---|" + f"{align}|" * (len(header) - 1)
     first, *rest = ("| " + " | ".join(line) + " |" for line in [header, *lines])
     return "\n".join([first, rule, *rest])
 
@@ -71,11 +77,31 @@ def _entries(rows: Sequence[Row]) -> list[tuple[str, str, str]]:
 FLOOR: Column = ("Floor", lambda row: number(row["floor"]) if "floor" in row else "")
 SHARE: Column = ("Share of roof", lambda row: percent(roof_share(row)))
 SPEEDUP: Column = ("Best peer / ours", lambda row: ratio(speedup(row)))
+SCRATCH: Column = (
+    "Scratch / input",
+    lambda row: f"{row['scratch'] / row['input_bytes']:.2%}" if "scratch" in row else "",
+)
 BEST_FORMS = [_time_column(title, name) for name, title in TITLES.items()]
+DENSE_COLUMNS = [FLOOR, *BEST_FORMS, SHARE, SPEEDUP, SCRATCH]
 
 
 def _large(rows: Sequence[Row]) -> list[str]:
-    return ["## Large arrays", _table_of(rows, [FLOOR, *BEST_FORMS, SHARE, SPEEDUP])]
+    scans = [row for row in rows if row["operator"] in targets.SCANS]
+    parts = {"reductions": [row for row in rows if row not in scans], "scans": scans}
+    return [
+        block
+        for kind, part in parts.items()
+        if part
+        for block in (f"## Large {kind}", _table_of(part, DENSE_COLUMNS))
+    ]
+
+
+def _layouts(rows: Sequence[Row]) -> list[str]:
+    return [
+        "## Views and several axes",
+        "The floor of a sliced view counts every 32-byte sector that it touches.",
+        _table_of(rows, DENSE_COLUMNS),
+    ]
 
 
 def _small(rows: Sequence[Row]) -> list[str]:
@@ -121,15 +147,17 @@ def _summary(groups: dict[str, Sequence[Row]]) -> str:
     return _table(header[:width], (line[:width] for line in lines))
 
 
-def _sweep(rows: Sequence[Row]) -> list[str]:
+def _sweep(kind: str, rows: Sequence[Row]) -> list[str]:
     operators = dict.fromkeys(row["operator"] for row in rows)
-    groups = {name: [row for row in rows if row["operator"] == name] for name in operators}
+    groups: dict[str, Sequence[Row]] = {
+        name: [row for row in rows if row["operator"] == name] for name in operators
+    }
     worst = sorted(rows, key=lambda row: roof_share(row) or 0)[:WORST_SWEEP_ROWS]
     return [
-        "## Sweep of odd shapes",
-        _summary({**groups, "All": rows}),
+        f"## Sweep of {kind} over odd shapes",
+        _summary(groups | {"All": rows} if len(groups) > 1 else groups),
         "The shapes furthest from the roof:",
-        _table_of(worst, [FLOOR, *BEST_FORMS, SHARE, SPEEDUP]),
+        _table_of(worst, DENSE_COLUMNS),
     ]
 
 
@@ -142,25 +170,37 @@ def _first_call(rows: Sequence[Row]) -> list[str]:
     ]
 
 
-SECTIONS = {
+SECTIONS: dict[str, Callable[[Sequence[Row]], list[str]]] = {
     "large": _large,
+    "layouts": _layouts,
     "small": _small,
     "sparse": _sparse,
-    "sweep": _sweep,
+    "sweep": partial(_sweep, "reductions"),
+    "scan-sweep": partial(_sweep, "scans"),
     "first-call": _first_call,
 }
 
 
-def _introduction(command: str, machine: Machine) -> list[str]:
+def _introduction(commands: Sequence[str], machine: Machine) -> list[str]:
     versions = ", ".join(f"{name} {version}" for name, version in machine["versions"].items())
     read, copy = (machine["roofs"][roof] / 1e12 for roof in ("read", "copy"))
-    return [
-        f"From `{command}` on one {machine['gpu']}, with {versions}.",
+    source = ", then ".join(f"`{command}`" for command in commands)
+    blocks = [
+        f"From {source} on one {machine['gpu']}, with {versions}.",
         "Times are microseconds a call: the median of five batches of back-to-back calls on\n"
-        "random data, each contender in its fastest form. The floor is the bytes that a case must\n"
-        f"move over the roof measured in the same run: {read:.2f} TB/s for reading, and for scans\n"
+        "random data, each contender in its fastest form. A peer that takes tens of milliseconds\n"
+        "a call is timed once. The floor is the bytes that a case must move over the roof\n"
+        f"measured in the same run: {read:.2f} TB/s for reading, and for scans and softmax\n"
         f'{copy:.2f} TB/s for copying. Where "best peer / ours" is under 1, monofold is slower.',
     ]
+    if len(commands) > 1:
+        blocks.append("Where several runs had a case, each contender's time is from its last.")
+    return blocks
+
+
+def _targets(rows: Sequence[Row]) -> list[str]:
+    lines = [astuple(verdict) for verdict in targets.verdicts(rows)]
+    return ["## Targets", _table(["Cases", "Target", "Measured", "Met"], lines, align="---")]
 
 
 def _failures(rows: Sequence[Row]) -> list[str]:
@@ -178,8 +218,8 @@ def _failures(rows: Sequence[Row]) -> list[str]:
 
 
 def markdown(results: Results) -> str:
-    blocks = _introduction(results["command"], results["machine"]) if results["machine"] else []
+    blocks = _introduction(results["commands"], results["machine"]) if results["machine"] else []
     for group, section in SECTIONS.items():
         if rows := [row for row in results["rows"] if row["group"] == group]:
             blocks += section(rows)
-    return "\n\n".join(blocks + _failures(results["rows"])) + "\n"
+    return "\n\n".join(blocks + _failures(results["rows"]) + _targets(results["rows"])) + "\n"

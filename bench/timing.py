@@ -20,7 +20,10 @@ Key = TypeVar("Key")
 
 
 def as_tuple(result: Any) -> tuple[Tensor, ...]:
-    return tuple(result) if isinstance(result, tuple | list) else (result,)
+    """Flattens nested tuples."""
+    if isinstance(result, tuple | list):
+        return tuple(array for part in result for array in as_tuple(part))
+    return (result,)
 
 
 @dataclass(frozen=True)
@@ -56,12 +59,17 @@ def run_to_end(call: Call, runs: int = 1) -> Any:
     return result
 
 
-def batch_seconds(call: Call, runs: int) -> float:
+def timed_run(call: Call, runs: int = 1) -> tuple[float, Any]:
+    """The seconds that the runs take, and the last one's result."""
     with _no_garbage_collection():
         torch.cuda.synchronize()
         start = time.perf_counter()
-        run_to_end(call, runs)
-        return time.perf_counter() - start
+        result = run_to_end(call, runs)
+        return time.perf_counter() - start, result
+
+
+def batch_seconds(call: Call, runs: int) -> float:
+    return timed_run(call, runs)[0]
 
 
 def captured(call: Call) -> Call:

@@ -14,8 +14,9 @@ from bench.processes import Child, ChildFailed, Connection
 
 INDUCTOR_CACHE = BUILD_DIR / "inductor"
 # How the cores are shared among the contenders that keep compiled kernels on disk.
-CORE_SHARES = {contenders.OURS: 0.15, "cupy": 0.15, "compile": 0.65}
+CORE_SHARES = {contenders.OURS: 0.3, "cupy": 0.15, "compile": 0.6}
 MOST_CORES = 16  # each process holds a case's input on the GPU
+POOL_LIMIT_BYTES = 1 << 30
 LIMIT_SECONDS = 90
 
 
@@ -25,10 +26,10 @@ def configure_caches() -> None:
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of its own
 
 
-def warm_up(cases: Sequence[Case], peers: Collection[str]) -> None:
+def warm_up(cases: Sequence[Case], peers: Collection[str], seconds: float) -> None:
     """Failures are let pass: each is met again, and reported, when its case is measured."""
     cores = min(os.cpu_count() or 1, MOST_CORES)
-    deadline = time.monotonic() + LIMIT_SECONDS
+    deadline = time.monotonic() + min(seconds, LIMIT_SECONDS)
     with contextlib.ExitStack() as stack:
         builders = stack.enter_context(ThreadPoolExecutor())
         for library in {"roofs", *peers}.intersection(library_names()):
@@ -60,5 +61,6 @@ def _run_once(connection: Connection, name: str, cases: Sequence[Case]) -> None:
         with contextlib.suppress(Exception):
             for prepare in contenders.load(name).forms(case, make_inputs(case)).values():
                 run_to_end(prepare())
-            torch.cuda.empty_cache()
+            if torch.cuda.memory_reserved() > POOL_LIMIT_BYTES:
+                torch.cuda.empty_cache()
     connection.send("done")

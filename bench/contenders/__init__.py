@@ -18,6 +18,8 @@ TITLES = {
     "compile": "torch.compile",
     "jax": "JAX",
     "cub": "CUB",
+    "cub_latest": "CUB (cuda-cccl)",
+    "cub_run_to_run": "CUB run-to-run",
     "cublas": "cuBLAS",
     "thrust": "Thrust",
     "cusparse": "cuSPARSE",

@@ -8,7 +8,7 @@ import torch._inductor.compile_fx  # slow to import, so better now than at the f
 
 from bench.cases import Case
 from bench.contenders import Forms, pytorch
-from bench.data import Tensors
+from bench.data import Tensors, new_generator
 from bench.timing import Call
 
 # The compiler hands topk to PyTorch's own kernel, which is timed already.
@@ -19,6 +19,11 @@ def version() -> str:
     import triton
 
     return f"{torch.__version__} with Triton {triton.__version__}"
+
+
+def start_compiler() -> None:
+    """The first compilation in a process takes seconds more than any other."""
+    torch.compile(lambda x: x + 1)(torch.zeros(2, device=new_generator().device))
 
 
 def forms(case: Case, inputs: Tensors) -> Forms:

@@ -7,7 +7,7 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from bench.cases import Case
+from bench.cases import Axis, Case
 from bench.contenders import Forms
 from bench.data import Tensors
 from bench.native import library
@@ -18,11 +18,11 @@ def version() -> str:
     return library.library_version("cub")
 
 
-def _call(function: str, output: Tensor, *arguments: object) -> Call:
+def _call(function: str, output: Tensor, *arguments: object, source: str = "cub") -> Call:
     size = ctypes.c_size_t()
     arguments = (ctypes.byref(size), *arguments, library.current_stream())
-    library.invoke("cub", function, None, *arguments)
-    run = library.bind("cub", function, library.scratch_like(output, size.value), *arguments)
+    library.invoke(source, function, None, *arguments)
+    run = library.bind(source, function, library.scratch_like(output, size.value), *arguments)
     return Call(run, outputs=lambda _: (output,))
 
 
@@ -35,9 +35,9 @@ def _sum(function: str, x: Tensor) -> Call:
     return _call(function, total, x, total, x.numel())
 
 
-def _cumsum(function: str, x: Tensor) -> Call:
+def _cumsum(function: str, x: Tensor, source: str = "cub") -> Call:
     sums = torch.empty_like(x)
-    return _call(function, sums, x, sums, x.numel())
+    return _call(function, sums, x, sums, x.numel(), source=source)
 
 
 def _argmax(function: str, x: Tensor) -> Call:
@@ -74,9 +74,19 @@ LAST_AXIS: Algorithms = {
 
 
 def forms(case: Case, inputs: Tensors) -> Forms:
-    algorithms = {None: WHOLE_ARRAY, len(case.shape) - 1: LAST_AXIS}.get(case.axis, {})
+    by_axis: dict[Axis, Algorithms] = {None: WHOLE_ARRAY, len(case.shape) - 1: LAST_AXIS}
+    algorithms = by_axis.get(case.axis, {})
     return {
         name: partial(prepare, f"{name}_{case.dtype}", *inputs)
         for name, prepare in algorithms.get(case.operator, {}).items()
         if library.exports("cub", f"{name}_{case.dtype}")
     }
+
+
+def latest_scan_forms(guarantee: str, case: Case, inputs: Tensors) -> Forms:
+    function = f"{guarantee}_{case.dtype}"
+    if (case.operator, case.axis) != ("cumsum", None) or not library.exports(
+        "cub_latest", function
+    ):
+        return {}
+    return {"": partial(_cumsum, function, inputs[0], "cub_latest")}

@@ -10,7 +10,7 @@ from bench.contenders import Forms
 from bench.data import Tensors, keywords
 from bench.timing import Call, as_tuple
 
-FUNCTIONS = {"sum": cupy.sum, "argmax": cupy.argmax, "cumsum": cupy.cumsum}
+FUNCTIONS = {"sum": cupy.sum, "argmax": cupy.argmax, "var": cupy.var, "cumsum": cupy.cumsum}
 
 
 def version() -> str:

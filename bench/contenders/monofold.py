@@ -5,11 +5,12 @@ from functools import partial
 from typing import Any
 
 import monofold as mf
+from monofold import _core
 
 from bench.cases import Case
 from bench.contenders import Forms
 from bench.data import Tensors, keywords
-from bench.timing import Call, as_tuple
+from bench.timing import Call, as_tuple, run_to_end
 
 
 def version() -> str:
@@ -24,7 +25,15 @@ def function(case: Case, inputs: Tensors) -> Callable[..., Any]:
     """The case as a function that takes only `out`. A sparse matrix is prepared here."""
     if case.operator == "spmv":
         return partial(mf.spmv, _csr_matrix(inputs), inputs[-1])
+    if "+" in case.operator:
+        return partial(mf.reduce, tuple(case.operator.split("+")), *inputs, **keywords(case))
     return partial(getattr(mf, case.operator), *inputs, **keywords(case))
+
+
+def scratch_bytes(call: Call) -> int:
+    before = _core.scratch_bytes_taken()
+    run_to_end(call)
+    return _core.scratch_bytes_taken() - before
 
 
 def _csr_matrix(inputs: Tensors) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from bench.cases import Case
+from bench.cases import CONFIDENCE, Case
 from bench.contenders import Forms
 from bench.data import Tensors, keywords
 from bench.timing import Call
@@ -24,11 +24,26 @@ def margin_by_masking(x: Tensor, dim: int) -> Tensors:
     return index, best - x.masked_fill(positions == index.unsqueeze(dim), -torch.inf).amax(dim)
 
 
+def confidence(x: Tensor, dim: int) -> Tensors:
+    return *margin_by_masking(x, dim), x.logsumexp(dim)
+
+
+def variance(x: Tensor, dim: int | tuple[int, ...]) -> Tensor:
+    return x.var(dim, correction=0)
+
+
 FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "sum": {"": torch.sum},
     "argmax": {"": torch.argmax},
     "argmax_margin": {"topk": margin_by_top_two, "masked max": margin_by_masking},
+    "var": {"": variance},
+    "logsumexp": {"": torch.logsumexp},
+    CONFIDENCE: {"": confidence},
+    "softmax": {"": torch.softmax},
+    "log_softmax": {"": torch.log_softmax},
+    "top_k": {"topk": torch.topk},
     "cumsum": {"": torch.cumsum},
+    "logcumsumexp": {"": torch.logcumsumexp},
 }
 
 

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import importlib.metadata
 import os
 import subprocess
 from pathlib import Path
@@ -40,6 +41,11 @@ def architecture() -> str:
         return "sm_90"
 
 
+def _latest_cccl() -> str:
+    package = importlib.metadata.distribution("cuda-cccl")
+    return str(package.locate_file("cuda/cccl/headers/include"))
+
+
 def build(name: str) -> Path:
     """The shared object of `name`.cu, compiled unless one of the same source and flags exists."""
     source = SOURCE_DIR / f"{name}.cu"
@@ -50,6 +56,8 @@ def build(name: str) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         unfinished = target.with_suffix(f".{os.getpid()}.tmp")
         command = ["nvcc", str(source), "-o", str(unfinished), *flags]
+        if name == "cub_latest":
+            command.append(f"-I{_latest_cccl()}")
         compiler = subprocess.run(command, capture_output=True, text=True, check=False)
         if compiler.returncode:
             raise RuntimeError(f"nvcc failed on {source.name}: {compiler.stderr}")

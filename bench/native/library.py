@@ -10,8 +10,18 @@ from bench.native.build import build
 
 
 @functools.cache
+def _try_to_load(library: str) -> ctypes.CDLL | str:
+    """Keeps a failure too, since every attempt would run the compiler again."""
+    try:
+        return ctypes.CDLL(str(build(library)))
+    except (ImportError, OSError, RuntimeError) as error:
+        return str(error)
+
+
 def _load(library: str) -> ctypes.CDLL:
-    return ctypes.CDLL(str(build(library)))
+    if isinstance(loaded := _try_to_load(library), str):
+        raise RuntimeError(loaded)
+    return loaded
 
 
 def _as_c(argument: object) -> object:

@@ -1,0 +1,91 @@
+"""The benchmark's checks and tables, on the CPU with tiny arrays. Its times mean nothing here."""
+
+import contextlib
+import importlib
+from dataclasses import replace
+
+import pytest
+from support import marks
+
+from bench import tables, targets
+from bench.cases import Case, fixed_cases
+from bench.results import Results, merged, new_row, time_of
+from bench.schedule import Schedule
+
+pytestmark = [marks.on("torch-cpu"), pytest.mark.usefixtures("backend")]
+
+ROOFS = {"read": 1e9, "copy": 1e9}
+# One of each operator and layout.
+CASES = {
+    (case.operator, case.view, case.axis if case.group == "layouts" else None): case
+    for case in fixed_cases()
+    if case.group in ("large", "layouts") and case.axis != 0
+}
+
+
+@pytest.fixture
+def measure(monkeypatch):
+    import torch
+
+    monkeypatch.setattr("bench.data.new_generator", torch.Generator().manual_seed)
+    monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
+    monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
+    return lambda case, *names: importlib.import_module("bench.measure").measure(
+        case, names, ROOFS, batch_seconds=1e-5
+    )
+
+
+@pytest.mark.parametrize("case", CASES.values(), ids=lambda case: case.name)
+def test_monofold_and_pytorch_pass_the_checks(measure, case):
+    tiny = replace(case, shape=(3, 4, 5, 104)[-len(case.shape) :])
+    row = measure(tiny, "monofold", "pytorch")
+    assert [cell["error"] for cell in row["cells"] if "error" in cell] == []
+    assert time_of(row, "monofold") > 0
+
+
+def test_a_sum_in_another_order_is_wrong_and_not_timed(measure, monkeypatch):
+    def in_a_loop(x, axis, out=None):
+        return x.cumsum(axis)[:, -1]
+
+    monkeypatch.setattr("monofold.sum", in_a_loop)
+    row = measure(Case("large", "sum", (50, 1000), 1), "monofold", "pytorch")
+    assert tables.time_text(row, "monofold") == "wrong"
+    assert time_of(row, "pytorch") > 0
+
+
+def test_a_slices_floor_counts_whole_sectors(measure):
+    row = measure(Case("layouts", "sum", (2, 128), 1, view="[:, :100]"), "monofold")
+    assert row["bytes"] == 2 * 13 * 32 + 2 * 4
+
+
+def timed(case, **times):
+    cells = [{"contender": name, "form": "", "median": time} for name, time in times.items()]
+    return new_row(case, cells) | {"floor": 70.0}
+
+
+def test_a_target_is_met_only_if_every_case_is_measured_and_meets_it():
+    def met(*rows):
+        return next(v.met for v in targets.verdicts(rows) if v.cases == "`linear_recurrence`")
+
+    first, second = (case for case in fixed_cases() if case.operator == "linear_recurrence")
+    assert met() == "not measured"
+    assert met(timed(first, monofold=99)) == "only 1 of 2 measured"
+    assert met(timed(first, monofold=99), timed(second, monofold=101)) == "**no**: 1 of 2 miss"
+    assert met(timed(first, monofold=99), timed(second, monofold=80)) == "yes"
+
+
+def test_a_later_run_replaces_only_what_it_measured():
+    case = Case("large", "sum", (8,))
+    runs = [timed(case, monofold=5, cupy=7), timed(case, monofold=4)]
+    results = merged([Results(commands=[""], machine=None, rows=[row]) for row in runs])
+    assert "| sum 8 f32 | 70.0 | 4.00 | 7.00 |" in tables.markdown(results)
+
+
+def test_a_peer_that_crashed_or_is_slow_sits_out():
+    case = Case("large", "sum", (8,))
+    schedule = Schedule(["pytorch", "cupy", "jax"], seconds=1000)
+    schedule.blame("cupy", case)
+    schedule.charge("jax", 300)
+    names, absent = schedule.entrants(case, cases_left=1)
+    assert names == ["monofold", "pytorch"]
+    assert [cell["contender"] for cell in absent] == ["cupy", "jax"]
