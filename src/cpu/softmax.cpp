@@ -69,7 +69,9 @@ class Normalization {
 
   std::vector<Normalizer<T>> find_normalizers() const {
     std::vector<Normalizer<T>> normalizers(static_cast<std::size_t>(problem_.sequences()));
-    reduce<Unfinished<Op>>(problem_of_states(problem_, normalizers.data()));
+    const Problem of_states = problem_of_states(problem_, normalizers.data());
+    const Reduction reduction{&of_states, &LoopsOf<Unfinished<Op>>::kLoops};
+    reduce({&reduction, 1});
     // Each holds a state's two fields so far.
     for_each_item(problem_.sequences(), 1, [&](int64_t sequence) {
       Normalizer<T>& slot = normalizers[static_cast<std::size_t>(sequence)];

@@ -46,17 +46,20 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           enumerator("Share", plan.share)};
 }
 
-template <class Plan>
-void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
-            const Plan& plan) {
-  run(queue, source_for(op, problem, plan), problem, plan);
+KernelSource source_for(const OperatorSource& op, const Problem& problem,
+                        const TransposedPlan& plan) {
+  return {"reduce_transposed",
+          op.definition,
+          "FoldTransposed",
+          job_type(op, problem, plan.accesses),
+          plan.run,
+          plan.subtree};
 }
 
-void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
-            const TransposedPlan& plan) {
-  const api::Function first =
-      queue.context().kernel({"reduce_transposed", op.definition, "FoldTransposed",
-                              job_type(op, problem, plan.accesses), plan.run, plan.subtree});
+template <class Plan>
+void launch_with_totals(const Queue& queue, const OperatorSource& op, const Problem& problem,
+                        const Plan& plan) {
+  const api::Function first = queue.context().kernel(source_for(op, problem, plan));
   const api::Function second = queue.context().kernel(source_for(op, problem, plan.of_totals));
   Lease lease(queue, plan.launch.scratch);
   const auto launch_one = [&](api::Function kernel, const auto& step) {
@@ -67,6 +70,15 @@ void launch(const Queue& queue, const OperatorSource& op, const Problem& problem
   };
   launch_one(first, plan);
   launch_one(second, plan.of_totals);
+}
+
+template <class Plan>
+void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Plan& plan) {
+  if constexpr (requires { plan.of_totals; }) {
+    if (!plan.launch.scratch.empty()) return launch_with_totals(queue, op, problem, plan);
+  }
+  run(queue, source_for(op, problem, plan), problem, plan);
 }
 
 }  // namespace

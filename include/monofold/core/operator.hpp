@@ -19,6 +19,9 @@
 //       them or not. Kernels then take the cheapest order.
 //     template <int N> State fold_run(const Array<Input, N>& x, int count, int64_t index) const;
 //       A faster way to the tree fold of the first `count` elements, 1 <= count <= N.
+//     template <class Maximum> State fold_warp(State mine, Maximum maximum) const;
+//       With kAnyOrder, a faster way to the fold of one state from each lane of a GPU's warp.
+//       maximum(u) is the largest of all lanes' uint32_t or uint64_t, and all lanes must call it.
 #pragma once
 
 #include <monofold/core/traits.hpp>

@@ -29,7 +29,7 @@ MONOFOLD_DEVICE typename Op::State fold_with_block(const Op& op, const Source& s
   if (warp_index() == 0) {
     const auto warps = static_cast<int>((count - 1) >> count_ones(warp_length - 1)) + 1;
     if (lane_index() < warps) state = totals.of[lane_index()];
-    state = fold_lanes<kReduceThreads / kWarpSize>(op, state, warps);
+    state = fold_warp<kReduceThreads / kWarpSize>(op, state, warps);
   }
   return state;
 }

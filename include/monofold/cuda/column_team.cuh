@@ -1,7 +1,7 @@
-// The tree order down a column of threads, and down a column of blocks (see ColumnTeams).
+// The tree order down a column of threads (see ColumnTeams).
 #pragma once
 
-#include <monofold/cuda/block.cuh>
+#include <monofold/cuda/warp.cuh>
 #include <monofold/plan/reduce_tilings.hpp>
 
 namespace monofold::detail::cuda {
@@ -50,34 +50,6 @@ class ColumnTeam {
       }
     }
     return state;
-  }
-
-  // Folds the leaders' totals over the parts of a strip. True in the block that gets the result:
-  // in each group, the last block to finish goes on.
-  MONOFOLD_DEVICE bool gather(const Scratch& scratch, int64_t strip, int part, State& total) const {
-    const int across = teams_.across.value();
-    const int height = teams_.group_height;
-    int count = teams_.parts.value();
-    State* totals =
-        static_cast<State*>(scratch.plain) + strip * (count + teams_.groups - 1) * across + x;
-    uint32_t* tickets = scratch.tickets + strip * teams_.groups;
-    MONOFOLD_NO_UNROLL
-    while (count > 1) {
-      if (leads()) totals[int64_t{part} * across] = total;
-      part >>= height;
-      const int members = min(1 << height, count - (part << height));
-      if (!is_last_block(tickets + part, members)) return false;
-      const int each = ceil_pow2(ceil_div(members, teams_.down));
-      if (active && y * each < members) {
-        total = fold_with_lanes<1, 1>(op_, StoredStates<Op>{op_, totals, across},
-                                      (part << height) + y * each, min(each, members - y * each));
-      }
-      total = fold(total, ceil_div(members, each));
-      totals += int64_t{count} * across;
-      count = ((count - 1) >> height) + 1;
-      tickets += count;
-    }
-    return true;
   }
 
  private:

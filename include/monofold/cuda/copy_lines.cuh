@@ -14,21 +14,26 @@ MONOFOLD_DEVICE const char* align_down(const char* address) {
 }
 
 // Starts copying the vectors that hold `from`, `from + from_step` and so on, to those that hold
-// bytes `to`, `to + to_step` and so on of the stage, up to `end`. Unless they are all `inside` the
-// array, each is checked.
-MONOFOLD_DEVICE void start_copying_vectors(char* stage, int to, int to_step, int end,
+// `to`, `to + to_step` and so on, up to `end`. Unless they are all `inside` the array, each is
+// checked.
+MONOFOLD_DEVICE void start_copying_vectors(char* to, int to_step, const char* end,
                                            const Operand& array, const char* from,
                                            int64_t from_step, bool inside) {
   constexpr int kUnroll = 4;
-  const auto target = [&] { return reinterpret_cast<Vector*>(stage + (to & -kVectorBytes)); };
+  const auto target = [&] { return reinterpret_cast<Vector*>(to - misalignment(from)); };
+  const auto copy_one = [&] {
+    start_copy(target(), reinterpret_cast<const Vector*>(align_down(from)));
+    to += to_step;
+    from += from_step;
+  };
   if (inside) [[likely]] {
     MONOFOLD_NO_UNROLL
-    while (to < end) {
+    while (end - to > (kUnroll - 1) * to_step) {
       MONOFOLD_UNROLL
-      for (int i = 0; i < kUnroll; ++i, to += to_step, from += from_step) {
-        if (to < end) start_copy(target(), reinterpret_cast<const Vector*>(align_down(from)));
-      }
+      for (int i = 0; i < kUnroll; ++i) copy_one();
     }
+    MONOFOLD_NO_UNROLL
+    while (to < end) copy_one();
     return;
   }
   MONOFOLD_NO_UNROLL
@@ -49,7 +54,7 @@ MONOFOLD_DEVICE void start_copying_span(char* stage, const Operand& array, const
   const char* first = align_down(start);
   const int mine = thread_index() * kVectorBytes;
   const int step = block_size() * kVectorBytes;
-  start_copying_vectors(stage, mine, step, end, array, first + mine, step,
+  start_copying_vectors(stage + mine, step, stage + end, array, first + mine, step,
                         first >= array.lowest && first + end <= array.end);
 }
 
@@ -62,9 +67,9 @@ MONOFOLD_DEVICE void start_copying_lines(char* stage, const Operand& array, cons
   const bool inside = align_down(start) >= array.lowest && end <= array.end;
   MONOFOLD_NO_UNROLL
   for (int i = thread_index() % lines.threads; i < lines.vectors; i += lines.threads.value()) {
-    const int offset = misalignment(start) + i * kVectorBytes;
-    start_copying_vectors(stage, offset + first_line * lines.pitch, lines.at_once * lines.pitch,
-                          offset + count * lines.pitch, array,
+    char* line = stage + misalignment(start) + i * kVectorBytes;
+    start_copying_vectors(line + first_line * lines.pitch, lines.at_once * lines.pitch,
+                          line + count * lines.pitch, array,
                           start + first_line * lines.stride + i * kVectorBytes,
                           lines.at_once * lines.stride, inside);
   }

@@ -15,7 +15,7 @@
 #define MONOFOLD_KERNEL(name, Kernel)                                                   \
   extern "C" __global__ void __launch_bounds__(Kernel::kMaxThreads, Kernel::kMinBlocks) \
       name(const __grid_constant__ Kernel::Arguments arguments) {                       \
-    ::monofold::detail::cuda::follow_previous_kernel();                                 \
+    ::monofold::detail::cuda::follow_previous_kernel<Kernel>(arguments);                \
     Kernel::run(arguments);                                                             \
   }
 
@@ -36,8 +36,19 @@ struct alignas(16) Vector {
 
 // A launch may overlap with the stream's previous kernel, which hides the gap between the two. This
 // waits for that kernel's results, and then lets the next one be set up in the same way.
-MONOFOLD_DEVICE void follow_previous_kernel() {
+//
+// Memory would stand idle while the previous kernel's last blocks end. So the blocks that start
+// first call Kernel::prefetch(arguments), if there is one, which may do nothing but prefetch.
+template <class Kernel>
+MONOFOLD_DEVICE void follow_previous_kernel(
+    [[maybe_unused]] const typename Kernel::Arguments& arguments) {
 #if MONOFOLD_HOPPER
+  if constexpr (requires { Kernel::prefetch(arguments); }) {
+    constexpr uint32_t kResidentBlocks = 8;
+    uint32_t multiprocessors;
+    asm("mov.u32 %0, %%nsmid;" : "=r"(multiprocessors));
+    if (blockIdx.x < multiprocessors * kResidentBlocks) Kernel::prefetch(arguments);
+  }
   asm volatile("griddepcontrol.wait;" ::: "memory");
   asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
@@ -187,6 +198,11 @@ MONOFOLD_DEVICE void prefetch([[maybe_unused]] const Vector* first, [[maybe_unus
 #if MONOFOLD_HOPPER
   asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(first), "r"(count * 16));
 #endif
+}
+
+// The same for one byte, and those that memory delivers with it.
+MONOFOLD_DEVICE void prefetch(const char* byte) {
+  asm volatile("prefetch.global.L2 [%0];" ::"l"(byte));
 }
 
 // ---- Talking to other threads

@@ -32,6 +32,9 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
   template <int I>
   using Stored = Field<I, Tuple<typename Reads::Stored..., Results...>>;
 
+  template <int I>
+  static constexpr Access kAccess = Field<I, Tuple<Reads...>>::kAccess;
+
   // A Tuple with a Holder<Read> for each input.
   template <template <class> class Holder>
   using PerInput = Tuple<Holder<Reads>...>;

@@ -2,6 +2,7 @@
 // `Width` columns each, and walk down.
 #pragma once
 
+#include <monofold/cuda/block.cuh>
 #include <monofold/cuda/column_team.cuh>
 #include <monofold/cuda/job.cuh>
 #include <monofold/cuda/scattered_run.cuh>
@@ -49,6 +50,16 @@ class ColumnSource {
     }
   }
 
+  MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      if constexpr (Job::template kAccess<I> == Access::strided) {
+        MONOFOLD_NO_UNROLL
+        for (int k = 0; k < count; ++k)
+          cuda::prefetch(columns_[I] + (first + k) * arrays_.operands[I].folded_strides[0]);
+      }
+    });
+  }
+
   MONOFOLD_DEVICE Fetched fetch(int64_t first, int count) const {
     Fetched runs;
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
@@ -83,6 +94,21 @@ struct ReduceColumns {
   static constexpr int kMaxThreads = kReduceThreads;
   static constexpr int kMinBlocks = 3;
 
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+    const ColumnTeams& teams = call.tiling.teams;
+    const Layout& layout = call.arrays.layout;
+    const auto block = static_cast<int>(block_index());
+    const int64_t column =
+        (int64_t{block % teams.strips} * teams.across.value() + thread_index() % teams.across) *
+        Width;
+    const int64_t first =
+        (int64_t{block / teams.strips} * teams.down + thread_index() / teams.across) *
+        call.tiling.thread_length;
+    if (column >= layout.kept.count) return;
+    ColumnSource<Job, Width, Run>(call.arrays, column)
+        .prefetch(first, static_cast<int>(clamp<int64_t>(layout.folded.count - first, 0, Run)));
+  }
+
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const ColumnTeams& teams = call.tiling.teams;
     const Layout& layout = call.arrays.layout;
@@ -107,7 +133,7 @@ struct ReduceColumns {
     }
     total = team.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
     if constexpr (Split) {
-      if (!team.gather(call.scratch, strip, part, total)) return;
+      if (!gather(call, op, team, strip, part, total)) return;
     }
     if (team.leads()) {
       MONOFOLD_UNROLL
@@ -118,6 +144,38 @@ struct ReduceColumns {
  private:
   using Op = SideBySide<typename Job::Op, Width>;
   using State = typename Op::State;
+
+  // Folds the leaders' totals over the parts of a strip. True in the block that gets the result:
+  // in each group, the last block to finish goes on.
+  MONOFOLD_DEVICE static bool gather(const Arguments& call, const Op& op,
+                                     const ColumnTeam<Op>& team, int64_t strip, int part,
+                                     State& total) {
+    const ColumnTeams& teams = call.tiling.teams;
+    const int across = teams.across.value();
+    const int height = call.tiling.group_height;
+    int count = teams.parts.value();
+    State* totals = static_cast<State*>(call.scratch.plain) +
+                    strip * (count + call.tiling.groups - 1) * across + team.x;
+    uint32_t* tickets = call.scratch.tickets + strip * call.tiling.groups;
+    MONOFOLD_NO_UNROLL
+    while (count > 1) {
+      if (team.leads()) totals[int64_t{part} * across] = total;
+      part >>= height;
+      const int members = min(1 << height, count - (part << height));
+      if (!is_last_block(tickets + part, members)) return false;
+      const int each = ceil_pow2(ceil_div(members, teams.down));
+      if (team.active && team.y * each < members) {
+        total = fold_with_lanes<1, 1>(op, StoredStates<Op>{op, totals, across},
+                                      (part << height) + team.y * each,
+                                      min(each, members - team.y * each));
+      }
+      total = team.fold(total, ceil_div(members, each));
+      totals += int64_t{count} * across;
+      count = ((count - 1) >> height) + 1;
+      tickets += count;
+    }
+    return true;
+  }
 };
 
 }  // namespace monofold::detail::cuda

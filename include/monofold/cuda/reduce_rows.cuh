@@ -17,6 +17,22 @@ struct ReduceRows {
   static constexpr int kMaxThreads = kReduceThreads;
   static constexpr int kMinBlocks = 4;
 
+  // The first step of each warp, or of each group of lanes.
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call)
+    requires(What == RowOf::elements)
+  {
+    const auto [row, part] = place(call);
+    const int64_t first =
+        Who == Team::lanes
+            ? 0
+            : (part * int64_t{block_size() / kWarpSize} + warp_index()) * call.tiling.warp_length;
+    const auto count =
+        static_cast<int>(clamp<int64_t>(call.tiling.length - first, 0, Lanes * Run * Unroll));
+    if (lane_index() % Lanes == 0 && row < call.arrays.layout.kept.count) {
+      source(call, row).prefetch(first, count);
+    }
+  }
+
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     if constexpr (Who == Team::lanes) {
       fold_whole_rows(call);
@@ -30,6 +46,24 @@ struct ReduceRows {
     State of[kMaxClusterSize];
   };
 
+  struct Place {
+    int64_t row;
+    int part;
+  };
+
+  MONOFOLD_DEVICE static Place place(const Arguments& call) {
+    const auto block = static_cast<int>(block_index());
+    if constexpr (Who == Team::lanes) {
+      return {
+          static_cast<int64_t>((uint64_t{block_index()} * block_size() + thread_index()) / Lanes),
+          0};
+    } else if constexpr (Who == Team::block) {
+      return {block, 0};
+    } else {
+      return {block / call.tiling.parts, block % call.tiling.parts};
+    }
+  }
+
   MONOFOLD_DEVICE static auto source(const Arguments& call, int64_t row) {
     if constexpr (What == RowOf::totals) {
       return StoredStates<Op>{
@@ -42,21 +76,18 @@ struct ReduceRows {
 
   MONOFOLD_DEVICE static void fold_whole_rows(const Arguments& call) {
     const Layout& layout = call.arrays.layout;
-    const uint64_t thread = uint64_t{block_index()} * block_size() + thread_index();
-    const auto row = static_cast<int64_t>(thread / Lanes);
+    const int64_t row = place(call).row;
     // Lanes past the last row fold it again, since every lane takes part in a shuffle.
     const State total = fold_with_lanes<Lanes, Unroll>(
         call.arrays.parameters.template as<Op>(), source(call, min(row, layout.kept.count - 1)), 0,
         call.tiling.length);
-    if (thread % Lanes == 0 && row < layout.kept.count) Job::store(call.arrays, row, total);
+    if (lane_index() % Lanes == 0 && row < layout.kept.count) Job::store(call.arrays, row, total);
   }
 
   MONOFOLD_DEVICE static void fold_part_of_row(const Arguments& call) {
     if constexpr (Who == Team::cluster) cluster_arrive_relaxed();
     const Op& op = call.arrays.parameters.template as<Op>();
-    const auto block = static_cast<int>(block_index());
-    const int row = Who == Team::block ? block : block / call.tiling.parts;
-    const int part = Who == Team::block ? 0 : block % call.tiling.parts;
+    const auto [row, part] = place(call);
     const int64_t part_length = call.tiling.warp_length * (block_size() / kWarpSize);
     const int64_t first = part * part_length;
 
@@ -77,8 +108,8 @@ struct ReduceRows {
     cluster_wait();
     if (part != 0 || warp_index() != 0) return false;
     if (lane_index() < call.tiling.parts.value()) total = totals.of[lane_index()];
-    total = fold_lanes<kMaxClusterSize>(call.arrays.parameters.template as<Op>(), total,
-                                        call.tiling.parts.value());
+    total = fold_warp<kMaxClusterSize>(call.arrays.parameters.template as<Op>(), total,
+                                       call.tiling.parts.value());
     return true;
   }
 

@@ -17,24 +17,17 @@ struct ReduceTiles {
   static constexpr int kMaxThreads = kMaxTileThreads;
   static constexpr int kMinBlocks = 2;
 
-  MONOFOLD_DEVICE static void run(const Arguments& call) {
-    const TilesTiling& tiling = call.tiling;
-    // Blocks that run at the same time read the same rows.
-    const auto block = static_cast<int>(block_index());
-    const int strip = block % tiling.teams.strips;
-    const int rest = block / tiling.teams.strips;
-    const int stack = Who == Share::blocks ? rest / tiling.teams.parts : rest;
-    const int64_t slab = int64_t{stack} * tiling.slabs;
-    const int64_t column = int64_t{strip} * tiling.columns.value();
-    const Tile tile{call, slab * tiling.slab_stride + column * kSize, slab * tiling.width + column,
-                    static_cast<int>(min<int64_t>(tiling.slabs, tiling.slab_count - slab)),
-                    static_cast<int>(min<int64_t>(tiling.columns.value(), tiling.width - column))};
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+    const Tile tile = my_tile(call);
+    const int64_t first = tile.part * call.tiling.part_stride;
+    tile.prefetch(first, tile.rows_from(first));
+  }
 
+  MONOFOLD_DEVICE static void run(const Arguments& call) {
     if constexpr (Who <= Share::thread) {
-      fold_alone(call, tile);
+      fold_alone(call, my_tile(call));
     } else {
-      fold_in_teams(call, tile, int64_t{stack} * tiling.teams.strips.value() + strip,
-                    Who == Share::blocks ? rest % tiling.teams.parts : 0);
+      fold_in_teams(call, my_tile(call));
     }
   }
 
@@ -55,8 +48,16 @@ struct ReduceTiles {
     int64_t first_sequence;
     int slabs;
     int columns;
+    int part;
 
     MONOFOLD_DEVICE int sequences() const { return slabs * columns; }
+
+    // How many a step has.
+    MONOFOLD_DEVICE int rows_from(int64_t row) const {
+      const int64_t left = call.arrays.layout.folded.count - row;
+      if constexpr (Who <= Share::thread) return static_cast<int>(left);
+      return static_cast<int>(min<int64_t>(call.tiling.chunk * call.tiling.teams.down, left));
+    }
 
     // A barrier must come between two calls.
     MONOFOLD_DEVICE Staged load(int64_t first_row, int rows) const {
@@ -78,6 +79,27 @@ struct ReduceTiles {
       wait_for_copies();
       sync_block();
       return staged;
+    }
+
+    MONOFOLD_DEVICE void prefetch(int64_t first_row, int rows) const {
+      const int lines = Kind == Line::row ? rows : Kind == Line::slab ? slabs : 1;
+      const int bytes = (Kind == Line::row    ? 1
+                         : Kind == Line::slab ? rows
+                                              : slabs * rows) *
+                        columns * kSize;
+      if (bytes < 2 * kVectorBytes) return;
+      // A warp's lanes prefetch in turn, so neighbouring lines go to different warps.
+      MONOFOLD_NO_UNROLL
+      for (int line = lane_index() * (block_size() / kWarpSize) + warp_index(); line < lines;
+           line += block_size()) {
+        MONOFOLD_UNROLL
+        for (int i = 0; i < Job::kInputs; ++i) {
+          const Operand& array = call.arrays.operands[i];
+          prefetch_bytes(array.data + offset + first_row * array.folded_strides[0] +
+                             line * call.tiling.lines.stride,
+                         bytes);
+        }
+      }
     }
 
     MONOFOLD_DEVICE int chunks(int rows) const {
@@ -102,6 +124,22 @@ struct ReduceTiles {
     }
   };
 
+  // Blocks that run at the same time read the same rows.
+  MONOFOLD_DEVICE static Tile my_tile(const Arguments& call) {
+    const TilesTiling& tiling = call.tiling;
+    const auto block = static_cast<int>(block_index());
+    const int rest = block / tiling.teams.strips;
+    const int stack = Who == Share::blocks ? rest / tiling.teams.parts : rest;
+    const int64_t slab = int64_t{stack} * tiling.slabs;
+    const int64_t column = int64_t{block % tiling.teams.strips} * tiling.columns.value();
+    return {call,
+            slab * tiling.slab_stride + column * kSize,
+            slab * tiling.width + column,
+            static_cast<int>(min<int64_t>(tiling.slabs, tiling.slab_count - slab)),
+            static_cast<int>(min<int64_t>(tiling.columns.value(), tiling.width - column)),
+            Who == Share::blocks ? rest % tiling.teams.parts : 0};
+  }
+
   MONOFOLD_DEVICE static const Op& op(const Arguments& call) {
     return call.arrays.parameters.template as<Op>();
   }
@@ -119,36 +157,40 @@ struct ReduceTiles {
     }
   }
 
-  MONOFOLD_DEVICE static void fold_in_teams(const Arguments& call, const Tile& tile, int64_t strip,
-                                            int part) {
+  MONOFOLD_DEVICE static void fold_in_teams(const Arguments& call, const Tile& tile) {
     const TilesTiling& tiling = call.tiling;
+    const int part = tile.part;
     auto* totals = reinterpret_cast<State*>(reinterpret_cast<char*>(dynamic_shared()) +
                                             Job::kInputs * tiling.stage_bytes);
     const ColumnTeam<Op> team(op(call), tiling.teams, tile.sequences(), totals);
     const int start = tile.start_of(team.x) + team.y * tiling.chunk_pitch;
-    const int step_rows = tiling.chunk * tiling.teams.down;
-    const int64_t first = int64_t{part} * tiling.steps * step_rows;
-    const int64_t length = call.arrays.layout.folded.count - first;
-    const int steps = part + 1 < tiling.teams.parts.value() ? tiling.steps : tiling.last_steps;
+    const int steps = part < tiling.long_parts ? tiling.steps : tiling.short_steps;
 
     State total = fold_in_turn<kMaxStepHeight>(op(call), steps, [&](int step) {
-      const int64_t done = int64_t{step} * step_rows;
-      const auto rows = static_cast<int>(min<int64_t>(step_rows, length - done));
+      const int64_t first = part * tiling.part_stride + step * tiling.step_stride;
+      const int rows = tile.rows_from(first);
       if (step > 0) sync_block();
-      const Staged staged = tile.load(first + done, rows);
+      const Staged staged = tile.load(first, rows);
+      // Keeps memory busy with the next step while this one is folded.
+      if (tiling.prefetches && step + 1 < steps) {
+        tile.prefetch(first + tiling.step_stride, tile.rows_from(first + tiling.step_stride));
+      }
       const int skipped = team.y * tiling.chunk;
       State state = op(call).identity();
       if (team.active && skipped < rows) {
-        state = fold_chunk(call, staged, start, first + done + skipped,
-                           min(tiling.chunk, rows - skipped));
+        state = fold_chunk(call, staged, start, first + skipped, min(tiling.chunk, rows - skipped));
       }
       return AnyOrder<Op> ? state : team.fold(state, tile.chunks(rows));
     });
     if constexpr (AnyOrder<Op>) total = team.fold(total, tiling.teams.down);
+    if (!team.leads()) return;
     if constexpr (Who == Share::blocks) {
-      if (!team.gather(call.scratch, strip, part, total)) return;
+      static_cast<State*>(
+          call.scratch.plain)[(tile.first_sequence + team.x) * tiling.teams.parts.value() + part] =
+          total;
+    } else {
+      tile.store(team.x, total);
     }
-    if (team.leads()) tile.store(team.x, total);
   }
 
   MONOFOLD_DEVICE static int row_pitch(const Arguments& call) {

@@ -46,6 +46,17 @@ class ContiguousRun {
     }
   }
 
+  // Takes the elements from `first` on from another run. Both have settled.
+  MONOFOLD_DEVICE void splice(const ContiguousRun& other, int first) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N * kSize / 4; ++i) {
+      const int kept_bytes = first * kSize - 4 * i;
+      uint32_t theirs = kept_bytes >= 4 ? 0 : ~0U;
+      if constexpr (kSize < 4) theirs <<= 8 * clamp(kept_bytes, 0, 3);
+      words_[i] = (words_[i] & ~theirs) | (other.words_[i] & theirs);
+    }
+  }
+
   MONOFOLD_DEVICE T operator[](int i) const { return unpack<T>(words_, i); }
 
  private:
@@ -74,14 +85,50 @@ class ContiguousRun {
   int shift_;
 };
 
-// One sequence of a job's inputs, as a source for fold_with_lanes. If it is `Piecewise`, its
-// elements are side by side only along the fastest of its axes, which no run leaves.
+// N elements of a sequence along several axes, the fastest of which has at least N side by side.
+template <class T, int N>
+class PiecewiseRun {
+ public:
+  MONOFOLD_DEVICE void fetch(const Layout& layout, const Operand& array, const char* row,
+                             int64_t first, int count) {
+    const Extents& axes = layout.folded;
+    const int64_t piece = first / axes.extents[0];
+    const int64_t place = first - piece * axes.extents[0];
+    const auto start_of = [&](int64_t number) {
+      return row + (axes.rank == 2 ? number * array.folded_strides[1]
+                                   : axes.offset(number * axes.extents[0], array.folded_strides));
+    };
+    const auto room = static_cast<int>(min<int64_t>(axes.extents[0] - place, N));
+    head_.fetch(layout, array, start_of(piece), place, min(count, room));
+    in_head_ = room < count ? room : N;
+    if (in_head_ < N) tail_.fetch(layout, array, start_of(piece + 1), -room, count);
+  }
+
+  MONOFOLD_DEVICE void settle() {
+    head_.settle();
+    if (in_head_ < N) {
+      tail_.settle();
+      head_.splice(tail_, in_head_);
+    }
+  }
+
+  MONOFOLD_DEVICE T operator[](int i) const { return head_[i]; }
+
+ private:
+  ContiguousRun<T, N, true> head_;
+  ContiguousRun<T, N, true> tail_{};
+  int in_head_;
+};
+
+// One sequence of a job's inputs, as a source for fold_with_lanes.
 template <class Job, int Run, bool Piecewise = false>
 class RowSource {
   template <class Read>
-  using RunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
-                   ContiguousRun<typename Read::Stored, Run, Read::kAccess == Access::shifted>,
-                   ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested>>;
+  using PlainRunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
+                        ContiguousRun<typename Read::Stored, Run, Read::kAccess == Access::shifted>,
+                        ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested>>;
+  template <class Read>
+  using RunOf = If<Piecewise, PiecewiseRun<typename Read::Stored, Run>, PlainRunOf<Read>>;
 
  public:
   static constexpr int kRun = Run;
@@ -93,13 +140,19 @@ class RowSource {
       rows_[i] = arrays.operands[i].sequence(arrays.layout, row);
   }
 
+  MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      constexpr int kSize = sizeof(typename Job::template Stored<I>);
+      if (!Piecewise && Job::template kAccess<I> <= Access::shifted &&
+          count * kSize >= 2 * kVectorBytes)
+        prefetch_bytes(rows_[I] + first * kSize, count * kSize);
+    });
+  }
+
   MONOFOLD_DEVICE Fetched fetch(int64_t first, int count) const {
     Fetched runs;
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
-      const Operand& array = arrays_.operands[I];
-      const char* start = rows_[I];
-      if constexpr (Piecewise) start += arrays_.layout.folded.offset(first, array.folded_strides);
-      field(i, runs).fetch(arrays_.layout, array, start, Piecewise ? 0 : first, count);
+      field(i, runs).fetch(arrays_.layout, arrays_.operands[I], rows_[I], first, count);
     });
     return runs;
   }

@@ -53,6 +53,26 @@ MONOFOLD_DEVICE typename Op::State fold_lanes(const Op& op, typename Op::State s
   return state;
 }
 
+// What an operator's fold_warp is given.
+struct WarpMaximum {
+  MONOFOLD_DEVICE uint32_t operator()(uint32_t mine) const { return warp_max(mine); }
+  MONOFOLD_DEVICE uint64_t operator()(uint64_t mine) const {
+    const uint32_t high = warp_max(static_cast<uint32_t>(mine >> 32));
+    return uint64_t{high} << 32 | warp_max(mine >> 32 == high ? static_cast<uint32_t>(mine) : 0);
+  }
+};
+
+// Lane 0 gets the fold of the first `count` lanes' states; count <= Most.
+template <int Most = kWarpSize, class Op>
+MONOFOLD_DEVICE typename Op::State fold_warp(const Op& op, const typename Op::State& state,
+                                             int count) {
+  if constexpr (requires { op.fold_warp(state, WarpMaximum{}); }) {
+    return op.fold_warp(lane_index() < count ? state : op.identity(), WarpMaximum{});
+  } else {
+    return fold_lanes<Most>(op, state, count);
+  }
+}
+
 // Folds `count` elements of a source, from `first` on, with each group of `Lanes` lanes; the
 // group's first lane gets the result. `count` is at least 1, and the same throughout the warp.
 //
@@ -95,7 +115,9 @@ MONOFOLD_DEVICE typename Op::State fold_with_lanes(const Op& op, const Source& s
     if (step < whole_steps) return fold_step(start, kStep);
     return fold_step(start, static_cast<int>(count & (kStep - 1)));
   });
-  if constexpr (AnyOrder<Op>) {
+  if constexpr (AnyOrder<Op> && Lanes == kWarpSize) {
+    return fold_warp(op, state, Lanes);
+  } else if constexpr (AnyOrder<Op>) {
     return fold_lanes<Lanes>(op, state, Lanes);
   } else {
     return state;

@@ -1,9 +1,7 @@
 // Plans the kernel that reads columns straight from global memory.
 #pragma once
 
-#include <monofold/plan/access.hpp>
-#include <monofold/plan/column_teams.hpp>
-#include <monofold/plan/tuning.hpp>
+#include <monofold/plan/reduce_rows_plan.hpp>
 
 namespace monofold::detail {
 
@@ -38,7 +36,7 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, con
   plan.accesses.fill(nested ? Access::nested : Access::strided);
   plan.width = column_width(problem);
   plan.run = clamp(floor_pow2(tuning.column_run_bytes / (plan.width * problem.input_bytes())), 1,
-                   nested ? kMaxRun / 2 : kMaxRun);
+                   nested ? tuning.column_nested_run : kMaxRun);
 
   const int64_t groups = problem.sequences() / plan.width;
   const int64_t steps = max<int64_t>(ceil_div(problem.length(), plan.run), 1);
@@ -57,9 +55,19 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, con
   const int64_t strips = ceil_div(groups, teams.across.value());
   teams.strips = Divisor(strips);
   const int state_bytes = plan.width * problem.op.state_bytes;
-  plan.tiling.thread_length =
-      plan.run * split_columns(problem, strips, ceil_div(steps, teams.down), wanted_steps,
-                               state_bytes, teams, plan.launch);
+  plan.tiling.group_height = floor_log2(teams.down * kPartsPerThread);
+  for (int64_t thread_steps = wanted_steps;; thread_steps *= 2) {
+    const auto parts = static_cast<int>(ceil_div(steps, thread_steps * teams.down));
+    plan.tiling.thread_length = thread_steps * plan.run;
+    plan.tiling.groups = gather_groups(parts, plan.tiling.group_height);
+    teams.parts = Divisor(parts);
+    const int64_t totals = strips * (parts + plan.tiling.groups - 1) * teams.across.value();
+    plan.launch.scratch = {strips * plan.tiling.groups, 0, totals * state_bytes};
+    if (parts == 1 ||
+        totals * state_bytes + 4 * plan.launch.scratch.tickets <= scratch_allowance(problem))
+      break;
+  }
+  plan.launch.blocks = strips * teams.parts.value();
   plan.launch.threads = round_up(teams.across.value() * teams.down, kWarpSize);
   plan.launch.shared_bytes = plan.launch.threads * state_bytes;
   return plan;

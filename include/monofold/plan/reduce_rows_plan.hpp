@@ -29,10 +29,10 @@ inline int lanes_for_row(int64_t runs, const Tuning& tuning) {
   return lanes;
 }
 
-// Whether the rows lie along several axes, of which the fastest holds whole runs side by side.
+// Whether the rows lie along several axes, of which the fastest holds a run side by side.
 inline bool lies_in_pieces(const Problem& problem, int run) {
   const Extents& folded = problem.arrays.layout.folded;
-  bool fits = folded.rank > 1 && folded.extents[0] % run == 0;
+  bool fits = folded.rank > 1 && folded.extents[0] >= run;
   for (int i = 0; i < problem.op.inputs; ++i) {
     const int size = problem.element_size(i);
     fits =
@@ -45,7 +45,11 @@ inline void choose_row_loads(const Problem& problem, const Tuning& tuning, RowsP
   constexpr int kMaxRun = 32;
   plan.run = clamp(floor_pow2(tuning.row_run_bytes / problem.input_bytes()), 1, kMaxRun);
   plan.unroll = tuning.row_unroll;
-  if (lies_in_pieces(problem, plan.run)) {
+  const int64_t piece = min<int64_t>(problem.arrays.layout.folded.extents[0],
+                                     tuning.row_piece_run_bytes / problem.input_bytes());
+  if (const int run = min(plan.run, static_cast<int>(floor_pow2(piece)));
+      lies_in_pieces(problem, run)) {
+    plan.run = run;
     plan.what = RowOf::pieces;
     plan.accesses.fill(Access::shifted);
     return;
@@ -68,22 +72,22 @@ inline void choose_row_loads(const Problem& problem, const Tuning& tuning, RowsP
 inline void choose_row_teams(const Problem& problem, int64_t length, int item_bytes,
                              const GpuFacts& gpu, const Tuning& tuning, RowsPlan& plan) {
   constexpr int kMaxWarps = kReduceThreads / kWarpSize;
+  constexpr int kResidentWarps = 32;
   plan.tiling.length = length;
   // A step is what a warp loads at once.
   const int64_t rows = problem.sequences();
   const int64_t step_length = int64_t{kWarpSize} * plan.run * plan.unroll;
   const int64_t steps = ceil_div(length, step_length);
   const int64_t wanted_warps = int64_t{gpu.multiprocessors} * tuning.row_warps_wanted;
-  const bool fills_gpu = rows * steps >= wanted_warps / 4;
-  int64_t warp_steps = floor_pow2(
-      min(rows * steps / wanted_warps, tuning.row_warp_bytes / (step_length * item_bytes)));
+  const bool fills_gpu = rows * steps >= int64_t{gpu.multiprocessors} * kResidentWarps;
+  const int64_t most_steps = tuning.row_warp_bytes / (step_length * item_bytes);
+  int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, most_steps));
 
   if (steps <= warp_steps ||
-      (rows >= wanted_warps && steps <= warp_steps * tuning.row_unsplit_warps)) {
+      (rows >= 4 * wanted_warps && steps <= warp_steps * tuning.row_unsplit_warps)) {
     const int64_t runs = ceil_div(length, plan.run * plan.unroll);
     plan.lanes = fills_gpu ? lanes_for_row(runs, tuning) : kWarpSize;
-    const int threads = fills_gpu ? kReduceThreads : tuning.row_small_threads;
-    plan.launch = {ceil_div(rows * plan.lanes, threads), threads, 1, {}};
+    plan.launch = {ceil_div(rows * plan.lanes, kReduceThreads), kReduceThreads, 1, {}};
     return;
   }
 
@@ -109,6 +113,25 @@ inline void choose_row_teams(const Problem& problem, int64_t length, int item_by
     plan.launch.scratch.tickets =
         rows * plan.tiling.mailboxes * 2 * ceil_div(problem.op.state_bytes, 4);
   }
+}
+
+// The second of two kernels, for `count` totals of each sequence. One lease serves both launches,
+// so this sets the first one's scratch.
+inline RowsPlan plan_totals(const Problem& problem, int64_t count, const GpuFacts& gpu,
+                            const Tuning& tuning, Launch& first) {
+  RowsPlan plan;
+  plan.what = RowOf::totals;
+  plan.run = stored_states_run(problem.op.state_bytes);
+  plan.unroll = 1;
+  choose_row_teams(problem, count, problem.op.state_bytes, gpu, tuning, plan);
+  first.scratch = plan.launch.scratch;
+  first.scratch.plain_bytes = problem.sequences() * count * problem.op.state_bytes;
+  return plan;
+}
+
+// What a reduction may ask for, so that it has under 1% of its input plus 1 MiB after rounding.
+inline int64_t scratch_allowance(const Problem& problem) {
+  return (problem.sequences() * problem.length() / 100 * problem.input_bytes() + (1 << 20)) / 8 * 7;
 }
 
 inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {

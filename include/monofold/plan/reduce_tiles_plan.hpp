@@ -1,9 +1,7 @@
 // Plans the kernel that folds tiles from shared memory (see TilesTiling).
 #pragma once
 
-#include <monofold/plan/access.hpp>
-#include <monofold/plan/column_teams.hpp>
-#include <monofold/plan/tuning.hpp>
+#include <monofold/plan/reduce_rows_plan.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -18,6 +16,7 @@ struct TilesPlan {
   Share share = Share::thread;
   TilesTiling tiling{};
   Launch launch;
+  RowsPlan of_totals;  // if blocks share a sequence
 };
 
 class TilePlanner {
@@ -37,7 +36,9 @@ class TilePlanner {
     sharers_ = 2 * length_ <= 3 * tiling_.chunk ? 1 : ceil_div(length_, tiling_.chunk);
 
     const bool packed = row_stride_ == tiling_.width * size_;
-    if (packed && slabs_in_tile() * tiling_.width >= tuning_.tile_least_sequences) {
+    if (tiling_.width == 1 && length_ > tuning_.tile_row_length * kVectorBytes / (size_ * size_))
+      return std::nullopt;
+    if (packed && slabs_in_tile() * tiling_.width >= least_sequences()) {
       take_whole_slabs();
     } else if (tiling_.width == 1) {
       return std::nullopt;
@@ -85,6 +86,9 @@ class TilePlanner {
     return true;
   }
 
+  // With fewer, a warp spans many chunks of one sequence, which all start in one bank.
+  int least_sequences() const { return tuning_.tile_least_bytes / size_; }
+
   int64_t slabs_in_tile() const {
     if (sharers_ > 1) return tuning_.tile_threads * 3 / 2 / (sharers_ * tiling_.width);
     return max<int64_t>(tile_length_ / length_, tuning_.tile_threads) / tiling_.width;
@@ -95,8 +99,7 @@ class TilePlanner {
     if (sharers_ > 1)
       slabs = min(slabs, ceil_div<int64_t>(tuning_.tile_threads, sharers_ * tiling_.width));
     if (sharers_ > 1)
-      slabs = max(slabs, min(slabs_in_tile(),
-                             ceil_div<int64_t>(tuning_.tile_least_sequences, tiling_.width)));
+      slabs = max(slabs, min(slabs_in_tile(), ceil_div<int64_t>(least_sequences(), tiling_.width)));
     // Then the tiles' inputs and outputs both start on whole sectors.
     if (slabs >= 2 * kWarpSize) slabs -= slabs % kWarpSize;
     tiling_.slabs = static_cast<int>(min(slabs, tiling_.slab_count));
@@ -128,7 +131,7 @@ class TilePlanner {
     take_columns(tiling_.width);
     tiling_.row_pitch = static_cast<int>(row_stride_);
     tiling_.chunk_pitch = tiling_.chunk * tiling_.row_pitch;
-    if (row_stride_ < kBankBytes) {
+    if (row_stride_ < kBankBytes && sharers_ > 1) {
       // A warp spans several chunks, whose rows have to start in different banks.
       plan_.line = Line::chunk;
       const int least = lay_out_lines(tiling_.chunk_pitch, tiling_.chunk_pitch);
@@ -136,11 +139,8 @@ class TilePlanner {
           max(least, tiling_.chunk_pitch + round_up(tiling_.row_pitch, kVectorBytes));
       tiling_.lines.pitch = tiling_.chunk_pitch;
     }
-    tiling_.stage_bytes = tiling_.teams.down * tiling_.chunk_pitch;
-    if (sharers_ == 1)
-      tiling_.stage_bytes =
-          max<int>(tiling_.stage_bytes,
-                   static_cast<int>(ceil_div(length_, tiling_.chunk)) * tiling_.chunk_pitch);
+    tiling_.stage_bytes = sharers_ == 1 ? static_cast<int>(length_ * row_stride_)
+                                        : tiling_.teams.down * tiling_.chunk_pitch;
   }
 
   void take_strips() {
@@ -212,23 +212,53 @@ class TilePlanner {
         plan_.run = static_cast<int>(length_);
       }
     } else {
-      const int64_t steps = ceil_div(sharers_, teams.down);
-      const int64_t wanted_blocks = int64_t{gpu_.multiprocessors} * tuning_.tile_blocks_wanted;
-      const int64_t wanted_steps =
-          tiles >= wanted_blocks / 2 ? ceil_pow2(steps) : floor_pow2(tiles * steps / wanted_blocks);
-      tiling_.steps = static_cast<int>(
-          split_columns(problem_, tiles, steps, min<int64_t>(wanted_steps, 1 << kMaxStepHeight),
-                        problem_.op.state_bytes, teams, launch));
-      tiling_.last_steps = static_cast<int>((steps - 1) % tiling_.steps) + 1;
-      plan_.share = teams.parts.value() > 1 ? Share::blocks : Share::threads;
       launch.threads = round_up(sequences * teams.down, kWarpSize);
       launch.shared_bytes += launch.threads * problem_.op.state_bytes;
+      split_into_parts(tiles);
     }
     if (plan_.line != Line::tile) {
       const int turns = ceil_div(tiling_.lines.vectors, launch.threads);
       tiling_.lines.threads = Divisor(ceil_div(tiling_.lines.vectors, turns));
       tiling_.lines.at_once = launch.threads / tiling_.lines.threads;
     }
+  }
+
+  void split_into_parts(int64_t tiles) {
+    constexpr int kResidentThreads = 1024;
+    Launch& launch = plan_.launch;
+    const int64_t steps = ceil_div(sharers_, tiling_.teams.down);
+    const int64_t step_rows = int64_t{tiling_.teams.down} * tiling_.chunk;
+    const int64_t wave = int64_t{gpu_.multiprocessors} *
+                         clamp(gpu_.block_shared_bytes / (launch.shared_bytes + kStaticSharedBytes),
+                               1, kResidentThreads / launch.threads);
+    const int64_t affordable =
+        scratch_allowance(problem_) / (problem_.sequences() * problem_.op.state_bytes);
+    int64_t parts = clamp<int64_t>(min(wave * tuning_.tile_waves / tiles, affordable),
+                                   ceil_div(steps, 1 << kMaxStepHeight), steps);
+
+    if (problem_.op.any_order) {
+      // A last wave of a few blocks could not keep memory busy.
+      if (tiles * parts > wave)
+        parts = max(tiles * parts / wave * wave / tiles, ceil_div(steps, 1 << kMaxStepHeight));
+      // The parts take turns, so that blocks that run together read neighbouring rows.
+      tiling_.long_parts = static_cast<int>(steps % parts);
+      tiling_.short_steps = static_cast<int>(steps / parts);
+      tiling_.steps = tiling_.short_steps + 1;
+      tiling_.part_stride = step_rows;
+      tiling_.step_stride = parts * step_rows;
+    } else {
+      tiling_.steps = static_cast<int>(ceil_pow2(ceil_div(steps, parts)));
+      parts = ceil_div(steps, tiling_.steps);
+      tiling_.long_parts = static_cast<int>(parts - 1);
+      tiling_.short_steps = static_cast<int>(steps - (parts - 1) * tiling_.steps);
+      tiling_.part_stride = tiling_.steps * step_rows;
+      tiling_.step_stride = step_rows;
+    }
+    tiling_.prefetches = tuning_.tile_prefetches != 0;
+    tiling_.teams.parts = Divisor(parts);
+    launch.blocks = tiles * parts;
+    plan_.share = parts > 1 ? Share::blocks : Share::threads;
+    if (parts > 1) plan_.of_totals = plan_totals(problem_, parts, gpu_, tuning_, launch);
   }
 
   const Problem& problem_;

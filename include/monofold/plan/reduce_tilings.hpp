@@ -17,7 +17,7 @@ enum class Team {
 // What the row kernel folds.
 enum class RowOf {
   elements,
-  pieces,  // elements that are side by side in pieces, each a whole number of runs
+  pieces,  // elements that are side by side in pieces, each at least a run long
   totals,  // the totals of equal subtrees, which an earlier kernel has left in scratch memory
 };
 
@@ -43,8 +43,6 @@ struct ColumnTeams {
   int down;  // a power of two, unless one step covers a sequence
   Divisor strips;
   Divisor parts;
-  int group_height;  // for gathering the parts
-  int groups;
 };
 
 // What a thread folds of the totals of other blocks.
@@ -53,6 +51,8 @@ inline constexpr int kPartsPerThread = 16;
 struct ColumnsTiling {
   ColumnTeams teams;
   int64_t thread_length;  // elements for each thread: a power of two
+  int group_height;       // for gathering the parts
+  int groups;
 };
 
 // Stretches of memory, a fixed distance apart, that are copied to shared memory in whole vectors.
@@ -77,7 +77,7 @@ enum class Share {
   run,      // one thread, as one run
   thread,   // one thread
   threads,  // several threads of a block
-  blocks,   // several blocks, through scratch memory
+  blocks,   // several blocks, which leave their totals to the row kernel
 };
 
 inline constexpr int kMaxTileThreads = 512;
@@ -92,8 +92,13 @@ struct TilesTiling {
   int slabs;
   Divisor columns;
   int chunk;  // rows for each thread in a step: a power of two
-  int steps;  // for each part but the last: a power of two
-  int last_steps;
+  // The first `long_parts` take `steps`, and the others `short_steps`. The strides count rows.
+  int long_parts;
+  int steps;
+  int short_steps;
+  int64_t part_stride;
+  int64_t step_stride;
+  bool prefetches;
   Lines lines;
   // In shared memory, in bytes.
   int slab_pitch;
@@ -115,7 +120,8 @@ struct TransposedTiling {
   Divisor strips;  // blocks side by side
   Divisor parts;   // blocks one under the other
   int rows;        // for each block; or 0 if it takes `slots` elements, from any number of columns
-  int slots;       // elements in shared memory: a power of two
+  int padded_slots;
+  int slots;  // elements in shared memory: a power of two
 };
 
 }  // namespace monofold::detail

@@ -1,7 +1,6 @@
 // Plans the two kernels for sequences that lie transposed (see TransposedTiling).
 #pragma once
 
-#include <monofold/plan/column_teams.hpp>
 #include <monofold/plan/reduce_rows_plan.hpp>
 
 #include <optional>
@@ -41,13 +40,13 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
     tiling.period *= problem.arrays.layout.folded.extents[axis];
   }
   tiling.slots =
-      floor_pow2(min(tuning.transposed_bytes, gpu.block_shared_bytes) / problem.input_bytes());
+      floor_pow2(min(tuning.transposed_bytes, gpu.block_shared_bytes / 2) / problem.input_bytes());
   if (tiling.period < tuning.transposed_least_period || problem.length() < tiling.slots ||
       tiling.slots < kMaxSubtree)
     return std::nullopt;
 
-  plan.accesses.fill(Access::nested);
-  plan.run = clamp(floor_pow2(tuning.transposed_run_bytes / problem.input_bytes()), 1, 16);
+  plan.run =
+      clamp(floor_pow2(tuning.transposed_run_bytes / problem.input_bytes()), 1, kTransposeChunk);
   plan.subtree = kMaxSubtree;
   plan.launch.threads = min(tuning.transposed_threads, tiling.slots / kTransposeChunk);
   const int64_t all_columns = problem.length() / tiling.period;
@@ -80,17 +79,10 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
   tiling.totals = problem.op.any_order ? blocks * plan.launch.threads / kWarpSize
                                        : ceil_div(problem.length(), plan.subtree);
   plan.launch.blocks = problem.sequences() * blocks;
-  plan.launch.shared_bytes = problem.op.any_order ? 0 : tiling.slots * problem.input_bytes();
-
-  RowsPlan& second = plan.of_totals;
-  second.accesses = plan.accesses;
-  second.what = RowOf::totals;
-  second.run = stored_states_run(problem.op.state_bytes);
-  second.unroll = 1;
-  choose_row_teams(problem, tiling.totals, problem.op.state_bytes, gpu, tuning, second);
-  // One lease serves both launches.
-  plan.launch.scratch = second.launch.scratch;
-  plan.launch.scratch.plain_bytes = problem.sequences() * tiling.totals * problem.op.state_bytes;
+  tiling.padded_slots =
+      tiling.slots + (tiling.rows == 0 ? 2 : tiling.columns.value() + 1) * kTransposeChunk;
+  if (!problem.op.any_order) plan.launch.shared_bytes = tiling.padded_slots * problem.input_bytes();
+  plan.of_totals = plan_totals(problem, tiling.totals, gpu, tuning, plan.launch);
   return plan;
 }
 

@@ -14,12 +14,18 @@
 #define MONOFOLD_KERNEL(name, Kernel)                                                          \
   extern "C" [[gnu::visibility("default")]] const ::monofold::emulator::KernelDescriptor name{ \
       [](const void* arguments) {                                                              \
-        Kernel::run(*static_cast<const Kernel::Arguments*>(arguments));                        \
+        ::monofold::emulator::run<Kernel>(*static_cast<const Kernel::Arguments*>(arguments));  \
       },                                                                                       \
       sizeof(Kernel::Arguments), alignof(Kernel::Arguments), Kernel::kMaxThreads,              \
       Kernel::kMinBlocks};
 
 namespace monofold::emulator {
+
+template <class Kernel>
+void run(const typename Kernel::Arguments& arguments) {
+  if constexpr (requires { Kernel::prefetch(arguments); }) Kernel::prefetch(arguments);
+  Kernel::run(arguments);
+}
 
 // Its address stands for T.
 template <class T>
@@ -139,6 +145,10 @@ using emulator::runtime::wait_for_copies;
 
 inline void prefetch(const Vector* first, int count) {
   emulator::runtime::check_prefetch(first, count);
+}
+
+inline void prefetch(const char* byte) {
+  static_cast<void>(*static_cast<const volatile char*>(byte));
 }
 
 // ---- Talking to other threads

@@ -35,6 +35,13 @@ struct ArgBest {
     return {best, index + Rank::find(best, run)};
   }
 
+  template <class Maximum>
+  MONOFOLD_INLINE State fold_warp(State mine, Maximum maximum) const {
+    const auto key = Rank::key_of(mine.best);
+    const auto best = maximum(key);
+    return {Rank::value_of(best), Rank::first_index(key == best, mine.index, maximum)};
+  }
+
   MONOFOLD_INLINE int64_t finish(State state) const {
     const bool only_nans = Place == Nans::skipped && is_nan(state.best);
     return only_nans ? -1 : index_or_none(state.index);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <monofold/core/integers.hpp>
 #include <monofold/ops/parts/builtin.hpp>
 #include <monofold/ops/parts/ranking.hpp>
 
@@ -31,6 +32,7 @@ struct ArgBestMargin {
   // Values first and one search afterwards: no 64-bit index moves for each element.
   template <int N>
   MONOFOLD_INLINE State fold_run(const Array<T, N>& run, int count, int64_t index) const {
+    if constexpr (N > 4 && N <= 32) return fold_in_two_passes(run, count, index);
     T best = run[0];
     T second = Rank::worst();
     MONOFOLD_UNROLL
@@ -41,6 +43,41 @@ struct ArgBestMargin {
       }
     }
     return {best, second, index + Rank::find(best, run)};
+  }
+
+  // Three comparisons an element in place of five. The places of the best are bits of floats, since
+  // a GPU adds those in a unit that compares nothing.
+  template <int N>
+  MONOFOLD_INLINE State fold_in_two_passes(const Array<T, N>& run, int count, int64_t index) const {
+    T best = run[0];
+    MONOFOLD_UNROLL
+    for (int i = 1; i < N; ++i) {
+      if (i < count) best = Rank::better(best, run[i]);
+    }
+    if (is_nan(best)) [[unlikely]]
+      return {best, best, index + Rank::find(best, run)};
+    T second = Rank::worst();
+    float places[2] = {};
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      if (i >= count) continue;
+      if (run[i] == best) {
+        places[i / 16] += static_cast<float>(1 << i % 16);
+      } else {
+        second = Rank::better(second, run[i]);
+      }
+    }
+    const auto bits = static_cast<uint32_t>(places[0]) | static_cast<uint32_t>(places[1]) << 16;
+    return {best, (bits & (bits - 1)) != 0 ? best : second, index + count_ones(~bits & (bits - 1))};
+  }
+
+  template <class Maximum>
+  MONOFOLD_INLINE State fold_warp(State mine, Maximum maximum) const {
+    const auto key = Rank::key_of(mine.best);
+    const auto best = maximum(key);
+    const int64_t index = Rank::first_index(key == best, mine.index, maximum);
+    const auto second = maximum(mine.index == index ? Rank::key_of(mine.second) : key);
+    return {Rank::value_of(best), Rank::value_of(second), index};
   }
 
   MONOFOLD_INLINE Output finish(State state) const {

@@ -20,6 +20,7 @@ template <class T, Prefer Direction, Nans Place = Nans::first>
 struct Ranking {
   static constexpr bool kLargest = Direction == Prefer::largest;
   static constexpr bool kNansFirst = Place == Nans::first;
+  static constexpr Bits<T> kSignBit = Bits<T>{1} << (8 * sizeof(T) - 1);
 
   MONOFOLD_INLINE static T worst() {
     if constexpr (kNansFirst) {
@@ -55,6 +56,34 @@ struct Ranking {
   MONOFOLD_INLINE static int64_t index_of(T best, T a, int64_t a_index, T b, int64_t b_index) {
     const bool a_wins = !attains(b, best) || (attains(a, best) && a_index < b_index);
     return a_wins ? a_index : b_index;
+  }
+
+  // An unsigned number that is larger for a better element, and equal for two that tie.
+  MONOFOLD_INLINE static Bits<T> key_of(T x) {
+    if constexpr (kIsFloat<T>) {
+      // Either operation turns -0 into +0.
+      const auto bits = bit_cast<Bits<T>>(kLargest ? x + T{0} : T{0} - x);
+      const Bits<T> negative = 0 - (bits >> (8 * sizeof(T) - 1));
+      return is_nan(x) ? (kNansFirst ? ~Bits<T>{0} : 0) : bits ^ (negative | kSignBit);
+    } else {
+      return static_cast<Bits<T>>(x) ^ static_cast<Bits<T>>(worst());
+    }
+  }
+
+  // An element that has the key.
+  MONOFOLD_INLINE static T value_of(Bits<T> key) {
+    if constexpr (kIsFloat<T>) {
+      const auto x = bit_cast<T>((key & kSignBit) != 0 ? key ^ kSignBit : ~key);
+      return kLargest ? x : -x;
+    } else {
+      return static_cast<T>(key ^ static_cast<Bits<T>>(worst()));
+    }
+  }
+
+  // The lowest index among the lanes that have the best key. See fold_warp in core/operator.hpp.
+  template <class Maximum>
+  MONOFOLD_INLINE static int64_t first_index(bool has_best, int64_t index, Maximum maximum) {
+    return static_cast<int64_t>(~maximum(has_best ? ~static_cast<uint64_t>(index) : 0));
   }
 
   // The first place of `best` in the run. Whatever follows that place does not matter.

@@ -9,40 +9,43 @@
   X(row_strided_run, 4)                                                                            \
   X(row_nested_run, 8)                                                                             \
   X(row_scattered_loads, 16)                                                                       \
+  X(row_piece_run_bytes, 64)                                                                       \
   /* The most that a warp folds. Little keeps the GPU's reads close together. */                   \
-  X(row_warp_bytes, 8192)                                                                          \
+  X(row_warp_bytes, 16384)                                                                         \
   /* Rows are split until each multiprocessor has this many warps to run. */                       \
-  X(row_warps_wanted, 128)                                                                         \
+  X(row_warps_wanted, 64)                                                                          \
   /* Where rows are plenty, one that would take up to this many warps is not split, */             \
-  X(row_unsplit_warps, 1)                                                                          \
+  X(row_unsplit_warps, 2)                                                                          \
   /* and no more lanes share one than leaves each this many steps, and so many of them busy. */    \
   X(row_lane_steps, 1)                                                                             \
   X(row_busy_percent, 80)                                                                          \
-  /* A small input gets small blocks, or a cluster for each row if no warp takes more steps. */    \
-  X(row_small_threads, 256)                                                                        \
+  /* A small input gets a cluster for each row, if no warp takes more steps than this. */          \
   X(cluster_steps, 2)                                                                              \
   X(cluster_min_warps, 4)                                                                          \
   /* Columns, straight from global memory. */                                                      \
   X(column_least_length, 256)                                                                      \
   X(column_threads_across, 16)                                                                     \
   X(column_run_bytes, 128)                                                                         \
+  X(column_nested_run, 16)                                                                         \
   X(column_thread_steps, 16)                                                                       \
   X(column_warps_wanted, 128)                                                                      \
   /* Smaller inputs never go through shared memory. */                                             \
   X(staged_least_bytes, 1 << 20)                                                                   \
   /* Tiles. A block has about `tile_threads`, and each folds `tile_thread_bytes` in a step. */     \
-  X(tile_threads, 256)                                                                             \
-  X(tile_thread_bytes, 128)                                                                        \
+  X(tile_threads, 128)                                                                             \
+  X(tile_thread_bytes, 256)                                                                        \
   X(tile_run, 16)                                                                                  \
   X(tile_exact_length, 32)                                                                         \
-  X(tile_least_sequences, 16)                                                                      \
-  X(tile_strip_bytes, 256)                                                                         \
-  X(tile_blocks_wanted, 24)                                                                        \
+  X(tile_least_bytes, 32)                                                                          \
+  X(tile_row_length, 256)                                                                          \
+  X(tile_strip_bytes, 512)                                                                         \
+  X(tile_waves, 4)                                                                                 \
+  X(tile_prefetches, 1)                                                                            \
   /* Transposed sequences. A block takes whole columns if it then gets this share of a cache line. \
    */                                                                                              \
   X(transposed_line_shares, 2)                                                                     \
-  X(transposed_least_period, 4)                                                                    \
-  X(transposed_bytes, 1 << 16)                                                                     \
-  X(transposed_threads, 512)                                                                       \
+  X(transposed_least_period, 16)                                                                   \
+  X(transposed_bytes, 1 << 15)                                                                     \
+  X(transposed_threads, 256)                                                                       \
   X(transposed_run_bytes, 64)                                                                      \
   X(transposed_thread_steps, 8)
