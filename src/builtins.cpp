@@ -33,7 +33,6 @@ const Builtin* find_builtin(std::string_view name) {
 }
 
 const Builtin* find_case(const Builtin* general, double parameter) {
-  if (general->parameter == nullptr) return general;
   for (const Builtin* builtin : kBuiltins) {
     if (builtin->case_of != nullptr && builtin->case_parameter == parameter &&
         std::string_view(builtin->case_of) == general->name) {
@@ -75,6 +74,11 @@ Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chos
     throw TypeError(
         join(asked.public_name(), " of ", elements, " cannot give a result of dtype ", *chosen_));
   }
+}
+
+Op Builtin::case_of_op(Op op, double parameter) {
+  op.builtin_ = find_case(op.builtin_, parameter);
+  return op;
 }
 
 DType Builtin::result_type(int output, DType input, std::optional<DType> chosen) const {

@@ -14,14 +14,15 @@ namespace monofold::detail {
 
 namespace cpu {
 struct ReduceLoops;
-}
+struct ScanLoops;
+}  // namespace cpu
 
 // A built-in operator on elements of one type. All zeros if it does not take the type.
 struct TypedBuiltin {
   OperatorFacts facts;
   std::array<DType, kMaxOutputs> results;
   const cpu::ReduceLoops* cpu_reduce;
-  void (*cpu_scan)(const Problem& problem, void* carry);
+  const cpu::ScanLoops* cpu_scan;
 };
 
 // See ops/parts/builtin.hpp.
@@ -39,6 +40,8 @@ struct Builtin {
   std::array<TypedBuiltin, kDTypeCount> by_type;
 
   static const Builtin& of(Op op) { return *op.builtin_; }
+  // The operator that stands in for `op` when its parameter has this value.
+  static Op case_of_op(Op op, double parameter);
 
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
   bool takes(DType dtype) const { return on(dtype).cpu_reduce != nullptr; }

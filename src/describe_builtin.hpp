@@ -14,7 +14,8 @@ constexpr TypedBuiltin describe_typed() {
   using Result = typename Named::template Result<T>;
   static_assert(kFactsOf<Fold>.inputs == std::ssize(Named::kInputNames) &&
                 kFactsOf<Fold>.outputs == std::ssize(Named::kOutputNames));
-  TypedBuiltin typed{kFactsOf<Fold>, {}, &cpu::LoopsOf<Fold>::kLoops, &cpu::scan<Fold>};
+  TypedBuiltin typed{
+      kFactsOf<Fold>, {}, &cpu::LoopsOf<Fold>::kLoops, &cpu::ScanLoopsOf<Fold>::kLoops};
   for_each_index<kFieldCount<Result>>(
       [&]<int I>(Index<I>) { typed.results[I] = dtype_of<Field<I, Result>>; });
   return typed;

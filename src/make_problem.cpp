@@ -88,7 +88,8 @@ void order_by_address(AxisList& kept, Problem& problem, int leader) {
 
 Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
                      AxisSet folded, std::span<const OutputView> outputs) {
-  Problem problem{op, {}, {}, {}};
+  Problem problem{};
+  problem.op = op;
   const auto view = [&](int operand) -> const InputView& {
     const auto i = static_cast<std::size_t>(operand);
     return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
@@ -105,7 +106,7 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
 
   AxisList kept_axes;
   AxisList folded_axes;
-  const Dims& shape = inputs[0].shape();
+  const Dims& shape = family == Family::longer_scan ? outputs[0].shape() : inputs[0].shape();
   int kept_before = shape.size() - static_cast<int>(folded.count());
   for (int index = shape.size() - 1; index >= 0; --index) {
     const bool is_folded = folded[static_cast<std::size_t>(index)];

@@ -9,7 +9,11 @@
 
 namespace monofold::detail {
 
-enum class Family { reduce, scan };
+enum class Family {
+  reduce,
+  scan,
+  longer_scan,  // whose outputs have one more element along the axis, as the problem then has
+};
 
 // The inputs have one shape. A scan's outputs have it too; a reduction's have it with the folded
 // axes dropped, or kept with extent 1. Inputs are not cast.

@@ -1,120 +1,96 @@
+#include <monofold/cpu/scan.hpp>
 #include <monofold/error.hpp>
-#include <monofold/scan.hpp>
 
-#include <utility>
-#include <vector>
-
-#include "builtins.hpp"
+#include "broadcast.hpp"
+#include "checked_scan.hpp"
 #include "cuda/scan.hpp"
-#include "make_problem.hpp"
 #include "message.hpp"
-#include "target.hpp"
 
 namespace monofold {
 namespace detail {
 namespace {
 
-bool are_same_elements(const InputView& a, const InputView& b) {
-  return a.data() == b.data() && size_of(a.dtype()) == size_of(b.dtype()) &&
-         (a.size() == 1 || a.byte_strides() == b.byte_strides());
-}
-
-Problem check_scan(const Target& target, const Builtin& builtin, std::string_view name,
-                   const InputView& x, int64_t axis, const OutputView& out) {
-  if (x.rank() != 1) throw ValueError(join(name, " must be a vector, but has shape ", x.shape()));
-  check_axis(axis, x.rank());
-  check_shape("out", out, x.shape());
-  check_distinct_elements("out", out);
-  if (!are_same_elements(out, x)) check_disjoint("out", out, name, x);
-  target.check_reaches(name, x);
-  target.check_reaches("out", out);
-
-  Problem problem =
-      make_problem(Family::scan, builtin.on(out.dtype()).facts, {&x, 1}, 1, {&out, 1});
-  problem.cast[0] = out.dtype();
-  return problem;
+void flip(Problem& problem, const ScanOptions& options) {
+  for (int i = 0; i < problem.operand_count() && problem.length() > 1; ++i) {
+    Operand& array = problem.arrays.operands[i];
+    const bool is_shorter = options.include_initial && i < problem.op.inputs;
+    array.data += (problem.length() - (is_shorter ? 2 : 1)) * array.folded_strides[0];
+    array.folded_strides[0] = -array.folded_strides[0];
+  }
 }
 
 }  // namespace
+
+int64_t only_axis(const Dims& shape) {
+  if (shape.size() == 1) return 0;
+  throw ValueError(
+      join("a scan needs its axis unless the input is a vector, but that has shape ", shape));
+}
+
+Dims scanned_shape(Dims shape, int64_t axis, const ScanOptions& options) {
+  if (options.exclusive && options.include_initial) {
+    throw ValueError(
+        "exclusive and include_initial both put the empty result first: give only one");
+  }
+  shape[check_axis(axis, shape.size())] += options.include_initial ? 1 : 0;
+  return shape;
+}
+
+CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const ScanInputs& inputs,
+                         int64_t axis, std::span<const OutputView> outputs,
+                         const ScanOptions& options)
+    : fusion(ops, inputs.arrays, outputs) {
+  std::span<const InputView> arrays = inputs.arrays;
+  std::vector<InputView> stretched;
+  if (arrays.size() > 1) arrays = stretched = broadcast(arrays, fusion[0].builtin().input_names);
+  const auto name_of_input = [&](std::size_t i) {
+    return i == 0 && inputs.name != nullptr ? inputs.name : fusion.input_name(i);
+  };
+  const Dims shape = scanned_shape(arrays[0].shape(), axis, options);
+  // The CPU runs several operators one after the other, so none may overwrite an input.
+  const bool may_be_in_place = ops.size() == 1 && !options.include_initial;
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const char* name = fusion.output_name(i);
+    check_shape(name, outputs[i], shape);
+    check_distinct_elements(name, outputs[i]);
+    target.check_reaches(name, outputs[i]);
+    for (std::size_t j = 0; j < arrays.size(); ++j) {
+      if (may_be_in_place && is_in_place(outputs[i], arrays[j])) continue;
+      check_disjoint(name, outputs[i], name_of_input(j), arrays[j]);
+    }
+    for (std::size_t j = 0; j < i; ++j)
+      check_disjoint(name, outputs[i], fusion.output_name(j), outputs[j]);
+  }
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    if (!inputs.numbers[i]) target.check_reaches(name_of_input(i), arrays[i]);
+  }
+
+  problem = fusion.make_problem(options.include_initial ? Family::longer_scan : Family::scan,
+                                arrays, uint64_t{1} << check_axis(axis, shape.size()), outputs);
+  problem.exclusive = options.exclusive || options.include_initial;
+  for (std::size_t i = 0; i < arrays.size(); ++i) {
+    problem.constant[i] = inputs.numbers[i];
+    if (inputs.numbers[i]) problem.cast[i] = problem.stored[i];
+  }
+  if (options.reverse) flip(problem, options);
+}
+
+void CheckedScan::run(const Target& target) const {
+  if (problem.sequences() == 0 || problem.length() == 0) return;
+  if (target.queue() != nullptr) return gpu::scan(*target.queue(), fusion.source(problem), problem);
+  for (int i = 0; i < fusion.size(); ++i) {
+    const TypedBuiltin& typed = fusion[i].typed();
+    cpu::scan(fusion.size() == 1 ? problem : fusion.member_problem(problem, i), *typed.cpu_scan,
+              *typed.cpu_reduce, nullptr);
+  }
+}
+
 }  // namespace detail
 
-void cumsum(const Device& device, const InputView& x, int64_t axis, const OutputView& out) {
-  using namespace detail;
-  const Target target(device);
-  const Builtin& builtin = Builtin::of("sum");
-  const Problem problem = check_scan(target, builtin, "x", x, axis, out);
-  if (problem.length() == 0) return;
-  if (target.queue() != nullptr) {
-    gpu::scan(*target.queue(), gpu::builtin_source(builtin.name, out.dtype()), problem, nullptr);
-  } else {
-    builtin.on(out.dtype()).cpu_scan(problem, nullptr);
-  }
-}
-
-// The totals of the whole subtrees so far, one for each height, where the chunks are.
-struct Accumulator::Carry {
-  Carry(const detail::Target& target, const detail::Problem& problem)
-      : input(problem.stored[0]), output(problem.stored[1]), context(target.context()) {
-    const int bytes = detail::kCarryStates * problem.op.state_bytes;
-    if (target.queue() != nullptr) {
-      on_gpu.emplace(*target.queue(), bytes);
-    } else {
-      on_host.resize(static_cast<std::size_t>(bytes));
-    }
-  }
-
-  DType input;
-  DType output;
-  const detail::gpu::Context* context;
-  std::vector<std::byte> on_host;
-  std::optional<detail::gpu::ScanCarry> on_gpu;
-};
-
-Accumulator::Accumulator(Op op) : op_(op) {
-  if (detail::Builtin::of(op).name != std::string_view("sum")) {
-    throw ValueError(detail::join("op '", op.name(), "' has no scan"));
-  }
-}
-
-Accumulator::Accumulator(Accumulator&& other) noexcept
-    : op_(other.op_), count_(std::exchange(other.count_, 0)), carry_(std::move(other.carry_)) {}
-
-Accumulator& Accumulator::operator=(Accumulator&& other) noexcept {
-  op_ = other.op_;
-  count_ = std::exchange(other.count_, 0);
-  carry_ = std::move(other.carry_);
-  return *this;
-}
-
-Accumulator::~Accumulator() = default;
-
-void Accumulator::scan(const Device& device, const InputView& chunk, const OutputView& out) {
-  using namespace detail;
-  const Target target(device);
-  const gpu::Queue* queue = target.queue();
-  if (queue != nullptr)
-    queue->refuse_capture("an Accumulator, which counts its chunks on the host,");
-  if (count_ > 0) {
-    check_dtype("chunk", chunk, carry_->input);
-    check_dtype("out", out, carry_->output);
-    if (target.context() != carry_->context) {
-      throw ValueError(join("chunk is on ", Target::describe(target.context()),
-                            ", but the earlier chunks were on ",
-                            Target::describe(carry_->context)));
-    }
-  }
-  const Builtin& builtin = Builtin::of(op_);
-  Problem problem = check_scan(target, builtin, "chunk", chunk, 0, out);
-  problem.arrays.layout.first_index = count_;
-  if (problem.length() == 0) return;
-
-  if (count_ == 0) carry_ = std::make_unique<Carry>(target, problem);
-  if (carry_->on_gpu) {
-    gpu::scan(*queue, gpu::builtin_source(builtin.name, out.dtype()), problem, &*carry_->on_gpu);
-  } else {
-    builtin.on(out.dtype()).cpu_scan(problem, carry_->on_host.data());
-  }
-  count_ += problem.length();
+void scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+          int64_t axis, std::span<const OutputView> outputs, const ScanOptions& options) {
+  const detail::Target target(device);
+  detail::CheckedScan(target, ops, {inputs}, axis, outputs, options).run(target);
 }
 
 }  // namespace monofold

@@ -5,16 +5,90 @@
 #include <monofold/op.hpp>
 #include <monofold/view.hpp>
 
+#include <cstring>
 #include <memory>
+#include <optional>
+#include <span>
 
 namespace monofold {
 
-// Scans a vector, whose elements are cast to the type of `out`. `out` may be `x` itself.
-void cumsum(const Device& device, const InputView& x, int64_t axis, const OutputView& out);
+struct ScanOptions {
+  // Element i leaves out element i of the input, so the first is the result of no elements.
+  bool exclusive = false;
+  // The scan starts from the axis's end.
+  bool reverse = false;
+  // As `exclusive`, but the outputs have one more element along the axis, for the total.
+  bool include_initial = false;
+};
 
-inline void cumsum(const Device& device, const InputView& x, const OutputView& out) {
-  cumsum(device, x, 0, out);
+// Scans with built-in operators, all in one pass over the inputs, which are broadcast together. The
+// outputs are as for reduce(), but keep the axis. One operator's output may be one of its inputs.
+void scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+          int64_t axis, std::span<const OutputView> outputs, const ScanOptions& options = {});
+
+inline void scan(const Device& device, Op op, const InputView& x, int64_t axis,
+                 const OutputView& out, const ScanOptions& options = {}) {
+  scan(device, std::span(&op, 1), {&x, 1}, axis, {&out, 1}, options);
 }
+
+namespace detail {
+
+// Throws unless the shape is a vector's.
+int64_t only_axis(const Dims& shape);
+
+struct ScanFunction {
+  const char* name;
+
+  void operator()(const Device& device, const InputView& x, int64_t axis, const OutputView& out,
+                  const ScanOptions& options = {}) const {
+    scan(device, name, x, axis, out, options);
+  }
+
+  void operator()(const Device& device, const InputView& x, const OutputView& out,
+                  const ScanOptions& options = {}) const {
+    scan(device, name, x, only_axis(x.shape()), out, options);
+  }
+};
+
+}  // namespace detail
+
+// cumsum(device, x, axis, out, {.exclusive = true}). The options may be left out, and so may a
+// vector's axis. Types are those of sum, prod, logsumexp, min and max.
+inline constexpr detail::ScanFunction cumsum{"sum"};
+inline constexpr detail::ScanFunction cumprod{"prod"};
+inline constexpr detail::ScanFunction logcumsumexp{"logsumexp"};
+inline constexpr detail::ScanFunction cumulative_min{"min"};
+inline constexpr detail::ScanFunction cumulative_max{"max"};
+
+// An array on the call's device, or one number.
+class ArrayOrNumber {
+ public:
+  ArrayOrNumber(const InputView& array) : array_(array) {}
+  template <class T>
+  ArrayOrNumber(const View<T>& array) : array_(array) {}
+  template <class T>
+    requires std::is_arithmetic_v<T> || detail::ComplexOf<T, float> ||
+             detail::ComplexOf<T, double> || detail::kIsComplex<T>
+  ArrayOrNumber(T number) : dtype_(dtype_of<T>) {
+    std::memcpy(number_, &number, sizeof(number));
+  }
+
+  bool is_number() const { return !array_; }
+  // A number's view has no axes, and points into this object.
+  InputView view() const { return array_ ? *array_ : InputView(number_, dtype_, {}, {}); }
+
+ private:
+  std::optional<InputView> array_;
+  DType dtype_{};
+  alignas(16) char number_[16]{};
+};
+
+// h[i] = a[i] * h[i - 1] + b[i], with `a` and `b` broadcast together and cast to the type of `out`.
+// `initial` is h[-1], and is broadcast to the shape without the axis. With none, h[0] is b[0].
+void linear_recurrence(const Device& device, const ArrayOrNumber& a, const InputView& b,
+                       int64_t axis, const OutputView& out,
+                       const std::optional<ArrayOrNumber>& initial = {},
+                       const ScanOptions& options = {});
 
 // Scans a vector that arrives in chunks. However it is cut, the bits are those of one call on the
 // whole. The first chunk fixes the types and the device. Chunks may come on different streams, and

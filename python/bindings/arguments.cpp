@@ -39,6 +39,13 @@ Dims parse_dims(std::string_view argument, nb::handle integers) {
   return dims;
 }
 
+int64_t parse_integer(std::string_view argument, nb::handle value) {
+  if (PyIndex_Check(value.ptr()) == 0) {
+    throw TypeError(join(argument, " must be one integer, but is ", nb::repr(value).c_str()));
+  }
+  return parse_dims(argument, value)[0];
+}
+
 nb::tuple to_tuple(const Dims& dims) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(dims.size()));
   if (!tuple.is_valid()) throw nb::python_error();

@@ -21,6 +21,8 @@ DType parse_dtype(std::string_view argument, nb::handle dtype);
 // Takes an integer or a tuple of them.
 Dims parse_dims(std::string_view argument, nb::handle integers);
 
+int64_t parse_integer(std::string_view argument, nb::handle value);
+
 nb::tuple to_tuple(const Dims& dims);
 
 uint64_t parse_stream(nb::handle stream);

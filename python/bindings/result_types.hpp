@@ -16,9 +16,4 @@ inline DType result_type(const Library& library, const detail::Builtin& builtin,
   return builtin.takes_dtype && !chosen && dtype == DType::uint64 ? library.unsigned_sum() : dtype;
 }
 
-inline DType result_type(const Call& call, const detail::Builtin& builtin, int output,
-                         std::optional<DType> chosen) {
-  return result_type(call.library(), builtin, output, call.input().view.dtype(), chosen);
-}
-
 }  // namespace monofold::python

@@ -1,12 +1,12 @@
 // Scans.
 #include <monofold/error.hpp>
-#include <monofold/scan.hpp>
-
-#include <nanobind/stl/string_view.h>
 
 #include <mutex>
 
+#include "broadcast.hpp"
+#include "checked_scan.hpp"
 #include "functions.hpp"
+#include "operators.hpp"
 #include "result_types.hpp"
 
 namespace monofold::python {
@@ -14,44 +14,104 @@ namespace {
 
 using detail::Builtin;
 
-// Calls scan(device, input, output) without the GIL.
-template <class Scan>
-nb::object scan_array(Op op, std::string_view name, nb::handle x, std::optional<DType> dtype,
-                      nb::handle out, nb::handle stream, const Scan& scan) {
-  const Call call(name, x, stream);
-  call.library().check_no_gradient(name, x);
-  const InputView& input = call.input().view;
-  const Output result =
-      call.output("out", out, input.shape(), result_type(call, Builtin::of(op), 0, dtype));
-  {
-    const nb::gil_scoped_release released;
-    scan(call.device(), input, result.memory.view);
-  }
-  return call.deliver(result, out);
+ScanOptions parse_options(nb::handle exclusive, nb::handle reverse, nb::handle include_initial) {
+  const auto truth = [](nb::handle flag) { return static_cast<bool>(nb::bool_(flag)); };
+  return {truth(exclusive), truth(reverse), truth(include_initial)};
 }
 
-nb::object cumsum_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::handle out,
-                        nb::handle stream) {
-  if (nb::isinstance<nb::tuple>(axis)) throw TypeError("axis must be one integer");
-  const int64_t along = axis.is_none() ? 0 : parse_dims("axis", axis)[0];
-  return scan_array("sum", "x", x, parse_chosen(dtype), out, stream,
-                    [&](const Device& device, const InputView& input, const OutputView& output) {
-                      cumsum(device, input, along, output);
-                    });
+int64_t parse_axis(nb::handle axis, const Dims& shape) {
+  return axis.is_none() ? detail::only_axis(shape) : parse_integer("axis", axis);
+}
+
+nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle exclusive,
+                       nb::handle reverse, nb::handle include_initial, nb::handle dtype,
+                       nb::handle out, nb::handle stream) {
+  OperatorCall call(op, x, stream);
+  const ScanOptions options = parse_options(exclusive, reverse, include_initial);
+  const Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
+  const int64_t along = parse_axis(axis, shape);
+  const auto outputs = call.outputs(detail::scanned_shape(shape, along, options), dtype, out);
+  {
+    const nb::gil_scoped_release released;
+    scan(call.device(), call.ops(), call.inputs(), along, outputs, options);
+  }
+  return call.deliver();
+}
+
+// Reads an argument that may be a Python number, and promotes `type` by it as NumPy would.
+ArrayOrNumber read_array_or_number(const Call& call, const char* name, nb::handle value,
+                                   DType& type, nb::list& owners) {
+  const bool is_exact = !is_float(type) && !is_complex(type);
+  if (PyComplex_Check(value.ptr())) {
+    type = detail::promote(type, is_exact ? DType::complex128 : DType::complex64);
+    return Complex<double>{PyComplex_RealAsDouble(value.ptr()),
+                           PyComplex_ImagAsDouble(value.ptr())};
+  }
+  if (int64_t number = 0; is_exact && PyLong_Check(value.ptr()) && nb::try_cast(value, number)) {
+    return number;
+  }
+  if (PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr())) {
+    if (is_exact) type = DType::float64;
+    return static_cast<double>(nb::float_(value));
+  }
+  library_of(value).check_no_gradient(name, value);
+  const Array array = call.read(name, value);
+  owners.append(array.owner);
+  type = detail::promote(type, array.view.dtype());
+  return array.view;
+}
+
+nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis, nb::handle initial,
+                                    nb::handle exclusive, nb::handle reverse,
+                                    nb::handle include_initial, nb::handle dtype, nb::handle out,
+                                    nb::handle stream) {
+  const Call call("b", b, stream);
+  call.library().check_no_gradient("b", b);
+  const InputView& terms = call.input().view;
+  DType type = terms.dtype();
+  nb::list owners;
+  const ArrayOrNumber factors = read_array_or_number(call, "a", a, type, owners);
+  std::optional<ArrayOrNumber> start;
+  if (!initial.is_none()) start = read_array_or_number(call, "initial", initial, type, owners);
+
+  const Builtin& builtin = Builtin::of("linear_recurrence");
+  const ScanOptions options = parse_options(exclusive, reverse, include_initial);
+  const InputView both[] = {factors.view(), terms};
+  const Dims shape = detail::broadcast_shape(both, builtin.input_names);
+  const int64_t along = parse_axis(axis, shape);
+  const Output result =
+      call.output("out", out, detail::scanned_shape(shape, along, options),
+                  result_type(call.library(), builtin, 0, type, parse_chosen(dtype)));
+  {
+    const nb::gil_scoped_release released;
+    linear_recurrence(call.device(), factors, terms, along, result.memory.view, start, options);
+  }
+  return call.deliver(result, out, owners);
 }
 
 // Python objects may be shared between threads, and calls run without the GIL.
 class SharedAccumulator {
  public:
-  SharedAccumulator(std::string_view op, nb::handle dtype)
-      : op_(op), dtype_(parse_chosen(dtype)), accumulator_(op_) {}
+  SharedAccumulator(nb::handle op, nb::handle dtype)
+      : op_(parse_op(op)), dtype_(parse_chosen(dtype)), accumulator_(op_) {
+    if (dtype_ && !Builtin::of(op_).takes_dtype) {
+      throw TypeError(std::string("dtype is given, but ") + op_.name() + " takes none");
+    }
+  }
 
   nb::object scan(nb::handle chunk, nb::handle out, nb::handle stream) {
-    return scan_array(op_, "chunk", chunk, dtype_, out, stream,
-                      [&](const Device& device, const InputView& input, const OutputView& output) {
-                        const std::lock_guard lock(mutex_);
-                        accumulator_.scan(device, input, output);
-                      });
+    const Builtin& builtin = Builtin::of(op_);
+    const Call call("chunk", chunk, stream);
+    if (builtin.has_gradient()) call.library().check_no_gradient("chunk", chunk);
+    const InputView& input = call.input().view;
+    const Output result = call.output(
+        "out", out, input.shape(), result_type(call.library(), builtin, 0, input.dtype(), dtype_));
+    {
+      const nb::gil_scoped_release released;
+      const std::lock_guard lock(mutex_);
+      accumulator_.scan(call.device(), input, result.memory.view);
+    }
+    return call.deliver(result, out);
   }
 
   int64_t count() {
@@ -71,9 +131,11 @@ class SharedAccumulator {
 
 void bind_scans(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("cumsum", &cumsum_array, any, any, any, any, any);
+  core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any);
+  core.def("linear_recurrence", &linear_recurrence_arrays, any, any, any, any, any, any, any, any,
+           any, any);
   nb::class_<SharedAccumulator>(core, "Accumulator")
-      .def(nb::init<std::string_view, nb::handle>(), nb::arg(), any)
+      .def(nb::init<nb::handle, nb::handle>(), any, any)
       .def("scan", &SharedAccumulator::scan, any, any, any)
       .def("count", &SharedAccumulator::count);
 }

@@ -12,13 +12,6 @@ namespace {
 
 using detail::join;
 
-int64_t parse_integer(std::string_view argument, nb::handle value) {
-  if (PyIndex_Check(value.ptr()) == 0) {
-    throw TypeError(join(argument, " must be one integer, but is ", nb::repr(value).c_str()));
-  }
-  return parse_dims(argument, value)[0];
-}
-
 TopKMode parse_mode(nb::handle mode) {
   const auto is = [&](const char* name) {
     return PyUnicode_Check(mode.ptr()) && PyUnicode_CompareWithASCIIString(mode.ptr(), name) == 0;

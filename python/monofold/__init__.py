@@ -4,6 +4,7 @@ Functions take NumPy, CuPy, PyTorch and JAX arrays, and return the same kind on 
 """
 
 from monofold import ops
+from monofold._accumulator import Accumulator
 from monofold._core import version as __version__
 from monofold._devices import cuda_available, get_num_threads, set_num_threads
 from monofold._extremes import (
@@ -33,7 +34,15 @@ from monofold._reductions import (
     vecdot,
     vector_norm,
 )
-from monofold._scans import Accumulator, cumsum
+from monofold._scans import (
+    cumprod,
+    cumsum,
+    cumulative_max,
+    cumulative_min,
+    linear_recurrence,
+    logcumsumexp,
+    scan,
+)
 from monofold._softmax import log_softmax, softmax
 from monofold._sparse import CsrMatrix, spmv
 from monofold._top_k import ValuesIndices, top_k
@@ -52,9 +61,14 @@ __all__ = [
     "argmin",
     "argmin_margin",
     "cuda_available",
+    "cumprod",
     "cumsum",
+    "cumulative_max",
+    "cumulative_min",
     "get_num_threads",
+    "linear_recurrence",
     "log_softmax",
+    "logcumsumexp",
     "logsumexp",
     "max",
     "mean",
@@ -68,6 +82,7 @@ __all__ = [
     "ops",
     "prod",
     "reduce",
+    "scan",
     "set_num_threads",
     "softmax",
     "spmv",

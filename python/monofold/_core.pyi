@@ -3,7 +3,7 @@ from typing import Any
 version: str
 
 class Accumulator:
-    def __init__(self, op: str, dtype: object, /) -> None: ...
+    def __init__(self, op: object, dtype: object, /) -> None: ...
     def scan(self, chunk: object, out: object, stream: object, /) -> Any: ...
     def count(self) -> int: ...
 
@@ -41,7 +41,31 @@ def vecdot(
     stream: object,
     /,
 ) -> Any: ...
-def cumsum(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
+def scan(
+    op: object,
+    x: object,
+    axis: object,
+    exclusive: bool,
+    reverse: bool,
+    include_initial: bool,
+    dtype: object,
+    out: object,
+    stream: object,
+    /,
+) -> Any: ...
+def linear_recurrence(
+    a: object,
+    b: object,
+    axis: object,
+    initial: object,
+    exclusive: bool,
+    reverse: bool,
+    include_initial: bool,
+    dtype: object,
+    out: object,
+    stream: object,
+    /,
+) -> Any: ...
 def softmax(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
 def log_softmax(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
 def top_k(

@@ -2,42 +2,133 @@
 
 from typing import Any
 
-from monofold import _core
+from monofold import _core, ops
 
 
 def cumsum(
-    x: Any, axis: int | None = None, *, dtype: Any = None, out: Any = None, stream: Any = None
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
 ) -> Any:
-    """The running sums of a vector: element i has the bits of `sum(x[: i + 1])`.
+    """The running sums along an axis: element i has the bits of the `sum` of elements 0 to i.
 
-    Types are as for `sum`. `out` may be `x` itself.
+    Only a vector's axis may be left out. `exclusive` leaves out element i, so the first result is
+    that of no elements. `include_initial` does the same, and adds the total at the end. `reverse`
+    starts from the axis's end. Types are as for `sum`, and `out` may be `x` itself.
 
-    >>> cumsum([1, 2, 3])
-    array([1, 3, 6])
+    >>> cumsum([1, 2, 3]), cumsum([1, 2, 3], exclusive=True, reverse=True)
+    (array([1, 3, 6]), array([5, 3, 0]))
     """
-    return _core.cumsum(x, axis, dtype, out, stream)
+    return _core.scan("sum", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
 
 
-class Accumulator:
-    """Scans a vector that arrives in chunks, with the bits of one call on the whole of it.
+def cumprod(
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running `prod`, with the options of `cumsum`."""
+    return _core.scan("prod", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
 
-    The first chunk fixes the type and the device. Chunks may come on different streams.
 
-    >>> running = Accumulator("sum")
-    >>> running.scan([1, 2]), running.scan([3])
-    (array([1, 3]), array([6]))
+def cumulative_min(
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running `min`, with the options of `cumsum`. No elements give the highest value."""
+    return _core.scan("min", x, axis, exclusive, reverse, include_initial, None, out, stream)
+
+
+def cumulative_max(
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running `max`, with the options of `cumsum`. No elements give the lowest value."""
+    return _core.scan("max", x, axis, exclusive, reverse, include_initial, None, out, stream)
+
+
+def logcumsumexp(
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running `logsumexp`, with the options of `cumsum`."""
+    return _core.scan("logsumexp", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
+
+
+def linear_recurrence(
+    a: Any,
+    b: Any,
+    axis: int | None = None,
+    *,
+    initial: Any = None,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """h[i] = a[i] * h[i - 1] + b[i], with the options of `cumsum`.
+
+    `a` is a number, or an array that broadcasts with `b`. `initial` is h[-1]: a number, or an array
+    that broadcasts to the shape without the axis. With none, h[0] is b[0].
+
+    >>> linear_recurrence([2, 3, 4], [1, 1, 1])
+    array([ 1,  4, 17])
+    >>> linear_recurrence(0.5, [0.0, 0.0], initial=8)
+    array([4., 2.])
     """
+    return _core.linear_recurrence(
+        a, b, axis, initial, exclusive, reverse, include_initial, dtype, out, stream
+    )
 
-    def __init__(self, op: str, *, dtype: Any = None) -> None:
-        if not isinstance(op, str):
-            raise TypeError(f"op must be the name of an operator, but is {op!r}")
-        self._accumulator = _core.Accumulator(op, dtype)
 
-    @property
-    def count(self) -> int:
-        """How many elements have been scanned."""
-        return self._accumulator.count()
+def scan(
+    op: ops.Spec | tuple[ops.Spec, ...],
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """The running result of any operator of `reduce`, or of several, with the options of `cumsum`.
 
-    def scan(self, chunk: Any, *, out: Any = None, stream: Any = None) -> Any:
-        """The chunk's part of the whole scan. If this raises, the chunk has not been counted."""
-        return self._accumulator.scan(chunk, out, stream)
+    >>> scan(("argmax", "mean"), [1.0, 5.0, 3.0])
+    (array([0, 1, 1]), array([1., 3., 3.]))
+    """
+    return _core.scan(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream)

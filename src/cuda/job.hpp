@@ -7,8 +7,8 @@
 
 namespace monofold::detail::gpu {
 
-inline constexpr const char* kAccessNames[] = {"Access::aligned", "Access::shifted",
-                                               "Access::strided", "Access::nested"};
+inline constexpr const char* kAccessNames[] = {
+    "Access::aligned", "Access::shifted", "Access::strided", "Access::nested", "Access::constant"};
 
 inline Tokens job_type(const OperatorSource& op, const Problem& problem, const Accesses& accesses) {
   Tokens type("Job<", op.type);

@@ -29,7 +29,9 @@ class ScanCarry {
   int current_ = 0;
 };
 
-// There is one sequence, with elements. `carry` is null unless it is a chunk of a longer one.
-void scan(const Queue& queue, const OperatorSource& op, const Problem& problem, ScanCarry* carry);
+// In both, the problem has elements.
+void scan(const Queue& queue, const OperatorSource& op, Problem problem);
+void scan_chunk(const Queue& queue, const OperatorSource& op, const Problem& problem,
+                ScanCarry& carry);
 
 }  // namespace monofold::detail::gpu

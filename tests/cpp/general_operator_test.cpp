@@ -62,7 +62,8 @@ void check(const Device& device, std::size_t outer, std::size_t length, std::siz
     detail::gpu::reduce(detail::gpu::Queue(*device.cuda()),
                         {Tokens(kComposeSource), Tokens("test::Compose")}, problem);
   } else {
-    detail::cpu::reduce<Compose>(problem);
+    const detail::cpu::Reduction reduction{&problem, &detail::cpu::LoopsOf<Compose>::kLoops};
+    detail::cpu::reduce({&reduction, 1});
   }
 
   std::vector<uint32_t> expected_terms;

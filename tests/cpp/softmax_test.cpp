@@ -79,7 +79,7 @@ TYPED_TEST(Math, KeepsItsBits) {
       hash = hash * 1'000'003 + detail::bit_cast<detail::Bits<T>>(result);
     }
   }
-  EXPECT_EQ(hash, sizeof(T) == 4 ? 1111U : 2222U);
+  EXPECT_EQ(hash, sizeof(T) == 4 ? 5215829202254692829U : 9507133739082507242U);
 }
 
 MONOFOLD_DEVICE_SUITE(Softmax);

@@ -3,7 +3,7 @@
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, driver, inputs, marks
+from support import driver, inputs, marks, scans
 from support.checks import assert_same_bits
 
 
@@ -13,7 +13,7 @@ def check_cuts(backend, x, cuts, dtype=None):
     scanned = [accumulator.scan(chunk) for chunk in chunks]
     assert accumulator.count == len(x)
     joined = np.concatenate([backend.get(chunk) for chunk in scanned])
-    assert_same_bits(joined, definition.cumsum(x, dtype=dtype), f"cuts at {cuts}")
+    assert_same_bits(joined, scans.cumsum(x, dtype=dtype), f"cuts at {cuts}")
 
 
 def test_a_few_chunks(backend):
@@ -63,7 +63,7 @@ def test_strided_chunks_scanned_in_place(backend):
     accumulator = mf.Accumulator("sum")
     for chunk in chunks:
         assert accumulator.scan(chunk, out=chunk) is chunk
-    assert_same_bits(backend.get(whole), definition.cumsum(x))
+    assert_same_bits(backend.get(whole), scans.cumsum(x))
 
 
 @marks.sweep
@@ -74,7 +74,7 @@ def test_accumulators_share_nothing(backend):
     for step in range(3):
         for series, accumulator in zip(x, accumulators, strict=True):
             scanned = backend.get(accumulator.scan(backend.put(series[step])))
-            assert_same_bits(scanned, definition.cumsum(series.ravel()).reshape(3, -1)[step])
+            assert_same_bits(scanned, scans.cumsum(series.ravel()).reshape(3, -1)[step])
 
 
 @marks.raw_cuda
@@ -90,7 +90,7 @@ def test_chunks_on_several_streams_need_no_ordering_from_the_caller(backend):
         with driver.streams(3) as streams:
             for step, (chunk, out) in enumerate(zip(chunks, outs, strict=True)):
                 accumulator.scan(chunk, out=out, stream=streams[step % 3].handle)
-        assert_same_bits(backend.get(whole), definition.cumsum(x))
+        assert_same_bits(backend.get(whole), scans.cumsum(x))
         whole.allocation.write(y)
 
 
@@ -106,7 +106,7 @@ def test_a_refused_chunk_changes_nothing(backend):
     with pytest.raises(ValueError, match=r"\bout\b"):
         accumulator.scan(backend.put(x), out=backend.put(x[:5]))
     assert accumulator.count == 77
-    assert_same_bits(backend.get(accumulator.scan(backend.put(x[77:]))), definition.cumsum(x)[77:])
+    assert_same_bits(backend.get(accumulator.scan(backend.put(x[77:]))), scans.cumsum(x)[77:])
 
 
 @marks.on("cupy", "torch-cuda", "emulated")

@@ -3,7 +3,7 @@
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, inputs, marks
+from support import inputs, marks, scans
 from support.checks import assert_same_bits, assert_within_tree_error, check
 
 pytestmark = marks.sweep
@@ -36,13 +36,13 @@ def test_in_place(backend, layout):
         values = inputs.values(length)
         x = backend.put(layout(values))
         assert mf.cumsum(x, out=x) is x
-        assert_same_bits(backend.get(x), definition.cumsum(values))
+        assert_same_bits(backend.get(x), scans.cumsum(values))
 
 
 @pytest.mark.parametrize("axis", [None, 0, -1])
 def test_a_vectors_axis_may_be_named(backend, axis):
     x = inputs.values(67)
-    assert_same_bits(backend.get(mf.cumsum(backend.put(x), axis)), definition.cumsum(x))
+    assert_same_bits(backend.get(mf.cumsum(backend.put(x), axis)), scans.cumsum(x))
 
 
 def test_each_element_is_the_sum_of_its_prefix(backend):

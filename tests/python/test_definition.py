@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from support import definition, inputs, sparse
+from support import definition, inputs, scans, sparse
 from support.checks import assert_same_bits
 
 
@@ -33,7 +33,7 @@ def test_several_axes_are_folded_in_c_order():
 
 def test_cumsum_is_the_fold_of_every_prefix():
     x = inputs.values(300)
-    assert_same_bits(definition.cumsum(x), np.array([fold(x[: i + 1]) for i in range(len(x))]))
+    assert_same_bits(scans.cumsum(x), np.array([fold(x[: i + 1]) for i in range(len(x))]))
 
 
 def test_spmv_folds_each_row_from_its_own_start():

@@ -53,8 +53,8 @@ def test_no_margin_without_a_runner_up(backend, length):
 
 
 @pytest.mark.parametrize("shape", [(), (3, 4), (1, 4)], ids=str)
-def test_only_vectors_are_scanned(backend, shape):
-    with pytest.raises(ValueError, match=r"\bx\b"):
+def test_only_a_vectors_scan_may_leave_out_the_axis(backend, shape):
+    with pytest.raises(ValueError, match="needs its axis"):
         mf.cumsum(backend.put(inputs.values(shape)))
 
 

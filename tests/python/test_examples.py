@@ -1,14 +1,22 @@
 """The examples run, and print what the data says."""
 
+import itertools
+import re
+
+import numpy as np
 import pytest
+import scipy.special
 from support import backends, marks
+from support.data import data_file
 from support.processes import REPOSITORY, run_python
+
+EXAMPLES = REPOSITORY / "examples"
 
 
 @marks.on("numpy")
 def test_five_jobs(backend):
     pixels = pytest.importorskip("sklearn.datasets").load_digits().data
-    printed = run_python(REPOSITORY / "examples" / "five_jobs.py")
+    printed = run_python(EXAMPLES / "five_jobs.py")
     assert [line[:2] for line in printed.splitlines() if line[1:2] == "."] == [
         f"{job}." for job in range(1, 6)
     ]
@@ -16,3 +24,22 @@ def test_five_jobs(backend):
     assert f"{pixels.sum() / 17:.1f} in all" in printed
     if backends.is_present("cupy"):
         assert "The GPU's bits equal the CPU's" in printed
+
+
+@marks.on("numpy")
+def test_top_p_draws_from_the_nucleus(backend):
+    logits = 6 * np.random.default_rng(0).standard_normal((4, 50_257), dtype=np.float32)
+    drawn = re.findall(r"token (\d+), of rank (\d+)", run_python(EXAMPLES / "top_p.py"))
+    for row, (token, rank) in zip(scipy.special.softmax(logits, axis=1), drawn, strict=True):
+        likelier = row[row > row[int(token)]]
+        assert (len(likelier), likelier.sum() < 0.9) == (int(rank), True)
+
+
+@marks.on("numpy")
+def test_moving_average_of_temperatures(backend):
+    path = data_file("tables/daily-min-temperatures.csv")
+    days = np.loadtxt(path, delimiter=",", skiprows=1, usecols=1)
+    average = [*itertools.accumulate(days, lambda level, day: level + 2 / 31 * (day - level))]
+    printed = run_python(EXAMPLES / "moving_average.py", path)
+    assert f"lowest: {min(average):.2f} on 19" in printed
+    assert f"highest: {max(average):.2f} on 19" in printed

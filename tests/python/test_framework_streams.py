@@ -102,3 +102,20 @@ def test_building_a_matrix_is_refused_without_spoiling_the_capture(backend):
         result = job.run(x)
     replay()
     job.check(result)
+
+
+@marks.on("torch-cuda")
+@pytest.mark.parametrize("name", ["cumsum", "column_cumsum", "argmax"])
+def test_blocks_that_wait_for_others_go_on_while_other_kernels_fill_the_gpu(backend, name):
+    torch, job = backend.torch, Job(name, backend)
+    xs, ballast = [job.input(seed) for seed in range(2)], torch.ones(4096, 4096, device="cuda")
+    outs = [job.new_out() for _ in range(16)]
+    streams = [torch.cuda.Stream(priority=-(i % 2)) for i in range(4)]
+    job.run(xs[0])
+    torch.cuda.synchronize()
+    for call, out in enumerate(outs):
+        with torch.cuda.stream(torch.cuda.Stream(priority=-(call % 2))):
+            ballast @ ballast
+        job.run(xs[call % 2], out=out, stream=streams[call % 4])
+    for call, out in enumerate(outs):
+        job.check(out, call % 2)

@@ -6,7 +6,7 @@ import types
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, inputs
+from support import definition, inputs, scans
 from support.checks import assert_same_bits
 from support.processes import run_python
 
@@ -36,7 +36,7 @@ def test_array_likes_are_taken_as_numpy_takes_them(x):
 
 def test_read_only_input():
     x = np.frombuffer(inputs.values(100).tobytes(), np.float32)
-    assert_same_bits(mf.cumsum(x), definition.cumsum(x))
+    assert_same_bits(mf.cumsum(x), scans.cumsum(x))
 
 
 def test_a_file_mapped_into_memory(tmp_path):
@@ -50,7 +50,7 @@ def test_a_field_of_packed_records():
     records = np.zeros(1001, [("tag", "u1"), ("value", "f4")])
     records["value"] = x = inputs.values(1001)
     assert_same_bits(mf.sum(records["value"]), definition.sum(x))
-    assert_same_bits(mf.cumsum(records["value"]), definition.cumsum(x))
+    assert_same_bits(mf.cumsum(records["value"]), scans.cumsum(x))
 
 
 class Foreign:

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from numpy.lib.stride_tricks import as_strided
 from support import definition, inputs, marks
-from support.checks import assert_same_bits, fetch
+from support.checks import assert_same_bits, definition_of, fetch
 from support.jobs import Job, every_job, map_parts
 
 pytestmark = marks.writable
@@ -37,7 +37,7 @@ def test_out_is_filled_and_returned_and_the_input_is_left_alone(backend, name):
 )
 def test_nothing_around_or_between_the_results_is_written(backend, function, shape, options, step):
     x = inputs.values(shape)
-    expected = getattr(definition, function)(x, **options)
+    expected = definition_of(function)(x, **options)
     canvas = np.full(step * len(expected) + 66, -77, expected.dtype)
     window = canvas[33:-33:step]
     placed_canvas, out = backend.put_views(canvas, window)

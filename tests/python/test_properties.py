@@ -2,36 +2,16 @@
 
 import monofold as mf
 import numpy as np
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as np_st
-from support import definition, inputs, marks, sparse
+from support import inputs, marks, scans, sparse
 from support.checks import assert_same_bits, check, check_spmv
+from support.strategies import quick, seeds, views
 
 pytestmark = marks.sweep
 
-quick = settings(
-    max_examples=60,
-    derandomize=True,
-    database=None,
-    deadline=None,  # An example may compile a kernel.
-    suppress_health_check=list(HealthCheck),
-)
-seeds = st.integers(0, 2**16)
 sizes = st.one_of(st.integers(0, 9), st.integers(0, 300), st.integers(0, 6000))
-
-
-@st.composite
-def views(draw, make_values):
-    """A sliced, reversed and transposed view of up to four dimensions."""
-    shape = draw(np_st.array_shapes(min_dims=0, max_dims=3, max_side=7))
-    x = make_values((*shape, draw(st.integers(1, 150))), seed=draw(seeds))
-    for axis, length in enumerate(x.shape):
-        start = draw(st.integers(0, min(length - 1, 2)))
-        step = draw(st.sampled_from([1, 1, 2, -1]))
-        x = x[(slice(None),) * axis + (slice(start, None),)]
-        x = x[(slice(None),) * axis + (slice(None, None, step),)]
-    return x.transpose(draw(st.permutations(range(x.ndim))))
 
 
 @quick
@@ -65,7 +45,7 @@ def test_any_chunks(backend, lengths, seed):
     accumulator = mf.Accumulator("sum")
     chunks = backend.put_views(*np.split(x, np.cumsum(lengths)[:-1]))
     scanned = [backend.get(accumulator.scan(chunk)) for chunk in chunks]
-    assert_same_bits(np.concatenate(scanned), definition.cumsum(x))
+    assert_same_bits(np.concatenate(scanned), scans.cumsum(x))
 
 
 @quick

@@ -4,8 +4,6 @@ Every back end must match the definition's bits, and so every other back end's.
 """
 
 import functools
-import os
-from pathlib import Path
 
 import monofold as mf
 import numpy as np
@@ -13,18 +11,11 @@ import pytest
 import scipy.io
 from support import backends, inputs, marks, sparse
 from support.checks import assert_same_bits, assert_within_tree_error, check, check_spmv
-from support.processes import REPOSITORY
+from support.data import data_file
 
-DATA = Path(os.environ.get("MONOFOLD_TEST_DATA", REPOSITORY.parent / "shared" / "data"))
 MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "rajat01", "wiki-Vote")
 
 both_floats = marks.types(["float32", "float64"], emulated=["float64"])
-
-
-def data_file(name):
-    if not (DATA / name).is_file():
-        pytest.skip(f"{DATA / name} is absent; MONOFOLD_TEST_DATA names the data folder")
-    return DATA / name
 
 
 @functools.cache

@@ -51,7 +51,7 @@ template <class Op>
 struct Subtrees {
   using State = typename Op::State;
 
-  State by_height[kCarryStates];
+  State* by_height;
   int64_t count;
 
   // `count` is a multiple of 2^height.

@@ -1,114 +1,156 @@
-// Scans on the CPU. The range is cut into subtrees; one pass finds their totals, and so each one's
-// left siblings, and a second pass scans them independently.
+// Scans on the CPU. An operator brings only its inner loops, and libmonofold hands out the work.
 #pragma once
 
-#include <monofold/cpu/fold.hpp>
-#include <monofold/device.hpp>
+#include <monofold/cpu/reduce.hpp>
 
+#include <algorithm>
 #include <vector>
 
 namespace monofold::detail::cpu {
 
-// The scan of 2^k states by themselves.
-template <class Op>
-void scan_subtree(const Op& op, typename Op::State* states, int count) {
-  if constexpr (AnyOrder<Op>) {
-    for (int i = 1; i < count; ++i) states[i] = op.combine(states[i - 1], states[i]);
-  } else {
-    // Constant widths let the compiler vectorise each level.
-    for_each_index<floor_log2(kBlock)>([&]<int Level>(Index<Level>) {
-      constexpr int kWidth = 1 << Level;
-      for (int right = kWidth; right < count; right += 2 * kWidth) {
-        const auto sibling = states[right - 1];
-        for (int i = 0; i < kWidth; ++i) states[right + i] = op.combine(sibling, states[right + i]);
-      }
-    });
-  }
-}
+// `before` has kCarryStates states: the totals of the subtrees before a position, by height.
+struct ScanLoops {
+  // Scans positions [begin, end) of a sequence, and moves `before` on to the end.
+  void (*scan_row)(const Problem& problem, int64_t sequence, int64_t begin, int64_t end,
+                   void* before);
+  // Moves `before` on from a position, past a subtree with this total.
+  void (*append)(const Problem& problem, int64_t position, int height, const void* total,
+                 void* before);
+  // Scans up to kBlock whole sequences, side by side.
+  void (*scan_columns)(const Problem& problem, int64_t first, int count);
+};
 
-// Scans from the end of `before` up to position `end`, and appends those elements to it.
-template <class Op>
-void scan_range(const Problem& problem, const Blocks<Op>& blocks, Subtrees<Op>& before,
-                int64_t end) {
-  using State = typename Op::State;
-  const Op& op = problem.arrays.parameters.as<Op>();
-  const Line line = Line::along(problem, 0);
-  typename Op::Input buffer[kBlock];
-  State states[kBlock];
-  typename Op::Output outputs[kBlock];
+// The problem has elements. Unless `carry` is null, its one sequence is a chunk of a longer one.
+void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry);
 
-  while (before.count < end) {
-    const int64_t position = before.count;
-    const int64_t first = position - problem.arrays.layout.first_index;
-    const int height = subtree_height(position, min<int64_t>(end - position, kBlock));
-    const int count = 1 << height;
-    const auto* inputs = blocks.read(line, first, count, buffer);
-    for (int i = 0; i < count; ++i) states[i] = lift(op, inputs[i], position + i);
-    scan_subtree(op, states, count);
-    const State total = states[count - 1];
-
-    const auto take_in = [&](State sibling) {
-      for (int i = 0; i < count; ++i) states[i] = op.combine(sibling, states[i]);
-    };
-    if constexpr (AnyOrder<Op>) {
-      State prefix = op.identity();
-      before.for_each([&](State sibling) { prefix = op.combine(sibling, prefix); });
-      take_in(prefix);
-    } else {
-      before.for_each(take_in);
-    }
-    for (int i = 0; i < count; ++i) outputs[i] = finish(op, states[i], position + i + 1);
-    blocks.write(line, first, count, outputs);
-    before.append(op, total, height);
-  }
-}
-
-// Scans one sequence. `carry`, unless it is null, holds the totals of the subtrees before the
-// sequence's first index, by height, and gets those before its end.
 template <Operator Op>
-void scan(const Problem& problem, void* carry) {
-  constexpr int kWantedTasks = 256;
-  const Op& op = problem.arrays.parameters.as<Op>();
-  const Blocks<Op> blocks(problem);
-  const int64_t begin = problem.arrays.layout.first_index;
-  const int64_t end = begin + problem.length();
-  Subtrees<Op> before{{}, begin};
-  if (carry != nullptr) std::memcpy(before.by_height, carry, sizeof(before.by_height));
+class ScanLoopsOf {
+  using State = typename Op::State;
+  using Input = typename Op::Input;
+  using Output = typename Op::Output;
 
-  if (problem.length() <= least_task_length() || get_num_threads() == 1) {
-    parallel_for(1, [&](int64_t /*task*/) { scan_range(problem, blocks, before, end); });
-  } else {
-    struct Task {
-      int64_t position;
-      int height;
-      typename Op::State total;
-      Subtrees<Op> before;
-    };
-    const int64_t longest = max<int64_t>(least_task_length(), problem.length() / kWantedTasks);
-    std::vector<Task> storage;
-    for (int64_t position = begin; position < end;
-         position += int64_t{1} << storage.back().height) {
-      storage.push_back({position, subtree_height(position, min(end - position, longest)), {}, {}});
-    }
-    Task* tasks = storage.data();
-    const auto count = static_cast<int64_t>(storage.size());
-
-    parallel_for(count, [&](int64_t i) {
-      tasks[i].total = fold_range(op, blocks, Line::along(problem, 0), tasks[i].position - begin,
-                                  int64_t{1} << tasks[i].height, begin);
-    });
-    parallel_for(1, [&](int64_t /*task*/) {
-      for (Task& task : storage) {
-        task.before = before;
-        before.append(op, task.total, task.height);
-      }
-    });
-    parallel_for(count, [&](int64_t i) {
-      scan_range(problem, blocks, tasks[i].before,
-                 tasks[i].position + (int64_t{1} << tasks[i].height));
-    });
+  // These loops are not inlined, or each operator would have several copies.
+  [[gnu::noinline]] static void take_in(const Op& op, State sibling, State* states, int count) {
+    for (int i = 0; i < count; ++i) states[i] = op.combine(sibling, states[i]);
   }
-  if (carry != nullptr) std::memcpy(carry, before.by_height, sizeof(before.by_height));
-}
+
+  // The scan of 2^k states by themselves.
+  static void scan_subtree(const Op& op, State* states, int count) {
+    constexpr int kInlineWidth = AnyOrder<Op> ? kBlock : 8;
+    for (int width = 1; width < min(count, AnyOrder<Op> ? 2 : kInlineWidth); width *= 2) {
+      for (int i = width; i < count; i = AnyOrder<Op> ? i + 1 : (i + 1) | width) {
+        states[i] = op.combine(states[(i & -width) - 1], states[i]);
+      }
+    }
+    for (int width = kInlineWidth; width < count; width *= 2) {
+      for (int right = width; right < count; right += 2 * width) {
+        take_in(op, states[right - 1], states + right, width);
+      }
+    }
+  }
+
+  static State total_of(const Op& op, const Subtrees<Op>& before) {
+    State total = op.identity();
+    bool is_empty = true;
+    before.for_each([&](State sibling) {
+      total = is_empty ? sibling : op.combine(sibling, total);
+      is_empty = false;
+    });
+    return total;
+  }
+
+  // The first has `behind` elements behind it, and each next one `step` more.
+  [[gnu::noinline]] static void write(const Op& op, const Blocks<Op>& blocks, const Line& line,
+                                      int64_t first, int count, const State* states, int64_t behind,
+                                      int step) {
+    Output outputs[kBlock];
+    outputs[0] = {};  // overwritten, which compilers cannot tell
+    for (int i = 0; i < count; ++i) outputs[i] = finish(op, states[i], behind + i * step);
+    blocks.write(line, first, count, outputs);
+  }
+
+  [[gnu::noinline]] static void read(const Op& op, const Blocks<Op>& blocks, const Line& line,
+                                     int64_t first, int count, State* states, int64_t index,
+                                     int step) {
+    Input buffer[kBlock];
+    const Input* inputs = blocks.read(line, first, count, buffer);
+    for (int i = 0; i < count; ++i) states[i] = lift(op, inputs[i], index + i * step);
+  }
+
+  static void scan_row(const Problem& problem, int64_t sequence, int64_t begin, int64_t end,
+                       void* totals) {
+    const Op& op = problem.arrays.parameters.as<Op>();
+    const Blocks<Op> blocks(problem);
+    const Line line = Line::along(problem, sequence);
+    Subtrees<Op> before{static_cast<State*>(totals), begin};
+    // An exclusive scan's results start one place earlier.
+    State shifted[1 + kBlock];
+    State* states = shifted + 1;
+    const int shift = problem.exclusive ? 1 : 0;
+
+    while (before.count < end) {
+      const int64_t position = before.count;
+      const int64_t first = position - problem.arrays.layout.first_index;
+      const int height = subtree_height(position, min<int64_t>(end - position, kBlock));
+      const int count = 1 << height;
+      states[count - 1] = op.identity();
+      const int readable = first + count == problem.length() ? count - shift : count;
+      read(op, blocks, line, first, readable, states, position, 1);
+      scan_subtree(op, states, count);
+      const State total = states[count - 1];
+
+      if (AnyOrder<Op> || problem.exclusive) shifted[0] = total_of(op, before);
+      if constexpr (AnyOrder<Op>) {
+        take_in(op, shifted[0], states, count);
+      } else {
+        before.for_each([&](State sibling) { take_in(op, sibling, states, count); });
+      }
+      write(op, blocks, line, first, count, states - shift, position + 1 - shift, 1);
+      before.append(op, total, height);
+    }
+  }
+
+  static void append(const Problem& problem, int64_t position, int height, const void* total,
+                     void* totals) {
+    Subtrees<Op>{static_cast<State*>(totals), position}.append(
+        problem.arrays.parameters.as<Op>(), *static_cast<const State*>(total), height);
+  }
+
+  static void scan_columns(const Problem& problem, int64_t first, int count) {
+    const Op& op = problem.arrays.parameters.as<Op>();
+    const Blocks<Op> blocks(problem);
+    const int64_t length = problem.length();
+    // A line for each height of subtree, and one each for the results of this row and the last.
+    const int heights = floor_log2(length) + 1;
+    std::vector<State> lines(static_cast<std::size_t>((heights + 2) * count), op.identity());
+    const auto line = [&](int number) { return lines.data() + number * count; };
+    State* states = line(heights);
+    State* previous = line(heights + 1);
+    const auto take_in_line = [&](const State* __restrict siblings) {
+      for (int i = 0; i < count; ++i) states[i] = op.combine(siblings[i], states[i]);
+    };
+
+    for (int64_t row = 0; row < length; ++row, std::swap(states, previous)) {
+      const Line across = Line::across(problem, row);
+      if (!problem.exclusive || row + 1 < length)
+        read(op, blocks, across, first, count, states, row, 0);
+      if constexpr (AnyOrder<Op>) {
+        take_in_line(previous);
+      } else {
+        // Once it has taken in its lowest siblings, an element is the total of a new subtree.
+        const int closed = count_trailing_ones(row);
+        for (int height = 0; height < heights; ++height) {
+          if (height == closed) std::copy_n(states, count, line(height));
+          if ((row >> height & 1) != 0) take_in_line(line(height));
+        }
+      }
+      write(op, blocks, across, first, count, problem.exclusive ? previous : states,
+            problem.exclusive ? row : row + 1, 0);
+    }
+  }
+
+ public:
+  static constexpr ScanLoops kLoops = {&scan_row, &append, &scan_columns};
+};
 
 }  // namespace monofold::detail::cpu

@@ -240,6 +240,13 @@ MONOFOLD_DEVICE void acquire() { asm volatile("fence.acq_rel.gpu;" ::: "memory")
 // Belongs in every loop that waits for another block.
 MONOFOLD_DEVICE void back_off(uint32_t nanoseconds) { __nanosleep(nanoseconds); }
 
+// address + bytes, which the compiler cannot turn into a multiplication from an earlier address.
+MONOFOLD_DEVICE char* advanced(char* address, int64_t bytes) {
+  asm volatile("add.s64 %0, %0, %1;" : "+l"(address) : "l"(bytes));
+  __builtin_assume(__isGlobal(address));
+  return address;
+}
+
 // Stops the compiler from moving memory accesses across it, which bounds register use.
 MONOFOLD_DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
 

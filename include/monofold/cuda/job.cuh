@@ -35,6 +35,17 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
   template <int I>
   static constexpr Access kAccess = Field<I, Tuple<Reads...>>::kAccess;
 
+  template <int I>
+  MONOFOLD_DEVICE static constexpr bool is_constant() {
+    if constexpr (I < kInputs) return kAccess<I> == Access::constant;
+    return false;
+  }
+
+  template <int I>
+  MONOFOLD_DEVICE static Stored<I> constant(const Parameters& parameters) {
+    return *reinterpret_cast<const Stored<I>*>(parameters.bytes + Parameters::constant_at(I));
+  }
+
   // A Tuple with a Holder<Read> for each input.
   template <template <class> class Holder>
   using PerInput = Tuple<Holder<Reads>...>;

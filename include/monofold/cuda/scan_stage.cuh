@@ -10,40 +10,47 @@ namespace monofold::detail::cuda {
 template <class Job, int Run, int Runs>
 class ScanStage {
  public:
+  using Operands = Arrays<Job::kOperands>;
   static constexpr int kLaneLength = Run * Runs;
   static constexpr int kLength = kWarpSize * kLaneLength;
 
-  // Element 0 of the stage is element `first` of the arrays, which have `count`. Either end of the
-  // stage may lie outside them.
-  MONOFOLD_DEVICE void start_loading(const Operand* operands, int64_t first, int64_t count) {
+  // Element 0 of the stage is element `first` of the row, which has `count`. Either end of the
+  // stage may lie outside it.
+  MONOFOLD_DEVICE void start_loading(const Operands& arrays, int64_t row, int64_t first,
+                                     int64_t count) {
     for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
-      using Element = Bits<typename Job::template Stored<I>>;
-      transfer<I>(
-          operands[I], first, count,
-          [](Vector* staged, const Vector* global) { start_copy(staged, global); },
-          [](Element* staged, const Element* global) { *staged = *global; });
+      if constexpr (!Job::template is_constant<I>()) {
+        transfer<I>(arrays, row, first, count,
+                    [](auto* staged, const auto* global) { start_copy(staged, global); });
+      }
     });
   }
 
-  MONOFOLD_DEVICE void store(const Operand* operands, int64_t first, int64_t count) {
+  MONOFOLD_DEVICE void store(const Operands& arrays, int64_t row, int64_t first, int64_t count) {
     for_each_index<Job::kOutputs>([&]<int Output>(Index<Output>) {
-      constexpr int kI = Job::kInputs + Output;
-      using Element = Bits<typename Job::template Stored<kI>>;
-      transfer<kI>(
-          operands[kI], first, count,
-          [](const Vector* staged, Vector* global) { store_once(global, *staged); },
-          [](const Element* staged, Element* global) { *global = *staged; });
+      transfer<Job::kInputs + Output>(arrays, row, first, count,
+                                      []<class T>(const T* staged, T* global) {
+                                        if constexpr (kSame<T, Vector>) {
+                                          store_once(global, *staged);
+                                        } else {
+                                          *global = *staged;
+                                        }
+                                      });
     });
   }
 
-  MONOFOLD_DEVICE Array<typename Job::Input, Run> read_run(int run) {
+  MONOFOLD_DEVICE Array<typename Job::Input, Run> read_run(const Parameters& parameters, int run) {
     Array<typename Job::Input, Run> inputs;
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) {
       inputs[k] = Job::input([&]<int I>(Index<I>) {
-        constexpr int kPacket = min(Run, kVectorBytes / size<I>());
-        using Part = Packet<typename Job::template Stored<I>, kPacket>;
-        return Part::from_shared(address<I>(lane_index(), run, k - k % kPacket))[k % kPacket];
+        if constexpr (Job::template is_constant<I>()) {
+          return Job::template constant<I>(parameters);
+        } else {
+          constexpr int kPacket = min(Run, kVectorBytes / size<I>());
+          using Part = Packet<typename Job::template Stored<I>, kPacket>;
+          return Part::from_shared(address<I>(lane_index(), run, k - k % kPacket))[k % kPacket];
+        }
       });
     }
     return inputs;
@@ -68,7 +75,7 @@ class ScanStage {
  private:
   template <int I>
   MONOFOLD_DEVICE static constexpr int size() {
-    return sizeof(typename Job::template Stored<I>);
+    return Job::template is_constant<I>() ? 0 : sizeof(typename Job::template Stored<I>);
   }
 
   // What a run of each of the operands [First, End) takes.
@@ -107,31 +114,36 @@ class ScanStage {
     return address<I>(0, 0, 0) + locate(lane_index() * Width) + locate(turn * kWarpSize * Width);
   }
 
-  template <int I, class MoveVector, class MoveElement>
-  MONOFOLD_DEVICE void transfer(const Operand& array, int64_t first, int64_t count,
-                                const MoveVector& move_vector, const MoveElement& move_element) {
+  // Calls move(staged, global) for vectors if it can, and else for elements.
+  template <int I, class Move>
+  MONOFOLD_DEVICE void transfer(const Operands& arrays, int64_t row, int64_t first, int64_t count,
+                                const Move& move) {
     using Element = Bits<typename Job::template Stored<I>>;
     constexpr int kWidth = kVectorBytes / size<I>();
-    const int64_t stride = array.folded_strides[0];
-    char* global = array.data + first * stride;
-    const bool whole = first >= 0 && first + kLength <= count;
-
-    if (kWidth <= Run && whole && stride == size<I>() && misalignment(global) == 0) {
+    const int64_t stride = arrays.operands[I].folded_strides[0];
+    char* global = arrays.operands[I].sequence(arrays.layout, row) + first * stride;
+    const auto move_all = [&]<class Unit, int Width>(Unit* units, Index<Width>, int step) {
+      units += lane_index() * step;
       MONOFOLD_UNROLL
-      for (int turn = 0; turn < kLaneLength / kWidth; ++turn) {
-        move_vector(reinterpret_cast<Vector*>(striped<I, kWidth>(turn)),
-                    reinterpret_cast<Vector*>(global) + turn * kWarpSize + lane_index());
+      for (int turn = 0; turn < kLaneLength / Width; ++turn) {
+        move(reinterpret_cast<Unit*>(striped<I, Width>(turn)), units + turn * kWarpSize * step);
       }
-      return;
+    };
+
+    if (first >= 0 && first + kLength <= count) [[likely]] {
+      if (kWidth <= Run && stride == size<I>() && misalignment(global) == 0) {
+        return move_all(reinterpret_cast<Vector*>(global), Index<kWidth>{}, 1);
+      }
+      if (stride == size<I>()) return move_all(reinterpret_cast<Element*>(global), Index<1>{}, 1);
     }
     const auto begin = static_cast<int>(clamp<int64_t>(-first, 0, kLength)) - lane_index();
     const auto end = static_cast<int>(clamp<int64_t>(count - first, 0, kLength)) - lane_index();
+    if (first >= count) return;
     global += lane_index() * stride;
     MONOFOLD_UNROLL
-    for (int turn = 0; turn < kLaneLength; ++turn, global += kWarpSize * stride) {
+    for (int turn = 0; turn < kLaneLength; ++turn, global = advanced(global, kWarpSize * stride)) {
       if (turn * kWarpSize >= begin && turn * kWarpSize < end) {
-        move_element(reinterpret_cast<Element*>(striped<I, 1>(turn)),
-                     reinterpret_cast<Element*>(global));
+        move(reinterpret_cast<Element*>(striped<I, 1>(turn)), reinterpret_cast<Element*>(global));
       }
     }
   }

@@ -28,6 +28,52 @@ struct ChunkEnds {
   }
 };
 
+template <class Op, int N>
+MONOFOLD_DEVICE void scan_in_registers(const Op& op, Array<typename Op::State, N>& states) {
+  MONOFOLD_UNROLL
+  for (int width = 1; width < (AnyOrder<Op> ? min(N, 2) : N); width *= 2) {
+    MONOFOLD_UNROLL
+    for (int k = 1; k < N; ++k) {
+      if (AnyOrder<Op> || (k & width) != 0)
+        states[k] = op.combine(states[(k & -width) - 1], states[k]);
+    }
+  }
+}
+
+// The results of a run of elements, while they take in the run's left siblings.
+template <class Op, int N, bool Exclusive>
+class Prefixes {
+  using State = typename Op::State;
+
+ public:
+  // From the inclusive scan of the run by itself.
+  MONOFOLD_DEVICE Prefixes(const Op& op, const Array<State, N>& scanned) : op_(op) {
+    MONOFOLD_UNROLL
+    for (int k = 0; k < N; ++k) {
+      states_[k] = !Exclusive ? scanned[k] : k > 0 ? scanned[k - 1] : op.identity();
+    }
+  }
+
+  MONOFOLD_DEVICE void take_in(const State& sibling) {
+    states_[0] = first_is_empty_ ? sibling : op_.combine(sibling, states_[0]);
+    first_is_empty_ = false;
+    MONOFOLD_UNROLL
+    for (int k = 1; k < N; ++k) states_[k] = op_.combine(sibling, states_[k]);
+  }
+
+  MONOFOLD_DEVICE const Array<State, N>& states() const { return states_; }
+
+  // How many elements the first state stands for, in a run that starts at this position.
+  MONOFOLD_DEVICE static int64_t count_at(int64_t position) {
+    return position + (Exclusive ? 0 : 1);
+  }
+
+ private:
+  const Op& op_;
+  Array<State, N> states_;
+  bool first_is_empty_ = Exclusive;
+};
+
 // The left siblings among N neighbouring nodes that one thread holds.
 template <class Op, int N>
 class ThreadSiblings {
@@ -55,7 +101,12 @@ class ThreadSiblings {
   MONOFOLD_DEVICE void for_each(int node, const Visit& visit) const {
     MONOFOLD_UNROLL
     for (int width = 1; width < N; width *= 2) {
-      if (node & width) visit(left_of_[node & -width]);
+      State sibling = left_of_[width];
+      MONOFOLD_UNROLL
+      for (int right = 3 * width; right < N; right += 2 * width) {
+        if (node >= right) sibling = left_of_[right];
+      }
+      if (node & width) visit(sibling);
     }
   }
 

@@ -65,6 +65,9 @@ struct alignas(8) Parameters {
     static_assert(sizeof(Op) <= sizeof(bytes) && alignof(Op) <= 8);
     return *reinterpret_cast<const Op*>(bytes);
   }
+
+  // Where a GPU finds an input that is one number. The operator then has only the bytes before.
+  MONOFOLD_INLINE static constexpr int constant_at(int input) { return 16 * (input + 1); }
 };
 
 // The inputs, then the outputs. A kernel declares only the operands that it has: the rest, at the

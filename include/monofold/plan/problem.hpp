@@ -29,6 +29,11 @@ struct Problem {
   // What each input's elements are cast to, before the operator converts them to its own type.
   DType cast[kMaxInputs];
 
+  // For a scan. If it is exclusive, the inputs' last elements are not read, and need not exist.
+  bool exclusive;
+  // For a scan: whether each input is one number in host memory, whatever the device.
+  bool constant[kMaxInputs];
+
   int operand_count() const { return op.inputs + op.outputs; }
   int element_size(int operand) const { return size_of(stored[operand]); }
   int64_t sequences() const { return arrays.layout.kept.count; }

@@ -20,10 +20,11 @@ MONOFOLD_INLINE constexpr int stored_states_run(int state_bytes) {
 
 // How an input's elements lie along a sequence.
 enum class Access {
-  aligned,  // side by side, from a vector boundary
-  shifted,  // side by side, from anywhere
-  strided,  // a fixed distance apart
-  nested,   // along several axes
+  aligned,   // side by side, from a vector boundary
+  shifted,   // side by side, from anywhere
+  strided,   // a fixed distance apart
+  nested,    // along several axes
+  constant,  // one number for all, which is among the parameters
 };
 
 // Device memory that belongs to one launch in flight.

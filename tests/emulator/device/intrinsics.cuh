@@ -180,6 +180,7 @@ inline void back_off(uint32_t /*nanoseconds*/) {
 }
 
 inline void acquire() {}
+inline char* advanced(char* address, int64_t bytes) { return address + bytes; }
 inline void compiler_barrier() {}
 
 }  // namespace monofold::detail::cuda

@@ -3,10 +3,10 @@
 import monofold as mf
 import numpy as np
 
-from support import definition, exponentials, operators
+from support import definition, exponentials, operators, scans
 from support.dtypes import bits_of, finfo, is_complex
 
-WIDENING = ("sum", "nansum", "prod", "cumsum")
+WIDENING = ("sum", "nansum", "prod", "cumsum", "cumprod")
 
 
 def fetch(backend, result):
@@ -38,7 +38,7 @@ def assert_same_bits(actual, expected, case=""):
 
 
 def definition_of(function):
-    modules = (definition, operators, exponentials)
+    modules = (definition, operators, scans, exponentials)
     return next(getattr(module, function) for module in modules if hasattr(module, function))
 
 

@@ -62,20 +62,6 @@ def sum(x, axis=None, *, keepdims=False, dtype=None):
 
 
 @np.errstate(all="ignore")
-def cumsum(x, *, dtype=None):
-    """Each prefix of a right run takes in the total of the left run."""
-    dtype = dtype or sum_type(x.dtype)
-    widths = widths_below(len(x))
-    # Zeros after the end only round the length up: no element depends on a later one.
-    prefixes = widened(np.zeros(1 << len(widths), dtype))
-    prefixes[: len(x)] = x.astype(dtype)
-    for width in widths:
-        runs = prefixes.reshape(-1, 2, width)
-        runs[:, 1] += runs[:, 0, -1:]
-    return finished(prefixes[: len(x)], dtype)
-
-
-@np.errstate(all="ignore")
 def argmax(x, axis=None, *, keepdims=False):
     """NumPy already takes the first NaN, else the first of equals, and ties +0 with -0."""
     rows, shape = as_rows(widened(x), axis, keepdims)

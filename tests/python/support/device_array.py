@@ -98,4 +98,6 @@ def empty(shape, *, dtype, device=None):
     return DeviceArray(allocation, 0, shape, None, dtype)
 
 
-NAMESPACE = types.SimpleNamespace(empty=empty, **{name: np.dtype(name) for name in dtypes.ALL})
+NAMESPACE = types.SimpleNamespace(
+    empty=empty, **{name: np.dtype(name) for name in dtypes.ALL_AND_COMPLEX}
+)

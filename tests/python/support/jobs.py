@@ -1,4 +1,4 @@
-"""Each kind of kernel as a function of one f32 vector, for tests of how calls are made."""
+"""Each kind of kernel as a function of one f32 array, for tests of how calls are made."""
 
 import functools
 
@@ -6,10 +6,17 @@ import monofold as mf
 import numpy as np
 import pytest
 
-from support import definition, inputs, sparse
-from support.checks import assert_same_bits, fetch
+from support import definition, exponentials, inputs, scans, sparse, top_k
+from support.checks import assert_same_bits, definition_of, fetch
 
-NAMES = ("sum", "argmax", "argmax_margin", "cumsum", "spmv")
+# Functions of a narrow matrix, whose columns are split over blocks.
+ON_COLUMNS = {
+    "column_sum": (mf.sum, definition.sum),
+    "column_cumsum": (mf.cumsum, scans.cumsum),
+    "column_softmax": (mf.softmax, exponentials.softmax),
+    "column_top_k": (functools.partial(mf.top_k, k=20), functools.partial(top_k.top_k, k=20)),
+}
+NAMES = ("sum", "argmax", "argmax_margin", "cumsum", "spmv", *ON_COLUMNS)
 every_job = pytest.mark.parametrize("name", NAMES)
 
 
@@ -33,8 +40,11 @@ class Job:
             matrix = sparse.with_row_lengths(lengths, self.length)
             self.run = functools.partial(mf.spmv, matrix.on(backend))
             self.define = functools.partial(definition.spmv, matrix)
+        elif name in ON_COLUMNS:
+            self.length = (self.length // 3, 3)
+            self.run, self.define = (functools.partial(f, axis=0) for f in ON_COLUMNS[name])
         else:
-            self.run, self.define = getattr(mf, name), getattr(definition, name)
+            self.run, self.define = getattr(mf, name), definition_of(name)
 
     def values(self, seed):
         return vector(self.length, seed)

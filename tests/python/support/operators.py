@@ -99,17 +99,20 @@ def split(x):
     return by_parts(lambda part: np.ldexp(part, -exponent), x), exponent
 
 
+def unsplit(state):
+    return by_parts(lambda part: np.ldexp(part, state[1]), state[0])
+
+
+def multiply(earlier, later):
+    (a, a_exponent), (b, b_exponent) = split(earlier[0]), split(later[0])
+    return times(a, b), earlier[1] + later[1] + a_exponent + b_exponent
+
+
 @reduction(sum_type)
 def prod(rows):
     if not is_inexact(rows.dtype) or rows.shape[1] == 0:
         return rows.prod(axis=1, dtype=rows.dtype)
-
-    def combine(earlier, later):
-        (a, a_exponent), (b, b_exponent) = split(earlier[0]), split(later[0])
-        return times(a, b), earlier[1] + later[1] + a_exponent + b_exponent
-
-    fraction, exponent = fold([rows, np.zeros(rows.shape, np.int64)], combine)
-    return by_parts(lambda part: np.ldexp(part, exponent), fraction)
+    return unsplit(fold([rows, np.zeros(rows.shape, np.int64)], multiply))
 
 
 def variance(rows, ddof=0):

@@ -1,11 +1,21 @@
 // The numbers that plans for scans are made from. See plan/tuning.hpp.
 #pragma once
 
-#define MONOFOLD_SCAN_TUNING(X)                                                    \
-  /* Scans. `scan_blocks` share a multiprocessor, which bounds their registers. */ \
-  X(scan_warps, 8)                                                                 \
-  X(scan_run_bytes, 64)                                                            \
-  X(scan_runs, 2)                                                                  \
-  X(scan_blocks, 6)                                                                \
-  X(scan_prefetch_bytes, 5 << 20)                                                  \
-  X(scan_back_off_nanoseconds, 100)
+#define MONOFOLD_SCAN_TUNING(X)                                                                 \
+  /* Long rows. `scan_blocks` share a multiprocessor, which bounds their registers. */          \
+  X(scan_warps, 8)                                                                              \
+  X(scan_run_bytes, 64)                                                                         \
+  X(scan_lane_bytes, 128)                                                                       \
+  X(scan_blocks, 6)                                                                             \
+  X(scan_prefetch_bytes, 5 << 20)                                                               \
+  X(scan_back_off_nanoseconds, 100)                                                             \
+  /* Tiles. A block has about so many threads, and each holds so many bytes in registers. */    \
+  X(scan_tile_threads, 256)                                                                     \
+  X(scan_tile_run_bytes, 128)                                                                   \
+  X(scan_tile_small_run, 8)                                                                     \
+  X(scan_tile_prefetch_bytes, 0)                                                                \
+  /* A row that would take more threads than this counts as long. */                            \
+  X(scan_tile_row_threads, 512)                                                                 \
+  /* Columns that are together no wider than this stay together. Others are cut into strips. */ \
+  X(scan_tile_narrow_bytes, 256)                                                                \
+  X(scan_tile_strip_bytes, 128)

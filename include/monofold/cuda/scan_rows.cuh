@@ -1,4 +1,4 @@
-// Scans one sequence, or a chunk of a longer one, in one pass. Tiles are aligned with the whole
+// Scans long rows, or a chunk of a longer one, in one pass. Tiles are aligned with the whole
 // sequence, so a chunk's first tile may lack its start as its last may lack its end.
 #pragma once
 
@@ -8,11 +8,15 @@
 
 namespace monofold::detail::cuda {
 
-template <class Job, int Warps, int Run, int Runs, bool Chunked, int Blocks>
-struct Scan {
-  using Arguments = KernelArguments<ScanTiling, Job::kOperands>;
+template <class Job, int Warps, int Run, int Runs, bool Chunked, bool Exclusive, int Blocks>
+struct ScanRows {
+  using Arguments = KernelArguments<ScanRowsTiling, Job::kOperands>;
   static constexpr int kMaxThreads = Warps * kWarpSize;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
+
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+    if (thread_index() == 0) prefetch_tile(call, static_cast<int>(block_index()));
+  }
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const Op& op = call.arrays.parameters.template as<Op>();
@@ -21,26 +25,36 @@ struct Scan {
     const int64_t begin = Chunked ? call.arrays.layout.first_index : 0;
     const int64_t count = call.arrays.layout.folded.count;
     const int64_t first_tile = begin >> kTileHeight;
-    const int64_t tile = first_tile + block_index();
+    const int tiles = call.tiling.tiles.value();
+    const int row = static_cast<int>(block_index()) / call.tiling.tiles;
+    const int64_t tile = first_tile + (static_cast<int>(block_index()) - row * tiles);
+    const int64_t readable = count - (Exclusive ? 1 : 0);
     const int64_t warp_position = (tile << kTileHeight) + warp_index() * Stage::kLength;
     const Span span{warp_position + lane_index() * Stage::kLaneLength, begin, begin + count};
     const Ends ends{static_cast<const State*>(call.tiling.carry_in),
                     static_cast<State*>(call.tiling.carry_out), begin,
                     block_index() + 1 == grid_size() ? span.end : Ends::kNowhere};
 
-    stage.start_loading(call.arrays.operands, warp_position - begin, count);
-    if (thread_index() == 0 && grid_size() > 1) {
-      prefetch_later_tile(call, warp_position - begin);
-      memory.tag = draw_launch_tag(call.scratch.tagged);
+    stage.start_loading(call.arrays, row, warp_position - begin, readable);
+    if (thread_index() == 0) {
+      // With its data in L2, a tile's load takes an even time, and tiles seldom wait for each
+      // other.
+      const uint32_t later = block_index() + call.tiling.prefetch_tiles;
+      if (later > block_index() && later < grid_size())
+        prefetch_tile(call, static_cast<int>(later));
+      if (tiles > 1) memory.tag = draw_launch_tag(call.scratch.tagged);
     }
     wait_for_copies();
     sync_warp();
 
     // Up: from elements to runs, lanes, warps and tiles.
-    Array<State, Runs> run_totals;
-    MONOFOLD_UNROLL
+    Array<State, Runs> run_totals{};
+    MONOFOLD_NO_UNROLL
     for (int run = 0; run < Runs; ++run) {
-      run_totals[run] = scan_run(op, stage, run, span, ends)[Run - 1];
+      // Shifting, where indexing would take the array out of registers.
+      MONOFOLD_UNROLL
+      for (int i = 0; i + 1 < Runs; ++i) run_totals[i] = run_totals[i + 1];
+      run_totals[Runs - 1] = scan_run(call, stage, run, span, ends)[Run - 1];
     }
     ThreadSiblings<Op, Runs> run_siblings;
     LaneSiblings<Op, kWarpHeight - kLaneHeight> lane_siblings;
@@ -56,12 +70,15 @@ struct Scan {
                           warp_position + warp * Stage::kLength);
       if (lane_index() < Warps) found.list(memory.warp_siblings[warp]);
     }
-    const bool alone = grid_size() == 1;
-    const LookBack<Op, kTileHeight> look_back{alone ? nullptr : call.scratch.tagged + 1,
-                                              alone ? 0 : memory.tag,
-                                              call.tiling.back_off_nanoseconds, first_tile, tile};
+    Slots<State> slots{nullptr, 1, 0, call.tiling.back_off_nanoseconds};
+    if (tiles > 1) {
+      slots.words = call.scratch.tagged + 1 + int64_t{row} * call.tiling.row_slots * slots.kWords;
+      slots.tag = memory.tag;
+    }
+    const LookBack<Op, kTileHeight> look_back{slots, tiles, first_tile, tile};
     look_back.template find_siblings<Warps>(op, total, ends, memory.tile_siblings);
     sync_block();
+    if (warp_position >= begin + count + (Chunked ? 1 : 0)) return;
 
     // Down: every element takes in its left siblings, lowest first.
     const auto for_each_above_thread = [&](const auto& visit) {
@@ -77,24 +94,20 @@ struct Scan {
     if constexpr (AnyOrder<Op>) {
       for_each_above_thread([&](State sibling) { prefix = op.combine(sibling, prefix); });
     }
-    MONOFOLD_UNROLL
+    MONOFOLD_NO_UNROLL
     for (int run = 0; run < Runs; ++run) {
-      Array<State, Run> states = scan_run(op, stage, run, span, ends);
-      const auto take_in = [&](State sibling) {
-        MONOFOLD_UNROLL
-        for (int k = 0; k < Run; ++k) states[k] = op.combine(sibling, states[k]);
-      };
+      Prefixes<Op, Run, Exclusive> prefixes(op, scan_run(call, stage, run, span, ends));
+      const auto take_in = [&](State sibling) { prefixes.take_in(sibling); };
       run_siblings.for_each(run, take_in);
       if constexpr (AnyOrder<Op>) {
         take_in(prefix);
       } else {
         for_each_above_thread(take_in);
       }
-      stage.write_run(run, op, states, span.position + run * Run + 1);
-      compiler_barrier();
+      stage.write_run(run, op, prefixes.states(), prefixes.count_at(span.position + run * Run));
     }
     sync_warp();
-    stage.store(call.arrays.operands, warp_position - begin, count);
+    stage.store(call.arrays, row, warp_position - begin, count);
   }
 
  private:
@@ -123,25 +136,26 @@ struct Scan {
   };
 
   // The scan of one run by itself. Elements that do not exist reach no result that is stored.
-  MONOFOLD_DEVICE static Array<State, Run> scan_run(const Op& op, Stage& stage, int run,
+  MONOFOLD_DEVICE static Array<State, Run> scan_run(const Arguments& call, Stage& stage, int run,
                                                     const Span& span, const Ends& ends) {
     const int64_t position = span.position + run * Run;
-    const auto inputs = stage.read_run(run);
+    const Op& op = call.arrays.parameters.template as<Op>();
+    const auto inputs = stage.read_run(call.arrays.parameters, run);
     Array<State, Run> states;
-    ThreadSiblings<Op, Run> siblings;
-    if (position >= span.begin && position + Run <= span.end) [[likely]] {
+    if (!Chunked || (position >= span.begin && position + Run <= span.end)) [[likely]] {
       MONOFOLD_UNROLL
       for (int k = 0; k < Run; ++k) states[k] = lift(op, inputs[k], position + k);
-      siblings.sweep(op, states, ChunkEnds<State, false>{}, 0, position);
-    } else {
-      const auto begin = static_cast<int>(clamp<int64_t>(span.begin - position, 0, Run));
-      const auto end = static_cast<int>(clamp<int64_t>(span.end - position, 0, Run));
-      MONOFOLD_UNROLL
-      for (int k = 0; k < Run; ++k) {
-        states[k] = k >= begin && k < end ? lift(op, inputs[k], position + k) : op.identity();
-      }
-      siblings.sweep(op, states, ends, 0, position);
+      scan_in_registers(op, states);
+      return states;
     }
+    const auto begin = static_cast<int>(clamp<int64_t>(span.begin - position, 0, Run));
+    const auto end = static_cast<int>(clamp<int64_t>(span.end - position, 0, Run));
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      states[k] = k >= begin && k < end ? lift(op, inputs[k], position + k) : op.identity();
+    }
+    ThreadSiblings<Op, Run> siblings;
+    siblings.sweep(op, states, ends, 0, position);
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) {
       siblings.for_each(k, [&](State sibling) { states[k] = op.combine(sibling, states[k]); });
@@ -149,18 +163,18 @@ struct Scan {
     return states;
   }
 
-  // With its data already in L2, a tile's load takes an even time, and tiles seldom wait for each
-  // other.
-  MONOFOLD_DEVICE static void prefetch_later_tile(const Arguments& call, int64_t first) {
-    constexpr int kLength = 1 << kTileHeight;
-    first += int64_t{call.tiling.prefetch_tiles} * kLength;
-    if (call.tiling.prefetch_tiles == 0 || first + kLength > call.arrays.layout.folded.count)
-      return;
+  MONOFOLD_DEVICE static void prefetch_tile(const Arguments& call, int block) {
+    const int64_t first = int64_t{block % call.tiling.tiles} << kTileHeight;
+    const auto length = static_cast<int>(min<int64_t>(
+        1 << kTileHeight, call.arrays.layout.folded.count - (Exclusive ? 1 : 0) - first));
+    if (length < 2 * kVectorBytes) return;
     for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
       constexpr int kSize = sizeof(typename Job::template Stored<I>);
       const Operand& array = call.arrays.operands[I];
-      if (array.folded_strides[0] == kSize)
-        prefetch_bytes(array.data + first * kSize, kLength * kSize);
+      const int64_t stride = array.folded_strides[0];
+      if (stride != kSize && stride != -kSize) return;
+      const char* row = array.sequence(call.arrays.layout, block / call.tiling.tiles);
+      prefetch_bytes(row + (stride > 0 ? first : first + length - 1) * stride, length * kSize);
     });
   }
 };

@@ -1,0 +1,63 @@
+// How the blocks of a scan hand totals on. Each word bears the launch's tag, so a state of any size
+// needs no fence, and the memory needs no clearing.
+//
+// Waiting is safe because a GPU starts blocks in the order of their indices, and runs those that it
+// has started to the end. CUB's scan relies on the same.
+#pragma once
+
+#include <monofold/cuda/warp.cuh>
+
+namespace monofold::detail::cuda {
+
+// A tag that differs from that of every earlier launch with this scratch memory. One thread of each
+// block calls it; the last to do so starts the next launch.
+MONOFOLD_DEVICE uint32_t draw_launch_tag(uint64_t* counter) {
+  const uint64_t drawn = fetch_add(counter, uint64_t{1});
+  const uint64_t tag = (drawn >> 32) + 1;
+  if (static_cast<uint32_t>(drawn) == grid_size() - 1) store_relaxed(counter, tag << 32);
+  return static_cast<uint32_t>(tag);
+}
+
+template <class State>
+struct Slots {
+  static constexpr int kWords = Words<State>::kCount;
+
+  uint64_t* words;
+  int stride;  // from word to word
+  uint32_t tag;
+  uint32_t back_off_nanoseconds;
+
+  MONOFOLD_DEVICE void publish(int64_t slot, const State& total) const {
+    const auto packed = Words<State>::of(total);
+    MONOFOLD_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      store_relaxed(words + (slot * kWords + i) * stride, uint64_t{tag} << 32 | packed.words[i]);
+    }
+  }
+
+  // Waits for `count` neighbouring slots at once; count <= Most.
+  template <int Most>
+  MONOFOLD_DEVICE Array<State, Most> await(int64_t first, int count) const {
+    const uint64_t* start = words + first * kWords * stride;
+    while (true) {
+      Array<State, Most> states;
+      bool ready = true;
+      MONOFOLD_UNROLL
+      for (int slot = 0; slot < Most; ++slot) {
+        Words<State> packed;
+        MONOFOLD_UNROLL
+        for (int i = 0; i < kWords; ++i) {
+          uint64_t word = uint64_t{tag} << 32;
+          if (slot < count) word = load_relaxed(start + (slot * kWords + i) * stride);
+          ready &= word >> 32 == tag;
+          packed.words[i] = static_cast<uint32_t>(word);
+        }
+        states[slot] = packed.value();
+      }
+      if (ready) return states;
+      back_off(back_off_nanoseconds);
+    }
+  }
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,84 @@
+// A stretch of an array in shared memory, moved in whole vectors whatever its alignment. Vectors
+// change places among their neighbours, or threads a power of two apart would meet in one bank.
+#pragma once
+
+#include <monofold/cuda/copy_lines.cuh>
+
+namespace monofold::detail::cuda {
+
+class StagedSpan {
+ public:
+  StagedSpan() = default;
+  // The stretch starts `start` bytes from the anchor: there, or before it.
+  MONOFOLD_DEVICE StagedSpan(int stage_at, int swizzle_shift, char* anchor, int start, int bytes)
+      : origin_(anchor + start - misalignment(anchor + start)),
+        stage_at_(stage_at),
+        shift_(swizzle_shift - floor_log2(kVectorBytes)),
+        begin_(misalignment(anchor + start)),
+        end_(begin_ + bytes),
+        anchor_(begin_ - start) {}
+
+  // Its offset.
+  MONOFOLD_DEVICE int anchor() const { return anchor_; }
+
+  template <class T>
+  MONOFOLD_DEVICE T* at(int offset) const {
+    constexpr int kVectorInLine = 0x70;
+    char* stage = reinterpret_cast<char*>(dynamic_shared()) + stage_at_;
+    return reinterpret_cast<T*>(stage + (offset ^ (offset >> shift_ & kVectorInLine)));
+  }
+
+  MONOFOLD_DEVICE void prefetch() const {
+    if (end_ - begin_ >= 2 * kVectorBytes) prefetch_bytes(origin_ + begin_, end_ - begin_);
+  }
+
+  // The block calls these two.
+  MONOFOLD_DEVICE void start_loading(const Operand& array) const {
+    if (end_ <= begin_) return;
+    const bool inside =
+        origin_ >= array.lowest && origin_ + round_up(end_, kVectorBytes) <= array.end;
+    if (inside) [[likely]] {
+      for_my_vectors(0, end_, [&](int offset) { start_copy(at<Vector>(offset), vector(offset)); });
+    } else {
+      for_my_vectors(0, end_, [&](int offset) {
+        const char* from = origin_ + offset;
+        const bool whole = from >= array.lowest && from + kVectorBytes <= array.end;
+        *at<Vector>(offset) = whole ? *vector(offset) : load_clipped(array, from);
+      });
+    }
+  }
+
+  template <class Element>
+  MONOFOLD_DEVICE void store() const {
+    constexpr int kSize = sizeof(Element);
+    const int head_end = min(round_up(begin_, kVectorBytes), end_);
+    const int tail = max(end_ & -kVectorBytes, head_end);
+    for_my_vectors(head_end, tail,
+                   [&](int offset) { store_once(vector(offset), *at<Vector>(offset)); });
+    int offset = begin_ + thread_index() * kSize;
+    if (offset >= head_end) offset += tail - head_end;
+    if (offset < end_) *reinterpret_cast<Element*>(origin_ + offset) = *at<Element>(offset);
+  }
+
+ private:
+  MONOFOLD_DEVICE Vector* vector(int offset) const {
+    return reinterpret_cast<Vector*>(origin_ + offset);
+  }
+
+  template <class Visit>
+  MONOFOLD_DEVICE static void for_my_vectors(int begin, int end, const Visit& visit) {
+    const int step = block_size() * kVectorBytes;
+    MONOFOLD_NO_UNROLL
+    for (int offset = begin + thread_index() * kVectorBytes; offset < end; offset += step)
+      visit(offset);
+  }
+
+  char* origin_;  // the vector in global memory that offsets count from
+  int stage_at_;
+  int shift_;
+  int begin_;
+  int end_;
+  int anchor_;
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,109 @@
+// The left siblings of the runs of a tile (see ScanTilesTiling), in its block and in earlier parts.
+//
+// A part's number is read as digits. Level l holds the totals of aligned groups of parts, l digits
+// long, each published by the group's last part. A sibling is folded from the totals on one level,
+// so a part waits only for totals, never for another's prefix: there is no chain.
+#pragma once
+
+#include <monofold/cuda/scan_slots.cuh>
+#include <monofold/plan/scan_tilings.hpp>
+
+namespace monofold::detail::cuda {
+
+// The threads that share this thread's sequence. All threads of the block call the sweeps.
+template <class Op>
+class ScanTeam {
+  using State = typename Op::State;
+
+ public:
+  // An idle thread has no sequence.
+  MONOFOLD_DEVICE ScanTeam(const Op& op, const ScanTilesTiling& tiling, int x, int y, bool idle)
+      : op_(op),
+        tiling_(tiling),
+        totals_(
+            reinterpret_cast<State*>(reinterpret_cast<char*>(dynamic_shared()) + tiling.totals_at) +
+            x),
+        y_(y),
+        idle_(idle) {}
+
+  // Leaves each thread's entry with the largest subtree that ends with its run, and returns that.
+  MONOFOLD_DEVICE State sweep_block(State total) const {
+    if (!idle_) in_block(y_) = total;
+    sync_block();
+    MONOFOLD_NO_UNROLL
+    for (int width = 1; 2 * width <= tiling_.down; width *= 2) {
+      if (!idle_ && (~y_ & (2 * width - 1)) == 0) {
+        in_block(y_) = total = op_.combine(in_block(y_ - width), total);
+      }
+      sync_block();
+    }
+    return total;
+  }
+
+  // `total` is what sweep_block gave.
+  MONOFOLD_DEVICE void sweep_parts(const Slots<State>& slots, int part, State total) const {
+    const bool publishes = !idle_ && y_ == tiling_.down - 1 && part + 1 < tiling_.parts;
+    // Others wait for the groups that this part closes, so those come first.
+    const int closed_levels = count_trailing_ones(part) / kDigitBits;
+    MONOFOLD_NO_UNROLL
+    for (int level = 0;; ++level) {
+      const int done = level * kDigitBits;
+      if (publishes) slots.publish(slot(level, part), total);
+      find_siblings(slots, part, done,
+                    level < closed_levels ? done + kDigitBits : count_ones(part));
+      sync_block();
+      if (level == closed_levels) return;
+      MONOFOLD_NO_UNROLL
+      for (int i = done; publishes && i < done + kDigitBits; ++i) {
+        total = op_.combine(before_block(i), total);
+      }
+    }
+  }
+
+  // Lowest first.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_sibling(int part, const Visit& visit) const {
+    const int count = count_ones(y_) + count_ones(part);
+    MONOFOLD_NO_UNROLL
+    for (int i = 0, y = y_; i < count; ++i, y &= y - 1) {
+      visit(y != 0 ? in_block(y - 1) : before_block(i - count_ones(y_)));
+    }
+  }
+
+ private:
+  static constexpr int kDigitBits = part_digit_bits(Words<State>::kCount);
+
+  MONOFOLD_DEVICE State& in_block(int y) const { return totals_[y * tiling_.across.value()]; }
+  MONOFOLD_DEVICE State& before_block(int i) const {
+    return totals_[block_size() + i * tiling_.across.value()];
+  }
+
+  MONOFOLD_DEVICE int slot(int level, int part) const {
+    return first_part_slot(level, tiling_.parts, kDigitBits) + (part >> (level * kDigitBits));
+  }
+
+  // Sibling i goes with the i-th set bit of the part's number. Each thread finds one.
+  MONOFOLD_DEVICE void find_siblings(const Slots<State>& slots, int part, int first,
+                                     int end) const {
+    constexpr int kMost = 1 << (kDigitBits - 1);
+    MONOFOLD_NO_UNROLL
+    for (int i = first + y_; !idle_ && i < end; i += tiling_.down) {
+      int bits = part;
+      MONOFOLD_NO_UNROLL
+      for (int lower = 0; lower < i; ++lower) bits &= bits - 1;
+      const int height = count_trailing_ones(~bits);
+      const int count = 1 << height % kDigitBits;
+      const auto totals =
+          slots.template await<kMost>(slot(height / kDigitBits, bits & (bits - 1)), count);
+      before_block(i) = fold_unrolled<kMost>(op_, count, [&](int k) { return totals[k]; });
+    }
+  }
+
+  const Op& op_;
+  const ScanTilesTiling& tiling_;
+  State* totals_;
+  int y_;
+  bool idle_;
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,69 @@
+// Plans the scan of long rows.
+#pragma once
+
+#include <monofold/plan/access.hpp>
+#include <monofold/plan/launch.hpp>
+#include <monofold/plan/scan_tilings.hpp>
+#include <monofold/plan/tuning.hpp>
+
+namespace monofold::detail {
+
+struct ScanRowsPlan {
+  Accesses accesses{};
+  int warps = 0;
+  int run = 0;
+  int runs = 0;
+  int resident_blocks = 0;
+  ScanRowsTiling tiling{};
+  Launch launch;
+};
+
+// For one element of each input that is in device memory.
+inline int loaded_bytes(const Problem& problem) {
+  int bytes = 0;
+  for (int i = 0; i < problem.op.inputs; ++i)
+    bytes += problem.constant[i] ? 0 : problem.element_size(i);
+  return max(bytes, 1);
+}
+
+// A chunk's tiles also cover the position after its end, whose siblings are the next carry.
+inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const GpuFacts& gpu,
+                                   const Tuning& tuning) {
+  constexpr int kMaxRuns = 4;
+  ScanRowsPlan plan;
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    plan.accesses[i] = problem.constant[i] ? Access::constant : Access::strided;
+  }
+  const int state_bytes = problem.op.state_bytes;
+  const int staged_bytes = max(loaded_bytes(problem), problem.output_bytes());
+  plan.warps = tuning.scan_warps;
+  plan.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
+  plan.runs = min(floor_pow2(tuning.scan_lane_bytes / (plan.run * staged_bytes)), kMaxRuns);
+  if (problem.op.outputs > 2) plan.runs = 1;  // each takes a vector, however short the run
+  // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
+  const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 ? 1 : 0;
+  plan.resident_blocks = max(tuning.scan_blocks - fewer, 1);
+
+  const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
+  // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
+  if (problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) plan.runs = 1;
+
+  const int64_t first = problem.arrays.layout.first_index;
+  const int64_t last = first + problem.length() - (chunked ? 0 : 1);
+  const int64_t tiles = last / tile_length() - first / tile_length() + 1;
+  const int levels = chunked ? kScanLevels : floor_log2(tiles) / kScanDigitBits + 1;
+  ScanRowsTiling& tiling = plan.tiling;
+  tiling.tiles = Divisor(tiles);
+  tiling.row_slots = static_cast<int>(first_slot(levels, tiles));
+  tiling.prefetch_tiles =
+      static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
+  tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);
+  plan.launch = {problem.sequences() * tiles, plan.warps * kWarpSize, 1, {}};
+  if (tiles > 1) {
+    plan.launch.scratch.tagged_words =
+        1 + problem.sequences() * tiling.row_slots * ceil_div(state_bytes, 4);
+  }
+  return plan;
+}
+
+}  // namespace monofold::detail
