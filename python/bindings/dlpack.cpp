@@ -1,11 +1,10 @@
-#include <monofold/error.hpp>
+#include "dlpack.hpp"
 
-#include <nanobind/ndarray.h>
+#include <monofold/error.hpp>
 
 #include <memory>
 #include <span>
 
-#include "library.hpp"
 #include "message.hpp"
 
 namespace monofold::python {
@@ -39,6 +38,38 @@ std::string dlpack_dtype_name(const nb::dlpack::dtype& dtype) {
 
 }  // namespace
 
+std::optional<DType> known_dtype(const nb::dlpack::dtype& dtype) {
+  static const auto kCodes = [] {
+    std::array<nb::dlpack::dtype, detail::kDTypeCount> codes{};
+    for (uint8_t code = 0; code <= static_cast<uint8_t>(nb::dlpack::dtype_code::Bool); ++code) {
+      for (std::size_t i = 0; i < codes.size(); ++i) {
+        const auto type = static_cast<DType>(i);
+        const nb::dlpack::dtype candidate{code, static_cast<uint8_t>(8 * size_of(type)), 1};
+        if (dlpack_dtype_name(candidate) == name_of(type)) codes[i] = candidate;
+      }
+    }
+    return codes;
+  }();
+  const auto* found = std::ranges::find(kCodes, dtype);
+  if (found == kCodes.end()) return std::nullopt;
+  return static_cast<DType>(found - kCodes.begin());
+}
+
+ExchangeApi::ExchangeApi(nb::handle type) {
+  constexpr const char* kName = "dlpack_exchange_api";
+  const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
+  if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return;
+  const auto* table = static_cast<const Table*>(PyCapsule_GetPointer(capsule.ptr(), kName));
+  if (table->major_version == 1) describe_ = table->describe;
+}
+
+std::optional<nb::dlpack::dltensor> ExchangeApi::describe(nb::handle array) const {
+  if (describe_ == nullptr) return std::nullopt;
+  if (nb::dlpack::dltensor tensor; describe_(array.ptr(), &tensor) == 0) return tensor;
+  PyErr_Clear();
+  return std::nullopt;
+}
+
 Array from_dlpack(std::string_view name, nb::handle capsule) {
   using Tensor = nb::ndarray<nb::ro>;
   auto tensor = std::make_unique<Tensor>();
@@ -51,7 +82,8 @@ Array from_dlpack(std::string_view name, nb::handle capsule) {
     throw TypeError(join(name, ".__dlpack__() gave no DLPack tensor that monofold can read"));
   }
 
-  const DType type = dtype_named(name, dlpack_dtype_name(tensor->dtype()));
+  const std::optional<DType> known = known_dtype(tensor->dtype());
+  const DType type = known ? *known : dtype_named(name, dlpack_dtype_name(tensor->dtype()));
   const OutputView view(
       const_cast<void*>(tensor->data()), type, Dims(std::span(tensor->shape_ptr(), tensor->ndim())),
       detail::to_byte_strides(Dims(std::span(tensor->stride_ptr(), tensor->ndim())), type));

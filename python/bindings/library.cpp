@@ -1,4 +1,4 @@
-#include "library.hpp"
+#include "dlpack.hpp"
 
 #include <nanobind/stl/string_view.h>
 

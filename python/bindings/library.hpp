@@ -17,8 +17,6 @@ struct Array {
   nb::object owner;  // keeps the memory alive
 };
 
-Array from_dlpack(std::string_view name, nb::handle capsule);
-
 inline void* to_pointer(nb::handle address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has addresses only as integers
   return reinterpret_cast<void*>(nb::cast<uint64_t>(address));

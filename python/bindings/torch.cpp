@@ -1,7 +1,8 @@
-// PyTorch tensors, through their Python attributes: building needs no PyTorch.
+// PyTorch tensors, through DLPack's C functions or else their Python attributes: building needs no
+// PyTorch.
 #include <monofold/error.hpp>
 
-#include "library.hpp"
+#include "dlpack.hpp"
 #include "message.hpp"
 
 namespace monofold::python {
@@ -14,6 +15,10 @@ bool is_true(nb::handle flag) { return flag.is(Py_True); }
 class PyTorch : public Library {
  public:
   int gpu_of(std::string_view name, nb::handle tensor) const override {
+    if (const auto described = exchange_.describe(tensor)) {
+      if (described->device.device_type == nb::device::cuda::value)
+        return described->device.device_id;
+    }
     if (is_true(tensor.attr(is_cuda_))) return nb::cast<int>(tensor.attr(get_device_)());
     if (is_true(tensor.attr(is_cpu_))) return kOnCpu;
     throw ValueError(join(name, " is on the device ", nb::str(tensor.attr(device_)).c_str(),
@@ -21,18 +26,14 @@ class PyTorch : public Library {
   }
 
   Array read(std::string_view name, nb::handle given, uint64_t /*stream*/) const override {
-    if (!strided_.is(given.attr(layout_)) || is_true(given.attr(is_nested_))) {
-      throw TypeError(join(name, " must be a dense tensor"));
-    }
-    const DType dtype = dtypes_.parse(name, given.attr(dtype_));
+    const OutputView view = view_of(name, given);
     // A lazily negated or conjugated view can only be read through a copy, and not written.
-    const bool lazy =
-        is_true(given.attr(is_neg_)()) || (is_complex(dtype) && is_true(given.attr("is_conj")()));
-    const nb::object tensor = lazy ? given.attr("clone")() : nb::borrow(given);
-    return {{to_pointer(tensor.attr(data_ptr_)()), dtype, parse_dims("shape", tensor.attr(shape_)),
-             detail::to_byte_strides(parse_dims("strides", tensor.attr(stride_)()), dtype)},
-            !lazy,
-            tensor};
+    if (is_true(given.attr(is_neg_)()) ||
+        (is_complex(view.dtype()) && is_true(given.attr("is_conj")()))) {
+      const nb::object copy = given.attr("clone")();
+      return {view_of(name, copy), false, copy};
+    }
+    return {view, true, nb::borrow(given)};
   }
 
   Array write(std::string_view name, nb::handle tensor, uint64_t stream) const override {
@@ -52,11 +53,7 @@ class PyTorch : public Library {
     const nb::object tensor =
         nb::steal(PyObject_Vectorcall(empty_strided_.ptr(), arguments, 2, dtype_and_device_.ptr()));
     if (!tensor.is_valid()) throw nb::python_error();
-    return {tensor,
-            {{to_pointer(tensor.attr(data_ptr_)()), dtype, shape,
-              detail::to_byte_strides(strides, dtype)},
-             true,
-             tensor}};
+    return {tensor, {view_of("out", tensor), true, tensor}};
   }
 
   uint64_t current_stream(nb::handle /*like*/, int gpu) const override {
@@ -80,7 +77,24 @@ class PyTorch : public Library {
   DType unsigned_sum() const override { return DType::int64; }
 
  private:
+  OutputView view_of(std::string_view name, nb::handle tensor) const {
+    const auto described = exchange_.describe(tensor);
+    if (const auto dtype = described ? known_dtype(described->dtype) : std::nullopt) {
+      const auto rank = static_cast<std::size_t>(described->ndim);
+      return {static_cast<char*>(described->data) + described->byte_offset, *dtype,
+              Dims(std::span(described->shape, rank)),
+              detail::to_byte_strides(Dims(std::span(described->strides, rank)), *dtype)};
+    }
+    if (!strided_.is(tensor.attr(layout_)) || is_true(tensor.attr(is_nested_))) {
+      throw TypeError(join(name, " must be a dense tensor"));
+    }
+    const DType dtype = dtypes_.parse(name, tensor.attr(dtype_));
+    return {to_pointer(tensor.attr(data_ptr_)()), dtype, parse_dims("shape", tensor.attr(shape_)),
+            detail::to_byte_strides(parse_dims("strides", tensor.attr(stride_)()), dtype)};
+  }
+
   nb::object torch_ = nb::module_::import_("torch");
+  ExchangeApi exchange_{torch_.attr("Tensor")};
   nb::object strided_ = torch_.attr("strided");
   // Takes two thirds of the time of torch.empty.
   nb::object empty_strided_ = torch_.attr("empty_strided");

@@ -11,11 +11,11 @@ constexpr int64_t kLaunchesBetweenClearings = int64_t{1} << 31;
 
 std::size_t aligned(int64_t bytes) { return static_cast<std::size_t>(round_up(bytes, 256)); }
 
-// Rounding up, by an eighth at most, keeps the number of slabs logarithmic in the sizes that a
+// Rounding up, by a sixteenth at most, keeps the number of slabs logarithmic in the sizes that a
 // program asks for.
 ScratchSize capacity_for(const ScratchSize& size) {
   const auto rounded = [](int64_t count, int64_t least) {
-    return count <= least ? least : round_up(count, floor_pow2(count) / 8);
+    return count <= least ? least : round_up(count, floor_pow2(count) / 16);
   };
   return {rounded(size.tickets, 4096), rounded(size.tagged_words, 1024),
           rounded(size.plain_bytes, 16384)};

@@ -171,10 +171,6 @@ struct ReduceTiles {
       const int rows = tile.rows_from(first);
       if (step > 0) sync_block();
       const Staged staged = tile.load(first, rows);
-      // Keeps memory busy with the next step while this one is folded.
-      if (tiling.prefetches && step + 1 < steps) {
-        tile.prefetch(first + tiling.step_stride, tile.rows_from(first + tiling.step_stride));
-      }
       const int skipped = team.y * tiling.chunk;
       State state = op(call).identity();
       if (team.active && skipped < rows) {

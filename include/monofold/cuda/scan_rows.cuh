@@ -14,7 +14,10 @@ struct ScanRows {
   static constexpr int kMaxThreads = Warps * kWarpSize;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
 
-  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+  // Only for small inputs: blocks that all start with their data at hand stay in step, and stall.
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call)
+    requires(Runs == 1)
+  {
     if (thread_index() == 0) prefetch_tile(call, static_cast<int>(block_index()));
   }
 

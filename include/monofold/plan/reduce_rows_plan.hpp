@@ -41,9 +41,13 @@ inline bool lies_in_pieces(const Problem& problem, int run) {
   return fits;
 }
 
-inline void choose_row_loads(const Problem& problem, const Tuning& tuning, RowsPlan& plan) {
+inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
+                             RowsPlan& plan) {
   constexpr int kMaxRun = 32;
-  plan.run = clamp(floor_pow2(tuning.row_run_bytes / problem.input_bytes()), 1, kMaxRun);
+  const int64_t small = int64_t{gpu.multiprocessors} * tuning.row_small_bytes;
+  const bool is_small = problem.sequences() * problem.length() < small / problem.input_bytes();
+  const int run_bytes = tuning.row_run_bytes / (is_small ? 2 : 1);
+  plan.run = clamp(floor_pow2(run_bytes / problem.input_bytes()), 1, kMaxRun);
   plan.unroll = tuning.row_unroll;
   const int64_t piece = min<int64_t>(problem.arrays.layout.folded.extents[0],
                                      tuning.row_piece_run_bytes / problem.input_bytes());
@@ -80,7 +84,9 @@ inline void choose_row_teams(const Problem& problem, int64_t length, int item_by
   const int64_t steps = ceil_div(length, step_length);
   const int64_t wanted_warps = int64_t{gpu.multiprocessors} * tuning.row_warps_wanted;
   const bool fills_gpu = rows * steps >= int64_t{gpu.multiprocessors} * kResidentWarps;
-  const int64_t most_steps = tuning.row_warp_bytes / (step_length * item_bytes);
+  // A wide state that has to keep its order is dear to hand on, so its warps take more.
+  const bool is_dear = !problem.op.any_order && problem.op.state_bytes > max(item_bytes, 4);
+  const int64_t most_steps = tuning.row_warp_bytes * (is_dear ? 2 : 1) / (step_length * item_bytes);
   int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, most_steps));
 
   if (steps <= warp_steps ||
@@ -136,7 +142,7 @@ inline int64_t scratch_allowance(const Problem& problem) {
 
 inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   RowsPlan plan;
-  choose_row_loads(problem, tuning, plan);
+  choose_row_loads(problem, gpu, tuning, plan);
   choose_row_teams(problem, problem.length(), problem.input_bytes(), gpu, tuning, plan);
   return plan;
 }

@@ -42,7 +42,7 @@ class TilePlanner {
       take_whole_slabs();
     } else if (tiling_.width == 1) {
       return std::nullopt;
-    } else if (packed && tiling_.width <= tuning_.tile_threads) {
+    } else if (packed && tiling_.width <= tuning_.tile_whole_width) {
       take_whole_rows();
     } else {
       take_strips();
@@ -238,8 +238,10 @@ class TilePlanner {
 
     if (problem_.op.any_order) {
       // A last wave of a few blocks could not keep memory busy.
-      if (tiles * parts > wave)
-        parts = max(tiles * parts / wave * wave / tiles, ceil_div(steps, 1 << kMaxStepHeight));
+      const int64_t fewer =
+          max(tiles * parts / wave * wave / tiles, ceil_div(steps, 1 << kMaxStepHeight));
+      if (fewer * round_up(tiles * parts, wave) > parts * round_up(tiles * fewer, wave))
+        parts = fewer;
       // The parts take turns, so that blocks that run together read neighbouring rows.
       tiling_.long_parts = static_cast<int>(steps % parts);
       tiling_.short_steps = static_cast<int>(steps / parts);
@@ -254,7 +256,6 @@ class TilePlanner {
       tiling_.part_stride = tiling_.steps * step_rows;
       tiling_.step_stride = step_rows;
     }
-    tiling_.prefetches = tuning_.tile_prefetches != 0;
     tiling_.teams.parts = Divisor(parts);
     launch.blocks = tiles * parts;
     plan_.share = parts > 1 ? Share::blocks : Share::threads;

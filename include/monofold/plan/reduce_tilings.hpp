@@ -98,7 +98,6 @@ struct TilesTiling {
   int short_steps;
   int64_t part_stride;
   int64_t step_stride;
-  bool prefetches;
   Lines lines;
   // In shared memory, in bytes.
   int slab_pitch;

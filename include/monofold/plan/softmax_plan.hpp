@@ -47,11 +47,10 @@ inline bool is_contiguous_along(const Problem& problem, int operand) {
 
 inline SoftmaxRowsPlan plan_softmax_rows(const Problem& problem, const GpuFacts& gpu,
                                          const Tuning& tuning) {
-  constexpr int kMaxRun = 32;
   constexpr int kStaticSharedBytes = 64;
   SoftmaxRowsPlan plan;
   plan.accesses[0] = row_access(problem, 0);
-  plan.run = min(tuning.softmax_run_bytes / problem.input_bytes(), kMaxRun);
+  plan.run = problem.input_bytes() < 4 ? tuning.softmax_narrow_run : tuning.softmax_run;
   const int64_t rows = problem.sequences();
   const int chunk_bytes = kWarpSize * plan.run * problem.input_bytes();
   const int64_t chunks = ceil_div(problem.length(), kWarpSize * plan.run);
@@ -83,9 +82,10 @@ inline SoftmaxRowsPlan plan_softmax_rows(const Problem& problem, const GpuFacts&
   plan.tiling.parts = Divisor(parts);
   plan.tiling.part_chunks = static_cast<int>(part_chunks);
   plan.tiling.stage_at = static_cast<int>(stage_at);
-  const int64_t warp_chunks =
-      max<int64_t>(rows * parts > gpu.multiprocessors ? tuning.softmax_warp_chunks : 1,
-                   ceil_div(part_chunks, kSoftmaxRowThreads / kWarpSize));
+  const int busy_chunks =
+      problem.input_bytes() < 4 ? tuning.softmax_narrow_warp_chunks : tuning.softmax_warp_chunks;
+  const int64_t warp_chunks = max<int64_t>(rows * parts > gpu.multiprocessors ? busy_chunks : 1,
+                                           ceil_div(part_chunks, kSoftmaxRowThreads / kWarpSize));
   plan.launch.blocks = rows * parts;
   plan.launch.threads = static_cast<int>(ceil_div(part_chunks, warp_chunks)) * kWarpSize;
   plan.launch.cluster_size = plan.states == StatesFrom::cluster ? static_cast<int>(parts) : 1;

@@ -5,7 +5,9 @@
   /* Rows: a lane loads `row_unroll` runs of `row_run_bytes` before it folds any. */               \
   X(row_run_bytes, 64)                                                                             \
   X(row_unroll, 1)                                                                                 \
-  /* The same, in elements, where they are not neighbours. */                                      \
+  /* An input with less than this for each multiprocessor finishes sooner in half the runs. */     \
+  X(row_small_bytes, 15872)                                                                        \
+  /* Runs in elements, where those are not neighbours. */                                          \
   X(row_strided_run, 4)                                                                            \
   X(row_nested_run, 8)                                                                             \
   X(row_scattered_loads, 16)                                                                       \
@@ -38,9 +40,9 @@
   X(tile_exact_length, 32)                                                                         \
   X(tile_least_bytes, 32)                                                                          \
   X(tile_row_length, 256)                                                                          \
+  X(tile_whole_width, 256)                                                                         \
   X(tile_strip_bytes, 512)                                                                         \
-  X(tile_waves, 4)                                                                                 \
-  X(tile_prefetches, 1)                                                                            \
+  X(tile_waves, 12)                                                                                \
   /* Transposed sequences. A block takes whole columns if it then gets this share of a cache line. \
    */                                                                                              \
   X(transposed_line_shares, 2)                                                                     \

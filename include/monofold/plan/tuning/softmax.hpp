@@ -4,9 +4,11 @@
 #define MONOFOLD_SOFTMAX_TUNING(X)                                                               \
   /* Contiguous rows of at least this size get blocks of their own. */                           \
   X(softmax_row_bytes, 2048)                                                                     \
-  /* What a lane folds at once, and how often. */                                                \
-  X(softmax_run_bytes, 64)                                                                       \
+  /* How many elements a lane folds at once, and how often; the same for those under 4 bytes. */ \
+  X(softmax_run, 8)                                                                              \
   X(softmax_warp_chunks, 2)                                                                      \
+  X(softmax_narrow_run, 32)                                                                      \
+  X(softmax_narrow_warp_chunks, 4)                                                               \
   /* A row is split over a cluster into parts of this size, or larger if it must be. */          \
   X(softmax_part_bytes, 32768)                                                                   \
   X(softmax_max_part_bytes, 1 << 20)                                                             \
