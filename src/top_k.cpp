@@ -36,9 +36,9 @@ void top_k(const Device& device, const InputView& x, int64_t k, int64_t axis,
     target.check_reaches(name, out);
   };
   target.check_reaches("x", x);
-  check_output("values", values, x.dtype());
-  check_output("indices", indices, DType::int64);
-  check_disjoint("indices", indices, "values", values);
+  check_output("out.values", values, x.dtype());
+  check_output("out.indices", indices, DType::int64);
+  check_disjoint("out.indices", indices, "out.values", values);
   if (values.size() == 0) return;
 
   // As a scan's do, the outputs run along the axis.

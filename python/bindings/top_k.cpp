@@ -37,8 +37,8 @@ nb::tuple top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle mo
   call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;
   const Dims shape = detail::top_k_shape(input, count, along);
-  const Output values = call.output("values", given(0), shape, input.dtype());
-  const Output indices = call.output("indices", given(1), shape, DType::int64);
+  const Output values = call.output("out.values", given(0), shape, input.dtype());
+  const Output indices = call.output("out.indices", given(1), shape, DType::int64);
   {
     const nb::gil_scoped_release released;
     top_k(call.device(), input, count, along, values.memory.view, indices.memory.view, chosen);

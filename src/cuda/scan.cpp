@@ -9,7 +9,9 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kScannerNames[] = {"Scanner::thread", "Scanner::block", "Scanner::grid"};
+constexpr const char* kScannerNames[] = {"Scanner::run", "Scanner::thread", "Scanner::block",
+                                         "Scanner::grid"};
+constexpr const char* kStagingNames[] = {"Staging::span", "Staging::swizzled", "Staging::lines"};
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ScanRowsPlan& plan,
                         bool chunked) {
@@ -28,8 +30,10 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem,
           job_type(op, problem, plan.accesses),
           kScannerNames[static_cast<int>(plan.scanner)],
           plan.run,
+          plan.runs,
           plan.batch,
           plan.staged,
+          kStagingNames[static_cast<int>(plan.staging)],
           plan.nested,
           problem.exclusive};
 }

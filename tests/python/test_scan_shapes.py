@@ -15,7 +15,7 @@ OPTIONS = [{}, {"exclusive": True, "reverse": True}, {"include_initial": True}]
 every_option = pytest.mark.parametrize("options", OPTIONS, ids=lambda o: "-".join(o) or "plain")
 ROWS = [(1, 1), (301, 2), (100, 7), (37, 16), (50, 33), (9, 257), (3, 2500), (2, 4097), (3, 20_001)]
 COLUMNS = [(1, 3, 5), (1, 5, 999), (40, 9, 7), (3, 100, 64), (1, 70, 333), (2, 3001, 3)]
-COLUMNS += [(1, 1100, 16), (2, 400, 70), (1, 35_000, 2)]
+COLUMNS += [(1, 1100, 16), (2, 400, 70), (2, 130, 259), (1, 35_000, 2)]
 LARGE = [(200_001, 5, 1), (40_000, 100, 1), (700, 6001, 1), (30, 100_001, 1), (1, 3, 1_000_001)]
 LARGE += [(1, 300_001, 7), (1, 3001, 1001), (90, 601, 33), (20_000, 6, 20), (1, 70_001, 60)]
 
@@ -34,9 +34,14 @@ def check_into(backend, x, axis, like, function="cumsum", **options):
     assert_same_bits(backend.get(whole), around, f"around out, in {case}")
 
 
+@pytest.fixture(params=["small", "large"])
+def any_size(request, tune):
+    tune(**AS_IF_LARGE if request.param == "large" else {})
+
+
 @every_option
 @marks.types(["float32", "bfloat16", "int8", "complex128"])
-def test_rows_and_columns(backend, dtype, options):
+def test_rows_and_columns(backend, any_size, dtype, options):
     for shape in ROWS + COLUMNS:
         x = inputs.misaligned(inputs.values(shape, dtype))
         check_into(backend, x, 1, inputs.misaligned, **options)
@@ -49,15 +54,18 @@ def test_inputs_that_fill_a_gpu(backend, dtype):
         check(backend, "cumsum", inputs.values(shape, dtype), axis=1)
 
 
+# With few threads, these inputs count as large.
+AS_IF_LARGE = {
+    "scan_tile_threads": 4,
+    "scan_tile_staged_threads": 8,
+    "scan_tile_staged_bytes": 128,
+    "scan_tile_strip_threads": 128,
+    "scan_tile_prefetch_bytes": 1 << 15,
+}
 TUNINGS = {
-    "long runs": {"scan_tile_threads": 32, "scan_tile_small_run": 32},
-    "many parts": {"scan_tile_threads": 32, "scan_tile_small_run": 2, "scan_tile_strip_bytes": 64},
-    "batches": {
-        "scan_tile_threads": 1,
-        "scan_tile_run_bytes": 64,
-        "scan_tile_prefetch_bytes": 9999,
-    },
-    "no whole widths": {"scan_tile_narrow_bytes": 0, "scan_tile_prefetch_bytes": 1 << 15},
+    "many parts": {"scan_tile_threads": 32, "scan_tile_small_run": 2},
+    "as if large": AS_IF_LARGE,
+    "narrow strips": {**AS_IF_LARGE, "scan_tile_strip_bytes": 128, "scan_tile_run_bytes": 32},
     "small row tiles": {"scan_tile_row_threads": 0, "scan_warps": 1, "scan_run_bytes": 16},
     "large row tiles": {"scan_tile_row_threads": 0, "scan_warps": 16, "scan_lane_bytes": 64},
 }
@@ -72,8 +80,8 @@ def test_tile_sizes_change_no_bit(backend, tune, tuning, dtype):
 
 
 @pytest.mark.parametrize("layout", inputs.LAYOUTS, ids=lambda layout: layout.__name__)
-def test_any_layout_of_x_or_out(backend, layout):
-    for shape in [(33, 21), (3, 5001), (700, 5), (4, 300, 6)]:
+def test_any_layout_of_x_or_out(backend, any_size, layout):
+    for shape in [(33, 21), (3, 5001), (700, 5), (4, 300, 6), (150, 141)]:
         x = inputs.values(shape)
         for axis in (0, 1):
             check_into(backend, layout(x), axis, np.ascontiguousarray)
@@ -81,7 +89,7 @@ def test_any_layout_of_x_or_out(backend, layout):
 
 
 @pytest.mark.parametrize("options", OPTIONS[:2], ids=["plain", "exclusive-reverse"])
-def test_in_place(backend, options):
+def test_in_place(backend, any_size, options):
     for shape in ROWS + COLUMNS:
         values = inputs.values(shape)
         x = backend.put(values)
@@ -89,7 +97,14 @@ def test_in_place(backend, options):
         assert_same_bits(backend.get(x), scans.cumsum(values, 1, **options), shape)
 
 
-def test_broadcast_input(backend):
+def test_every_overlap_of_the_last_strip(backend, tune):
+    tune(**TUNINGS["narrow strips"])
+    for width in range(33, 84):
+        check_into(backend, inputs.values((70, width)), 0, inputs.misaligned)
+        check_into(backend, inputs.values((70, width)), 0, np.ascontiguousarray)
+
+
+def test_broadcast_input(backend, any_size):
     for x in [inputs.values((1, 300)), inputs.values((200, 1))]:
         for axis in (0, 1):
             check(backend, "cumsum", np.broadcast_to(x, (200, 300)), axis=axis)

@@ -63,7 +63,7 @@ def test_a_bad_out_is_refused(backend):
         (integers, TypeError, "out must be a tuple of 2"),
         ((floats, integers), TypeError, "values has dtype float32, but must have int64"),
         ((integers, floats), TypeError, "indices has dtype float32, but must have int64"),
-        ((integers, integers), ValueError, "indices overlaps values"),
+        ((integers, integers), ValueError, "indices overlaps out.values"),
         ((integers, inside_x), ValueError, "indices overlaps x"),
     ]:
         with pytest.raises(error, match=message):

@@ -74,6 +74,21 @@ MONOFOLD_DEVICE Vector* dynamic_shared() {
   return dynamic_storage;
 }
 
+// A number that the compiler keeps, where it would otherwise compute it again for every use.
+MONOFOLD_DEVICE int pinned(int number) {
+  asm volatile("" : "+r"(number));
+  return number;
+}
+
+// Dynamic shared memory by 32-bit addresses, from the first that is a multiple of 128.
+MONOFOLD_DEVICE int first_shared_line() {
+  return static_cast<int>(__cvta_generic_to_shared(dynamic_shared()) + 127) & -128;
+}
+template <class T>
+MONOFOLD_DEVICE T* in_shared(int address) {
+  return static_cast<T*>(__cvta_shared_to_generic(static_cast<uint32_t>(address)));
+}
+
 // ---- Warps and blocks
 
 MONOFOLD_DEVICE void sync_warp() { __syncwarp(); }

@@ -45,20 +45,14 @@ struct ScanRows {
       const uint32_t later = block_index() + call.tiling.prefetch_tiles;
       if (later > block_index() && later < grid_size())
         prefetch_tile(call, static_cast<int>(later));
-      if (tiles > 1) memory.tag = draw_launch_tag(call.scratch.tagged);
+      if (tiles > 1) memory.tag = read_launch_tag(call.scratch.tagged);
     }
     wait_for_copies();
     sync_warp();
 
     // Up: from elements to runs, lanes, warps and tiles.
-    Array<State, Runs> run_totals{};
-    MONOFOLD_NO_UNROLL
-    for (int run = 0; run < Runs; ++run) {
-      // Shifting, where indexing would take the array out of registers.
-      MONOFOLD_UNROLL
-      for (int i = 0; i + 1 < Runs; ++i) run_totals[i] = run_totals[i + 1];
-      run_totals[Runs - 1] = scan_run(call, stage, run, span, ends)[Run - 1];
-    }
+    const auto run_totals = totals_of_runs<State, Runs>(
+        [&](int run) { return scan_run(call, stage, run, span, ends)[Run - 1]; });
     ThreadSiblings<Op, Runs> run_siblings;
     LaneSiblings<Op, kWarpHeight - kLaneHeight> lane_siblings;
     State total = run_siblings.sweep(op, run_totals, ends, kRunHeight, span.position);
@@ -73,14 +67,14 @@ struct ScanRows {
                           warp_position + warp * Stage::kLength);
       if (lane_index() < Warps) found.list(memory.warp_siblings[warp]);
     }
-    Slots<State> slots{nullptr, 1, 0, call.tiling.back_off_nanoseconds};
-    if (tiles > 1) {
-      slots.words = call.scratch.tagged + 1 + int64_t{row} * call.tiling.row_slots * slots.kWords;
-      slots.tag = memory.tag;
-    }
-    const LookBack<Op, kTileHeight> look_back{slots, tiles, first_tile, tile};
+    const LookBack<Op, kTileHeight> look_back{slots_of(call, row, tiles > 1 ? memory.tag : 0),
+                                              tiles, first_tile, tile};
     look_back.template find_siblings<Warps>(op, total, ends, memory.tile_siblings);
     sync_block();
+    if (thread_index() == 0 && tiles > 1 && tile - first_tile == tiles - 1) {
+      retire_launch_tag(call.scratch.tagged, memory.tag,
+                        static_cast<int>(grid_size()) / call.tiling.tiles);
+    }
     if (warp_position >= begin + count + (Chunked ? 1 : 0)) return;
 
     // Down: every element takes in its left siblings, lowest first.
@@ -166,7 +160,20 @@ struct ScanRows {
     return states;
   }
 
+  MONOFOLD_DEVICE static Slots<State> slots_of(const Arguments& call, int row, uint32_t tag) {
+    const int64_t skipped = 1 + int64_t{row} * call.tiling.row_slots * Slots<State>::kWords;
+    return {call.tiling.tiles.value() > 1 ? call.scratch.tagged + skipped : nullptr, 1, tag,
+            call.tiling.back_off_nanoseconds};
+  }
+
   MONOFOLD_DEVICE static void prefetch_tile(const Arguments& call, int block) {
+    if (const int tiles = call.tiling.tiles.value(); tiles > 1) {
+      const Slots<State> slots = slots_of(call, block / call.tiling.tiles, 0);
+      const int tile = block % call.tiling.tiles;
+      slots.prefetch(tile);
+      if (tile % kWarpSize == kWarpSize - 1)
+        slots.prefetch(first_slot(1, tiles) + tile / kWarpSize);
+    }
     const int64_t first = int64_t{block % call.tiling.tiles} << kTileHeight;
     const auto length = static_cast<int>(min<int64_t>(
         1 << kTileHeight, call.arrays.layout.folded.count - (Exclusive ? 1 : 0) - first));

@@ -10,12 +10,17 @@
 namespace monofold::detail::cuda {
 
 // A tag that differs from that of every earlier launch with this scratch memory. One thread of each
-// block calls it; the last to do so starts the next launch.
-MONOFOLD_DEVICE uint32_t draw_launch_tag(uint64_t* counter) {
-  const uint64_t drawn = fetch_add(counter, uint64_t{1});
-  const uint64_t tag = (drawn >> 32) + 1;
-  if (static_cast<uint32_t>(drawn) == grid_size() - 1) store_relaxed(counter, tag << 32);
-  return static_cast<uint32_t>(tag);
+// block reads it, before the block publishes anything.
+MONOFOLD_DEVICE uint32_t read_launch_tag(const uint64_t* counter) {
+  return static_cast<uint32_t>(load_relaxed(counter) >> 32) + 1;
+}
+
+// One thread of the last block of each of `chains` calls this once it has its siblings, by when all
+// blocks before it have read the tag. The last to do so starts the next launch.
+MONOFOLD_DEVICE void retire_launch_tag(uint64_t* counter, uint32_t tag, int chains) {
+  if (chains == 1 || static_cast<int>(fetch_add(counter, uint64_t{1})) == chains - 1) {
+    store_relaxed(counter, uint64_t{tag} << 32);
+  }
 }
 
 template <class State>
@@ -23,9 +28,17 @@ struct Slots {
   static constexpr int kWords = Words<State>::kCount;
 
   uint64_t* words;
-  int stride;  // from word to word
+  int64_t stride;  // from word to word
   uint32_t tag;
   uint32_t back_off_nanoseconds;
+
+  // Otherwise the first to touch a slot waits for memory, and everyone after it for that block.
+  MONOFOLD_DEVICE void prefetch(int64_t slot) const {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < kWords; ++i) {
+      cuda::prefetch(reinterpret_cast<const char*>(words + (slot * kWords + i) * stride));
+    }
+  }
 
   MONOFOLD_DEVICE void publish(int64_t slot, const State& total) const {
     const auto packed = Words<State>::of(total);
@@ -35,7 +48,7 @@ struct Slots {
     }
   }
 
-  // Waits for `count` neighbouring slots at once; count <= Most.
+  // Waits for `count` neighbouring slots at once, or for `Most` if that is fewer.
   template <int Most>
   MONOFOLD_DEVICE Array<State, Most> await(int64_t first, int count) const {
     const uint64_t* start = words + first * kWords * stride;

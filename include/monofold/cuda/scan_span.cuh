@@ -1,31 +1,32 @@
-// A stretch of an array in shared memory, moved in whole vectors whatever its alignment. Vectors
-// change places among their neighbours, or threads a power of two apart would meet in one bank.
+// A stretch of an array in shared memory, moved in whole vectors whatever its alignment. Swizzled
+// vectors change places among their neighbours, or threads a power of two apart would meet in one
+// bank.
 #pragma once
 
-#include <monofold/cuda/copy_lines.cuh>
+#include <monofold/cuda/packet.cuh>
+#include <monofold/plan/scan_tilings.hpp>
 
 namespace monofold::detail::cuda {
 
+template <bool Swizzled>
 class StagedSpan {
  public:
-  StagedSpan() = default;
   // The stretch starts `start` bytes from the anchor: there, or before it.
-  MONOFOLD_DEVICE StagedSpan(int stage_at, int swizzle_shift, char* anchor, int start, int bytes)
+  MONOFOLD_DEVICE StagedSpan(const ScanStageLayout& layout, char* anchor, int start, int bytes)
       : origin_(anchor + start - misalignment(anchor + start)),
-        stage_at_(stage_at),
-        shift_(swizzle_shift - floor_log2(kVectorBytes)),
+        stage_at_(pinned(first_shared_line() + layout.at)),
+        shift_(layout.swizzle_shift - floor_log2(kVectorBytes)),
         begin_(misalignment(anchor + start)),
         end_(begin_ + bytes),
         anchor_(begin_ - start) {}
 
-  // Its offset.
-  MONOFOLD_DEVICE int anchor() const { return anchor_; }
+  // Its address in the stage, before any swizzle.
+  MONOFOLD_DEVICE int anchor() const { return stage_at_ + anchor_; }
 
   template <class T>
-  MONOFOLD_DEVICE T* at(int offset) const {
-    constexpr int kVectorInLine = 0x70;
-    char* stage = reinterpret_cast<char*>(dynamic_shared()) + stage_at_;
-    return reinterpret_cast<T*>(stage + (offset ^ (offset >> shift_ & kVectorInLine)));
+  MONOFOLD_DEVICE T* at(int address) const {
+    constexpr int kVectorInLine = Swizzled ? 0x70 : 0;
+    return in_shared<T>(address ^ (address >> shift_ & kVectorInLine));
   }
 
   MONOFOLD_DEVICE void prefetch() const {
@@ -38,12 +39,13 @@ class StagedSpan {
     const bool inside =
         origin_ >= array.lowest && origin_ + round_up(end_, kVectorBytes) <= array.end;
     if (inside) [[likely]] {
-      for_my_vectors(0, end_, [&](int offset) { start_copy(at<Vector>(offset), vector(offset)); });
+      for_my_vectors(
+          0, end_, [&](int offset) { start_copy(at<Vector>(stage_at_ + offset), vector(offset)); });
     } else {
       for_my_vectors(0, end_, [&](int offset) {
         const char* from = origin_ + offset;
         const bool whole = from >= array.lowest && from + kVectorBytes <= array.end;
-        *at<Vector>(offset) = whole ? *vector(offset) : load_clipped(array, from);
+        *at<Vector>(stage_at_ + offset) = whole ? *vector(offset) : load_clipped(array, from);
       });
     }
   }
@@ -53,11 +55,13 @@ class StagedSpan {
     constexpr int kSize = sizeof(Element);
     const int head_end = min(round_up(begin_, kVectorBytes), end_);
     const int tail = max(end_ & -kVectorBytes, head_end);
-    for_my_vectors(head_end, tail,
-                   [&](int offset) { store_once(vector(offset), *at<Vector>(offset)); });
+    for_my_vectors(head_end, tail, [&](int offset) {
+      store_once(vector(offset), *at<Vector>(stage_at_ + offset));
+    });
     int offset = begin_ + thread_index() * kSize;
     if (offset >= head_end) offset += tail - head_end;
-    if (offset < end_) *reinterpret_cast<Element*>(origin_ + offset) = *at<Element>(offset);
+    if (offset < end_)
+      *reinterpret_cast<Element*>(origin_ + offset) = *at<Element>(stage_at_ + offset);
   }
 
  private:

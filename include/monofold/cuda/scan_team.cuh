@@ -20,9 +20,8 @@ class ScanTeam {
   MONOFOLD_DEVICE ScanTeam(const Op& op, const ScanTilesTiling& tiling, int x, int y, bool idle)
       : op_(op),
         tiling_(tiling),
-        totals_(
-            reinterpret_cast<State*>(reinterpret_cast<char*>(dynamic_shared()) + tiling.totals_at) +
-            x),
+        totals_(in_shared<State>(
+            pinned(first_shared_line() + tiling.totals_at + x * int{sizeof(State)}))),
         y_(y),
         idle_(idle) {}
 
@@ -40,21 +39,22 @@ class ScanTeam {
     return total;
   }
 
-  // `total` is what sweep_block gave.
-  MONOFOLD_DEVICE void sweep_parts(const Slots<State>& slots, int part, State total) const {
-    const bool publishes = !idle_ && y_ == tiling_.down - 1 && part + 1 < tiling_.parts;
+  // `total` is what sweep_block gave. Of two blocks that scan a sequence, one owns it.
+  MONOFOLD_DEVICE void sweep_parts(const Slots<State>& slots, int part, State total,
+                                   bool owns) const {
+    const bool publishes = owns && !idle_ && y_ == tiling_.down - 1 && part + 1 < tiling_.parts;
     // Others wait for the groups that this part closes, so those come first.
-    const int closed_levels = count_trailing_ones(part) / kDigitBits;
+    const int closed_levels = count_trailing_ones(part) / kPartDigitBits;
     MONOFOLD_NO_UNROLL
     for (int level = 0;; ++level) {
-      const int done = level * kDigitBits;
+      const int done = level * kPartDigitBits;
       if (publishes) slots.publish(slot(level, part), total);
       find_siblings(slots, part, done,
-                    level < closed_levels ? done + kDigitBits : count_ones(part));
+                    level < closed_levels ? done + kPartDigitBits : count_ones(part));
       sync_block();
       if (level == closed_levels) return;
       MONOFOLD_NO_UNROLL
-      for (int i = done; publishes && i < done + kDigitBits; ++i) {
+      for (int i = done; publishes && i < done + kPartDigitBits; ++i) {
         total = op_.combine(before_block(i), total);
       }
     }
@@ -71,31 +71,35 @@ class ScanTeam {
   }
 
  private:
-  static constexpr int kDigitBits = part_digit_bits(Words<State>::kCount);
-
   MONOFOLD_DEVICE State& in_block(int y) const { return totals_[y * tiling_.across.value()]; }
   MONOFOLD_DEVICE State& before_block(int i) const {
     return totals_[block_size() + i * tiling_.across.value()];
   }
 
   MONOFOLD_DEVICE int slot(int level, int part) const {
-    return first_part_slot(level, tiling_.parts, kDigitBits) + (part >> (level * kDigitBits));
+    return first_part_slot(level, tiling_.parts) + (part >> (level * kPartDigitBits));
   }
 
   // Sibling i goes with the i-th set bit of the part's number. Each thread finds one.
   MONOFOLD_DEVICE void find_siblings(const Slots<State>& slots, int part, int first,
                                      int end) const {
-    constexpr int kMost = 1 << (kDigitBits - 1);
+    constexpr int kMost = 1 << (kPartDigitBits - 1);
+    // What a thread awaits at once has to fit its registers.
+    constexpr int kAtOnce = floor_pow2(kMost / Words<State>::kCount);
     MONOFOLD_NO_UNROLL
     for (int i = first + y_; !idle_ && i < end; i += tiling_.down) {
       int bits = part;
       MONOFOLD_NO_UNROLL
       for (int lower = 0; lower < i; ++lower) bits &= bits - 1;
       const int height = count_trailing_ones(~bits);
-      const int count = 1 << height % kDigitBits;
-      const auto totals =
-          slots.template await<kMost>(slot(height / kDigitBits, bits & (bits - 1)), count);
-      before_block(i) = fold_unrolled<kMost>(op_, count, [&](int k) { return totals[k]; });
+      const int count = 1 << height % kPartDigitBits;
+      const int start = slot(height / kPartDigitBits, bits & (bits - 1));
+      before_block(i) =
+          fold_unrolled<kMost / kAtOnce>(op_, ceil_div(count, kAtOnce), [&](int turn) {
+            const int left = count - turn * kAtOnce;
+            const auto totals = slots.template await<kAtOnce>(start + turn * kAtOnce, left);
+            return fold_unrolled<kAtOnce>(op_, left, [&](int k) { return totals[k]; });
+          });
     }
   }
 

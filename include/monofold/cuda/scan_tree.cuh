@@ -40,6 +40,20 @@ MONOFOLD_DEVICE void scan_in_registers(const Op& op, Array<typename Op::State, N
   }
 }
 
+// total_of(0) to total_of(Runs - 1), from one copy of its code.
+template <class State, int Runs, class TotalOf>
+MONOFOLD_DEVICE Array<State, Runs> totals_of_runs(const TotalOf& total_of) {
+  Array<State, Runs> totals{};
+  MONOFOLD_NO_UNROLL
+  for (int run = 0; run < Runs; ++run) {
+    // Shifting, where indexing would take the array out of registers.
+    MONOFOLD_UNROLL
+    for (int i = 0; i + 1 < Runs; ++i) totals[i] = totals[i + 1];
+    totals[Runs - 1] = total_of(run);
+  }
+  return totals;
+}
+
 // The results of a run of elements, while they take in the run's left siblings.
 template <class Op, int N, bool Exclusive>
 class Prefixes {

@@ -28,36 +28,57 @@ MONOFOLD_INLINE constexpr int64_t first_slot(int level, int64_t tiles) {
 inline constexpr int kScanTileThreads = 512;
 
 // Who scans one sequence of a tile.
-enum class Scanner { thread, block, grid };
+enum class Scanner {
+  run,     // one thread, whose run is just as long
+  thread,  // one thread
+  block,
+  grid,
+};
 
-// Threads stand side by side on different sequences, and one under the other on the same, with a
-// run each. Blocks stand likewise: side by side on strips, and one under the other on parts.
+// How a tile lies in shared memory.
+enum class Staging {
+  span,      // as the one stretch of memory that it is
+  swizzled,  // the same, but with its vectors shuffled
+  lines,     // a line for each row
+};
+
+// What a cache writes whole. Blocks that share one cost memory a read and two writes.
+inline constexpr int kSectorBytes = 32;
+
+struct ScanStageLayout {
+  int at;  // in shared memory, in bytes
+  // A swizzled vector moves within its 128 bytes, by the three bits of its offset from this one up.
+  int swizzle_shift;
+  // For lines. The pitch is the rows' stride modulo a vector.
+  int pitch;
+  Divisor vectors;
+};
+
+// Threads stand side by side on different sequences, and one under the other on the same. Blocks
+// stand likewise: side by side on strips, and one under the other on parts.
 struct ScanTilesTiling {
   Divisor across;
   int down;  // a power of two, if there are several parts
   Divisor strips;
   int parts;
   Divisor width;  // of a slab: the sequences along the fastest kept axis
-  int strip_slots;
+  // With lines, a strip keeps to one slab. It owns `strip_width` columns, and scans the next few as
+  // well if it then writes only whole sectors.
+  Divisor slab_strips;
+  int strip_width;
   int prefetch_blocks;
   uint32_t back_off_nanoseconds;
-  // In shared memory, in bytes. The outputs' stages lie over the inputs'.
-  int stage_at[kMaxOperands];
-  int totals_at;
-  // A staged vector moves within its 128 bytes, by the three bits of its offset from this one up.
-  int swizzle_shift[kMaxOperands];
+  int totals_at;  // in shared memory
+  ScanStageLayout stages[kMaxOperands];
 };
 
-// The parts of a strip exchange totals in groups of 2^this, so that what a thread awaits at once
-// fits its registers.
-MONOFOLD_INLINE constexpr int part_digit_bits(int state_words) {
-  return state_words == 1 ? 4 : state_words == 2 ? 3 : 2;
-}
+// The parts of a strip exchange totals in groups of 2^this.
+inline constexpr int kPartDigitBits = 4;
 
 // Where a level of the parts' totals starts, in slots. No total includes the last part.
-MONOFOLD_INLINE constexpr int first_part_slot(int level, int parts, int digit_bits) {
+MONOFOLD_INLINE constexpr int first_part_slot(int level, int parts) {
   int slot = 0;
-  for (int totals = parts - 1; level > 0; --level, totals >>= digit_bits) slot += totals;
+  for (int totals = parts - 1; level > 0; --level, totals >>= kPartDigitBits) slot += totals;
   return slot;
 }
 

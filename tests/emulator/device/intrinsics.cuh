@@ -180,6 +180,13 @@ inline void back_off(uint32_t /*nanoseconds*/) {
 }
 
 inline void acquire() {}
+inline int pinned(int number) { return number; }
+// As on a GPU, the first line does not start with the memory.
+inline int first_shared_line() { return 128; }
+template <class T>
+T* in_shared(int address) {
+  return reinterpret_cast<T*>(reinterpret_cast<char*>(dynamic_shared()) + address - sizeof(Vector));
+}
 inline char* advanced(char* address, int64_t bytes) { return address + bytes; }
 inline void compiler_barrier() {}
 

@@ -39,7 +39,7 @@
   X(tile_run, 16)                                                                                  \
   X(tile_exact_length, 32)                                                                         \
   X(tile_least_bytes, 32)                                                                          \
-  X(tile_row_length, 256)                                                                          \
+  X(tile_row_length, 512)                                                                          \
   X(tile_whole_width, 256)                                                                         \
   X(tile_strip_bytes, 512)                                                                         \
   X(tile_waves, 12)                                                                                \

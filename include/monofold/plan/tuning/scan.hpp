@@ -13,9 +13,13 @@
   X(scan_tile_threads, 256)                                                                     \
   X(scan_tile_run_bytes, 128)                                                                   \
   X(scan_tile_small_run, 8)                                                                     \
-  X(scan_tile_prefetch_bytes, 0)                                                                \
-  /* A row that would take more threads than this counts as long. */                            \
+  /* Where a tile waits in shared memory instead, a thread has so many bytes there. */          \
+  X(scan_tile_staged_bytes, 256)                                                                \
+  X(scan_tile_staged_threads, 128)                                                              \
+  X(scan_tile_prefetch_bytes, 4 << 20)                                                          \
+  /* A row that would take more threads counts as long, and so do a few rows of this length. */ \
   X(scan_tile_row_threads, 512)                                                                 \
+  X(scan_tile_few_rows_length, 256)                                                             \
   /* Columns that are together no wider than this stay together. Others are cut into strips. */ \
-  X(scan_tile_narrow_bytes, 256)                                                                \
-  X(scan_tile_strip_bytes, 128)
+  X(scan_tile_strip_bytes, 512)                                                                 \
+  X(scan_tile_strip_threads, 256)

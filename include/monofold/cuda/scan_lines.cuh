@@ -1,0 +1,89 @@
+// The rows of a strip in shared memory, moved in whole vectors whatever their alignment.
+#pragma once
+
+#include <monofold/cuda/copy_lines.cuh>
+#include <monofold/plan/scan_tilings.hpp>
+
+namespace monofold::detail::cuda {
+
+class StagedLines {
+ public:
+  // `count` lines of `bytes`, from `first` on.
+  MONOFOLD_DEVICE StagedLines(const ScanStageLayout& layout, char* first, int64_t stride, int count,
+                              int bytes)
+      : layout_(&layout), first_(first), stride_(stride), count_(count), bytes_(bytes) {}
+
+  // The address of the first element in the stage.
+  MONOFOLD_DEVICE int anchor() const {
+    return first_shared_line() + layout_->at + misalignment(first_);
+  }
+
+  template <class T>
+  MONOFOLD_DEVICE T* at(int address) const {
+    return in_shared<T>(address);
+  }
+
+  // The block calls these two.
+  MONOFOLD_DEVICE void start_loading(const Operand& array) const {
+    const char* last = first_ + (count_ - 1) * stride_;
+    const bool inside = align_down(min<const char*>(first_, last)) >= array.lowest &&
+                        max<const char*>(first_, last) + bytes_ + kVectorBytes <= array.end;
+    const auto copy_all = [&](const auto& copy) {
+      for_my_vectors([&](Vector* staged, char* line, int at) {
+        if (at < bytes_) copy(staged, line + at);
+      });
+    };
+    if (inside) [[likely]] {
+      copy_all([](Vector* to, char* from) { start_copy(to, reinterpret_cast<Vector*>(from)); });
+    } else {
+      copy_all([&](Vector* to, char* from) { *to = load_clipped(array, from); });
+    }
+  }
+
+  // A line's results start at the first sector boundary if `from_sector`, and else with the line.
+  // They end at the first one from `owned_bytes` on, or with the line.
+  template <class Element>
+  MONOFOLD_DEVICE void store(bool from_sector, int owned_bytes) const {
+    for_my_vectors([&](const Vector* staged, char* line, int at) {
+      const auto to_sector = -static_cast<int>(reinterpret_cast<uint64_t>(line) % kSectorBytes);
+      const int begin = from_sector ? to_sector & (kSectorBytes - 1) : 0;
+      const int end = min(owned_bytes + ((to_sector - owned_bytes) & (kSectorBytes - 1)), bytes_);
+      if (at >= begin && at + kVectorBytes <= end) [[likely]] {
+        *reinterpret_cast<Vector*>(line + at) = *staged;
+        return;
+      }
+      MONOFOLD_NO_UNROLL
+      for (int byte = max(at, begin); byte < min(at + kVectorBytes, end); byte += sizeof(Element)) {
+        *reinterpret_cast<Element*>(line + byte) =
+            *reinterpret_cast<const Element*>(reinterpret_cast<const char*>(staged) + byte - at);
+      }
+    });
+  }
+
+ private:
+  // Calls visit(staged, line, at) for vectors that start `at` bytes into a line, or before it.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_my_vectors(const Visit& visit) const {
+    const Divisor& vectors = layout_->vectors;
+    const int at_once = block_size() / vectors;
+    int row = thread_index() / vectors;
+    if (row >= at_once) return;
+    const int skipped = (thread_index() - row * vectors.value()) * kVectorBytes;
+    char* line = first_ + row * stride_;
+    int offset = pinned(anchor() + row * layout_->pitch + skipped);
+    MONOFOLD_NO_UNROLL
+    for (; row < count_; row += at_once) {
+      visit(at<Vector>(offset & -kVectorBytes), line, skipped - misalignment(line));
+      line += at_once * stride_;
+      offset += at_once * layout_->pitch;
+    }
+  }
+
+  const ScanStageLayout* layout_;
+  char* first_;
+  int64_t stride_;
+  int count_;
+  int bytes_;
+};
+
+}  // namespace monofold::detail::cuda
