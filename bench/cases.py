@@ -157,6 +157,7 @@ def first_call_cases() -> Iterator[Case]:
     yield Case("first-call", "top_k", (4096, 1000), 1, options=(("k", 5),))
     yield Case("first-call", "softmax", (4096, 1000), 1)
     yield Case("first-call", "cumsum", (1 << 22,))
+    yield Case("first-call", "cumsum", (2048, 2048), 0)
     yield Case("first-call", "spmv", matrix="5pt 256^2")
 
 

@@ -65,7 +65,11 @@ AS_IF_LARGE = {
 TUNINGS = {
     "many parts": {"scan_tile_threads": 32, "scan_tile_small_run": 2},
     "as if large": AS_IF_LARGE,
-    "narrow strips": {**AS_IF_LARGE, "scan_tile_strip_bytes": 128, "scan_tile_run_bytes": 32},
+    "narrow strips": {
+        **AS_IF_LARGE,
+        "scan_tile_strip_bytes": 128,
+        "scan_tile_staged_run_bytes": 16,
+    },
     "small row tiles": {"scan_tile_row_threads": 0, "scan_warps": 1, "scan_run_bytes": 16},
     "large row tiles": {"scan_tile_row_threads": 0, "scan_warps": 16, "scan_lane_bytes": 64},
 }

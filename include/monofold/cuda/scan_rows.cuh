@@ -43,8 +43,10 @@ struct ScanRows {
       // With its data in L2, a tile's load takes an even time, and tiles seldom wait for each
       // other.
       const uint32_t later = block_index() + call.tiling.prefetch_tiles;
-      if (later > block_index() && later < grid_size())
+      if (later > block_index() && later < grid_size()) {
         prefetch_tile(call, static_cast<int>(later));
+        if (tiles > 1) prefetch_slots(call, static_cast<int>(later));
+      }
       if (tiles > 1) memory.tag = read_launch_tag(call.scratch.tagged);
     }
     wait_for_copies();
@@ -81,11 +83,14 @@ struct ScanRows {
     const auto for_each_above_thread = [&](const auto& visit) {
       lane_siblings.for_each(visit);
       const int in_tile = count_ones(warp_index());
-      MONOFOLD_NO_UNROLL
-      for (int i = 0; i < in_tile; ++i) visit(memory.warp_siblings[warp_index()][i]);
-      const int before_tile = count_ones(tile);
-      MONOFOLD_NO_UNROLL
-      for (int i = 0; i < before_tile; ++i) visit(memory.tile_siblings[i]);
+      int i = -1;
+      visit_in_turn(
+          in_tile + count_ones(tile),
+          [&] {
+            return ++i < in_tile ? memory.warp_siblings[warp_index()][i]
+                                 : memory.tile_siblings[i - in_tile];
+          },
+          visit);
     };
     State prefix = op.identity();
     if constexpr (AnyOrder<Op>) {
@@ -166,14 +171,16 @@ struct ScanRows {
             call.tiling.back_off_nanoseconds};
   }
 
-  MONOFOLD_DEVICE static void prefetch_tile(const Arguments& call, int block) {
-    if (const int tiles = call.tiling.tiles.value(); tiles > 1) {
-      const Slots<State> slots = slots_of(call, block / call.tiling.tiles, 0);
-      const int tile = block % call.tiling.tiles;
-      slots.prefetch(tile);
-      if (tile % kWarpSize == kWarpSize - 1)
-        slots.prefetch(first_slot(1, tiles) + tile / kWarpSize);
+  MONOFOLD_DEVICE static void prefetch_slots(const Arguments& call, int block) {
+    const Slots<State> slots = slots_of(call, block / call.tiling.tiles, 0);
+    const int tile = block % call.tiling.tiles;
+    slots.prefetch(tile);
+    if (tile % kWarpSize == kWarpSize - 1) {
+      slots.prefetch(first_slot(1, call.tiling.tiles.value()) + tile / kWarpSize);
     }
+  }
+
+  MONOFOLD_DEVICE static void prefetch_tile(const Arguments& call, int block) {
     const int64_t first = int64_t{block % call.tiling.tiles} << kTileHeight;
     const auto length = static_cast<int>(min<int64_t>(
         1 << kTileHeight, call.arrays.layout.folded.count - (Exclusive ? 1 : 0) - first));

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <monofold/cuda/scan_slots.cuh>
+#include <monofold/cuda/scan_tree.cuh>
 #include <monofold/plan/scan_tilings.hpp>
 
 namespace monofold::detail::cuda {
@@ -63,11 +64,16 @@ class ScanTeam {
   // Lowest first.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_sibling(int part, const Visit& visit) const {
-    const int count = count_ones(y_) + count_ones(part);
-    MONOFOLD_NO_UNROLL
-    for (int i = 0, y = y_; i < count; ++i, y &= y - 1) {
-      visit(y != 0 ? in_block(y - 1) : before_block(i - count_ones(y_)));
-    }
+    int y = y_;
+    int earlier = 0;
+    visit_in_turn(
+        count_ones(y_) + count_ones(part),
+        [&] {
+          const int row = y - 1;
+          y &= y - 1;
+          return row >= 0 ? in_block(row) : before_block(earlier++);
+        },
+        visit);
   }
 
  private:
@@ -80,14 +86,15 @@ class ScanTeam {
     return first_part_slot(level, tiling_.parts) + (part >> (level * kPartDigitBits));
   }
 
-  // Sibling i goes with the i-th set bit of the part's number. Each thread finds one.
+  // Sibling i goes with the i-th set bit of the part's number. The highest come first, as they are
+  // the likeliest to be ready.
   MONOFOLD_DEVICE void find_siblings(const Slots<State>& slots, int part, int first,
                                      int end) const {
     constexpr int kMost = 1 << (kPartDigitBits - 1);
     // What a thread awaits at once has to fit its registers.
     constexpr int kAtOnce = floor_pow2(kMost / Words<State>::kCount);
     MONOFOLD_NO_UNROLL
-    for (int i = first + y_; !idle_ && i < end; i += tiling_.down) {
+    for (int i = end - 1 - y_; !idle_ && i >= first; i -= tiling_.down) {
       int bits = part;
       MONOFOLD_NO_UNROLL
       for (int lower = 0; lower < i; ++lower) bits &= bits - 1;

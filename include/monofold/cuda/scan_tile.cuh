@@ -28,9 +28,10 @@ class ScanTile {
     const int strip = block - part * tiling_.strips.value();
     const int most = tiling_.across.value() * Batch;
     if constexpr (How == Staging::lines) {
-      first_column_ = strip % tiling_.slab_strips * tiling_.strip_width;
-      first_sequence_ = strip / tiling_.slab_strips * tiling_.width.value() + first_column_;
-      sequences_ = min(most, tiling_.width.value() - first_column_);
+      strip_in_slab_ = strip % tiling_.slab_strips;
+      const int first_column = strip_in_slab_ * tiling_.strip_width;
+      first_sequence_ = strip / tiling_.slab_strips * tiling_.width.value() + first_column;
+      sequences_ = min(most, tiling_.width.value() - first_column);
     } else {
       first_sequence_ = static_cast<Sequence>(strip) * most;
       sequences_ =
@@ -55,18 +56,21 @@ class ScanTile {
   }
 
   MONOFOLD_DEVICE void prefetch() const {
-    if constexpr (How != Staging::lines) {
-      for_each_staged<0, Job::kInputs>([&](auto i) {
-        if (thread_index() == 0) stage(i).prefetch();
-      });
-    }
+    if (thread_index() != 0) return;
+    for_each_staged<0, Job::kInputs>([&]<int I>(Index<I> i) {
+      if constexpr (How == Staging::lines) {
+        prefetch_share_of_part(arrays_.operands[I], rows(I), sizeof(Element<I>));
+      } else {
+        stage(i).prefetch();
+      }
+    });
   }
 
   MONOFOLD_DEVICE void store() const {
     for_each_staged<Job::kInputs, Job::kOperands>([&]<int I>(Index<I> i) {
       if constexpr (How == Staging::lines) {
         const bool overlaps = tiling_.strip_width < tiling_.across.value();
-        stage(i).template store<Element<I>>(overlaps && first_column_ > 0,
+        stage(i).template store<Element<I>>(overlaps && strip_in_slab_ > 0,
                                             owned() * sizeof(Element<I>));
       } else {
         stage(i).template store<Element<I>>();
@@ -131,10 +135,20 @@ class ScanTile {
     });
   }
 
+  // Lines are slow to prefetch one by one. But a few strips together are one stretch of memory.
+  MONOFOLD_DEVICE void prefetch_share_of_part(const Operand& array, int count, int size) const {
+    const int strips = tiling_.slab_strips.value();
+    const int64_t stride = array.folded_strides[0];
+    if (strips > tiling_.prefetch_blocks || stride != int64_t{tiling_.width.value()} * size) return;
+    const int share = count * static_cast<int>(stride) / tiling_.slab_strips;
+    if (share < 2 * kVectorBytes) return;
+    prefetch_bytes(address(array, -strip_in_slab_ * tiling_.strip_width) + strip_in_slab_ * share,
+                   share);
+  }
+
   // How many of a strip's columns. The last strip has no neighbour to leave any to.
   MONOFOLD_DEVICE int owned() const {
-    const int last_column = (tiling_.slab_strips.value() - 1) * tiling_.strip_width;
-    return first_column_ == last_column ? sequences_ : tiling_.strip_width;
+    return strip_in_slab_ + 1 == tiling_.slab_strips.value() ? sequences_ : tiling_.strip_width;
   }
 
   MONOFOLD_DEVICE int64_t first_row() const { return int64_t{part} * (tiling_.down * Length); }
@@ -184,7 +198,7 @@ class ScanTile {
   const ScanTilesTiling& tiling_;
   const Arrays<Job::kOperands>& arrays_;
   Sequence first_sequence_;
-  int first_column_ = 0;
+  int strip_in_slab_ = 0;
   int sequences_;
 };
 

@@ -18,7 +18,7 @@ class ScanTiles {
 
  public:
   using Arguments = typename Tile::Arguments;
-  static constexpr int kMaxThreads = kScanTileThreads;
+  static constexpr int kMaxThreads = scan_tile_threads(Runs);
   static constexpr int kMinBlocks = sizeof(State) > 16 ? 1 : 2;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {

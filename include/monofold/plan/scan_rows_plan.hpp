@@ -41,12 +41,22 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   plan.runs = min(floor_pow2(tuning.scan_lane_bytes / (plan.run * staged_bytes)), kMaxRuns);
   if (problem.op.outputs > 2) plan.runs = 1;  // each takes a vector, however short the run
   // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
-  const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 ? 1 : 0;
+  const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 || plan.runs > 2 ? 1 : 0;
   plan.resident_blocks = max(tuning.scan_blocks - fewer, 1);
 
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
   // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
-  if (problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) plan.runs = 1;
+  if (problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
+    plan.runs = 1;
+    // Halving them is worth it while a row's totals take no more hand-overs.
+    const auto levels_with = [&](int64_t tile) {
+      return problem.length() <= tile ? 0 : problem.length() <= tile * kWarpSize ? 1 : 2;
+    };
+    while (!chunked && plan.run * staged_bytes > tuning.scan_least_run_bytes &&
+           levels_with(tile_length() / 2) == min(levels_with(tile_length()), 1)) {
+      plan.run /= 2;
+    }
+  }
 
   const int64_t first = problem.arrays.layout.first_index;
   const int64_t last = first + problem.length() - (chunked ? 0 : 1);
@@ -55,8 +65,10 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   ScanRowsTiling& tiling = plan.tiling;
   tiling.tiles = Divisor(tiles);
   tiling.row_slots = static_cast<int>(first_slot(levels, tiles));
-  tiling.prefetch_tiles =
-      static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
+  if (problem.sequences() * tiles > gpu.multiprocessors * plan.resident_blocks) {
+    tiling.prefetch_tiles =
+        static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
+  }
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);
   plan.launch = {problem.sequences() * tiles, plan.warps * kWarpSize, 1, {}};
   if (tiles > 1) {

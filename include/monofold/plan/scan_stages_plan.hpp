@@ -69,7 +69,7 @@ class ScanStagePlanner {
     plan_.launch.shared_bytes = kBankBytes + end + (totals + siblings) * problem_.op.state_bytes;
     return plan_.staged >> inputs_ == (1 << problem_.op.outputs) - 1 &&
            plan_.staged % (1 << inputs_) != 0 &&
-           plan_.launch.shared_bytes < gpu_.block_shared_bytes;
+           plan_.launch.shared_bytes + kBankBytes < gpu_.block_shared_bytes;
   }
 
  private:

@@ -18,12 +18,12 @@ class ScanTilePlanner {
     const int64_t width = kept_.extents[0];
     if (!has_columns()) {
       const bool few = kept_.count <= gpu_.multiprocessors;
-      if (sharers() > min(tuning_.scan_tile_row_threads, kScanTileThreads) ||
+      if (sharers() > min(tuning_.scan_tile_row_threads, most_threads()) ||
           (few && length_ >= tuning_.scan_tile_few_rows_length)) {
         return std::nullopt;
       }
       take_whole_sequences(1);
-    } else if (width <= strip_ && width * sharers() <= kScanTileThreads) {
+    } else if (width <= strip_columns(element_size_) && width * sharers() <= most_threads()) {
       take_whole_sequences(static_cast<int>(width));
     } else if (sharers() == 1) {
       take_whole_sequences(kWarpSize);
@@ -38,19 +38,30 @@ class ScanTilePlanner {
 
  private:
   static constexpr int kMaxRun = 32;
+  static constexpr int kMaxStrip = 128;
   static constexpr int kMaxRuns = 8;
-  static constexpr int kMostSequences = (1U << 31) - 1 - kMaxRun * kScanTileThreads;
+  static constexpr int kMostSequences = (1U << 31) - 1 - kMaxRun * scan_tile_threads(1);
+
+  // How many elements take so many bytes of registers.
+  int run_for(int bytes) const {
+    int each = 0;
+    for (int i = 0; i < problem_.op.inputs; ++i) {
+      each += problem_.constant[i] ? 0 : max(problem_.element_size(i), 4);
+    }
+    return min(floor_pow2(bytes / max(each, problem_.op.state_bytes)), kMaxRun);
+  }
+
+  int strip_columns(int element_bytes) const {
+    return min(floor_pow2(tuning_.scan_tile_strip_bytes / element_bytes), kMaxStrip);
+  }
 
   void choose_run() {
     plan_ = {};
     plan_.nested = kept_.rank > 2 || kept_.count > kMostSequences;
-    int held_bytes = 0;
     for (int i = 0; i < problem_.op.inputs; ++i) {
       plan_.accesses[i] = problem_.constant[i] ? Access::constant : Access::strided;
-      held_bytes += problem_.constant[i] ? 0 : max(problem_.element_size(i), 4);
     }
-    held_bytes = max(held_bytes, problem_.op.state_bytes);
-    plan_.run = min(floor_pow2(tuning_.scan_tile_run_bytes / held_bytes), kMaxRun);
+    plan_.run = run_for(tuning_.scan_tile_run_bytes);
     is_small_ = kept_.count * length_ <
                 int64_t{gpu_.multiprocessors} * tuning_.scan_tile_threads * plan_.run;
     if (is_small_) {
@@ -63,6 +74,7 @@ class ScanTilePlanner {
     }
   }
 
+  int most_threads() const { return scan_tile_threads(plan_.runs); }
   int thread_length() const { return plan_.run * plan_.runs; }
   // The threads that a sequence takes.
   int64_t sharers() const { return ceil_div(length_, thread_length()); }
@@ -82,17 +94,17 @@ class ScanTilePlanner {
     tiling_.down = static_cast<int>(sharers());
     const int unit_threads = unit * tiling_.down;
     const int units = (tuning_.scan_tile_threads + unit_threads / 3) / unit_threads;
-    across_ = unit * clamp(units, 1, kScanTileThreads / unit_threads);
+    across_ = unit * clamp(units, 1, most_threads() / unit_threads);
   }
 
   // Strips of at least so many columns, if scratch memory allows.
   void take_strips(int columns, int threads) {
-    if (columns * sharers() <= threads * 3 / 2) {
+    if (columns * sharers() <= min(threads * 3 / 2, most_threads())) {
       tiling_.down = static_cast<int>(sharers());
-      across_ = max(threads / tiling_.down / kWarpSize * kWarpSize, columns);
+      across_ = max(min(threads, most_threads()) / tiling_.down / kWarpSize * kWarpSize, columns);
     } else {
       tiling_.down = max(floor_pow2(threads / columns), least_down());
-      across_ = min(columns, kScanTileThreads / tiling_.down);
+      across_ = min(columns, most_threads() / tiling_.down);
     }
   }
 
@@ -101,23 +113,24 @@ class ScanTilePlanner {
   bool try_waiting_in_stages() {
     if (is_small_ || plan_.nested) return false;
     ScanStagePlanner stages(problem_, gpu_, plan_);
-    plan_.run = max(plan_.run / 2, 1);
+    plan_.run = run_for(tuning_.scan_tile_staged_run_bytes);
+    const int strip = strip_columns(stages.cell_bytes());
     plan_.runs =
         clamp(floor_pow2(tuning_.scan_tile_staged_bytes / (plan_.run * stages.cell_bytes())), 2,
               kMaxRuns);
     const int64_t width = kept_.extents[0];
-    if (width <= strip_) {
+    if (width <= strip * 3 / 2) {
       across_ = static_cast<int>(width);
       tiling_.down =
           max(floor_pow2(tuning_.scan_tile_staged_threads * 3 / 2 / across_), least_down());
-      if (across_ * tiling_.down <= kScanTileThreads) {
+      if (across_ * tiling_.down <= most_threads()) {
         share_out();
         if (stages.lay_out()) return true;
       }
     }
 
     plan_.staging = Staging::lines;
-    take_strips(static_cast<int>(min<int64_t>(strip_, width)), tuning_.scan_tile_strip_threads);
+    take_strips(static_cast<int>(min<int64_t>(strip, width)), tuning_.scan_tile_strip_threads);
     const int sector = kSectorBytes / element_size_;
     const int overlap =
         width > across_ && across_ >= 4 * sector && stages.suits_overlap() ? sector : 0;
@@ -137,7 +150,8 @@ class ScanTilePlanner {
     const int slot_bytes = state_words_ * int{sizeof(uint64_t)};
     if (kept_.count * sharers() * slot_bytes < kFreeScratch) return 1;
     const int thread_bytes = thread_length() * loaded_bytes(problem_);
-    return min(ceil_pow2(ceil_div(kInputPerSlot * slot_bytes, thread_bytes)), kScanTileThreads);
+    return min(ceil_pow2(ceil_div(kInputPerSlot * slot_bytes, thread_bytes)),
+               floor_pow2(most_threads()));
   }
 
   void share_out() {
@@ -172,7 +186,6 @@ class ScanTilePlanner {
   const int64_t length_ = problem_.length();
   const int element_size_ = problem_.element_size(problem_.op.inputs);
   const int state_words_ = ceil_div(problem_.op.state_bytes, 4);
-  const int strip_ = clamp(tuning_.scan_tile_strip_bytes / element_size_, 1, kScanTileThreads / 4);
   ScanTilesPlan plan_;
   ScanTilesTiling& tiling_ = plan_.tiling;
   bool is_small_ = false;

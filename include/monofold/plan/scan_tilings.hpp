@@ -25,7 +25,8 @@ MONOFOLD_INLINE constexpr int64_t first_slot(int level, int64_t tiles) {
   return level == 0 ? 0 : tiles + (level - 1) * ((tiles >> kScanDigitBits) + 2);
 }
 
-inline constexpr int kScanTileThreads = 512;
+// The most threads on a tile. Fewer have more registers each, which several runs need.
+MONOFOLD_INLINE constexpr int scan_tile_threads(int runs) { return runs > 1 ? 384 : 512; }
 
 // Who scans one sequence of a tile.
 enum class Scanner {

@@ -5,9 +5,10 @@
   /* Long rows. `scan_blocks` share a multiprocessor, which bounds their registers. */          \
   X(scan_warps, 8)                                                                              \
   X(scan_run_bytes, 64)                                                                         \
+  X(scan_least_run_bytes, 16)                                                                   \
   X(scan_lane_bytes, 128)                                                                       \
   X(scan_blocks, 6)                                                                             \
-  X(scan_prefetch_bytes, 5 << 20)                                                               \
+  X(scan_prefetch_bytes, 6 << 20)                                                               \
   X(scan_back_off_nanoseconds, 100)                                                             \
   /* Tiles. A block has about so many threads, and each holds so many bytes in registers. */    \
   X(scan_tile_threads, 256)                                                                     \
@@ -15,6 +16,7 @@
   X(scan_tile_small_run, 8)                                                                     \
   /* Where a tile waits in shared memory instead, a thread has so many bytes there. */          \
   X(scan_tile_staged_bytes, 256)                                                                \
+  X(scan_tile_staged_run_bytes, 128)                                                            \
   X(scan_tile_staged_threads, 128)                                                              \
   X(scan_tile_prefetch_bytes, 4 << 20)                                                          \
   /* A row that would take more threads counts as long, and so do a few rows of this length. */ \
