@@ -165,6 +165,26 @@ MONOFOLD_DEVICE T load_cached(const T* address) {
   return __ldca(address);
 }
 
+// For data whose neighbours others are about to read. T is an unsigned type or a Bits128.
+template <class T>
+MONOFOLD_DEVICE T load_with_neighbours(const T* address) {
+  T bits;
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  if constexpr (sizeof(T) == 2) {
+    asm volatile("ld.global.L2::256B.u16 %0, [%1];" : "=h"(bits) : "l"(address));
+  } else if constexpr (sizeof(T) == 4) {
+    asm volatile("ld.global.L2::256B.u32 %0, [%1];" : "=r"(bits) : "l"(address));
+  } else if constexpr (sizeof(T) == 8) {
+    asm volatile("ld.global.L2::256B.u64 %0, [%1];" : "=l"(bits) : "l"(address));
+  } else {
+    bits = *address;
+  }
+#else
+  bits = *address;
+#endif
+  return bits;
+}
+
 MONOFOLD_DEVICE void store_once(Vector* address, Vector v) {
   __stcs(reinterpret_cast<uint4*>(address), uint4{v.words[0], v.words[1], v.words[2], v.words[3]});
 }

@@ -83,21 +83,17 @@ struct ScanRows {
     const auto for_each_above_thread = [&](const auto& visit) {
       lane_siblings.for_each(visit);
       const int in_tile = count_ones(warp_index());
-      int i = -1;
-      visit_in_turn(
-          in_tile + count_ones(tile),
-          [&] {
-            return ++i < in_tile ? memory.warp_siblings[warp_index()][i]
-                                 : memory.tile_siblings[i - in_tile];
-          },
-          visit);
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < in_tile; ++i) visit(memory.warp_siblings[warp_index()][i]);
+      const int before_tile = count_ones(tile);
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < before_tile; ++i) visit(memory.tile_siblings[i]);
     };
     State prefix = op.identity();
     if constexpr (AnyOrder<Op>) {
       for_each_above_thread([&](State sibling) { prefix = op.combine(sibling, prefix); });
     }
-    MONOFOLD_NO_UNROLL
-    for (int run = 0; run < Runs; ++run) {
+    const auto finish_run = [&](int run) {
       Prefixes<Op, Run, Exclusive> prefixes(op, scan_run(call, stage, run, span, ends));
       const auto take_in = [&](State sibling) { prefixes.take_in(sibling); };
       run_siblings.for_each(run, take_in);
@@ -107,6 +103,14 @@ struct ScanRows {
         for_each_above_thread(take_in);
       }
       stage.write_run(run, op, prefixes.states(), prefixes.count_at(span.position + run * Run));
+    };
+    // Two copies of the code are faster than a loop, and more are not.
+    if constexpr (Runs == 2) {
+      finish_run(0);
+      finish_run(1);
+    } else {
+      MONOFOLD_NO_UNROLL
+      for (int run = 0; run < Runs; ++run) finish_run(run);
     }
     sync_warp();
     stage.store(call.arrays, row, warp_position - begin, count);

@@ -6,7 +6,6 @@
 #pragma once
 
 #include <monofold/cuda/scan_slots.cuh>
-#include <monofold/cuda/scan_tree.cuh>
 #include <monofold/plan/scan_tilings.hpp>
 
 namespace monofold::detail::cuda {
@@ -64,16 +63,10 @@ class ScanTeam {
   // Lowest first.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_sibling(int part, const Visit& visit) const {
-    int y = y_;
-    int earlier = 0;
-    visit_in_turn(
-        count_ones(y_) + count_ones(part),
-        [&] {
-          const int row = y - 1;
-          y &= y - 1;
-          return row >= 0 ? in_block(row) : before_block(earlier++);
-        },
-        visit);
+    MONOFOLD_NO_UNROLL
+    for (int y = y_; y != 0; y &= y - 1) visit(in_block(y - 1));
+    MONOFOLD_NO_UNROLL
+    for (int i = 0; i < count_ones(part); ++i) visit(before_block(i));
   }
 
  private:

@@ -43,6 +43,10 @@ class ScanTile {
   const int x;
   const int y;
 
+  MONOFOLD_DEVICE static constexpr bool is_staged(int operand) {
+    return (Staged >> operand & 1) != 0;
+  }
+
   MONOFOLD_DEVICE bool is_idle() const { return x >= sequences_ || y >= tiling_.down; }
   MONOFOLD_DEVICE bool owns_sequence() const { return How != Staging::lines || x < owned(); }
   MONOFOLD_DEVICE int64_t sequence() const { return first_sequence_ + x; }
@@ -123,10 +127,6 @@ class ScanTile {
 
  private:
   using Sequence = If<Nested, int64_t, int>;
-
-  MONOFOLD_DEVICE static constexpr bool is_staged(int operand) {
-    return (Staged >> operand & 1) != 0;
-  }
 
   template <int First, int End, class Visit>
   MONOFOLD_DEVICE static void for_each_staged(const Visit& visit) {

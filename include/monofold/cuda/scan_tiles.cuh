@@ -93,7 +93,9 @@ class ScanTiles {
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
       if constexpr (!Job::template is_constant<I>()) {
         field(i, inputs)(member, run * Run, [&]<class T>(int k, bool exists, T* element) {
-          field(i, loaded)[k] = exists ? *element : T{};
+          field(i, loaded)[k] = T{};
+          if (exists)
+            field(i, loaded)[k] = Tile::is_staged(I) ? *element : load_with_neighbours(element);
         });
       }
     });

@@ -40,19 +40,6 @@ MONOFOLD_DEVICE void scan_in_registers(const Op& op, Array<typename Op::State, N
   }
 }
 
-// Calls visit(next()) `count` times, with each next() one turn early, which hides its load.
-template <class Next, class Visit>
-MONOFOLD_DEVICE void visit_in_turn(int count, const Next& next, const Visit& visit) {
-  if (count == 0) return;
-  auto item = next();
-  MONOFOLD_NO_UNROLL
-  do {
-    const auto current = item;
-    if (--count > 0) item = next();
-    visit(current);
-  } while (count > 0);
-}
-
 // total_of(0) to total_of(Runs - 1), from one copy of its code.
 template <class State, int Runs, class TotalOf>
 MONOFOLD_DEVICE Array<State, Runs> totals_of_runs(const TotalOf& total_of) {

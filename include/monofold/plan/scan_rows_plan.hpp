@@ -30,6 +30,8 @@ inline int loaded_bytes(const Problem& problem) {
 inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const GpuFacts& gpu,
                                    const Tuning& tuning) {
   constexpr int kMaxRuns = 4;
+  // So few leave a thread all the registers that it can use.
+  constexpr int kRoomyBlocks = 4;
   ScanRowsPlan plan;
   for (int i = 0; i < problem.op.inputs; ++i) {
     plan.accesses[i] = problem.constant[i] ? Access::constant : Access::strided;
@@ -68,6 +70,9 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   if (problem.sequences() * tiles > gpu.multiprocessors * plan.resident_blocks) {
     tiling.prefetch_tiles =
         static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
+  }
+  if (problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
+    plan.resident_blocks = min(plan.resident_blocks, kRoomyBlocks);
   }
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);
   plan.launch = {problem.sequences() * tiles, plan.warps * kWarpSize, 1, {}};

@@ -39,6 +39,8 @@ class ScanTilePlanner {
  private:
   static constexpr int kMaxRun = 32;
   static constexpr int kMaxStrip = 128;
+  static constexpr int kWantedBlocks = 3;
+  static constexpr int kReservedSharedBytes = 768;
   static constexpr int kMaxRuns = 8;
   static constexpr int kMostSequences = (1U << 31) - 1 - kMaxRun * scan_tile_threads(1);
 
@@ -129,6 +131,15 @@ class ScanTilePlanner {
       }
     }
 
+    if (!try_lines(strip, stages)) return false;
+    // Slightly narrower strips are better than a block fewer on each multiprocessor.
+    const int room = gpu_.block_shared_bytes / kWantedBlocks - kReservedSharedBytes;
+    const int bytes = plan_.launch.shared_bytes;
+    return bytes <= room || bytes * 7 / 8 > room || try_lines(strip - strip / 8, stages);
+  }
+
+  bool try_lines(int strip, ScanStagePlanner& stages) {
+    const int64_t width = kept_.extents[0];
     plan_.staging = Staging::lines;
     take_strips(static_cast<int>(min<int64_t>(strip, width)), tuning_.scan_tile_strip_threads);
     const int sector = kSectorBytes / element_size_;

@@ -123,6 +123,11 @@ template <class T>
 T load_cached(const T* address) {
   return *address;
 }
+template <class T>
+T load_with_neighbours(const T* address) {
+  return *address;
+}
+
 inline void store_once(Vector* address, Vector v) { *address = v; }
 
 // The target holds poison until the copy lands: a GPU may overwrite it at any time in between.

@@ -17,7 +17,7 @@
   /* Where a tile waits in shared memory instead, a thread has so many bytes there. */          \
   X(scan_tile_staged_bytes, 256)                                                                \
   X(scan_tile_staged_run_bytes, 128)                                                            \
-  X(scan_tile_staged_threads, 128)                                                              \
+  X(scan_tile_staged_threads, 192)                                                              \
   X(scan_tile_prefetch_bytes, 4 << 20)                                                          \
   /* A row that would take more threads counts as long, and so do a few rows of this length. */ \
   X(scan_tile_row_threads, 512)                                                                 \
