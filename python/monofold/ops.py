@@ -10,7 +10,7 @@ __all__ = ["IndexMargin", "Op", "Spec", "std", "var", "vector_norm"]
 class IndexMargin(NamedTuple):
     """Where the best element is, and how far it is from the second best."""
 
-    index: Any  # type: ignore[assignment]
+    index: Any
     margin: Any
 
 

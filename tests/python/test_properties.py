@@ -5,12 +5,13 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as np_st
-from support import inputs, marks, scans, sparse
+from support import definition, dtypes, inputs, marks, scans, sparse
 from support.checks import assert_same_bits, check, check_spmv
 from support.strategies import quick, seeds, views
 
 pytestmark = marks.sweep
 
+REDUCTIONS = ("sum", "mean", "std", "min", "nanmax", "any")
 sizes = st.one_of(st.integers(0, 9), st.integers(0, 300), st.integers(0, 6000))
 
 
@@ -53,3 +54,20 @@ def test_any_chunks(backend, lengths, seed):
 def test_any_row_lengths(backend, lengths, columns, seed):
     matrix = sparse.with_row_lengths(lengths, columns, seed=seed)
     check_spmv(backend, matrix, inputs.values(columns))
+
+
+@marks.not_emulated
+@quick
+@given(function=st.sampled_from(REDUCTIONS), dtype=st.sampled_from(dtypes.ALL), data=st.data())
+def test_any_reduction_of_any_type_and_view(backend, function, dtype, data):
+    x = data.draw(views(lambda shape, seed: inputs.values(shape, dtype, seed)), "x")
+    axis = data.draw(st.none() | np_st.valid_tuple_axes(x.ndim), "axis")
+    actual = definition.widened(check(backend, function, x, axis=axis))
+    exact = x.astype(np.float64) if dtypes.is_float(dtype) else x
+    expected = getattr(np, function)(exact, axis=axis)
+    if dtypes.is_float(actual.dtype):
+        scale = np.abs(x.astype(np.float64)).max() * (x.size if function == "sum" else 1)
+        tolerance = 8 * float(dtypes.finfo(dtype if dtypes.is_float(dtype) else "f8").eps)
+        np.testing.assert_allclose(actual, expected, rtol=tolerance, atol=tolerance * scale)
+    else:
+        assert_same_bits(actual, expected)
