@@ -86,6 +86,7 @@ def large_selections() -> Iterator[Case]:
         yield Case(
             "large", "top_k", shape, 1, dtype, options=options, ascending=ascending, peers=peers
         )
+    yield Case("large", "top_k", (2048, 151936), 1, options=(("k", 256),), peers=("pytorch",))
 
 
 def large_scans() -> Iterator[Case]:

@@ -71,8 +71,12 @@ MONOFOLD_INLINE uint32_t narrow_pair(float low, float high) {
 
 template <class Half>
 MONOFOLD_INLINE Half narrow(float x) {
-#if __CUDA_ARCH__ >= 800
   // The instruction's NaN is 0x7fff: as a signed integer, the only result above the quiet NaN.
+#if __CUDA_ARCH__ >= 900
+  uint32_t pair = narrow_pair<Half>(x, 0);
+  asm("min.s16x2 %0, %0, %1;" : "+r"(pair) : "r"(uint32_t{quiet_nan<Half>().bits}));
+  return {static_cast<uint16_t>(pair)};
+#elif __CUDA_ARCH__ >= 800
   const auto bits = static_cast<int16_t>(narrow_pair<Half>(x, 0));
   const auto nan = static_cast<int16_t>(quiet_nan<Half>().bits);
   return {static_cast<uint16_t>(bits < nan ? bits : nan)};

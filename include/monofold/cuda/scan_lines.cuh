@@ -40,20 +40,22 @@ class StagedLines {
     }
   }
 
-  // A line's results start at the first sector boundary if `from_sector`, and else with the line.
-  // They end at the first one from `owned_bytes` on, or with the line.
+  // Writes a line's sectors that start in its first `owned_bytes`. The one that starts before the
+  // line is left to the strip before, if that `overlaps`.
   template <class Element>
-  MONOFOLD_DEVICE void store(bool from_sector, int owned_bytes) const {
+  MONOFOLD_DEVICE void store(bool overlaps, int owned_bytes) const {
+    const int first_sector = overlaps ? 0 : -kSectorBytes;
     for_my_vectors([&](const Vector* staged, char* line, int at) {
-      const auto to_sector = -static_cast<int>(reinterpret_cast<uint64_t>(line) % kSectorBytes);
-      const int begin = from_sector ? to_sector & (kSectorBytes - 1) : 0;
-      const int end = min(owned_bytes + ((to_sector - owned_bytes) & (kSectorBytes - 1)), bytes_);
-      if (at >= begin && at + kVectorBytes <= end) [[likely]] {
+      // Where the vector's sector starts in the line.
+      const int sector =
+          at - static_cast<int>(reinterpret_cast<uint64_t>(line + at) % kSectorBytes);
+      if (sector < first_sector || sector >= owned_bytes) return;
+      if (at >= 0 && at + kVectorBytes <= bytes_) [[likely]] {
         *reinterpret_cast<Vector*>(line + at) = *staged;
         return;
       }
       MONOFOLD_NO_UNROLL
-      for (int byte = max(at, begin); byte < min(at + kVectorBytes, end); byte += sizeof(Element)) {
+      for (int byte = max(at, 0); byte < min(at + kVectorBytes, bytes_); byte += sizeof(Element)) {
         *reinterpret_cast<Element*>(line + byte) =
             *reinterpret_cast<const Element*>(reinterpret_cast<const char*>(staged) + byte - at);
       }
@@ -71,11 +73,13 @@ class StagedLines {
     const int skipped = (thread_index() - row * vectors.value()) * kVectorBytes;
     char* line = first_ + row * stride_;
     int offset = pinned(anchor() + row * layout_->pitch + skipped);
+    const int64_t step = at_once * stride_;
+    const int staged_step = pinned(at_once * layout_->pitch);
     MONOFOLD_NO_UNROLL
     for (; row < count_; row += at_once) {
       visit(at<Vector>(offset & -kVectorBytes), line, skipped - misalignment(line));
-      line += at_once * stride_;
-      offset += at_once * layout_->pitch;
+      line = advanced(line, step);
+      offset += staged_step;
     }
   }
 
