@@ -13,7 +13,9 @@ inline std::optional<DType> parse_chosen(nb::handle dtype) {
 inline DType result_type(const Library& library, const detail::Builtin& builtin, int output,
                          DType elements, std::optional<DType> chosen) {
   const DType dtype = builtin.result_type(output, elements, chosen);
-  return builtin.takes_dtype && !chosen && dtype == DType::uint64 ? library.unsigned_sum() : dtype;
+  const bool is_unsigned_sum = builtin.takes_dtype && !chosen && dtype == DType::uint64 &&
+                               builtin.result_type(output, DType::uint8, chosen) == dtype;
+  return is_unsigned_sum ? library.unsigned_sum() : dtype;
 }
 
 }  // namespace monofold::python
