@@ -95,8 +95,8 @@ void reduce_to_host(const Device& device, Op op, const InputView& x, void* resul
 }  // namespace detail
 
 void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
-            const Axes& axes, std::span<const OutputView> outputs) {
-  detail::reduce_on(detail::Target(device), ops, inputs, axes, outputs);
+            const Axes& axis, std::span<const OutputView> outputs) {
+  detail::reduce_on(detail::Target(device), ops, inputs, axis, outputs);
 }
 
 void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,

@@ -48,13 +48,13 @@ void normalize(const Device& device, SoftmaxForm form, const InputView& x, const
 }  // namespace
 }  // namespace detail
 
-void softmax(const Device& device, const InputView& x, const Axes& axes, const OutputView& out) {
-  detail::normalize(device, detail::SoftmaxForm::plain, x, axes, out);
+void softmax(const Device& device, const InputView& x, const Axes& axis, const OutputView& out) {
+  detail::normalize(device, detail::SoftmaxForm::plain, x, axis, out);
 }
 
-void log_softmax(const Device& device, const InputView& x, const Axes& axes,
+void log_softmax(const Device& device, const InputView& x, const Axes& axis,
                  const OutputView& out) {
-  detail::normalize(device, detail::SoftmaxForm::log, x, axes, out);
+  detail::normalize(device, detail::SoftmaxForm::log, x, axis, out);
 }
 
 }  // namespace monofold

@@ -15,22 +15,22 @@ namespace monofold {
 // Reduces with built-in operators, all in one pass over the inputs, which are broadcast together.
 // The outputs are the first operator's, then the next one's: at most 8 in all.
 void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
-            const Axes& axes, std::span<const OutputView> outputs);
+            const Axes& axis, std::span<const OutputView> outputs);
 
-// reduce(device, {"min", "max"}, x, axes, {lowest, highest});
+// reduce(device, {"min", "max"}, x, axis, {lowest, highest});
 inline void reduce(const Device& device, std::initializer_list<Op> ops, const InputView& x,
-                   const Axes& axes, std::initializer_list<OutputView> outputs) {
-  reduce(device, std::span(ops), {&x, 1}, axes, std::span(outputs));
+                   const Axes& axis, std::initializer_list<OutputView> outputs) {
+  reduce(device, std::span(ops), {&x, 1}, axis, std::span(outputs));
 }
 
-inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
+inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axis,
                    std::span<const OutputView> outputs) {
-  reduce(device, std::span(&op, 1), {&x, 1}, axes, outputs);
+  reduce(device, std::span(&op, 1), {&x, 1}, axis, outputs);
 }
 
-inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axes,
+inline void reduce(const Device& device, Op op, const InputView& x, const Axes& axis,
                    const OutputView& out) {
-  reduce(device, op, x, axes, {&out, 1});
+  reduce(device, op, x, axis, {&out, 1});
 }
 
 namespace detail {
@@ -42,9 +42,9 @@ template <template <class> class ResultOf>
 struct Reducer {
   const char* name;
 
-  void operator()(const Device& device, const InputView& x, const Axes& axes,
+  void operator()(const Device& device, const InputView& x, const Axes& axis,
                   const OutputView& out) const {
-    reduce(device, name, x, axes, out);
+    reduce(device, name, x, axis, out);
   }
 
   template <class T>
@@ -60,9 +60,9 @@ template <template <class> class ResultOf>
 struct ParameterReducer : Reducer<ResultOf> {
   using Reducer<ResultOf>::operator();
 
-  void operator()(const Device& device, const InputView& x, const Axes& axes, const OutputView& out,
+  void operator()(const Device& device, const InputView& x, const Axes& axis, const OutputView& out,
                   double parameter) const {
-    reduce(device, Op(this->name, parameter), x, axes, out);
+    reduce(device, Op(this->name, parameter), x, axis, out);
   }
 
   template <class T>
@@ -94,7 +94,7 @@ using NormOf = detail::If<detail::kIsComplex<detail::Canonical<T>>,
 
 // Each of these is called in one of two ways:
 //
-//   sum(device, x, axes, out);
+//   sum(device, x, axis, out);
 //   auto total = sum(device, x);  // reduces the whole array, waits, and returns the value
 
 // The elements are cast to the type of `out` before they are folded.
@@ -133,16 +133,16 @@ template <class T>
 using MarginOf = detail::Field<1, ops::argmax_margin::Result<detail::Canonical<T>>>;
 
 // The index of the largest element, and its distance from the second largest.
-inline void argmax_margin(const Device& device, const InputView& x, const Axes& axes,
+inline void argmax_margin(const Device& device, const InputView& x, const Axes& axis,
                           const OutputView& index, const OutputView& margin) {
   const OutputView outputs[] = {index, margin};
-  reduce(device, "argmax_margin", x, axes, outputs);
+  reduce(device, "argmax_margin", x, axis, outputs);
 }
 
-inline void argmin_margin(const Device& device, const InputView& x, const Axes& axes,
+inline void argmin_margin(const Device& device, const InputView& x, const Axes& axis,
                           const OutputView& index, const OutputView& margin) {
   const OutputView outputs[] = {index, margin};
-  reduce(device, "argmin_margin", x, axes, outputs);
+  reduce(device, "argmin_margin", x, axis, outputs);
 }
 
 }  // namespace monofold

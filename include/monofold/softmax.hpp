@@ -8,10 +8,10 @@ namespace monofold {
 
 // exp(x - logsumexp(x)), as accurate for large elements as for small ones. An element of -inf gives
 // 0. A sequence that has a NaN or +inf, or only -inf, gives NaN throughout.
-void softmax(const Device& device, const InputView& x, const Axes& axes, const OutputView& out);
+void softmax(const Device& device, const InputView& x, const Axes& axis, const OutputView& out);
 
 // x - logsumexp(x), in the same way. An element of -inf gives -inf.
-void log_softmax(const Device& device, const InputView& x, const Axes& axes, const OutputView& out);
+void log_softmax(const Device& device, const InputView& x, const Axes& axis, const OutputView& out);
 
 // These two work along the last axis.
 

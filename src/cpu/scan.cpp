@@ -41,7 +41,7 @@ void scan_in_subtrees(const Problem& problem, const ScanLoops& loops, const Redu
     folds.fold_rows(problem, {sequence, 1, start[i] - begin, start[i + 1] - start[i]}, totals[i]);
   });
   States before(problem, tasks * kCarryStates);
-  const auto carry_bytes = static_cast<std::size_t>(kCarryStates * problem.op.state_bytes);
+  const auto carry_bytes = kCarryStates * static_cast<std::size_t>(problem.op.state_bytes);
   if (carry != nullptr) std::memcpy(before[0], carry, carry_bytes);
   parallel_for(1, [&](int64_t /*task*/) {
     for (int64_t i = 0; i + 1 < tasks; ++i) {

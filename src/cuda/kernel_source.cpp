@@ -9,9 +9,12 @@ namespace monofold::detail::gpu {
 std::string Tokens::text() const {
   std::string text;
   for (const uint64_t token : std::span(tokens_, size_)) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): the token was made from this pointer
-    text += (token & kNumber) != 0 ? std::to_string(token ^ kNumber)
-                                   : reinterpret_cast<const char*>(token);
+    if ((token & kNumber) != 0) {
+      text += std::to_string(token ^ kNumber);
+    } else {
+      // NOLINTNEXTLINE(performance-no-int-to-ptr): the token was made from this pointer
+      text += reinterpret_cast<const char*>(token);
+    }
   }
   return text;
 }

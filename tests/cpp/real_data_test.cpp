@@ -51,6 +51,7 @@ class RealData : public DeviceTest {
   HostCsr<double, int> read_matrix(const std::string& name) const {
     const std::string path = folder_ / "matrices" / (name + ".mtx.gz");
     const std::unique_ptr<FILE, int (*)(FILE*)> file(
+        // NOLINTNEXTLINE(bugprone-command-processor): the standard library cannot decompress
         popen(("gzip -dc '" + path + "'").c_str(), "r"), pclose);
     char line[4096];
     const auto next_line = [&] {
@@ -68,7 +69,9 @@ class RealData : public DeviceTest {
       int row = 0;
       int column = 0;
       double value = 1;
-      if (std::sscanf(next_line(), "%d %d %lf", &row, &column, &value) < 2) break;
+      std::istringstream fields(next_line());
+      fields >> row >> column;
+      if (double given = 0; fields >> given) value = given;
       rows.at(row - 1).emplace_back(column - 1, value);
       if (symmetric && row != column) rows.at(column - 1).emplace_back(row - 1, value);
     }

@@ -25,7 +25,7 @@ TEST_P(TopK, IsTheStartOfAStableSort) {
   std::vector<int64_t> order(host.size());
   std::iota(order.begin(), order.end(), 0);
   const auto element = [&](int64_t i) { return host[static_cast<std::size_t>(i)]; };
-  std::ranges::stable_sort(order, std::greater{}, element);
+  std::ranges::sort(order, {}, [&](int64_t i) { return std::pair{-element(i), i}; });
   order.resize(kCount);
   std::vector<int32_t> best(kCount);
   std::ranges::transform(order, best.begin(), element);

@@ -18,7 +18,7 @@ def slow_copier(backend):
 
     @jax.jit
     def copy(x):
-        ballast = jax.numpy.arange(size, dtype=np.float32) + x[0]
+        ballast = jax.numpy.arange(size, dtype=np.float32) + x.ravel()[0]
         ballast = jax.lax.fori_loop(0, 100, lambda _, values: jax.numpy.sin(values), ballast)
         return jax.numpy.where(ballast.max() > 2, 0, x)
 

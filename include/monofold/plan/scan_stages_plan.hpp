@@ -92,7 +92,7 @@ class ScanStagePlanner {
           (address_of(operand(i)) - address_of(out)) % kVectorBytes == 0 &&
           operand(i).folded_strides[0] == out.folded_strides[0] &&
           std::ranges::equal(operand(i).kept_strides, out.kept_strides) &&
-          !(problem_.exclusive && out.folded_strides[0] < 0)) {
+          (!problem_.exclusive || out.folded_strides[0] >= 0)) {
         return i;
       }
     }
