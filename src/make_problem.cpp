@@ -47,8 +47,8 @@ class AxisList {
         continue;
       }
       if (merged.rank == kMaxAxes) {
-        throw ValueError(join("x has more than ", kMaxAxes,
-                              " reduced, or more than that many kept, axes that do not merge"));
+        throw ValueError(join("x has too many axes that memory does not walk as one: at most ",
+                              kMaxAxes, " may be folded, and as many kept"));
       }
       for (std::size_t i = 0; i < operands.size(); ++i) {
         (operands[i].*strides)[merged.rank] = axis.strides[i];

@@ -42,17 +42,26 @@ nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle 
 ArrayOrNumber read_array_or_number(const Call& call, const char* name, nb::handle value,
                                    DType& type, nb::list& owners) {
   const bool is_exact = !is_float(type) && !is_complex(type);
-  if (PyComplex_Check(value.ptr())) {
+  if (PyComplex_CheckExact(value.ptr())) {
     type = detail::promote(type, is_exact ? DType::complex128 : DType::complex64);
     return Complex<double>{PyComplex_RealAsDouble(value.ptr()),
                            PyComplex_ImagAsDouble(value.ptr())};
   }
-  if (int64_t number = 0; is_exact && PyLong_Check(value.ptr()) && nb::try_cast(value, number)) {
-    return number;
+  if (is_exact && PyLong_Check(value.ptr())) {
+    if (int64_t number = 0; nb::try_cast(value, number)) return number;
+    if (uint64_t number = 0; nb::try_cast(value, number)) return number;
+    throw ValueError(std::string(name) + " does not fit in 64 bits");
   }
-  if (PyFloat_Check(value.ptr()) || PyLong_Check(value.ptr())) {
+  if (PyFloat_CheckExact(value.ptr()) || PyLong_Check(value.ptr())) {
     if (is_exact) type = DType::float64;
     return static_cast<double>(nb::float_(value));
+  }
+  static const nb::handle kNumPyScalar =
+      nb::object(nb::module_::import_("numpy").attr("generic")).release();
+  // It is on the host, whatever the call's device, but has a type as an array does.
+  if (nb::isinstance(value, kNumPyScalar)) {
+    type = detail::promote(type, parse_dtype(name, value.attr("dtype")));
+    return read_array_or_number(call, name, value.attr("item")(), type, owners);
   }
   library_of(value).check_no_gradient(name, value);
   const Array array = call.read(name, value);

@@ -21,7 +21,8 @@ class PyTorch : public Library {
     }
     if (is_true(tensor.attr(is_cuda_))) return nb::cast<int>(tensor.attr(get_device_)());
     if (is_true(tensor.attr(is_cpu_))) return kOnCpu;
-    throw ValueError(join(name, " is on the device ", nb::str(tensor.attr(device_)).c_str(),
+    throw ValueError(join(name, " is on the device ",
+                          nb::str(nb::handle(tensor.attr(device_))).c_str(),
                           ", neither the CPU nor CUDA"));
   }
 

@@ -73,13 +73,20 @@ def test_numbers_keep_the_arrays_type_and_their_own_precision(backend, shape, dt
     check(backend, 0.99, b, 1, initial=3, include_initial=True)
 
 
-@marks.on("numpy")
+@marks.on("numpy", "cupy")
 @pytest.mark.parametrize(
     ("a", "b", "dtype"),
-    [(2, "int8", "int64"), (0.5, "int8", "float64"), (1j, "float32", "complex64")],
+    [
+        (2, "int8", "int64"),
+        (2**63 + 1, "uint64", "uint64"),
+        (0.5, "int8", "float64"),
+        (1j, "float32", "complex64"),
+        (np.float64(0.5), "float32", "float64"),
+        (np.float32(0.5), "float16", "float32"),
+    ],
 )
-def test_a_number_of_another_kind_promotes(backend, a, b, dtype):
-    result = mf.linear_recurrence(a, np.ones(2, b))
+def test_numbers_promote_as_in_numpy(backend, a, b, dtype):
+    result = backend.get(mf.linear_recurrence(a, backend.put(np.ones(2, b))))
     assert (result.dtype, result.tolist()) == (dtype, [1, a + 1])
 
 

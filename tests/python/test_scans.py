@@ -128,3 +128,27 @@ def test_any_operator_may_come_in_chunks(backend, function):
     chunks = backend.put_views(*np.split(x, [1, 78, 4096, 21_000]))
     scanned = np.concatenate([backend.get(accumulator.scan(chunk)) for chunk in chunks])
     assert_same_bits(scanned, definition_of(function)(x))
+
+
+@marks.sweep
+@marks.types(["int8", "float32"])
+def test_a_margin_is_zero_until_there_are_two_elements(backend, dtype):
+    x = backend.put(np.array([3, 1, 7], dtype))
+    index, margin = fetch(backend, mf.scan("argmax_margin", x, include_initial=True))
+    assert (index.tolist(), margin.tolist()) == ([-1, 0, 0, 2], [0, 0, 2, 4])
+
+
+@marks.sweep
+@pytest.mark.parametrize(
+    ("ops", "dtype"),
+    [
+        (("min", "max", "mean"), "float64"),
+        (("var", "std", "logsumexp", "prod", "nanmean", "nanargmax", "argmin", "sum"), "float64"),
+        pytest.param(("var", "std") * 4, "complex128", marks=marks.not_emulated),
+    ],
+)
+def test_the_widest_states_and_results(backend, ops, dtype):
+    for shape, axis in [(2000, 0), (60_000, 0), ((900, 70), 0), ((900, 70), 1)]:
+        x = inputs.values(shape, dtype)
+        for op, result in zip(ops, mf.scan(ops, backend.put(x), axis), strict=True):
+            assert_same_bits(backend.get(result), mf.scan(op, x, axis), (op, shape))

@@ -54,3 +54,11 @@ def test_the_result_is_on_the_inputs_device_and_not_the_default_one(backend):
     with backend.torch.device("meta"):
         result = job.run(x)
     job.check(result)
+
+
+def test_a_tensor_on_a_device_of_another_kind_is_refused(backend):
+    meta = backend.torch.ones(3, device="meta")
+    with pytest.raises(ValueError, match="x is on the device meta"):
+        mf.sum(meta)
+    with pytest.raises(ValueError, match="out is on the device meta"):
+        mf.cumsum(backend.put(np.ones(3, np.float32)), out=meta)

@@ -30,6 +30,7 @@ inline int loaded_bytes(const Problem& problem) {
 inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const GpuFacts& gpu,
                                    const Tuning& tuning) {
   constexpr int kMaxRuns = 4;
+  constexpr int kWideStateBytes = 64;
   // So few leave a thread all the registers that it can use.
   constexpr int kRoomyBlocks = 4;
   ScanRowsPlan plan;
@@ -42,6 +43,8 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   plan.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
   plan.runs = min(floor_pow2(tuning.scan_lane_bytes / (plan.run * staged_bytes)), kMaxRuns);
   if (problem.op.outputs > 2) plan.runs = 1;  // each takes a vector, however short the run
+  // The widest states leave less of a block's 48 KiB of static shared memory to its warps' stages.
+  if (state_bytes > kWideStateBytes) plan.warps = min(plan.warps, 4);
   // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
   const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 || plan.runs > 2 ? 1 : 0;
   plan.resident_blocks = max(tuning.scan_blocks - fewer, 1);
@@ -54,7 +57,7 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
     const auto levels_with = [&](int64_t tile) {
       return problem.length() <= tile ? 0 : problem.length() <= tile * kWarpSize ? 1 : 2;
     };
-    while (!chunked && plan.run * staged_bytes > tuning.scan_least_run_bytes &&
+    while (!chunked && plan.run > 1 && plan.run * staged_bytes > tuning.scan_least_run_bytes &&
            levels_with(tile_length() / 2) == min(levels_with(tile_length()), 1)) {
       plan.run /= 2;
     }

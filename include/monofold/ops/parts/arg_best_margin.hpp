@@ -80,7 +80,9 @@ struct ArgBestMargin {
     return {Rank::value_of(best), Rank::value_of(second), index};
   }
 
-  MONOFOLD_INLINE Output finish(State state) const {
+  MONOFOLD_INLINE Output finish(State state, int64_t count) const {
+    // A scan starts with too few elements for a second best.
+    if (count < 2) state.second = state.best;
     // Equal infinities would give NaN, and zeros of both signs -0.
     if (state.best == state.second) return {index_or_none(state.index), Margin{0}};
     const auto best = static_cast<Margin>(state.best);
