@@ -15,14 +15,16 @@ MONOFOLD_DEVICE const char* align_down(const char* address) {
 
 // Starts copying the vectors that hold `from`, `from + from_step` and so on, to those that hold
 // `to`, `to + to_step` and so on, up to `end`. Unless they are all `inside` the array, each is
-// checked.
+// checked. `Once` is as for load_once.
+template <bool Once>
 MONOFOLD_DEVICE void start_copying_vectors(char* to, int to_step, const char* end,
                                            const Operand& array, const char* from,
                                            int64_t from_step, bool inside) {
   constexpr int kUnroll = 4;
   const auto target = [&] { return reinterpret_cast<Vector*>(to - misalignment(from)); };
   const auto copy_one = [&] {
-    start_copy(target(), reinterpret_cast<const Vector*>(align_down(from)));
+    const auto* source = reinterpret_cast<const Vector*>(align_down(from));
+    Once ? start_copy_once(target(), source) : start_copy(target(), source);
     to += to_step;
     from += from_step;
   };
@@ -48,17 +50,19 @@ MONOFOLD_DEVICE void start_copying_vectors(char* to, int to_step, const char* en
 }
 
 // The block starts copying `bytes` from `start` on, to misalignment(start) bytes into `stage`.
+template <bool Once = false>
 MONOFOLD_DEVICE void start_copying_span(char* stage, const Operand& array, const char* start,
                                         int bytes) {
   const int end = (bytes + misalignment(start) + kVectorBytes - 1) & -kVectorBytes;
   const char* first = align_down(start);
   const int mine = thread_index() * kVectorBytes;
   const int step = block_size() * kVectorBytes;
-  start_copying_vectors(stage + mine, step, stage + end, array, first + mine, step,
-                        first >= array.lowest && first + end <= array.end);
+  start_copying_vectors<Once>(stage + mine, step, stage + end, array, first + mine, step,
+                              first >= array.lowest && first + end <= array.end);
 }
 
 // The same for `count` lines.
+template <bool Once = false>
 MONOFOLD_DEVICE void start_copying_lines(char* stage, const Operand& array, const char* start,
                                          const Lines& lines, int count) {
   const int first_line = thread_index() / lines.threads;
@@ -68,10 +72,10 @@ MONOFOLD_DEVICE void start_copying_lines(char* stage, const Operand& array, cons
   MONOFOLD_NO_UNROLL
   for (int i = thread_index() % lines.threads; i < lines.vectors; i += lines.threads.value()) {
     char* line = stage + misalignment(start) + i * kVectorBytes;
-    start_copying_vectors(line + first_line * lines.pitch, lines.at_once * lines.pitch,
-                          line + count * lines.pitch, array,
-                          start + first_line * lines.stride + i * kVectorBytes,
-                          lines.at_once * lines.stride, inside);
+    start_copying_vectors<Once>(line + first_line * lines.pitch, lines.at_once * lines.pitch,
+                                line + count * lines.pitch, array,
+                                start + first_line * lines.stride + i * kVectorBytes,
+                                lines.at_once * lines.stride, inside);
   }
 }
 

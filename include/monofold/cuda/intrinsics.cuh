@@ -104,17 +104,12 @@ MONOFOLD_DEVICE uint32_t shuffle_word_xor(uint32_t word, int lane_mask) {
 // A bit for each lane, set if its flag is.
 MONOFOLD_DEVICE uint32_t ballot(bool flag) { return __ballot_sync(~0U, flag); }
 
-// Every lane gets the largest, or the sum, of all lanes' words.
+// Every lane gets the largest of all lanes' words.
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
 MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) { return __reduce_max_sync(~0U, word); }
-MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) { return __reduce_add_sync(~0U, word); }
 #else
 MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) {
   for (int mask = 1; mask < 32; mask *= 2) word = ::max(word, shuffle_word_xor(word, mask));
-  return word;
-}
-MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) {
-  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
   return word;
 }
 #endif
@@ -209,22 +204,22 @@ MONOFOLD_DEVICE void start_copy(T* to_shared, const T* from_global) {
   *to_shared = *from_global;
 #endif
 }
+// The same for data that is read once, as with load_once.
+MONOFOLD_DEVICE void start_copy_once(Vector* to_shared, const Vector* from_global) {
+#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
+  uint64_t policy;
+  asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
+  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(
+                   static_cast<uint32_t>(__cvta_generic_to_shared(to_shared))),
+               "l"(from_global), "l"(policy)
+               : "memory");
+#else
+  *to_shared = load_once(from_global);
+#endif
+}
 MONOFOLD_DEVICE void wait_for_copies() {
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
   asm volatile("cp.async.wait_all;" ::: "memory");
-#endif
-}
-
-// For pipelines: closes a group of this thread's copies, and waits for all but the latest groups.
-MONOFOLD_DEVICE void close_copy_group() {
-#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
-  asm volatile("cp.async.commit_group;" ::: "memory");
-#endif
-}
-template <int StillPending>
-MONOFOLD_DEVICE void wait_for_copy_groups() {
-#if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
-  asm volatile("cp.async.wait_group %0;" ::"n"(StillPending) : "memory");
 #endif
 }
 
@@ -281,8 +276,5 @@ MONOFOLD_DEVICE char* advanced(char* address, int64_t bytes) {
   __builtin_assume(__isGlobal(address));
   return address;
 }
-
-// Stops the compiler from moving memory accesses across it, which bounds register use.
-MONOFOLD_DEVICE void compiler_barrier() { asm volatile("" ::: "memory"); }
 
 }  // namespace monofold::detail::cuda

@@ -17,7 +17,10 @@ struct ReduceTiles {
   static constexpr int kMaxThreads = kMaxTileThreads;
   static constexpr int kMinBlocks = 2;
 
-  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+  // Many short lines take longer to prefetch than that gains.
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call)
+    requires(Kind != Line::row || Who == Share::run || Who == Share::blocks)
+  {
     const Tile tile = my_tile(call);
     const int64_t first = tile.part * call.tiling.part_stride;
     tile.prefetch(first, tile.rows_from(first));
@@ -36,6 +39,8 @@ struct ReduceTiles {
   using State = typename Job::State;
   static constexpr int kSize = sizeof(typename Job::template Stored<0>);
   static constexpr int kPacket = max(Together, 1);
+  // Then they stay in the cache if the input gives way, and memory need not turn round to write.
+  static constexpr bool kFewResults = Who != Share::run;
   // The most runs in a chunk.
   static constexpr int kChunkHeight = 5;
 
@@ -69,10 +74,10 @@ struct ReduceTiles {
         char* stage = reinterpret_cast<char*>(dynamic_shared()) + i * tiling.stage_bytes;
         const char* start = array.data + offset + first_row * array.folded_strides[0];
         if constexpr (Kind == Line::tile) {
-          start_copying_span(stage, array, start, sequences() * rows * kSize);
+          start_copying_span<kFewResults>(stage, array, start, sequences() * rows * kSize);
         } else {
           const int count = Kind == Line::slab ? slabs : Kind == Line::row ? rows : chunks(rows);
-          start_copying_lines(stage, array, start, tiling.lines, count);
+          start_copying_lines<kFewResults>(stage, array, start, tiling.lines, count);
         }
         staged[i] = stage + misalignment(start);
       }

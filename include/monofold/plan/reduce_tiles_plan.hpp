@@ -38,6 +38,10 @@ class TilePlanner {
     const bool packed = row_stride_ == tiling_.width * size_;
     if (tiling_.width == 1 && length_ > tuning_.tile_row_length * kVectorBytes / (size_ * size_))
       return std::nullopt;
+    if (tiling_.width == 1 && length_ * size_ >= tuning_.tile_aligned_row_bytes &&
+        common_alignment(starts_) == kVectorBytes) {
+      return std::nullopt;
+    }
     if (packed && slabs_in_tile() * tiling_.width >= least_sequences()) {
       take_whole_slabs();
     } else if (tiling_.width == 1) {

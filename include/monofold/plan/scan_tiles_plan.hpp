@@ -143,8 +143,10 @@ class ScanTilePlanner {
     plan_.staging = Staging::lines;
     take_strips(static_cast<int>(min<int64_t>(strip, width)), tuning_.scan_tile_strip_threads);
     const int sector = kSectorBytes / element_size_;
-    const int overlap =
-        width > across_ && across_ >= 4 * sector && stages.suits_overlap() ? sector : 0;
+    const int overlap = width > across_ && across_ >= tuning_.scan_tile_overlap_sectors * sector &&
+                                stages.suits_overlap()
+                            ? sector
+                            : 0;
     const int64_t strips = ceil_div(width - overlap, across_ - overlap);
     tiling_.slab_strips = Divisor(strips);
     tiling_.strip_width = static_cast<int>(

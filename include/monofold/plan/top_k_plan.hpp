@@ -45,6 +45,7 @@ inline Tuning tuning_for_lists(const Problem& problem, Tuning tuning) {
   tuning.tile_thread_bytes = tuning.top_k_list_tile_bytes;
   tuning.row_run_bytes = tuning.top_k_list_run_bytes;
   tuning.row_small_bytes = 0;
+  tuning.row_warp_bytes *= 2;
   tuning.row_lane_steps = tuning.top_k_list_lane_steps;
   tuning.column_thread_steps = tuning.top_k_list_column_steps;
   tuning.column_warps_wanted = tuning.top_k_list_column_warps;

@@ -81,11 +81,11 @@ inline uint32_t warp_max(uint32_t word) {
   }
   return word;
 }
-inline uint32_t warp_sum(uint32_t word) {
-  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
+inline uint32_t ballot(bool flag) {
+  uint32_t word = uint32_t{flag} << thread_index() % 32;
+  for (int mask = 1; mask < 32; mask *= 2) word |= shuffle_word_xor(word, mask);
   return word;
 }
-inline uint32_t ballot(bool flag) { return warp_sum(uint32_t{flag} << thread_index() % 32); }
 
 // ---- Clusters
 
@@ -141,12 +141,11 @@ void start_copy(T* to_shared, const T* from_global) {
   *to_shared = poison;
   emulator::runtime::defer_copy(to_shared, &value, sizeof(T));
 }
-template <int StillPending>
-void wait_for_copy_groups() {
-  emulator::runtime::wait_for_copy_groups(StillPending);
-}
-using emulator::runtime::close_copy_group;
 using emulator::runtime::wait_for_copies;
+
+inline void start_copy_once(Vector* to_shared, const Vector* from_global) {
+  start_copy(to_shared, from_global);
+}
 
 inline void prefetch(const Vector* first, int count) {
   emulator::runtime::check_prefetch(first, count);
@@ -193,6 +192,5 @@ T* in_shared(int address) {
   return reinterpret_cast<T*>(reinterpret_cast<char*>(dynamic_shared()) + address - sizeof(Vector));
 }
 inline char* advanced(char* address, int64_t bytes) { return address + bytes; }
-inline void compiler_barrier() {}
 
 }  // namespace monofold::detail::cuda

@@ -45,8 +45,6 @@ void cluster_wait();
 void* cluster_address(const void* mine, int rank);
 
 void defer_copy(void* to_shared, const void* value, Size bytes);
-void close_copy_group();
-void wait_for_copy_groups(int still_pending);
 void wait_for_copies();
 void check_prefetch(const void* first, int vectors);
 

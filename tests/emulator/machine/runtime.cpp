@@ -107,21 +107,11 @@ void defer_copy(void* to_shared, const void* value, Size bytes) {
   std::memcpy(copy.bytes.data(), value, bytes);
 }
 
-void close_copy_group() {
-  for (PendingCopy& copy : Grid::lane().copies) ++copy.groups_closed_since;
-}
-
-void wait_for_copy_groups(int still_pending) {
-  std::erase_if(Grid::lane().copies, [&](const PendingCopy& copy) {
-    const bool lands = copy.groups_closed_since > still_pending;
-    if (lands) std::memcpy(copy.target, copy.bytes.data(), copy.size);
-    return lands;
-  });
-}
-
 void wait_for_copies() {
-  close_copy_group();
-  wait_for_copy_groups(0);
+  for (const PendingCopy& copy : Grid::lane().copies) {
+    std::memcpy(copy.target, copy.bytes.data(), copy.size);
+  }
+  Grid::lane().copies.clear();
 }
 
 void check_prefetch(const void* first, int vectors) {

@@ -42,7 +42,6 @@ struct Site {
 struct PendingCopy {
   void* target;
   std::size_t size;
-  int groups_closed_since = 0;
   std::array<std::byte, kVectorBytes> bytes;
 };
 

@@ -13,7 +13,7 @@
   X(row_scattered_loads, 16)                                                                       \
   X(row_piece_run_bytes, 64)                                                                       \
   /* The most that a warp folds. Little keeps the GPU's reads close together. */                   \
-  X(row_warp_bytes, 16384)                                                                         \
+  X(row_warp_bytes, 8192)                                                                          \
   /* Rows are split until each multiprocessor has this many warps to run. */                       \
   X(row_warps_wanted, 64)                                                                          \
   /* Where rows are plenty, one that would take up to this many warps is not split, */             \
@@ -26,6 +26,7 @@
   X(cluster_min_warps, 4)                                                                          \
   /* Columns, straight from global memory. */                                                      \
   X(column_least_length, 256)                                                                      \
+  X(column_large_bytes, 32 << 20)                                                                  \
   X(column_threads_across, 16)                                                                     \
   X(column_run_bytes, 128)                                                                         \
   X(column_nested_run, 16)                                                                         \
@@ -40,9 +41,10 @@
   X(tile_exact_length, 32)                                                                         \
   X(tile_least_bytes, 32)                                                                          \
   X(tile_row_length, 512)                                                                          \
+  X(tile_aligned_row_bytes, 512)                                                                   \
   X(tile_whole_width, 256)                                                                         \
   X(tile_strip_bytes, 512)                                                                         \
-  X(tile_waves, 12)                                                                                \
+  X(tile_waves, 48)                                                                                \
   /* Transposed sequences. A block takes whole columns if it then gets this share of a cache line. \
    */                                                                                              \
   X(transposed_line_shares, 2)                                                                     \

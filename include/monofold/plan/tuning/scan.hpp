@@ -24,4 +24,6 @@
   X(scan_tile_few_rows_length, 256)                                                             \
   /* Columns that are together no wider than this stay together. Others are cut into strips. */ \
   X(scan_tile_strip_bytes, 512)                                                                 \
+  /* Strips overlap by a sector if they have this many. */                                      \
+  X(scan_tile_overlap_sectors, 4)                                                               \
   X(scan_tile_strip_threads, 256)
