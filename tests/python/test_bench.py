@@ -37,7 +37,7 @@ def measure(monkeypatch):
 
 @pytest.mark.parametrize("case", CASES.values(), ids=lambda case: case.name)
 def test_monofold_and_pytorch_pass_the_checks(measure, case):
-    tiny = replace(case, shape=(3, 4, 5, 104)[-len(case.shape) :])
+    tiny = replace(case, shape=(3, 4, 5, 264)[-len(case.shape) :])
     row = measure(tiny, "monofold", "pytorch")
     assert [cell["error"] for cell in row["cells"] if "error" in cell] == []
     assert time_of(row, "monofold") > 0
