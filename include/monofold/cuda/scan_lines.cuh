@@ -45,21 +45,36 @@ class StagedLines {
   template <class Element>
   MONOFOLD_DEVICE void store(bool overlaps, int owned_bytes) const {
     const int first_sector = overlaps ? 0 : -kSectorBytes;
-    for_my_vectors([&](const Vector* staged, char* line, int at) {
-      // Where the vector's sector starts in the line.
+    const auto owns = [&](const char* line, int at) {
       const int sector =
           at - static_cast<int>(reinterpret_cast<uint64_t>(line + at) % kSectorBytes);
-      if (sector < first_sector || sector >= owned_bytes) return;
-      if (at >= 0 && at + kVectorBytes <= bytes_) [[likely]] {
+      return sector >= first_sector && sector < owned_bytes;
+    };
+    for_my_vectors([&](const Vector* staged, char* line, int at) {
+      if (owns(line, at) && at >= 0 && at + kVectorBytes <= bytes_) {
         *reinterpret_cast<Vector*>(line + at) = *staged;
-        return;
-      }
-      MONOFOLD_NO_UNROLL
-      for (int byte = max(at, 0); byte < min(at + kVectorBytes, bytes_); byte += sizeof(Element)) {
-        *reinterpret_cast<Element*>(line + byte) =
-            *reinterpret_cast<const Element*>(reinterpret_cast<const char*>(staged) + byte - at);
       }
     });
+    if (overlaps && owned_bytes + kSectorBytes <= bytes_) return;
+
+    // What a line has of the vectors at its two ends, an element to a thread.
+    constexpr int kPerVector = kVectorBytes / sizeof(Element);
+    const int mine = thread_index() % kPerVector * int{sizeof(Element)};
+    const int start = pinned(anchor());
+    MONOFOLD_NO_UNROLL
+    for (int row = thread_index() / kPerVector; row < count_; row += block_size() / kPerVector) {
+      char* line = first_ + row * stride_;
+      const auto store_if = [&](bool is_partial, int vector) {
+        const int byte = vector + mine;
+        if (is_partial && byte >= 0 && byte < bytes_ && owns(line, vector)) {
+          *reinterpret_cast<Element*>(line + byte) =
+              *at<Element>(start + row * layout_->pitch + byte);
+        }
+      };
+      const int last = bytes_ - misalignment(line + bytes_);
+      store_if(misalignment(line) != 0, -misalignment(line));
+      store_if(last >= 0, last);
+    }
   }
 
  private:
@@ -71,7 +86,7 @@ class StagedLines {
     int row = thread_index() / vectors;
     if (row >= at_once) return;
     const int skipped = (thread_index() - row * vectors.value()) * kVectorBytes;
-    char* line = first_ + row * stride_;
+    char* line = advanced(first_, row * stride_);
     int offset = pinned(anchor() + row * layout_->pitch + skipped);
     const int64_t step = at_once * stride_;
     const int staged_step = pinned(at_once * layout_->pitch);
