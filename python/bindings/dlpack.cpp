@@ -60,14 +60,21 @@ ExchangeApi::ExchangeApi(nb::handle type) {
   const nb::object capsule = nb::getattr(type, "__dlpack_c_exchange_api__", nb::none());
   if (PyCapsule_IsValid(capsule.ptr(), kName) == 0) return;
   const auto* table = static_cast<const Table*>(PyCapsule_GetPointer(capsule.ptr(), kName));
-  if (table->major_version == 1) describe_ = table->describe;
+  if (table->major_version == 1) table_ = *table;
 }
 
 std::optional<nb::dlpack::dltensor> ExchangeApi::describe(nb::handle array) const {
-  if (describe_ == nullptr) return std::nullopt;
-  if (nb::dlpack::dltensor tensor; describe_(array.ptr(), &tensor) == 0) return tensor;
+  if (table_.describe == nullptr) return std::nullopt;
+  if (nb::dlpack::dltensor tensor; table_.describe(array.ptr(), &tensor) == 0) return tensor;
   PyErr_Clear();
   return std::nullopt;
+}
+
+std::optional<uint64_t> ExchangeApi::current_stream(int gpu) const {
+  if (table_.current_stream == nullptr) return std::nullopt;
+  void* stream = nullptr;
+  if (table_.current_stream(nb::device::cuda::value, gpu, &stream) != 0) throw nb::python_error();
+  return reinterpret_cast<uint64_t>(stream);
 }
 
 Array from_dlpack(std::string_view name, nb::handle capsule) {

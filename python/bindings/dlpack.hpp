@@ -20,18 +20,20 @@ class ExchangeApi {
   // the array's own, and valid until Python runs again.
   std::optional<nb::dlpack::dltensor> describe(nb::handle array) const;
 
- private:
-  using Describe = int (*)(void* array, nb::dlpack::dltensor* out);
+  // Nothing if the type has no such functions.
+  std::optional<uint64_t> current_stream(int gpu) const;
 
+ private:
   // The start of DLPackExchangeAPI.
   struct Table {
     uint32_t major_version;
     uint32_t minor_version;
     const void* unused[4];
-    Describe describe;
+    int (*describe)(void* array, nb::dlpack::dltensor* out);
+    int (*current_stream)(int32_t device_type, int32_t device, void** out);
   };
 
-  Describe describe_ = nullptr;
+  Table table_{};
 };
 
 }  // namespace monofold::python

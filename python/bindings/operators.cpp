@@ -32,8 +32,8 @@ std::size_t count_inputs(std::span<const Op> ops, nb::handle x) {
   return is_tuple(x) && std::ranges::any_of(ops, takes_several) ? nb::len(x) : 1;
 }
 
-std::vector<Op> parse_ops(nb::handle op, nb::handle x) {
-  std::vector<Op> ops;
+std::pmr::vector<Op> parse_ops(nb::handle op, nb::handle x, std::pmr::memory_resource& arena) {
+  std::pmr::vector<Op> ops(&arena);
   if (is_tuple(op)) {
     for (const nb::handle each : op) ops.push_back(parse_op(each));
   } else {
@@ -68,11 +68,11 @@ Op parse_op(nb::handle op) {
 }
 
 OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle stream)
-    : ops_(parse_ops(op, x)),
+    : ops_(parse_ops(op, x, arena_)),
       several_ops_(is_tuple(op)),
       several_inputs_(input_names().size() > 1),
-      call_(input_names()[0], several_inputs_ ? item(x, 0) : x, stream),
-      inputs_{call_.input().view} {
+      call_(input_names()[0], several_inputs_ ? item(x, 0) : x, stream) {
+  inputs_.push_back(call_.input().view);
   const bool has_gradient =
       std::ranges::any_of(ops_, [](Op each) { return Builtin::of(each).has_gradient(); });
   if (has_gradient) {

@@ -3,6 +3,7 @@
 
 #include <monofold/op.hpp>
 
+#include <memory_resource>
 #include <span>
 #include <vector>
 
@@ -33,15 +34,18 @@ class OperatorCall {
   nb::object deliver() const;
 
  private:
-  std::vector<Op> ops_;
+  // Enough for the usual call, which then allocates nothing.
+  std::byte buffer_[4096];
+  std::pmr::monotonic_buffer_resource arena_{buffer_, sizeof(buffer_)};
+  std::pmr::vector<Op> ops_;
   bool several_ops_;
   bool several_inputs_;
   Call call_;
-  std::vector<InputView> inputs_;
+  std::pmr::vector<InputView> inputs_{&arena_};
   nb::object more_inputs_;
   bool out_given_ = false;
-  std::vector<Output> results_;
-  std::vector<OutputView> outputs_;
+  std::pmr::vector<Output> results_{&arena_};
+  std::pmr::vector<OutputView> outputs_{&arena_};
 };
 
 }  // namespace monofold::python

@@ -2,6 +2,8 @@
 // PyTorch.
 #include <monofold/error.hpp>
 
+#include <map>
+
 #include "dlpack.hpp"
 #include "message.hpp"
 
@@ -49,7 +51,8 @@ class PyTorch : public Library {
     const Dims strides = detail::dense_byte_strides(shape, DType::uint8, detail::Order::row_major);
     const nb::tuple extents = to_tuple(shape);
     const nb::tuple steps = to_tuple(strides);
-    const nb::object device = like.attr(device_);
+    nb::object& device = devices_[gpu_of("x", like)];
+    if (!device.is_valid()) device = like.attr(device_);
     PyObject* arguments[] = {extents.ptr(), steps.ptr(), dtypes_[dtype].ptr(), device.ptr()};
     const nb::object tensor =
         nb::steal(PyObject_Vectorcall(empty_strided_.ptr(), arguments, 2, dtype_and_device_.ptr()));
@@ -58,6 +61,7 @@ class PyTorch : public Library {
   }
 
   uint64_t current_stream(nb::handle /*like*/, int gpu) const override {
+    if (const auto stream = exchange_.current_stream(gpu)) return *stream;
     return nb::cast<uint64_t>(current_stream_(gpu));
   }
 
@@ -103,6 +107,7 @@ class PyTorch : public Library {
   // The public way builds a Stream object, which takes as long as a launch.
   nb::object current_stream_ =
       nb::getattr(torch_.attr("_C"), "_cuda_getCurrentRawStream", nb::none());
+  mutable std::map<int, nb::object> devices_;
   DTypeObjects dtypes_{torch_.attr("__getattribute__")};
 
   nb::handle data_ptr_ = interned("data_ptr");
