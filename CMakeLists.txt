@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.24)
 project(monofold VERSION 0.1.0 LANGUAGES CXX)
 
-option(MONOFOLD_PYTHON "Build the Python module" ${SKBUILD})
+option(MONOFOLD_PYTHON "Build the Python module" OFF)
 option(MONOFOLD_DEVELOP "Build the tests and examples, with warnings on" OFF)
 option(MONOFOLD_WERROR "With MONOFOLD_DEVELOP, make warnings errors" ON)
 

@@ -32,6 +32,8 @@ pytest := $(python) -m pytest -q -n $(JOBS) --dist worksteal
 on_device := env MONOFOLD_CACHE_DIR=$(abspath build)/caches/kernels
 emulated := env -u MONOFOLD_CACHE_DIR tests/emulator/run $(BUILD)
 find_nvrtc := from cuda import pathfinder; print(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
+# One operator, unoptimised, is enough to show that `pip install .` works.
+quick_wheel := -Ccmake.build-type=None -Ccmake.define.MONOFOLD_ONLY_OPERATORS=sum
 cpp_files := $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.cu*')
 
 .PHONY: run test lint bench package everything clean
@@ -45,6 +47,8 @@ test: everything $(VENV)/test.installed
 	$(on_device) $(pytest) tests/python
 	$(emulated) $(pytest) --capture=sys tests/python
 	$(pytest) tests/compile
+	$(install) --no-deps --upgrade --target $(BUILD)/installed $(quick_wheel) .
+	PYTHONPATH=$(BUILD)/installed $(python) -c 'import monofold; assert monofold.sum([1, 2]) == 3'
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed
 	clang-format --dry-run --Werror $(cpp_files)
