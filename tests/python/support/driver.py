@@ -9,6 +9,7 @@ from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 KERNEL_NODE = 0
 NON_BLOCKING = 1
 GLOBAL_CAPTURE = 0  # The strictest mode: an allocation or a wait on any thread spoils the capture.
+THREAD_CAPTURE = 1
 
 
 @functools.cache
@@ -81,10 +82,10 @@ def streams(count):
 class Graph:
     """What `work()` puts on `stream`, captured and ready to launch."""
 
-    def __init__(self, stream, work):
+    def __init__(self, stream, work, mode=GLOBAL_CAPTURE):
         self.graph, self.executable = c_void_p(), c_void_p()
         with collector_paused():
-            call("cuStreamBeginCapture_v2", stream.pointer, GLOBAL_CAPTURE)
+            call("cuStreamBeginCapture_v2", stream.pointer, mode)
             try:
                 work()
             finally:
