@@ -1,6 +1,5 @@
 """Calls captured in CUDA graphs, under the strictest capture mode."""
 
-
 import monofold as mf
 import pytest
 from support import driver, marks, sparse
