@@ -1,12 +1,14 @@
 """Every path of the scan kernels gives the bits of the definition, and writes nothing else."""
 
+from functools import partial
+
 import monofold as mf
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import inputs, marks, scans
-from support.checks import assert_same_bits, check
+from support.checks import assert_same_bits, check, check_writes
 from support.strategies import quick, views
 
 pytestmark = marks.sweep
@@ -25,13 +27,8 @@ def check_into(backend, x, axis, like, function="cumsum", **options):
     __tracebackhide__ = True
     case = f"{function} of {x.dtype}{list(x.shape)}, strides {x.strides}, axis {axis}, {options}"
     expected = getattr(scans, function)(x, axis, **options)
-    blank = like(np.full_like(expected, 7, order="C"))
-    around = blank if blank.base is None else blank.base
-    out, whole = backend.put_views(blank, around)
-    getattr(mf, function)(backend.put(x), axis, out=out, **options)
-    assert_same_bits(backend.get(out), expected, case)
-    blank[...] = expected
-    assert_same_bits(backend.get(whole), around, f"around out, in {case}")
+    write = partial(getattr(mf, function), backend.put(x), axis, **options)
+    check_writes(backend, write, expected, like, case)
 
 
 @pytest.fixture(params=["small", "large"])

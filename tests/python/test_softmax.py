@@ -6,8 +6,8 @@ import monofold as mf
 import numpy as np
 import pytest
 import scipy.special
-from support import exponentials, inputs, marks
-from support.checks import assert_same_bits
+from support import inputs, marks
+from support.checks import assert_same_bits, check
 from support.dtypes import FLOATS, finfo
 from support.exact_fma import fma
 
@@ -20,10 +20,7 @@ wide_types = marks.types(("float32", "float64"))
 def run(backend, function, x, axis=-1):
     """The result, once it has been compared with the definition."""
     __tracebackhide__ = True
-    actual = backend.get(getattr(mf, function)(backend.put(x), axis))
-    expected = getattr(exponentials, function)(x, axis)
-    assert_same_bits(actual, expected, f"{function} of {x.dtype}{list(x.shape)}")
-    return actual
+    return check(backend, function, x, axis=axis)
 
 
 def exact(x):

@@ -1,13 +1,16 @@
 """Every path of softmax and log_softmax gives the bits of the definition."""
 
+from functools import partial
+
 import monofold as mf
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as np_st
 from support import driver, exponentials, inputs, marks
-from support.checks import assert_same_bits
+from support.checks import assert_same_bits, check_writes
+from support.strategies import quick
 from support.tuning import tuned
 
 pytestmark = marks.sweep
@@ -37,13 +40,10 @@ def check(backend, x, axis=-1, *, function="softmax", like=None, dtype=None):
     __tracebackhide__ = True
     case = f"{function} of {x.dtype}{list(x.shape)}, strides {x.strides}, axis {axis}"
     expected = getattr(exponentials, function)(x, axis, dtype=dtype)
-    blank = (like or np.ascontiguousarray)(np.full_like(expected, 7, order="C"))
-    around = blank if blank.base is None else blank.base
-    out, whole = backend.put_views(blank, around)
-    getattr(mf, function)(backend.put(x), axis, dtype=backend.dtype(expected.dtype), out=out)
-    assert_same_bits(backend.get(out), expected, case)
-    blank[...] = expected
-    assert_same_bits(backend.get(whole), around, f"around out, in {case}")
+    write = partial(
+        getattr(mf, function), backend.put(x), axis, dtype=backend.dtype(expected.dtype)
+    )
+    check_writes(backend, write, expected, like or np.ascontiguousarray, case)
 
 
 @marks.types(("float16", "bfloat16", "float32", "float64"), emulated=("bfloat16",))
@@ -180,13 +180,7 @@ def test_both_passes_replay_from_a_graph(backend):
 
 
 @marks.not_emulated
-@settings(
-    max_examples=50,
-    derandomize=True,
-    database=None,
-    deadline=None,  # An example may compile a kernel.
-    suppress_health_check=list(HealthCheck),
-)
+@settings(quick, max_examples=50)
 @given(data=st.data())
 def test_any_view(backend, data):
     shape = data.draw(np_st.array_shapes(min_dims=0, max_dims=3, max_side=6), "leading shape")

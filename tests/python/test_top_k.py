@@ -3,10 +3,11 @@
 import monofold as mf
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from support import dtypes, inputs, marks
 from support.checks import assert_same_bits, fetch
+from support.strategies import quick
 from support.top_k import check_top_k, hard_rows, top_k
 
 MODES = ("largest", "smallest")
@@ -192,13 +193,7 @@ def test_long_sequences_are_split_among_cpu_threads(backend, tune, threads):
 
 @marks.sweep
 @marks.not_emulated
-@settings(
-    max_examples=40,
-    derandomize=True,
-    database=None,
-    deadline=None,  # An example may compile a kernel.
-    suppress_health_check=list(HealthCheck),
-)
+@settings(quick, max_examples=40)
 @given(data=st.data())
 def test_any_view_axis_k_and_type(backend, data):
     make = data.draw(st.sampled_from([inputs.values, inputs.tied_values]))

@@ -56,6 +56,18 @@ def check(backend, function, x, **options):
     return actual
 
 
+def check_writes(backend, write, expected, like, case):
+    """`write` fills an out that `like` lays out. No byte around out may change."""
+    __tracebackhide__ = True
+    blank = like(np.full_like(expected, 7, order="C"))
+    around = blank if blank.base is None else blank.base
+    out, whole = backend.put_views(blank, around)
+    write(out=out)
+    assert_same_bits(backend.get(out), expected, case)
+    blank[...] = expected
+    assert_same_bits(backend.get(whole), around, f"around out, in {case}")
+
+
 def check_spmv(backend, matrix, x):
     __tracebackhide__ = True
     actual = backend.get(matrix.on(backend) @ backend.put(x))
