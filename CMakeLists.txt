@@ -17,7 +17,8 @@ if(MONOFOLD_DEVELOP)
 endif()
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
-     include/monofold/core/* include/monofold/cuda/* include/monofold/ops/* include/monofold/plan/*)
+     include/monofold/core/* include/monofold/cpu/* include/monofold/cuda/* include/monofold/dtype.hpp
+     include/monofold/ops/* include/monofold/plan/*)
 list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/include/ OUTPUT_VARIABLE kernel_header_paths)
 add_custom_command(
   OUTPUT embedded_headers.cpp

@@ -1,6 +1,7 @@
 #include "builtins.hpp"
 
 #include <monofold/error.hpp>
+#include <monofold/user_operator.hpp>
 
 #include <cmath>
 
@@ -60,12 +61,24 @@ DType cast_for(DType elements, DType chosen) {
 
 }  // namespace
 
+std::span<const char* const> numbered_inputs(int count) {
+  static constexpr const char* kNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]", "x[3]"};
+  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+}
+
+std::span<const char* const> numbered_outputs(int count) {
+  static constexpr const char* kNames[1 + kMaxOutputs] = {
+      "out", "out[0]", "out[1]", "out[2]", "out[3]", "out[4]", "out[5]", "out[6]", "out[7]"};
+  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+}
+
 Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen)
     : builtin_(find_taker(asked, elements)), cast_(elements) {
   if (builtin_ == nullptr) {
     throw TypeError(join(asked.input_names[0], " has dtype ", elements, ", which ",
                          asked.public_name(), " does not take"));
   }
+  if (asked.user != nullptr) cast_ = asked.user->cast.value_or(elements);
   if (!asked.takes_dtype) return;
   chosen_ = chosen.value_or(typed().results[0]);
   cast_ = cast_for(elements, *chosen_);
@@ -74,6 +87,15 @@ Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chos
     throw TypeError(
         join(asked.public_name(), " of ", elements, " cannot give a result of dtype ", *chosen_));
   }
+}
+
+bool Binding::casts() const { return builtin_->user == nullptr || builtin_->user->cast; }
+
+std::span<const std::byte> Builtin::members_of(const Op& op) {
+  const UserOperator* user = op.builtin_->user;
+  if (user == nullptr) return std::as_bytes(std::span(&op.parameter_, 1));
+  return {static_cast<const std::byte*>(op.members_),
+          static_cast<std::size_t>(user->description.bytes)};
 }
 
 Op Builtin::case_of_op(Op op, double parameter) {

@@ -25,7 +25,9 @@ struct TypedBuiltin {
   const cpu::ScanLoops* cpu_scan;
 };
 
-// See ops/parts/builtin.hpp.
+struct UserOperator;
+
+// See ops/parts/builtin.hpp. A user's operator becomes one too, which is the same on every type.
 struct Builtin {
   const char* name;
   const char* fallback;
@@ -38,26 +40,35 @@ struct Builtin {
   const char* case_of;
   double case_parameter;
   std::array<TypedBuiltin, kDTypeCount> by_type;
+  const UserOperator* user = nullptr;
+
+  Op with_members(const void* members) const { return {*this, members}; }
+  // The bytes of the operator's data members.
+  static std::span<const std::byte> members_of(const Op& op);
 
   static const Builtin& of(Op op) { return *op.builtin_; }
   // The operator that stands in for `op` when its parameter has this value.
   static Op case_of_op(Op op, double parameter);
 
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
-  bool takes(DType dtype) const { return on(dtype).cpu_reduce != nullptr; }
+  bool takes(DType dtype) const { return on(dtype).facts.inputs != 0; }
   const char* public_name() const { return case_of != nullptr ? case_of : name; }
   int input_count() const { return static_cast<int>(input_names.size()); }
   int output_count() const { return static_cast<int>(output_names.size()); }
 
   // Whether any result varies smoothly with the elements, as an index does not.
   bool has_gradient() const {
-    const auto& results = on(DType::float32).results;
-    return std::ranges::find(results, DType::float32) != results.end();
+    return std::ranges::any_of(on(DType::float32).results,
+                               [](DType dtype) { return is_float(dtype) || is_complex(dtype); });
   }
 
   // `chosen` is the caller's choice of type, if there is one. Throws as Binding does.
   DType result_type(int output, DType input, std::optional<DType> chosen) const;
 };
+
+// For messages: "x" or "out" if there is one array, and else "x[0]" and so on.
+std::span<const char* const> numbered_inputs(int count);
+std::span<const char* const> numbered_outputs(int count);
 
 // What folds elements of some type for an operator, and the types involved.
 class Binding {
@@ -72,6 +83,8 @@ class Binding {
   const TypedBuiltin& typed() const { return builtin_->on(cast_); }
   // What the elements are cast to.
   DType cast() const { return cast_; }
+  // False if each array's elements go straight to the operator's own types instead.
+  bool casts() const;
   DType result(int output) const {
     return chosen_.value_or(typed().results[static_cast<std::size_t>(output)]);
   }

@@ -2,6 +2,7 @@
 
 #include <monofold/core/integers.hpp>
 #include <monofold/error.hpp>
+#include <monofold/user_operator.hpp>
 
 #include <cstring>
 
@@ -11,8 +12,22 @@
 namespace monofold::detail {
 namespace {
 
-constexpr const char* kNumberedOutputs[kMaxOutputs] = {"out[0]", "out[1]", "out[2]", "out[3]",
-                                                       "out[4]", "out[5]", "out[6]", "out[7]"};
+// In a Fused operator.
+int member_bytes(const Op& op) {
+  return round_up(static_cast<int>(Builtin::members_of(op).size()), kMemberBytes);
+}
+
+bool is_users(const Op& op) { return Builtin::of(op).user != nullptr; }
+
+gpu::OperatorSource source_of(const Binding& member) {
+  const UserOperator* user = member.builtin().user;
+  if (user == nullptr) return gpu::builtin_source(member.builtin().name, member.cast());
+  if (user->definition != nullptr) return {gpu::Tokens(user->definition), gpu::Tokens(user->type)};
+  if (user->kernels.all.empty()) {
+    throw ValueError("device is a GPU, where your own operator needs a call that nvcc compiles");
+  }
+  return {gpu::Tokens(), gpu::Tokens(user->kernels)};
+}
 
 }  // namespace
 
@@ -49,9 +64,27 @@ Fusion::Fusion(std::span<const Op> ops, std::span<const InputView> inputs,
     members_[member] = Binding(builtin, elements, outputs[output].dtype());
     for (int own = 0; own < builtin.output_count(); ++own, ++output) {
       output_names_[output] =
-          ops.size() == 1 ? builtin.output_names[output] : kNumberedOutputs[output];
+          ops.size() == 1 ? builtin.output_names[output] : numbered_outputs(kMaxOutputs)[output];
       check_dtype(output_names_[output], outputs[output], members_[member].result(own));
     }
+  }
+  if (ops.size() > 1 && std::ranges::any_of(ops, is_users)) check_sizes();
+}
+
+void Fusion::check_sizes() const {
+  int state = 0;
+  int parameters = 0;
+  for (std::size_t member = 0; member < ops_.size(); ++member) {
+    state += members_[member].typed().facts.state_bytes;
+    parameters += member_bytes(ops_[member]);
+  }
+  if (state > kLargestState) {
+    throw ValueError(join("op has states of ", state, " bytes in all, but one pass takes at most ",
+                          kLargestState));
+  }
+  if (parameters > int{sizeof(Parameters)}) {
+    throw ValueError(join("op has parameters of ", parameters,
+                          " bytes in all, but one pass takes at most ", sizeof(Parameters)));
   }
 }
 
@@ -59,40 +92,49 @@ const char* Fusion::input_name(std::size_t input) const {
   return members_[0].builtin().input_names[input];
 }
 
-void Fusion::put_parameter(int member, Problem& problem, int place) const {
-  const double parameter = ops_[static_cast<std::size_t>(member)].parameter();
-  std::memcpy(problem.arrays.parameters.bytes + place * kMemberBytes, &parameter,
-              sizeof(parameter));
+void Fusion::put_parameters(int first, int end, Problem& problem) const {
+  unsigned char* place = problem.arrays.parameters.bytes;
+  for (const Op& op : ops_.first(static_cast<std::size_t>(end)).subspan(first)) {
+    const std::span<const std::byte> members = Builtin::members_of(op);
+    std::memcpy(place, members.data(), members.size());
+    place += member_bytes(op);
+  }
+}
+
+void Fusion::put_casts(int member, Problem& problem) const {
+  if (!members_[member].casts()) return;
+  std::fill_n(problem.cast, problem.op.inputs, members_[member].cast());
 }
 
 Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
                              std::span<const OutputView> outputs) const {
   // Plans need only a bound on the size of the whole state, as a Tuple pads it.
-  constexpr int kAlignment = 8;
+  const int alignment = size() > 1 && std::ranges::any_of(ops_, is_users) ? 16 : 8;
   OperatorFacts facts = members_[0].typed().facts;
   for (int member = 1; member < size(); ++member) {
     const OperatorFacts& next = members_[member].typed().facts;
     facts.state_bytes =
-        round_up(facts.state_bytes, kAlignment) + round_up(next.state_bytes, kAlignment);
+        round_up(facts.state_bytes, alignment) + round_up(next.state_bytes, alignment);
     facts.any_order = facts.any_order && next.any_order;
     facts.outputs += next.outputs;
   }
   Problem problem = detail::make_problem(family, facts, inputs, folded, outputs);
-  if (size() == 1) std::fill_n(problem.cast, facts.inputs, members_[0].cast());
-  for (int member = 0; member < size(); ++member) put_parameter(member, problem, member);
+  if (size() == 1) put_casts(0, problem);
+  put_parameters(0, size(), problem);
   return problem;
 }
 
 gpu::OperatorSource Fusion::source(const Problem& whole) const {
-  if (size() == 1) return gpu::builtin_source(members_[0].builtin().name, members_[0].cast());
+  if (size() == 1) return source_of(members_[0]);
   gpu::OperatorSource fused{gpu::Tokens("#include <monofold/ops/parts/fused.hpp>\n"),
                             gpu::Tokens("Fused<Tuple<", whole.stored[0])};
   for (int input = 1; input < whole.op.inputs; ++input) fused.type.add(", ", whole.stored[input]);
   fused.type.add(">");
   for (const Binding& member : std::span(members_, ops_.size())) {
-    const gpu::OperatorSource own = gpu::builtin_source(member.builtin().name, member.cast());
+    const gpu::OperatorSource own = source_of(member);
     fused.definition.add(own.definition);
-    fused.type.add(", Member<", own.type, ", ", member.cast(), ">");
+    fused.type.add(", Member<", own.type, ", ",
+                   member.casts() ? facts(member.cast()).spelling : "void", ">");
   }
   fused.type.add(">");
   return fused;
@@ -105,8 +147,8 @@ Problem Fusion::member_problem(const Problem& whole, int member) const {
   for (int before = 0; before < member; ++before) first += members_[before].typed().facts.outputs;
   std::copy_n(whole.arrays.operands + first, own.op.outputs, own.arrays.operands + own.op.inputs);
   std::copy_n(whole.stored + first, own.op.outputs, own.stored + own.op.inputs);
-  std::fill_n(own.cast, own.op.inputs, members_[member].cast());
-  put_parameter(member, own, 0);
+  put_casts(member, own);
+  put_parameters(member, member + 1, own);
   return own;
 }
 

@@ -1,4 +1,4 @@
-// One or more built-in operators that fold the same inputs in one pass.
+// One or more operators that fold the same inputs in one pass.
 #pragma once
 
 #include "builtins.hpp"
@@ -34,7 +34,9 @@ class Fusion {
   Problem member_problem(const Problem& whole, int member) const;
 
  private:
-  void put_parameter(int member, Problem& problem, int place) const;
+  void check_sizes() const;
+  void put_parameters(int first, int end, Problem& problem) const;
+  void put_casts(int member, Problem& problem) const;
 
   std::span<const Op> ops_;
   Binding members_[kMaxOutputs];

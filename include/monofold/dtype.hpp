@@ -32,10 +32,6 @@ enum class DType : uint8_t {
 
 namespace detail {
 
-// In the order of DType.
-using ElementTypes =
-    Tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float16,
-          bfloat16, float, double, Complex<float>, Complex<double>>;
 inline constexpr int kDTypeCount = kFieldCount<ElementTypes>;
 
 struct DTypeFacts {

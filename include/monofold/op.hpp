@@ -23,8 +23,11 @@ class Op {
  private:
   friend struct detail::Builtin;
 
+  Op(const detail::Builtin& adopted, const void* members) : builtin_(&adopted), members_(members) {}
+
   const detail::Builtin* builtin_;
-  double parameter_;
+  double parameter_ = 0;
+  const void* members_ = nullptr;  // of a user's operator
 };
 
 }  // namespace monofold

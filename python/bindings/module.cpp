@@ -52,6 +52,7 @@ NB_MODULE(_core, core) {
   using namespace monofold::python;
   core.attr("version") = MONOFOLD_VERSION;
   nb::register_exception_translator(translate_errors);
+  bind_user_operators(core);
   bind_reductions(core);
   bind_scans(core);
   bind_softmax(core);

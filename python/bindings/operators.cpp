@@ -10,6 +10,7 @@
 #include "fusion.hpp"
 #include "message.hpp"
 #include "result_types.hpp"
+#include "user_operators.hpp"
 
 namespace monofold::python {
 namespace {
@@ -26,21 +27,36 @@ bool is_tuple(nb::handle value) { return PyTuple_Check(value.ptr()) != 0; }
 
 nb::handle item(nb::handle tuple, std::size_t i) { return PyTuple_GET_ITEM(tuple.ptr(), i); }
 
-// For operators that take one array, a tuple is an array-like.
-std::size_t count_inputs(std::span<const Op> ops, nb::handle x) {
-  const auto takes_several = [](Op op) { return Builtin::of(op).input_count() > 1; };
-  return is_tuple(x) && std::ranges::any_of(ops, takes_several) ? nb::len(x) : 1;
+// `op` is an operator or a tuple of them.
+std::size_t count_ops(nb::handle op) { return is_tuple(op) ? nb::len(op) : 1; }
+nb::handle op_at(nb::handle op, std::size_t i) { return is_tuple(op) ? item(op, i) : op; }
+
+std::pmr::vector<Op> parse_builtins(nb::handle op, std::pmr::memory_resource& arena) {
+  std::pmr::vector<Op> ops(&arena);
+  for (std::size_t i = 0; i < count_ops(op); ++i) {
+    if (!is_user_operator(op_at(op, i))) ops.push_back(parse_op(op_at(op, i)));
+  }
+  return ops;
 }
 
-std::pmr::vector<Op> parse_ops(nb::handle op, nb::handle x, std::pmr::memory_resource& arena) {
-  std::pmr::vector<Op> ops(&arena);
-  if (is_tuple(op)) {
-    for (const nb::handle each : op) ops.push_back(parse_op(each));
-  } else {
-    ops.push_back(parse_op(op));
+// For built-in operators that take one array, a tuple is an array-like.
+bool holds_inputs(nb::handle op, std::span<const Op> builtins, nb::handle x) {
+  const auto takes_several = [](Op each) { return Builtin::of(each).input_count() > 1; };
+  return is_tuple(x) &&
+         (builtins.size() < count_ops(op) || std::ranges::any_of(builtins, takes_several));
+}
+
+std::span<const char* const> name_inputs(nb::handle op, std::span<const Op> builtins,
+                                         std::size_t count) {
+  if (!builtins.empty() || count_ops(op) == 0) {
+    detail::check_fusable(builtins, count);
+    return Builtin::of(builtins[0]).input_names;
   }
-  detail::check_fusable(ops, count_inputs(ops, x));
-  return ops;
+  if (count < 1 || count > detail::kMaxInputs) {
+    throw ValueError(join("x is a tuple of ", count, ", but an Operator takes 1 to ",
+                          detail::kMaxInputs, " arrays"));
+  }
+  return detail::numbered_inputs(static_cast<int>(count));
 }
 
 // Item i of an `out` that has to be None or a tuple of `count`.
@@ -58,48 +74,59 @@ Op parse_op(nb::handle op) {
   if (nb::isinstance<nb::str>(op)) return {nb::cast<std::string_view>(op)};
   static const nb::handle kOp = import_from_ops("Op");
   if (!nb::isinstance(op, kOp)) {
-    throw TypeError(
-        join("op must be a name, a value from monofold.ops, or a tuple of them, but is ",
-             nb::repr(op).c_str()));
+    throw TypeError(join(
+        "op must be a name, a value from monofold.ops, an Operator, or a tuple of them, but is ",
+        nb::repr(op).c_str()));
   }
   const nb::str name(op.attr("name"));
   const nb::object parameter = op.attr("parameter");
   return parameter.is_none() ? Op(name.c_str()) : Op(name.c_str(), nb::cast<double>(parameter));
 }
 
-OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle stream)
-    : ops_(parse_ops(op, x, arena_)),
+OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream)
+    : op_(op),
+      ops_(parse_builtins(op, arena_)),
       several_ops_(is_tuple(op)),
-      several_inputs_(input_names().size() > 1),
-      call_(input_names()[0], several_inputs_ ? item(x, 0) : x, stream) {
+      several_inputs_(holds_inputs(op, ops_, x)),
+      input_names_(name_inputs(op, ops_, several_inputs_ ? nb::len(x) : 1)),
+      call_(input_names_[0], several_inputs_ ? item(x, 0) : x, stream),
+      chosen_(parse_chosen(dtype)) {
   inputs_.push_back(call_.input().view);
-  const bool has_gradient =
-      std::ranges::any_of(ops_, [](Op each) { return Builtin::of(each).has_gradient(); });
-  if (has_gradient) {
-    call_.library().check_no_gradient(input_names()[0], several_inputs_ ? item(x, 0) : x);
+  if (several_inputs_) read_more_inputs(x);
+  if (ops_.size() < count_ops(op)) {
+    for (std::size_t i = 0; i < count_ops(op); ++i) {
+      if (!is_user_operator(op_at(op, i))) continue;
+      ops_.insert(ops_.begin() + static_cast<std::ptrdiff_t>(i),
+                  bind_operator(op_at(op, i), inputs_, chosen_, device()));
+    }
+    detail::check_fusable(ops_, inputs_.size());
+  } else if (chosen_ &&
+             std::ranges::none_of(ops_, [](Op each) { return Builtin::of(each).takes_dtype; })) {
+    throw TypeError(join("dtype is given, but ", ops_[0].name(), " takes none"));
   }
-  if (!several_inputs_) return;
+  if (std::ranges::any_of(ops_, [](Op each) { return Builtin::of(each).has_gradient(); })) {
+    check_no_gradient(x);
+  }
+}
+
+void OperatorCall::read_more_inputs(nb::handle x) {
   nb::list owners;
-  for (std::size_t i = 1; i < input_names().size(); ++i) {
-    const char* name = input_names()[i];
-    if (has_gradient) library_of(item(x, i)).check_no_gradient(name, item(x, i));
-    const Array array = call_.read(name, item(x, i));
+  for (std::size_t i = 1; i < input_names_.size(); ++i) {
+    const Array array = call_.read(input_names_[i], item(x, i));
     inputs_.push_back(array.view);
     owners.append(array.owner);
   }
   more_inputs_ = std::move(owners);
 }
 
-std::span<const char* const> OperatorCall::input_names() const {
-  return Builtin::of(ops_[0]).input_names;
+void OperatorCall::check_no_gradient(nb::handle x) const {
+  call_.library().check_no_gradient(input_names_[0], several_inputs_ ? item(x, 0) : x);
+  for (std::size_t i = 1; i < input_names_.size(); ++i) {
+    library_of(item(x, i)).check_no_gradient(input_names_[i], item(x, i));
+  }
 }
 
-std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle dtype,
-                                                  nb::handle out) {
-  const std::optional<DType> chosen = parse_chosen(dtype);
-  if (chosen && std::ranges::none_of(ops_, [](Op op) { return Builtin::of(op).takes_dtype; })) {
-    throw TypeError(join("dtype is given, but ", ops_[0].name(), " takes none"));
-  }
+std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle out) {
   const DType elements = detail::common_type(inputs_);
   out_given_ = !out.is_none();
   for (std::size_t member = 0; member < ops_.size(); ++member) {
@@ -114,7 +141,7 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
           std::string_view(builtin.output_names[i]).substr(std::strlen("out"));
       results_.push_back(call_.output(
           join(name, part), given, shape,
-          result_type(call_.library(), builtin, static_cast<int>(i), elements, chosen)));
+          result_type(call_.library(), builtin, static_cast<int>(i), elements, chosen_)));
       outputs_.push_back(results_.back().memory.view);
     }
   }
@@ -127,15 +154,22 @@ nb::object OperatorCall::deliver() const {
     const Output& next = *result++;
     return out_given_ ? next.array : call_.deliver(next, nb::none(), more_inputs_);
   };
-  const auto next_result = [&](Op op) {
-    if (Builtin::of(op).output_count() == 1) return next_array();
+  const auto next_result = [&](std::size_t member) {
+    const Builtin& builtin = Builtin::of(ops_[member]);
+    if (builtin.output_count() == 1) return next_array();
+    if (builtin.user != nullptr) {
+      nb::list arrays;
+      for (int i = 0; i < builtin.output_count(); ++i) arrays.append(next_array());
+      return op_at(op_, member).attr("_make_result")(arrays);
+    }
     static const nb::handle kIndexMargin = import_from_ops("IndexMargin");
     const nb::object index = next_array();
     return kIndexMargin(index, next_array());
   };
-  if (!several_ops_) return next_result(ops_[0]);
+  if (!several_ops_) return next_result(0);
   nb::list delivered;
-  for (const Op op : ops_) delivered.append(next_result(op));
+  for (std::size_t member = 0; member < ops_.size(); ++member)
+    delivered.append(next_result(member));
   return nb::tuple(delivered);
 }
 

@@ -11,12 +11,12 @@ namespace monofold::python {
 namespace {
 
 nb::object reduce_views(OperatorCall& call, std::span<const InputView> inputs, const Axes& axes,
-                        nb::handle keepdims, nb::handle dtype, nb::handle out) {
+                        nb::handle keepdims, nb::handle out) {
   const Dims shape = detail::broadcast_shape(inputs, call.input_names());
   const std::span<const OutputView> outputs =
       call.outputs(detail::reduced_shape(shape, detail::check_axes(axes, shape.size()),
                                          static_cast<bool>(nb::bool_(keepdims))),
-                   dtype, out);
+                   out);
   {
     const nb::gil_scoped_release released;
     reduce(call.device(), call.ops(), inputs, axes, outputs);
@@ -26,9 +26,9 @@ nb::object reduce_views(OperatorCall& call, std::span<const InputView> inputs, c
 
 nb::object reduce_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle keepdims,
                          nb::handle dtype, nb::handle out, nb::handle stream) {
-  OperatorCall call(op, x, stream);
+  OperatorCall call(op, x, dtype, stream);
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
-  return reduce_views(call, call.inputs(), axes, keepdims, dtype, out);
+  return reduce_views(call, call.inputs(), axes, keepdims, out);
 }
 
 nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle keepdims,
@@ -38,10 +38,10 @@ nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle
   if (axis.is_none() || nb::isinstance<nb::tuple>(axis)) {
     return reduce_arrays(kName, both, axis, keepdims, dtype, out, stream);
   }
-  OperatorCall call(kName, both, stream);
+  OperatorCall call(kName, both, dtype, stream);
   const int64_t along = parse_dims("axis", axis)[0];
   return reduce_views(call, detail::align_vectors(call.inputs()[0], call.inputs()[1], along), along,
-                      keepdims, dtype, out);
+                      keepdims, out);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "functions.hpp"
 #include "operators.hpp"
 #include "result_types.hpp"
+#include "user_operators.hpp"
 
 namespace monofold::python {
 namespace {
@@ -26,11 +27,11 @@ int64_t parse_axis(nb::handle axis, const Dims& shape) {
 nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle exclusive,
                        nb::handle reverse, nb::handle include_initial, nb::handle dtype,
                        nb::handle out, nb::handle stream) {
-  OperatorCall call(op, x, stream);
+  OperatorCall call(op, x, dtype, stream);
   const ScanOptions options = parse_options(exclusive, reverse, include_initial);
   const Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
   const int64_t along = parse_axis(axis, shape);
-  const auto outputs = call.outputs(detail::scanned_shape(shape, along, options), dtype, out);
+  const auto outputs = call.outputs(detail::scanned_shape(shape, along, options), out);
   {
     const nb::gil_scoped_release released;
     scan(call.device(), call.ops(), call.inputs(), along, outputs, options);
@@ -102,23 +103,27 @@ nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis,
 class SharedAccumulator {
  public:
   SharedAccumulator(nb::handle op, nb::handle dtype)
-      : op_(parse_op(op)), dtype_(parse_chosen(dtype)), accumulator_(op_) {
-    if (dtype_ && !Builtin::of(op_).takes_dtype) {
-      throw TypeError(std::string("dtype is given, but ") + op_.name() + " takes none");
+      : given_(nb::borrow(op)), dtype_(parse_chosen(dtype)) {
+    if (is_user_operator(op)) return;
+    accumulator_.emplace(op_.emplace(parse_op(op)));
+    if (dtype_ && !Builtin::of(*op_).takes_dtype) {
+      throw TypeError(std::string("dtype is given, but ") + op_->name() + " takes none");
     }
   }
 
   nb::object scan(nb::handle chunk, nb::handle out, nb::handle stream) {
-    const Builtin& builtin = Builtin::of(op_);
     const Call call("chunk", chunk, stream);
-    if (builtin.has_gradient()) call.library().check_no_gradient("chunk", chunk);
     const InputView& input = call.input().view;
+    const Op op = op_ ? *op_ : bind_operator(given_, {&input, 1}, dtype_, call.device());
+    const Builtin& builtin = Builtin::of(op);
+    if (builtin.has_gradient()) call.library().check_no_gradient("chunk", chunk);
     const Output result = call.output(
         "out", out, input.shape(), result_type(call.library(), builtin, 0, input.dtype(), dtype_));
     {
       const nb::gil_scoped_release released;
       const std::lock_guard lock(mutex_);
-      accumulator_.scan(call.device(), input, result.memory.view);
+      if (!op_ && (!accumulator_ || accumulator_->count() == 0)) accumulator_.emplace(op);
+      accumulator_->scan(call.device(), input, result.memory.view);
     }
     return call.deliver(result, out);
   }
@@ -126,13 +131,15 @@ class SharedAccumulator {
   int64_t count() {
     const nb::gil_scoped_release released;
     const std::lock_guard lock(mutex_);
-    return accumulator_.count();
+    return accumulator_ ? accumulator_->count() : 0;
   }
 
  private:
-  Op op_;
+  nb::object given_;
+  // Only a built-in one. A user's is compiled for the first chunk's type and device.
+  std::optional<Op> op_;
   std::optional<DType> dtype_;
-  Accumulator accumulator_;
+  std::optional<Accumulator> accumulator_;
   std::mutex mutex_;
 };
 

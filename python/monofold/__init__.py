@@ -19,6 +19,7 @@ from monofold._extremes import (
     nanmax,
     nanmin,
 )
+from monofold._operator import Operator
 from monofold._reductions import (
     all,
     any,
@@ -44,14 +45,17 @@ from monofold._scans import (
     scan,
 )
 from monofold._softmax import log_softmax, softmax
+from monofold._source import CompileError
 from monofold._sparse import CsrMatrix, spmv
 from monofold._top_k import ValuesIndices, top_k
 from monofold.ops import IndexMargin
 
 __all__ = [
     "Accumulator",
+    "CompileError",
     "CsrMatrix",
     "IndexMargin",
+    "Operator",
     "ValuesIndices",
     "__version__",
     "all",

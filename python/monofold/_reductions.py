@@ -206,9 +206,9 @@ def reduce(
 ) -> Any:
     """Reduces with one operator, or with a tuple of them in one pass over memory.
 
-    An operator is a function's name, or a value from `monofold.ops`. Each result has the bits that
-    it has alone. `x` is a tuple for operators that take several arrays, `dtype` goes to those that
-    take one, and `out` has the form of the result.
+    An operator is a function's name, a value from `monofold.ops`, or an `Operator`. Each result has
+    the bits that it has alone. `x` is a tuple for operators that take several arrays, `dtype` goes
+    to those that take one, and `out` has the form of the result.
 
     >>> reduce(("min", "max", mf.ops.var(ddof=1)), [[1.0, 2.0, 6.0]], axis=1)
     (array([1.]), array([6.]), array([7.]))

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from numbers import Real
 from typing import Any, NamedTuple
 
+from monofold._operator import Operator
+
 __all__ = ["IndexMargin", "Op", "Spec", "std", "var", "vector_norm"]
 
 
@@ -22,7 +24,7 @@ class Op:
     parameter: float | None = None
 
 
-Spec = str | Op
+Spec = str | Op | Operator
 
 
 def _number(name: str, value: object) -> float:

@@ -20,17 +20,6 @@ void check_nvrtc(api::Result result, const char* function) {
 
 #define MONOFOLD_CALL_NVRTC(function, ...) check_nvrtc(nvrtc().function(__VA_ARGS__), #function)
 
-// The newest architecture that NVRTC knows and the GPU runs.
-int nearest_architecture(int wanted) {
-  int count = 0;
-  MONOFOLD_CALL_NVRTC(nvrtcGetNumSupportedArchs, &count);
-  std::vector<int> known(static_cast<std::size_t>(count));
-  MONOFOLD_CALL_NVRTC(nvrtcGetSupportedArchs, known.data());
-  std::erase_if(known, [&](int architecture) { return architecture > wanted; });
-  if (known.empty()) throw CudaError(join("this NVRTC does not compile for sm_", wanted));
-  return std::ranges::max(known);
-}
-
 std::vector<std::string> options_for(const CompileTarget& target, int architecture) {
   std::vector<std::string> options = {
       join(architecture == target.architecture ? "-arch=sm_" : "-arch=compute_", architecture),
@@ -55,6 +44,16 @@ std::string read_output(api::Program program, api::Result (*get_size)(api::Progr
 
 }  // namespace
 
+int nearest_architecture(int wanted) {
+  int count = 0;
+  MONOFOLD_CALL_NVRTC(nvrtcGetNumSupportedArchs, &count);
+  std::vector<int> known(static_cast<std::size_t>(count));
+  MONOFOLD_CALL_NVRTC(nvrtcGetSupportedArchs, known.data());
+  std::erase_if(known, [&](int architecture) { return architecture > wanted; });
+  if (known.empty()) throw CudaError(join("this NVRTC does not compile for sm_", wanted));
+  return std::ranges::max(known);
+}
+
 std::string compile(const std::string& source, const CompileTarget& target) {
   const api::Nvrtc& library = nvrtc();
   const EmbeddedHeaders headers = embedded_headers();
@@ -73,7 +72,7 @@ std::string compile(const std::string& source, const CompileTarget& target) {
       api::kSuccess) {
     const std::string log =
         read_output(program, library.nvrtcGetProgramLogSize, library.nvrtcGetProgramLog);
-    throw CudaError(join("NVRTC could not compile a kernel:\n", log.c_str(), "\n", source));
+    throw CompileFailure(log.c_str(), source);
   }
   return architecture == target.architecture
              ? read_output(program, library.nvrtcGetCUBINSize, library.nvrtcGetCUBIN)

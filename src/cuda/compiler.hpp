@@ -1,6 +1,8 @@
 // Compiles a kernel's source with NVRTC.
 #pragma once
 
+#include <monofold/error.hpp>
+
 #include <string>
 
 namespace monofold::detail::gpu {
@@ -9,6 +11,15 @@ struct CompileTarget {
   int architecture;  // 90 for compute capability 9.0
   bool portable;     // use the code for the oldest GPUs, whatever this one has
 };
+
+class CompileFailure : public CudaError {
+ public:
+  CompileFailure(const std::string& log, const std::string& source)
+      : CudaError("NVRTC could not compile a kernel:\n" + log + "\n" + source) {}
+};
+
+// The newest architecture that NVRTC knows, of those that a GPU with the wanted one runs.
+int nearest_architecture(int wanted);
 
 // Returns a cubin, or PTX for a GPU that is newer than NVRTC.
 std::string compile(const std::string& source, const CompileTarget& target);

@@ -37,6 +37,14 @@ CompileTarget current_target() {
   return {architecture, portable != nullptr && std::string_view(portable) == "1"};
 }
 
+LoadedKernel load(const std::string& binary, const std::string& entry_point) {
+  api::Module module = nullptr;
+  api::Function function = nullptr;
+  MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
+  MONOFOLD_CALL(cuModuleGetFunction, &function, module, entry_point.c_str());
+  return {function};
+}
+
 }  // namespace
 
 Context::Context(api::Context current)
@@ -61,27 +69,28 @@ Context& Context::of(api::Context handle) {
   return *context;
 }
 
-api::Function Context::kernel(const KernelSource& source) {
+LoadedKernel Context::kernel(const KernelSource& source) {
   const std::string_view key = source.tokens.key();
   {
     const std::shared_lock lock(kernels_mutex_);
     if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   }
   // Compiling is slow, so other threads' launches must not wait for it.
-  const std::string binary = compile_cached(source.tokens.text(), target);
+  const PrecompiledKernel* precompiled = source.precompiled();
+  const std::string binary =
+      precompiled != nullptr ? "" : compile_cached(source.tokens.text(), target);
 
   const std::lock_guard lock(kernels_mutex_);
   if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
   const OutsideCapture outside;
-  api::Module module = nullptr;
-  api::Function function = nullptr;
-  MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
-  MONOFOLD_CALL(cuModuleGetFunction, &function, module, source.entry_point().c_str());
+  const LoadedKernel kernel =
+      precompiled != nullptr ? precompiled->load() : load(binary, source.entry_point());
   int static_bytes = 0;
-  MONOFOLD_CALL(cuFuncGetAttribute, &static_bytes, api::kFunctionStaticSharedBytes, function);
-  MONOFOLD_CALL(cuFuncSetAttribute, function, api::kFunctionMaxDynamicSharedBytes,
+  MONOFOLD_CALL(cuFuncGetAttribute, &static_bytes, api::kFunctionStaticSharedBytes,
+                kernel.function);
+  MONOFOLD_CALL(cuFuncSetAttribute, kernel.function, api::kFunctionMaxDynamicSharedBytes,
                 facts.block_shared_bytes - static_bytes);
-  return kernels_[std::string(key)] = function;
+  return kernels_[std::string(key)] = kernel;
 }
 
 api::Context primary_context(int ordinal) {

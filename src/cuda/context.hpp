@@ -22,7 +22,7 @@ class Context {
   static Context& of(api::Context handle);
 
   // The context is current. Compiles and loads the kernel at first use.
-  api::Function kernel(const KernelSource& source);
+  LoadedKernel kernel(const KernelSource& source);
 
   const api::Context handle;
   const int ordinal;
@@ -40,7 +40,7 @@ class Context {
   };
 
   std::shared_mutex kernels_mutex_;
-  std::unordered_map<std::string, api::Function, KeyHash, std::equal_to<>> kernels_;
+  std::unordered_map<std::string, LoadedKernel, KeyHash, std::equal_to<>> kernels_;
 };
 
 // The context that the CUDA runtime, and so every array library, uses for this GPU.

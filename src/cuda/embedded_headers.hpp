@@ -1,4 +1,5 @@
-// The headers that kernels include, built into the library by cmake/embed_headers.cmake.
+// The headers that kernels and CPU loops include, built into the library by
+// cmake/embed_headers.cmake.
 #pragma once
 
 #include <span>

@@ -14,7 +14,7 @@ inline Tokens job_type(const OperatorSource& op, const Problem& problem, const A
   Tokens type("Job<", op.type);
   for (int i = 0; i < problem.op.inputs; ++i) {
     type.add(i > 0 ? ", Read<" : ", Tuple<Read<", problem.stored[i], ", ", problem.cast[i], ", ",
-             kAccessNames[static_cast<int>(accesses[static_cast<std::size_t>(i)])], ">");
+             Enumerator(kAccessNames, accesses[static_cast<std::size_t>(i)]), ">");
   }
   for (int i = problem.op.inputs; i < problem.operand_count(); ++i) {
     type.add(i > problem.op.inputs ? ", " : ">, Tuple<", problem.stored[i]);

@@ -3,12 +3,23 @@
 #pragma once
 
 #include <monofold/dtype.hpp>
+#include <monofold/plan/precompiled.hpp>
 
 #include <concepts>
 #include <string>
 #include <string_view>
 
 namespace monofold::detail::gpu {
+
+// A template argument that is spelled by its name.
+struct Enumerator {
+  template <class Enum, std::size_t N>
+  Enumerator(const char* const (&names)[N], Enum which)
+      : name(names[static_cast<int>(which)]), value(static_cast<int>(which)) {}
+
+  const char* name;
+  int value;
+};
 
 // Text, as non-negative numbers and as strings that live as long as the process.
 class Tokens {
@@ -32,14 +43,26 @@ class Tokens {
 
   std::string text() const;
 
+  // Those that stand in the place of an operator's name, or null; and what picks one of them.
+  const PrecompiledKernels* precompiled() const;
+  KernelNumbers numbers() const;
+
  private:
   static constexpr std::size_t kCapacity = 256;
-  // No address has this bit.
+  // No address has these bits.
   static constexpr uint64_t kNumber = uint64_t{1} << 63;
+  static constexpr uint64_t kUnspelled = uint64_t{1} << 62;
 
   void push(const char* text) { push_token(reinterpret_cast<uint64_t>(text)); }
   void push(DType dtype) { push(facts(dtype).spelling); }
   void push(std::integral auto number) { push_token(static_cast<uint64_t>(number) | kNumber); }
+  void push(const Enumerator& enumerator) {
+    push(enumerator.name);
+    push_token(static_cast<uint64_t>(enumerator.value) | kNumber | kUnspelled);
+  }
+  void push(const PrecompiledKernels& kernels) {
+    push_token(reinterpret_cast<uint64_t>(&kernels) | kUnspelled);
+  }
   void push(const Tokens& other) {
     for (std::size_t i = 0; i < other.size_; ++i) push_token(other.tokens_[i]);
   }
@@ -75,6 +98,9 @@ struct KernelSource {
     (tokens.add(", ", rest), ...);
     tokens.add(">;\nMONOFOLD_KERNEL(monofold_", stem, ", Kernel)\n}\n");
   }
+
+  // Null unless the operator has precompiled kernels. Throws if this one is not among them.
+  const PrecompiledKernel* precompiled() const;
 
   std::string entry_point() const { return std::string("monofold_") + file; }
 

@@ -46,14 +46,14 @@ void Queue::refuse_capture(std::string_view what) const {
   if (capture().graph != nullptr) throw Error(join(what, " cannot be captured in a graph"));
 }
 
-void Queue::launch(api::Function kernel, const Launch& launch, const void* arguments) const {
+void Queue::launch(LoadedKernel kernel, const Launch& launch, const void* arguments) const {
   if (launch.blocks > std::numeric_limits<int>::max()) {
     throw ValueError(
         join("the input needs ", launch.blocks, " blocks, more than one launch can have"));
   }
   api::LaunchAttribute attributes[2];
   unsigned count = 0;
-  if (context_.overlaps_launches && tuning().overlap_launches != 0) {
+  if (context_.overlaps_launches && kernel.follows_previous && tuning().overlap_launches != 0) {
     attributes[count++] = {api::kLaunchOverlapPrevious, {1}};
   }
   if (launch.cluster_size > 1) {
@@ -67,7 +67,7 @@ void Queue::launch(api::Function kernel, const Launch& launch, const void* argum
                                  attributes,
                                  count};
   void* parameters[] = {const_cast<void*>(arguments)};
-  MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel, parameters, nullptr);
+  MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel.function, parameters, nullptr);
 }
 
 void Queue::clear(void* memory, std::size_t bytes) const {

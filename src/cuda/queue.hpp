@@ -20,11 +20,11 @@ class Queue {
   Capture capture() const;
   void refuse_capture(std::string_view what) const;
 
-  void launch(api::Function kernel, const Launch& launch, const void* arguments) const;
+  void launch(LoadedKernel kernel, const Launch& launch, const void* arguments) const;
 
   // Launches with scratch memory, whose address goes into `arguments.scratch`.
   template <class Arguments>
-  void launch_with_scratch(api::Function kernel, const Launch& plan, Arguments& arguments) const {
+  void launch_with_scratch(LoadedKernel kernel, const Launch& plan, Arguments& arguments) const {
     if (plan.scratch.empty()) return launch(kernel, plan, &arguments);
     Lease lease(*this, plan.scratch);
     arguments.scratch = lease.scratch();

@@ -59,10 +59,10 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem,
 template <class Plan>
 void launch_with_totals(const Queue& queue, const OperatorSource& op, const Problem& problem,
                         const Plan& plan) {
-  const api::Function first = queue.context().kernel(source_for(op, problem, plan));
-  const api::Function second = queue.context().kernel(source_for(op, problem, plan.of_totals));
+  const LoadedKernel first = queue.context().kernel(source_for(op, problem, plan));
+  const LoadedKernel second = queue.context().kernel(source_for(op, problem, plan.of_totals));
   Lease lease(queue, plan.launch.scratch);
-  const auto launch_one = [&](api::Function kernel, const auto& step) {
+  const auto launch_one = [&](LoadedKernel kernel, const auto& step) {
     const KernelArguments<decltype(step.tiling)> arguments{step.tiling, lease.scratch(),
                                                            problem.arrays};
     queue.launch(kernel, step.launch, &arguments);

@@ -45,7 +45,7 @@ void run_passes(const Queue& queue, SoftmaxForm form, const Problem& problem, co
   const KernelSource source = source_for(job_type(op, problem, plan.accesses), form, plan);
   if (plan.states != StatesFrom::scratch) return run(queue, source, problem, plan);
 
-  const api::Function kernel = queue.context().kernel(source);
+  const LoadedKernel kernel = queue.context().kernel(source);
   Lease states(queue, {.plain_bytes = problem.sequences() * problem.op.state_bytes});
   const OperatorSource unfinished{Tokens("#include <monofold/ops/parts/softmax.hpp>\n"),
                                   Tokens("Unfinished<", op.type, ">")};

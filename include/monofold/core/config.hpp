@@ -14,6 +14,13 @@
 #define MONOFOLD_DEVICE inline
 #endif
 
+// Stands before a template that is given host code on the host, and device code on the device.
+#if defined(__NVCC__) && !defined(__CUDACC_RTC__)
+#define MONOFOLD_EITHER_SIDE _Pragma("nv_exec_check_disable")
+#else
+#define MONOFOLD_EITHER_SIDE
+#endif
+
 #if defined(__CUDACC__) || defined(__clang__)
 #define MONOFOLD_UNROLL _Pragma("unroll")
 #define MONOFOLD_NO_UNROLL _Pragma("unroll 1")

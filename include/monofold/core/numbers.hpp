@@ -22,6 +22,11 @@ struct Complex {
 
 namespace detail {
 
+// In the order of DType.
+using ElementTypes =
+    Tuple<bool, int8_t, int16_t, int32_t, int64_t, uint8_t, uint16_t, uint32_t, uint64_t, float16,
+          bfloat16, float, double, Complex<float>, Complex<double>>;
+
 template <class To, class From>
 MONOFOLD_INLINE constexpr To bit_cast(const From& from) {
   return __builtin_bit_cast(To, from);

@@ -11,8 +11,9 @@
 //     Output finish(State state) const;                   // or finish(state, int64_t count)
 //   };
 //
-// Data members are run-time parameters. identity() is never combined into a result, so it need not
-// leave every bit alone. An operator may add:
+// lift may take the fields of a Tuple as arguments of their own. Data members are run-time
+// parameters. identity() is never combined into a result, so it need not leave every bit alone. An
+// operator may add:
 //
 //     static constexpr bool kAnyOrder = true;
 //       Promises the same result for every grouping and order of operands, with identity() among
@@ -29,14 +30,20 @@
 namespace monofold {
 namespace detail {
 
-template <class Op>
-concept LiftsWithIndex = requires(const Op op, typename Op::Input x) {
-  { op.lift(x, int64_t{}) } -> SameAs<typename Op::State>;
+template <class Op, class... Arguments>
+concept LiftsFrom = requires(const Op op, Arguments... arguments) {
+  { op.lift(arguments...) } -> SameAs<typename Op::State>;
 };
-template <class Op>
-concept LiftsAlone = requires(const Op op, typename Op::Input x) {
-  { op.lift(x) } -> SameAs<typename Op::State>;
-};
+template <class Op, class Input, class... More>
+inline constexpr bool kLiftsFields = false;
+template <class Op, class... Fields, class... More>
+inline constexpr bool kLiftsFields<Op, Tuple<Fields...>, More...> =
+    LiftsFrom<Op, Fields..., More...>;
+
+template <class Op, class Input = typename Op::Input>
+concept Lifts = LiftsFrom<Op, Input, int64_t> || LiftsFrom<Op, Input> ||
+                kLiftsFields<Op, Input, int64_t> || kLiftsFields<Op, Input>;
+
 template <class Op>
 concept FinishesWithCount = requires(const Op op, typename Op::State state) {
   { op.finish(state, int64_t{}) } -> SameAs<typename Op::Output>;
@@ -47,15 +54,46 @@ concept FinishesAlone = requires(const Op op, typename Op::State state) {
 };
 
 template <class Op>
+concept Finishes = FinishesWithCount<Op> || FinishesAlone<Op>;
+
+template <class Op>
+concept HasIdentity = requires(const Op op) {
+  { op.identity() } -> SameAs<typename Op::State>;
+};
+template <class Op>
+concept Combines = requires(const Op op, typename Op::State state) {
+  { op.combine(state, state) } -> SameAs<typename Op::State>;
+};
+
+// Whether a copy of its bytes works as the operator does, for as long as that lives.
+template <class Op>
+inline constexpr bool kCopiesAsBytes = __is_trivially_copyable(Op);
+
+template <class Op>
 concept AnyOrder = Op::kAnyOrder;
+
+template <class Op, class... Rest, class... Done>
+MONOFOLD_INLINE typename Op::State lift_fields(const Op& op, [[maybe_unused]] int64_t index,
+                                               const Tuple<Rest...>& x, const Done&... done) {
+  if constexpr (sizeof...(Rest) > 1) {
+    return lift_fields(op, index, x.tail, done..., x.head);
+  } else if constexpr (kLiftsFields<Op, typename Op::Input, int64_t>) {
+    return op.lift(done..., x.head, index);
+  } else {
+    return op.lift(done..., x.head);
+  }
+}
 
 template <class Op>
 MONOFOLD_INLINE typename Op::State lift(const Op& op, const typename Op::Input& x,
                                         [[maybe_unused]] int64_t index) {
-  if constexpr (LiftsWithIndex<Op>) {
+  using Input = typename Op::Input;
+  if constexpr (LiftsFrom<Op, Input, int64_t>) {
     return op.lift(x, index);
-  } else {
+  } else if constexpr (LiftsFrom<Op, Input>) {
     return op.lift(x);
+  } else {
+    return lift_fields(op, index, x);
   }
 }
 
@@ -72,12 +110,8 @@ MONOFOLD_INLINE typename Op::Output finish(const Op& op, const typename Op::Stat
 }  // namespace detail
 
 template <class Op>
-concept Operator = __is_trivially_copyable(Op) && __is_trivially_copyable(typename Op::State) &&
-                   (detail::LiftsWithIndex<Op> || detail::LiftsAlone<Op>) &&
-                   (detail::FinishesWithCount<Op> || detail::FinishesAlone<Op>) &&
-                   requires(const Op op, typename Op::State state) {
-                     { op.identity() } -> detail::SameAs<typename Op::State>;
-                     { op.combine(state, state) } -> detail::SameAs<typename Op::State>;
-                   };
+concept Operator =
+    detail::kCopiesAsBytes<Op> && __is_trivially_copyable(typename Op::State) &&
+    detail::HasIdentity<Op> && detail::Lifts<Op> && detail::Combines<Op> && detail::Finishes<Op>;
 
 }  // namespace monofold

@@ -99,6 +99,7 @@ MONOFOLD_INLINE constexpr auto& field(Index<I> /*which*/, T& value) {
 }
 
 // Calls visit(Index<0>) to visit(Index<N - 1>).
+MONOFOLD_EITHER_SIDE
 template <int N, class Visit>
 MONOFOLD_INLINE constexpr void for_each_index(const Visit& visit) {
   if constexpr (N > 0) {

@@ -8,6 +8,7 @@
 namespace monofold::detail {
 
 // The fold of leaf(0) to leaf(count - 1), fully unrolled; 1 <= count <= N.
+MONOFOLD_EITHER_SIDE
 template <int N, int First = 0, class Op, class Leaf>
 MONOFOLD_INLINE typename Op::State fold_unrolled(const Op& op, int count, const Leaf& leaf) {
   if constexpr (N == 1) {
@@ -35,6 +36,7 @@ MONOFOLD_INLINE typename Op::State fold_run(const Op& op, const Array<typename O
 
 // The fold of leaf(0) to leaf(count - 1), each called once, in order; 1 <= count <= 2^Height.
 // The subtrees that wait for a right sibling are the set bits of the loop counter.
+MONOFOLD_EITHER_SIDE
 template <int Height, class Op, class Count, class Leaf>
 MONOFOLD_INLINE typename Op::State fold_in_turn(const Op& op, Count count, const Leaf& leaf) {
   using State = typename Op::State;

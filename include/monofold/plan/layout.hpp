@@ -53,7 +53,7 @@ struct Operand {
   }
 };
 
-// Each of several fused operators has this many bytes of the parameters.
+// Each of several fused operators has a multiple of this many bytes of the parameters.
 inline constexpr int kMemberBytes = 8;
 
 // An operator's bytes, which hold its run-time parameters.

@@ -1,26 +1,13 @@
 // A checked call, in the form that plans and back ends take.
 #pragma once
 
-#include <monofold/core/operator.hpp>
+#include <monofold/core/description.hpp>
 #include <monofold/dtype.hpp>
 #include <monofold/plan/layout.hpp>
 
 #include <cstdlib>
 
 namespace monofold::detail {
-
-// What planning needs to know about an operator.
-struct OperatorFacts {
-  int state_bytes;
-  bool any_order;
-  int inputs;
-  int outputs;
-};
-
-template <Operator Op>
-inline constexpr OperatorFacts kFactsOf = {sizeof(typename Op::State), AnyOrder<Op>,
-                                           kFieldCount<typename Op::Input>,
-                                           kFieldCount<typename Op::Output>};
 
 struct Problem {
   OperatorFacts op;

@@ -7,18 +7,18 @@
 
 namespace monofold::detail {
 
-// One of the operators, whose elements count as Cast. The fixed size tells the host where to put
-// each one's parameter.
+// One of the operators, whose elements count as Cast unless that is void. The alignment tells the
+// host where to put each one's parameters.
 template <class Fold, class Cast>
 struct alignas(kMemberBytes) Member {
   using Op = Fold;
-  static_assert(sizeof(Op) <= kMemberBytes);
 
   template <class Stored>
   MONOFOLD_INLINE static typename Op::Input input(const Stored& stored) {
     typename Op::Input x;
     for_each_index<kFieldCount<Stored>>([&]<int I>(Index<I> i) {
-      field(i, x) = convert<Field<I, typename Op::Input>>(convert<Cast>(field(i, stored)));
+      using Element = If<kSame<Cast, void>, Field<I, Stored>, Cast>;
+      field(i, x) = convert<Field<I, typename Op::Input>>(convert<Element>(field(i, stored)));
     });
     return x;
   }
