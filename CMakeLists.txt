@@ -41,6 +41,14 @@ target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-st
 find_package(Threads REQUIRED)
 target_link_libraries(monofold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 
+# For code that has operators of its own, which need the same of their compiler.
+add_library(monofold_same_bits INTERFACE)
+add_library(monofold::same_bits ALIAS monofold_same_bits)
+target_link_libraries(monofold_same_bits INTERFACE monofold)
+target_compile_options(monofold_same_bits INTERFACE
+  "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-fast-math>"
+  "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;-Xcompiler=-ffp-contract=off>")
+
 if(MONOFOLD_PYTHON)
   add_subdirectory(python)
 endif()

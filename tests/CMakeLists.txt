@@ -4,8 +4,19 @@ FetchContent_Declare(GTest GIT_REPOSITORY https://github.com/google/googletest.g
                      GIT_SHALLOW ON FIND_PACKAGE_ARGS)
 FetchContent_MakeAvailable(GTest)
 
+# For host code that includes the kernels. These headers come before the library's own.
+configure_file(emulator/device/intrinsics.cuh emulated/monofold/cuda/intrinsics.cuh COPYONLY)
+configure_file(emulator/device/load.cuh emulated/monofold/nvcc/load.cuh COPYONLY)
+configure_file(emulator/device/runtime.hpp emulated/monofold/emulator/runtime.hpp COPYONLY)
+add_library(emulated_headers INTERFACE)
+target_include_directories(emulated_headers INTERFACE
+  ${CMAKE_CURRENT_BINARY_DIR}/emulated ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(emulated_headers INTERFACE
+  MONOFOLD_EMULATED_ARCH=90 MONOFOLD_COMPILES_KERNELS __host__= __device__=)
+
 add_subdirectory(emulator)
 add_subdirectory(cpp)
+add_subdirectory(nvcc)
 add_subdirectory(compile)
 
 # Never built: it gives clang-tidy one command that covers every header, the kernels' too.
@@ -14,9 +25,5 @@ file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/inclu
 list(TRANSFORM headers REPLACE "(.+)" "#include <\\1>\n")
 list(JOIN headers "" includes)
 file(CONFIGURE OUTPUT all_headers.cpp CONTENT "${includes}")
-configure_file(emulator/device/intrinsics.cuh emulated/monofold/cuda/intrinsics.cuh COPYONLY)
-configure_file(emulator/device/runtime.hpp emulated/monofold/emulator/runtime.hpp COPYONLY)
 add_library(all_headers OBJECT EXCLUDE_FROM_ALL all_headers.cpp)
-target_include_directories(all_headers PRIVATE
-  ${CMAKE_CURRENT_BINARY_DIR}/emulated ${PROJECT_SOURCE_DIR}/include)
-target_compile_definitions(all_headers PRIVATE MONOFOLD_EMULATED_ARCH=90)
+target_link_libraries(all_headers PRIVATE emulated_headers)

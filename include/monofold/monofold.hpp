@@ -3,6 +3,7 @@
 
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
+#include <monofold/operator.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
 #include <monofold/softmax.hpp>

@@ -156,9 +156,9 @@ class Operator:
     def check(self, sample: Any, *, dtype: Any = None, tolerance: float | None = None) -> None:
         """Raises `ValueError` with a counter-example if the operator breaks a law on the sample.
 
-        `identity` must change no result, `combine` must be associative, and with `any_order` it must
-        also commute. The sample is an array or a tuple of them, as for `reduce`. It is copied to
-        the CPU, where a few thousand of its elements are tried.
+        `identity` must change no result, `combine` must be associative, and with `any_order` it
+        must also commute. The sample is an array or a tuple of them, as for `reduce`. It is copied
+        to the CPU, where a few thousand of its elements are tried.
 
         Float results may differ by `tolerance` times the largest result involved: by default, the
         square root of their type's epsilon. With `any_order` they may not differ at all.

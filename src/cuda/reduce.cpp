@@ -1,6 +1,6 @@
 #include "cuda/reduce.hpp"
 
-#include <monofold/plan/reduce_plan.hpp>
+#include <monofold/plan/precompiled_reduce_plan.hpp>
 
 #include "cuda/job.hpp"
 
@@ -32,7 +32,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           job_type(op, problem, plan.accesses),
           plan.width,
           plan.run,
-          plan.tiling.teams.parts.value() > 1};
+          plan.split};
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const TilesPlan& plan) {
@@ -85,8 +85,9 @@ void launch(const Queue& queue, const OperatorSource& op, const Problem& problem
 
 void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
             const Tuning& numbers) {
+  const GpuFacts& gpu = queue.context().facts;
   std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
-             plan_reduce(problem, queue.context().facts, numbers));
+             problem.op.precompiled ? precompiled::plan_reduce(problem, gpu) : plan_reduce(problem, gpu, numbers));
 }
 
 }  // namespace monofold::detail::gpu

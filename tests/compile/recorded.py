@@ -61,7 +61,8 @@ def recorded_kernels(cache: Path, digest: str):
     """Those that were generated from the headers with this digest."""
     keys = (CACHE_KEY.match(file.read_text("latin-1")) for file in cache.glob("*.kernel"))
     sources = {key["source"] for key in keys if key and key["digest"] == digest}
-    return [Kernel(source) for source in sorted(sources)]
+    # The others only describe a user's operator.
+    return [Kernel(source) for source in sorted(sources) if "using Kernel = " in source]
 
 
 def covering_sample(kernels):

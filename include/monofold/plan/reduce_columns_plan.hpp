@@ -9,16 +9,21 @@ struct ColumnsPlan {
   Accesses accesses{};
   int width = 0;
   int run = 0;
+  bool split = false;
   ColumnsTiling tiling{};
   Launch launch;
 };
 
 // How many columns a thread can load with one instruction, and hold the states of.
-inline int column_width(const Problem& problem) {
+constexpr int widest_columns(int state_bytes, int element_size) {
   constexpr int kMaxStateBytes = 64;
+  return min(floor_pow2(kMaxStateBytes / state_bytes), kVectorBytes / element_size);
+}
+
+// The same, as these arrays lie.
+inline int column_width(const Problem& problem) {
   const Layout& layout = problem.arrays.layout;
-  int width = min(common_alignment(layout.kept.extents[0]),
-                  floor_pow2(kMaxStateBytes / problem.op.state_bytes));
+  int width = min(common_alignment(layout.kept.extents[0]), widest_columns(problem.op.state_bytes, problem.element_size(0)));
   for (int i = 0; i < problem.op.inputs; ++i) {
     const Operand& array = problem.arrays.operands[i];
     if (array.kept_strides[0] != problem.element_size(i)) return 1;
@@ -29,14 +34,18 @@ inline int column_width(const Problem& problem) {
   return width;
 }
 
-inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
+// For a thread that loads so many bytes of each row.
+constexpr int column_run(int row_bytes, bool nested, const Tuning& tuning) {
   constexpr int kMaxRun = 16;
+  return clamp(floor_pow2(tuning.column_run_bytes / row_bytes), 1, nested ? tuning.column_nested_run : kMaxRun);
+}
+
+inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning, int width) {
   ColumnsPlan plan;
   const bool nested = problem.arrays.layout.folded.rank > 1;
   plan.accesses.fill(nested ? Access::nested : Access::strided);
-  plan.width = column_width(problem);
-  plan.run = clamp(floor_pow2(tuning.column_run_bytes / (plan.width * problem.input_bytes())), 1,
-                   nested ? tuning.column_nested_run : kMaxRun);
+  plan.width = width;
+  plan.run = column_run(width * problem.input_bytes(), nested, tuning);
 
   const int64_t groups = problem.sequences() / plan.width;
   const int64_t steps = max<int64_t>(ceil_div(problem.length(), plan.run), 1);
@@ -67,6 +76,7 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, con
         totals * state_bytes + 4 * plan.launch.scratch.tickets <= scratch_allowance(problem))
       break;
   }
+  plan.split = teams.parts.value() > 1;
   plan.launch.blocks = strips * teams.parts.value();
   plan.launch.threads = round_up(teams.across.value() * teams.down, kWarpSize);
   plan.launch.shared_bytes = plan.launch.threads * state_bytes;

@@ -28,19 +28,23 @@ inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
              column_width(problem) * tuning.column_threads_across;
 }
 
+// A small input is not worth compiling one of the many kernels that stage it.
+inline bool is_worth_staging(const Problem& problem, const Tuning& tuning) {
+  return tuning.staged_least_bytes >= 0 &&
+      problem.sequences() * problem.length() >= tuning.staged_least_bytes / problem.input_bytes();
+}
+
 // There is at least one sequence.
 inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   // Only the column kernel gives a sequence with no elements its result.
-  if (problem.length() == 0) return plan_columns(problem, gpu, tuning);
-  // A small input is not worth compiling one of the many kernels that stage it.
-  if (tuning.staged_least_bytes >= 0 &&
-      problem.sequences() * problem.length() >= tuning.staged_least_bytes / problem.input_bytes()) {
+  if (problem.length() == 0) return plan_columns(problem, gpu, tuning, column_width(problem));
+  if (is_worth_staging(problem, tuning)) {
     if (auto plan = plan_transposed(problem, gpu, tuning)) return *plan;
     if (!has_vector_columns(problem, tuning)) {
       if (auto plan = TilePlanner(problem, gpu, tuning).plan()) return *plan;
     }
   }
-  if (problem.lies_in_columns()) return plan_columns(problem, gpu, tuning);
+  if (problem.lies_in_columns()) return plan_columns(problem, gpu, tuning, column_width(problem));
   return plan_rows(problem, gpu, tuning);
 }
 

@@ -41,13 +41,16 @@ inline bool lies_in_pieces(const Problem& problem, int run) {
   return fits;
 }
 
+constexpr int row_run(int input_bytes, int run_bytes) {
+  constexpr int kMaxRun = 32;
+  return clamp(floor_pow2(run_bytes / input_bytes), 1, kMaxRun);
+}
+
 inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
                              RowsPlan& plan) {
-  constexpr int kMaxRun = 32;
   const int64_t small = int64_t{gpu.multiprocessors} * tuning.row_small_bytes;
   const bool is_small = problem.sequences() * problem.length() < small / problem.input_bytes();
-  const int run_bytes = tuning.row_run_bytes / (is_small ? 2 : 1);
-  plan.run = clamp(floor_pow2(run_bytes / problem.input_bytes()), 1, kMaxRun);
+  plan.run = row_run(problem.input_bytes(), tuning.row_run_bytes / (is_small ? 2 : 1));
   plan.unroll = tuning.row_unroll;
   const int64_t piece = min<int64_t>(problem.arrays.layout.folded.extents[0],
                                      tuning.row_piece_run_bytes / problem.input_bytes());

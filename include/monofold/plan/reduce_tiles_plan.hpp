@@ -19,6 +19,12 @@ struct TilesPlan {
   RowsPlan of_totals;  // if blocks share a sequence
 };
 
+constexpr int tile_run(int input_bytes, int element_size, const Tuning& tuning) {
+  constexpr int kRunBytes = 128;
+  const int vector = kVectorBytes / element_size;
+  return clamp(floor_pow2(kRunBytes / input_bytes), vector, max(tuning.tile_run, vector));
+}
+
 class TilePlanner {
  public:
   TilePlanner(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning)
@@ -27,8 +33,7 @@ class TilePlanner {
   // Nothing if the kernel cannot take the problem, or another suits it better.
   std::optional<TilesPlan> plan() {
     if (!find_slabs()) return std::nullopt;
-    plan_.run = clamp(floor_pow2(kRunBytes / problem_.input_bytes()), kVectorBytes / size_,
-                      max(tuning_.tile_run, kVectorBytes / size_));
+    plan_.run = tile_run(problem_.input_bytes(), size_, tuning_);
     tiling_.chunk = clamp(floor_pow2(tuning_.tile_thread_bytes / problem_.input_bytes()), plan_.run,
                           16 * plan_.run);
     tile_length_ = int64_t{tuning_.tile_threads} * tiling_.chunk;
@@ -58,7 +63,6 @@ class TilePlanner {
   }
 
  private:
-  static constexpr int kRunBytes = 128;
   static constexpr int kBankBytes = 128;
   static constexpr int kStaticSharedBytes = 1024;
 

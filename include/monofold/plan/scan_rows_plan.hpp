@@ -8,12 +8,15 @@
 
 namespace monofold::detail {
 
-struct ScanRowsPlan {
-  Accesses accesses{};
+struct ScanRowsShape {
   int warps = 0;
   int run = 0;
   int runs = 0;
   int resident_blocks = 0;
+};
+
+struct ScanRowsPlan : ScanRowsShape {
+  Accesses accesses{};
   ScanRowsTiling tiling{};
   Launch launch;
 };
@@ -26,32 +29,38 @@ inline int loaded_bytes(const Problem& problem) {
   return max(bytes, 1);
 }
 
+// For a large input. An element takes `staged_bytes` on its way in, or on its way out.
+constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int staged_bytes, bool chunked, const Tuning& tuning) {
+  constexpr int kMaxRuns = 4;
+  constexpr int kWideStateBytes = 64;
+  const int state_bytes = op.state_bytes;
+  ScanRowsShape shape;
+  shape.warps = tuning.scan_warps;
+  shape.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
+  shape.runs = min(floor_pow2(tuning.scan_lane_bytes / (shape.run * staged_bytes)), kMaxRuns);
+  if (op.outputs > 2) shape.runs = 1;  // each takes a vector, however short the run
+  // The widest states leave less of a block's 48 KiB of static shared memory to its warps' stages.
+  if (state_bytes > kWideStateBytes) shape.warps = min(shape.warps, 4);
+  // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
+  const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 || shape.runs > 2 ? 1 : 0;
+  shape.resident_blocks = max(tuning.scan_blocks - fewer, 1);
+  return shape;
+}
+
 // A chunk's tiles also cover the position after its end, whose siblings are the next carry.
 inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const GpuFacts& gpu,
                                    const Tuning& tuning) {
-  constexpr int kMaxRuns = 4;
-  constexpr int kWideStateBytes = 64;
   // So few leave a thread all the registers that it can use.
   constexpr int kRoomyBlocks = 4;
-  ScanRowsPlan plan;
+  const int staged_bytes = max(loaded_bytes(problem), problem.output_bytes());
+  ScanRowsPlan plan{scan_rows_shape(problem.op, staged_bytes, chunked, tuning), {}, {}, {}};
   for (int i = 0; i < problem.op.inputs; ++i) {
     plan.accesses[i] = problem.constant[i] ? Access::constant : Access::strided;
   }
-  const int state_bytes = problem.op.state_bytes;
-  const int staged_bytes = max(loaded_bytes(problem), problem.output_bytes());
-  plan.warps = tuning.scan_warps;
-  plan.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
-  plan.runs = min(floor_pow2(tuning.scan_lane_bytes / (plan.run * staged_bytes)), kMaxRuns);
-  if (problem.op.outputs > 2) plan.runs = 1;  // each takes a vector, however short the run
-  // The widest states leave less of a block's 48 KiB of static shared memory to its warps' stages.
-  if (state_bytes > kWideStateBytes) plan.warps = min(plan.warps, 4);
-  // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
-  const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 || plan.runs > 2 ? 1 : 0;
-  plan.resident_blocks = max(tuning.scan_blocks - fewer, 1);
 
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
   // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
-  if (problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
+  if (!problem.op.precompiled && problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
     plan.runs = 1;
     // Halving them is worth it while a row's totals take no more hand-overs.
     const auto levels_with = [&](int64_t tile) {
@@ -74,14 +83,14 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
     tiling.prefetch_tiles =
         static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
   }
-  if (problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
+  if (!problem.op.precompiled && problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
     plan.resident_blocks = min(plan.resident_blocks, kRoomyBlocks);
   }
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);
   plan.launch = {problem.sequences() * tiles, plan.warps * kWarpSize, 1, {}};
   if (tiles > 1) {
     plan.launch.scratch.tagged_words =
-        1 + problem.sequences() * tiling.row_slots * ceil_div(state_bytes, 4);
+        1 + problem.sequences() * tiling.row_slots * ceil_div(problem.op.state_bytes, 4);
   }
   return plan;
 }

@@ -7,6 +7,15 @@
 
 namespace monofold::detail {
 
+inline constexpr int kMaxScanTileRun = 32;
+
+constexpr int register_bytes(int element_size) { return max(element_size, 4); }
+
+// How many elements take so many bytes of registers, as inputs or as states.
+constexpr int scan_tile_run(int bytes, int input_bytes, int state_bytes) {
+  return min(floor_pow2(bytes / max(input_bytes, state_bytes)), kMaxScanTileRun);
+}
+
 class ScanTilePlanner {
  public:
   ScanTilePlanner(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning)
@@ -29,28 +38,29 @@ class ScanTilePlanner {
       take_whole_sequences(kWarpSize);
     } else if (!try_waiting_in_stages()) {
       choose_run();
-      take_strips(kWarpSize, tuning_.scan_tile_threads);
+      take_strips(min(kWarpSize, floor_pow2(most_states() / (floor_log2(sharers()) + 1))), tuning_.scan_tile_threads);
     }
     share_out();
     ScanStagePlanner(problem_, gpu_, plan_).lay_out();
+    if (problem_.op.precompiled) stage_all_or_none();
     return plan_;
   }
 
  private:
-  static constexpr int kMaxRun = 32;
+  // Of shared memory, stages may take a half. The threads' totals and the parts' may each take this.
+  static constexpr int kStatesShare = 5;
   static constexpr int kMaxStrip = 128;
   static constexpr int kWantedBlocks = 3;
   static constexpr int kReservedSharedBytes = 768;
   static constexpr int kMaxRuns = 8;
-  static constexpr int kMostSequences = (1U << 31) - 1 - kMaxRun * scan_tile_threads(1);
+  static constexpr int kMostSequences = (1U << 31) - 1 - kMaxScanTileRun * scan_tile_threads(1);
 
-  // How many elements take so many bytes of registers.
   int run_for(int bytes) const {
     int each = 0;
     for (int i = 0; i < problem_.op.inputs; ++i) {
-      each += problem_.constant[i] ? 0 : max(problem_.element_size(i), 4);
+      each += problem_.constant[i] ? 0 : register_bytes(problem_.element_size(i));
     }
-    return min(floor_pow2(bytes / max(each, problem_.op.state_bytes)), kMaxRun);
+    return scan_tile_run(bytes, each, problem_.op.state_bytes);
   }
 
   int strip_columns(int element_bytes) const {
@@ -64,6 +74,7 @@ class ScanTilePlanner {
       plan_.accesses[i] = problem_.constant[i] ? Access::constant : Access::strided;
     }
     plan_.run = run_for(tuning_.scan_tile_run_bytes);
+    if (problem_.op.precompiled) return;
     is_small_ = kept_.count * length_ <
                 int64_t{gpu_.multiprocessors} * tuning_.scan_tile_threads * plan_.run;
     if (is_small_) {
@@ -76,7 +87,21 @@ class ScanTilePlanner {
     }
   }
 
-  int most_threads() const { return scan_tile_threads(plan_.runs); }
+  // An operator that nvcc has compiled has only these two kinds of kernel.
+  void stage_all_or_none() {
+    const bool all = plan_.staged == (1 << problem_.operand_count()) - 1 &&
+                     plan_.scanner == Scanner::block && !plan_.nested;
+    plan_.staged = all ? plan_.staged : 0;
+    plan_.staging = all ? Staging::swizzled : Staging::span;
+    plan_.nested = !all;
+  }
+
+  int most_states() const {
+    return floor_pow2(gpu_.block_shared_bytes / kStatesShare / problem_.op.state_bytes);
+  }
+  int most_threads() const {
+    return clamp(most_states(), kWarpSize, scan_tile_threads(plan_.runs));
+  }
   int thread_length() const { return plan_.run * plan_.runs; }
   // The threads that a sequence takes.
   int64_t sharers() const { return ceil_div(length_, thread_length()); }
@@ -101,9 +126,10 @@ class ScanTilePlanner {
 
   // Strips of at least so many columns, if scratch memory allows.
   void take_strips(int columns, int threads) {
+    threads = min(threads, most_threads());
     if (columns * sharers() <= min(threads * 3 / 2, most_threads())) {
       tiling_.down = static_cast<int>(sharers());
-      across_ = max(min(threads, most_threads()) / tiling_.down / kWarpSize * kWarpSize, columns);
+      across_ = max(threads / tiling_.down / kWarpSize * kWarpSize, columns);
     } else {
       tiling_.down = max(floor_pow2(threads / columns), least_down());
       across_ = min(columns, most_threads() / tiling_.down);
@@ -113,7 +139,7 @@ class ScanTilePlanner {
   // Shared memory holds more than registers do, which keeps memory busy while tiles wait for each
   // other. False unless the operands all suit it.
   bool try_waiting_in_stages() {
-    if (is_small_ || plan_.nested) return false;
+    if (is_small_ || plan_.nested || problem_.op.precompiled) return false;
     ScanStagePlanner stages(problem_, gpu_, plan_);
     plan_.run = run_for(tuning_.scan_tile_staged_run_bytes);
     const int strip = strip_columns(stages.cell_bytes());
@@ -183,7 +209,7 @@ class ScanTilePlanner {
     tiling_.prefetch_blocks =
         static_cast<int>(tuning_.scan_tile_prefetch_bytes / (tile_length * loaded_bytes(problem_)));
     if (plan_.scanner != Scanner::run) {
-      const bool alone = tiling_.down == 1 && plan_.runs == 1;
+      const bool alone = tiling_.down == 1 && plan_.runs == 1 && !problem_.op.precompiled;
       plan_.scanner = parts > 1 ? Scanner::grid : alone ? Scanner::thread : Scanner::block;
     }
     plan_.launch = {strips * parts, round_up(across_ * tiling_.down, kWarpSize), 1, {}};

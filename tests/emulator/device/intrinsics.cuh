@@ -11,21 +11,21 @@
 #define MONOFOLD_HOPPER 0
 #endif
 
-#define MONOFOLD_KERNEL(name, Kernel)                                                          \
-  extern "C" [[gnu::visibility("default")]] const ::monofold::emulator::KernelDescriptor name{ \
-      [](const void* arguments) {                                                              \
-        ::monofold::emulator::run<Kernel>(*static_cast<const Kernel::Arguments*>(arguments));  \
-      },                                                                                       \
-      sizeof(Kernel::Arguments), alignof(Kernel::Arguments), Kernel::kMaxThreads,              \
-      Kernel::kMinBlocks};
+#define MONOFOLD_KERNEL(name, Kernel) \
+  extern "C" [[gnu::visibility("default")]] const ::monofold::emulator::KernelDescriptor name = \
+      ::monofold::emulator::kDescriptorOf<Kernel>;
 
 namespace monofold::emulator {
 
 template <class Kernel>
-void run(const typename Kernel::Arguments& arguments) {
+void run(const void* bytes) {
+  const auto& arguments = *static_cast<const typename Kernel::Arguments*>(bytes);
   if constexpr (requires { Kernel::prefetch(arguments); }) Kernel::prefetch(arguments);
   Kernel::run(arguments);
 }
+
+template <class Kernel>
+inline constexpr KernelDescriptor kDescriptorOf{&run<Kernel>, sizeof(typename Kernel::Arguments), alignof(typename Kernel::Arguments), Kernel::kMaxThreads, Kernel::kMinBlocks};
 
 // Its address stands for T.
 template <class T>

@@ -2,6 +2,8 @@
 // includes it, so it includes no standard header.
 #pragma once
 
+struct CUfunc_st;
+
 #pragma GCC visibility push(default)
 namespace monofold::emulator {
 
@@ -19,6 +21,9 @@ struct KernelDescriptor {
   int max_threads;
   int min_blocks;
 };
+
+// For a kernel that is part of the program, and in no module.
+CUfunc_st* add_function(const KernelDescriptor& kernel);
 
 // Why a thread gives way. The scheduler tells slow progress from a deadlock by it.
 enum class Yield : unsigned char { kChangedMemory, kPolled, kBackedOff };

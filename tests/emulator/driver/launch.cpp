@@ -101,6 +101,14 @@ void run(const std::string& name, Launch launch) {
 
 }  // namespace
 
+Function add_function(const KernelDescriptor& kernel) {
+  Function function = nullptr;
+  enter(__func__, [&] {
+    function = functions().add(std::make_shared<FunctionState>(FunctionState{"precompiled", &kernel}));
+  });
+  return function;
+}
+
 extern "C" {
 
 Result cuModuleLoadData(Module* module, const void* image) {

@@ -1,0 +1,105 @@
+// The kernels that nvcc compiles for an operator: all that a plan can choose for one that says it
+// is precompiled.
+#pragma once
+
+#include <monofold/cuda/reduce_columns.cuh>
+#include <monofold/cuda/reduce_rows.cuh>
+#include <monofold/cuda/reduce_tiles.cuh>
+#include <monofold/cuda/scan_rows.cuh>
+#include <monofold/cuda/scan_tiles.cuh>
+#include <monofold/nvcc/load.cuh>
+#include <monofold/plan/precompiled_reduce_plan.hpp>
+#include <monofold/plan/scan_tiles_plan.hpp>
+
+#include <vector>
+
+namespace monofold::detail::cuda {
+
+template <class Op, class Inputs, class Outputs>
+class KernelList;
+
+// For arrays of these element types.
+template <class Op, class... Inputs, class... Outputs>
+class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
+ public:
+  void add_reductions() {
+    if constexpr (precompiled::fills_vectors(kInputBytes, std::min({int{sizeof(Inputs)}...}))) {
+      add_rows<Access::aligned>();
+      add_rows<Access::shifted>();
+    }
+    add_rows<Access::nested>();
+    add_columns<Access::strided, widest_columns(kStateBytes, kLargestSize)>();
+    add_columns<Access::strided, 1>();
+    add_columns<Access::nested, 1>();
+    if constexpr (((sizeof(Inputs) == kLargestSize) && ...)) {
+      add_tiles(std::make_index_sequence<std::size(precompiled::kTileKinds)>{});
+    }
+  }
+
+  template <bool Exclusive>
+  void add_scans() {
+    constexpr int kOutputBytes = (sizeof(Outputs) + ...);
+    constexpr ScanRowsShape kRows =
+        scan_rows_shape(kFactsOf<Op>, max(kInputBytes, kOutputBytes), false, Tuning{});
+    add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, false, Exclusive,
+        kRows.resident_blocks>("scan_rows");
+    constexpr int kAllOperands = (1 << (sizeof...(Inputs) + sizeof...(Outputs))) - 1;
+    add_scan_tiles<Scanner::block, kAllOperands, Exclusive>();
+    add_scan_tiles<Scanner::block, 0, Exclusive>();
+    add_scan_tiles<Scanner::grid, 0, Exclusive>();
+  }
+
+  PrecompiledKernels kernels() const { return {kernels_}; }
+
+ private:
+  static constexpr int kStateBytes = sizeof(typename Op::State);
+  static constexpr int kInputBytes = (sizeof(Inputs) + ...);
+  static constexpr int kLargestSize = std::max({int{sizeof(Inputs)}...});
+
+  template <template <class, auto...> class Family, Access Pattern, auto... Arguments>
+  void add(const char* family) {
+    using Own = Job<Op, Tuple<Read<Inputs, Inputs, Pattern>...>, Tuple<Outputs...>>;
+    kernels_.push_back({family,
+                        {static_cast<int>(Read<Inputs, Inputs, Pattern>::kAccess)...,
+                         static_cast<int>(Arguments)...},
+                        &load_kernel<Family<Own, Arguments...>>});
+  }
+
+  template <Access Pattern, RowOf What = RowOf::elements,
+            int Run = precompiled::row_run(kInputBytes, Pattern)>
+  void add_rows() {
+    add<ReduceRows, Pattern, What, Team::grid, kWarpSize, Run, 1>("reduce_rows");
+    add<ReduceRows, Pattern, What, Team::lanes, kWarpSize, Run, 1>("reduce_rows");
+    if constexpr (What == RowOf::elements && Pattern != Access::nested) {
+      add<ReduceRows, Pattern, What, Team::lanes, precompiled::kFewLanes, Run, 1>("reduce_rows");
+    }
+  }
+
+  template <Access Pattern, int Width>
+  void add_columns() {
+    constexpr int kRun =
+        column_run(Width * kInputBytes, Pattern == Access::nested, precompiled::kTuning);
+    add<ReduceColumns, Pattern, Width, kRun, true>("reduce_columns");
+  }
+
+  template <std::size_t... Kind>
+  void add_tiles(std::index_sequence<Kind...> /*kinds*/) {
+    constexpr int kRun = tile_run(kInputBytes, kLargestSize, precompiled::kTuning);
+    (add<ReduceTiles, Access::aligned, precompiled::kTileKinds[Kind].line, kRun, 0,
+         precompiled::kTileKinds[Kind].share>("reduce_tiles"),
+     ...);
+    add_rows<Access::aligned, RowOf::totals, stored_states_run(kStateBytes)>();
+  }
+
+  template <Scanner Who, int Staged, bool Exclusive>
+  void add_scan_tiles() {
+    constexpr int kRun = scan_tile_run(Tuning{}.scan_tile_run_bytes,
+                                       (register_bytes(sizeof(Inputs)) + ...), kStateBytes);
+    add<ScanTiles, Access::strided, Who, kRun, 1, 1, Staged,
+        Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive>("scan_tiles");
+  }
+
+  std::vector<PrecompiledKernel> kernels_;
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,40 @@
+// Calls with an operator of your own: a struct as core/operator.hpp describes, or a monoid(). They
+// run on the CPU with any compiler, and on a GPU if nvcc compiles the call.
+//
+// `device` is a Cpu, a Cuda or a Device; the first two compile code for that device alone. `x` and
+// `out` are each a View, or a std::tuple of views, whose elements are converted to and from the
+// operator's types.
+#pragma once
+
+#include <monofold/core/operator_math.hpp>
+#include <monofold/monoid.hpp>
+#include <monofold/reduce.hpp>
+#include <monofold/scan.hpp>
+#include <monofold/typed_call.hpp>
+
+namespace monofold {
+inline namespace MONOFOLD_COMPILER {
+
+template <class Where, detail::Own Fold, class X, class Out>
+void reduce(const Where& device, const Fold& op, const X& x, const Axes& axis, const Out& out) {
+  detail::call_with<detail::Form::reduce, Where>(
+      op, x, out,
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        monofold::reduce(Device(device), ops, inputs, axis, outputs);
+      });
+}
+
+template <class Where, detail::Own Fold, class X, class Out>
+void scan(const Where& device, const Fold& op, const X& x, int64_t axis, const Out& out,
+          const ScanOptions& options = {}) {
+  detail::call_with<detail::Form::scan, Where>(
+      op, x, out,
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        monofold::scan(Device(device), ops, inputs, axis, outputs, options);
+      });
+}
+
+}  // namespace MONOFOLD_COMPILER
+}  // namespace monofold

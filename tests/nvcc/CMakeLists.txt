@@ -1,0 +1,21 @@
+# Code with operators and kernels of its own. It is built for the emulator, and by nvcc if that is there.
+set(libraries device_test monofold::same_bits GTest::gtest_main)
+file(GLOB sources CONFIGURE_DEPENDS *_test.cu)
+list(TRANSFORM sources REPLACE "(.+)" "#include \"\\1\"\n" OUTPUT_VARIABLE includes)
+list(JOIN includes "" includes)
+
+file(CONFIGURE OUTPUT all_tests.cpp CONTENT "${includes}")
+add_executable(own_code_emulated all_tests.cpp)
+target_link_libraries(own_code_emulated PRIVATE emulated_headers emulated_driver ${libraries})
+target_compile_options(own_code_emulated PRIVATE -O0 -fno-strict-aliasing ${MONOFOLD_WARNINGS})
+add_emulated_test(own_code_emulated $<TARGET_FILE:own_code_emulated> --gtest_brief=1)
+add_emulated_test(own_code_emulated_sm_75 $<TARGET_FILE:own_code_emulated> --gtest_filter=Own*/gpu)
+set_tests_properties(own_code_emulated_sm_75 PROPERTIES ENVIRONMENT MONOFOLD_EMULATOR_ARCH=75)
+
+if(CMAKE_CUDA_COMPILER)
+  file(CONFIGURE OUTPUT all_tests.cu CONTENT "${includes}")
+  add_executable(own_code_nvcc all_tests.cu)
+  target_link_libraries(own_code_nvcc PRIVATE ${libraries})
+  target_compile_options(own_code_nvcc PRIVATE ${MONOFOLD_NVCC_FLAGS})
+  add_test(NAME own_code_nvcc COMMAND own_code_nvcc --gtest_brief=1)
+endif()
