@@ -102,8 +102,8 @@ def run(cases: list[Case], arguments: argparse.Namespace, results: Results) -> N
         share = "" if row["group"] == "small" else tables.percent(roof_share(row))
         progress(f"{row['name']}: {', '.join(times)}  {share}")
 
-    timed = [case for case in cases if case.group != "first-call"]
-    first_calls = [case for case in cases if case.group == "first-call"]
+    timed = [case for case in cases if not case.is_first_call]
+    first_calls = [case for case in cases if case.is_first_call]
 
     def compile_ahead() -> None:
         seconds = WARM_UP_SHARE_OF_TIME * arguments.seconds

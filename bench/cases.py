@@ -8,11 +8,13 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 # "stream": back to back, into outputs that exist. "call": the same, but monofold allocates its
-# result, for sizes at which the host's time counts. "graph": replayed from a CUDA graph.
-Mode = Literal["stream", "call", "graph"]
+# result, for sizes at which the host's time counts. "graph": replayed from a CUDA graph. The
+# others time one call in a fresh process.
+Mode = Literal["stream", "call", "graph", "first on the GPU", "first on the CPU"]
 Axis = int | tuple[int, ...] | None
 
 CONFIDENCE = "argmax_margin+logsumexp"  # two operators in one pass
+OWN = "own_"  # before the name of a built-in operator that is written again as a user would
 CUBS = ("cub", "cub_latest", "cub_run_to_run")
 SHORT_TYPE_NAMES = {"float32": "f32", "float64": "f64", "bfloat16": "bf16", "float16": "f16"}
 SWEEP_OPERATORS = {"sweep": ("sum", "argmax", "argmax_margin"), "scan-sweep": ("cumsum",)}
@@ -33,6 +35,10 @@ class Case:
     view: str = ""  # a key of data.VIEWS, which is taken of an array of the shape
     ascending: bool = False  # in place of random values
     peers: tuple[str, ...] | None = None  # None: all that have the operator
+
+    @property
+    def is_first_call(self) -> bool:
+        return self.group == "first-call" or self.mode.startswith("first")
 
     @property
     def name(self) -> str:
@@ -162,6 +168,16 @@ def first_call_cases() -> Iterator[Case]:
     yield Case("first-call", "spmv", matrix="5pt 256^2")
 
 
+def operator_cases() -> Iterator[Case]:
+    """On the shape of every large reduction of float32."""
+    layouts = dict.fromkeys((c.shape, c.axis) for c in large_reductions() if c.dtype == "float32")
+    for operator in (OWN + "vector_norm", OWN + "argmax_margin"):
+        for shape, axis in layouts:
+            yield Case("operators", operator, shape, axis, peers=("cupy", "builtin"))
+        yield Case("operators", operator, (4096, 1000), 1, mode="first on the GPU")
+        yield Case("operators", operator, (4096, 1000), 1, mode="first on the CPU")
+
+
 def sweep_cases(
     group: str, count: int, seed: int = 0, peers: tuple[str, ...] = ()
 ) -> Iterator[Case]:
@@ -186,4 +202,5 @@ def sweep_cases(
 
 def fixed_cases() -> list[Case]:
     large = [*large_reductions(), *large_selections(), *large_scans()]
+    large += operator_cases()
     return [*small_cases(), *large, *layout_cases(), *sparse_cases(), *first_call_cases()]

@@ -15,6 +15,7 @@ OUR_COLOUR = "#2f6fb5"
 BAR_COLOUR = "#b5d0ee"
 # A marker shape as well as a colour each, so that the charts read without colour too.
 PEER_STYLES = {
+    "builtin": ("d", "#0b4f8a"),
     "pytorch": ("o", "#d55e00"),
     "cupy": ("s", "#009e73"),
     "compile": ("D", "#e69f00"),

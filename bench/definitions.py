@@ -32,6 +32,11 @@ def tree_sum(x: Tensor, axis: Axis) -> Tensors:
     return (level[..., 0].to(x.dtype),)
 
 
+def tree_norm(x: Tensor, axis: Axis) -> Tensors:
+    """Rounding a root twice does no harm where the first has over twice the digits."""
+    return (tree_sum(x * x, axis)[0].double().sqrt().to(x.dtype),)
+
+
 def tree_cumsum(x: Tensor, axis: int | None, dtype: torch.dtype | None = None) -> Tensors:
     """In blocks of 2, 4, 8, ..., the total of the left half is added to all of the right half."""
     values = _widened(along_last(x, axis))

@@ -66,13 +66,15 @@ def _time_first_calls(connection: Connection, cases: Sequence[Case], cache: str)
     problems = [Problem.of(case) for case in cases]
     connection.send("ready")
     for problem in problems:
+        on_cpu = problem.case.mode == "first on the CPU"
+        inputs = tuple(x.cpu() if on_cpu else x for x in problem.inputs)
         connection.recv()
         try:
             start = time.perf_counter()
-            result = function(problem.case, problem.inputs)()
+            result = function(problem.case, inputs)()
             torch.cuda.synchronize()
             microseconds = 1e6 * (time.perf_counter() - start)
-            problem.check_strictly(as_tuple(result))
+            problem.check_strictly(tuple(output.cuda() for output in as_tuple(result)))
             connection.send(microseconds)
         except Exception as error:
             connection.send(error_text(error))

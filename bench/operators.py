@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from bench import data, definitions
-from bench.cases import CONFIDENCE, Case
+from bench.cases import CONFIDENCE, OWN, Case
 from bench.data import Tensors
 from bench.definitions import in_float64
 
@@ -32,6 +32,8 @@ OPERATORS = {
     "sum": Operator(data.uniform, definitions.tree_sum),
     "argmax": Operator(data.magnitudes, definitions.argmax, index_output=0),
     "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
+    OWN + "vector_norm": Operator(data.normal, definitions.tree_norm),
+    OWN + "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
     "var": Operator(data.normal, in_float64(torch.var, correction=0), exact=False),
     "logsumexp": Operator(data.normal, in_float64(torch.logsumexp), exact=False),
     CONFIDENCE: Operator(data.normal, definitions.confidence, index_output=0, exact=False),

@@ -170,11 +170,28 @@ def _first_call(rows: Sequence[Row]) -> list[str]:
     ]
 
 
+def _operators(rows: Sequence[Row]) -> list[str]:
+    timed = [row for row in rows if "floor" in row]
+    first = [row for row in rows if "floor" not in row]
+    against: list[Column] = [
+        ("Built-in / ours", lambda row: ratio(speedup(row, "builtin"))),
+        ("CuPy / ours", lambda row: ratio(speedup(row, "cupy"))),
+    ]
+    return [
+        "## Users' own operators",
+        "Each is written in Python as a user would. CuPy's is a `ReductionKernel`.",
+        _table_of(timed, [FLOOR, *BEST_FORMS, SHARE, *against]),
+        "Their first calls, in milliseconds:",
+        _first_call(first)[-1],
+    ]
+
+
 SECTIONS: dict[str, Callable[[Sequence[Row]], list[str]]] = {
     "large": _large,
     "layouts": _layouts,
     "small": _small,
     "sparse": _sparse,
+    "operators": _operators,
     "sweep": partial(_sweep, "reductions"),
     "scan-sweep": partial(_sweep, "scans"),
     "first-call": _first_call,

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bench.cases import Case, fixed_cases
+from bench.cases import OWN, Case, fixed_cases
 from bench.contenders import OURS, TITLES
 from bench.results import Row, geometric_mean, roof_share, speedup, time_of
 
@@ -117,6 +117,14 @@ def _fixed_targets() -> Iterator[tuple[str, list[Case], list[Goal]]]:
     yield "`cumsum` of a matrix", matrices, [roof(0.85), versus(None, "at least", 1 / 1.03)]
     yield "`linear_recurrence`", _cases("large", "linear_recurrence"), [roof(0.7)]
     yield "`logcumsumexp`", _cases("large", "logcumsumexp"), [AHEAD]
+
+    for name, title in [("vector_norm", "sum of squares"), ("argmax_margin", "argmax and margin")]:
+        own = _cases("operators", OWN + name, where=lambda case: not case.is_first_call)
+        goals = [versus("builtin", "at least", 1 / 1.05), versus("cupy", "over", 1)]
+        yield f"A user's {title}", own, goals
+    for device, bound in [("GPU", 1000), ("CPU", 5000)]:
+        own = [case for case in _cases("operators") if case.mode.endswith(device)]
+        yield f"First call of a user's operator, {device}", own, [first_call("cold", bound)]
 
     yield "`spmv`", _cases("sparse"), [not_slower("cusparse", in_mean=True)]
     goals = [first_call("cold", 1000), first_call("from disk", 20)]

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 OURS = "monofold"
 TITLES = {
     OURS: "monofold",
+    "builtin": "Built-in",
     "pytorch": "PyTorch",
     "cupy": "CuPy",
     "compile": "torch.compile",

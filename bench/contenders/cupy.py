@@ -5,12 +5,41 @@ from functools import partial
 import cupy
 from torch.utils.dlpack import from_dlpack
 
-from bench.cases import Case
+from bench.cases import OWN, Case
 from bench.contenders import Forms
 from bench.data import Tensors, keywords
 from bench.timing import Call, as_tuple
 
 FUNCTIONS = {"sum": cupy.sum, "argmax": cupy.argmax, "var": cupy.var, "cumsum": cupy.cumsum}
+
+# A ReductionKernel takes its operands in any order, so the index has to break ties.
+TWO_BEST = """
+struct TwoBest {
+  float best, second;
+  long long index;
+  __device__ TwoBest(float x = __int_as_float(0xff800000), long long i = 1LL << 62)
+      : best(x), second(__int_as_float(0xff800000)), index(i) {}
+};
+__device__ TwoBest merge(TwoBest a, TwoBest b) {
+  TwoBest winner = a.best > b.best || (a.best == b.best && a.index < b.index) ? a : b;
+  winner.second = fmaxf(fminf(a.best, b.best), fmaxf(a.second, b.second));
+  return winner;
+}
+"""
+FUNCTIONS[OWN + "vector_norm"] = cupy.ReductionKernel(
+    "T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "own_norm"
+)
+FUNCTIONS[OWN + "argmax_margin"] = cupy.ReductionKernel(
+    "float32 x",
+    "int64 index, float32 margin",
+    "TwoBest(x, _J)",
+    "merge(a, b)",
+    "index = a.index, margin = a.best - a.second",
+    "TwoBest()",
+    "own_argmax_margin",
+    reduce_type="TwoBest",
+    preamble=TWO_BEST,
+)
 
 
 def version() -> str:

@@ -2,15 +2,22 @@
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import monofold as mf
 from monofold import _core
 
-from bench.cases import Case
+from bench.cases import OWN, Case
 from bench.contenders import Forms
 from bench.data import Tensors, keywords
 from bench.timing import Call, as_tuple, run_to_end
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+OWN_OPERATORS = {
+    OWN + "vector_norm": mf.Operator("a + b", "0", lift="x * x", finish="sqrt(a)"),
+    OWN + "argmax_margin": mf.Operator.from_source((EXAMPLES / "argmax_margin.hpp").read_text()),
+}
 
 
 def version() -> str:
@@ -25,6 +32,8 @@ def function(case: Case, inputs: Tensors) -> Callable[..., Any]:
     """The case as a function that takes only `out`. A sparse matrix is prepared here."""
     if case.operator == "spmv":
         return partial(mf.spmv, _csr_matrix(inputs), inputs[-1])
+    if case.operator in OWN_OPERATORS:
+        return partial(mf.reduce, OWN_OPERATORS[case.operator], *inputs, **keywords(case))
     if "+" in case.operator:
         return partial(mf.reduce, tuple(case.operator.split("+")), *inputs, **keywords(case))
     return partial(getattr(mf, case.operator), *inputs, **keywords(case))

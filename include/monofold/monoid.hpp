@@ -62,8 +62,7 @@ MONOFOLD_INLINE Monoid<T, Function, true> monoid(const Function& combine, T iden
 // On the host, nvcc wraps a lambda's captures and a pointer that the wrapper owns.
 template <class T, class Function, bool Any>
 inline constexpr bool detail::kCopiesAsBytes<Monoid<T, Function, Any>> =
-    __is_trivially_copyable(Function) ||
-    __nv_is_extended_host_device_lambda_closure_type(Function);
+    __is_trivially_copyable(Function) || __nv_is_extended_host_device_lambda_closure_type(Function);
 
 template <class T, class Function, bool Any>
 inline constexpr bool detail::kIsForDeviceOnly<Monoid<T, Function, Any>> =

@@ -63,8 +63,9 @@ constexpr bool is_callable() {
   if constexpr (!is_usable<Fold>()) {
     return false;
   } else if constexpr (kSame<ElementsOf<X>, void> || kSame<ElementsOf<Out>, void>) {
-    static_assert(kNo, "with your own operator, x and out must each be a View<T>, such as view() "
-                       "gives, or a std::tuple of them");
+    static_assert(kNo,
+                  "with your own operator, x and out must each be a View<T>, such as view() "
+                  "gives, or a std::tuple of them");
   } else if constexpr (kFieldCount<ElementsOf<X>> != kFactsOf<Fold>.inputs) {
     static_assert(kNo, "x must have a view for each field of the operator's Input");
   } else if constexpr (kFieldCount<ElementsOf<Out>> != kFactsOf<Fold>.outputs) {

@@ -13,20 +13,31 @@ namespace monofold {
 
 // Every thread gets the result.
 template <class Op, int Items>
-MONOFOLD_DEVICE typename Op::Output warp_reduce(const Op& op, const typename Op::Input (&items)[Items], int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
-  return detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index).reduce(items);
+MONOFOLD_DEVICE typename Op::Output warp_reduce(const Op& op,
+                                                const typename Op::Input (&items)[Items],
+                                                int count = detail::cuda::kEveryItem,
+                                                int64_t first_index = 0) {
+  return detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+      .reduce(items);
 }
 
 // `results` may be `items`. Those past `count` are left as they are.
 template <class Op, int Items>
-MONOFOLD_DEVICE void warp_scan(const Op& op, const typename Op::Input (&items)[Items], typename Op::Output (&results)[Items], int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index).template scan<false>(items, results);
+MONOFOLD_DEVICE void warp_scan(const Op& op, const typename Op::Input (&items)[Items],
+                               typename Op::Output (&results)[Items],
+                               int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
+  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+      .template scan<false>(items, results);
 }
 
 // The same, but each result leaves out its own element.
 template <class Op, int Items>
-MONOFOLD_DEVICE void warp_exclusive_scan(const Op& op, const typename Op::Input (&items)[Items], typename Op::Output (&results)[Items], int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index).template scan<true>(items, results);
+MONOFOLD_DEVICE void warp_exclusive_scan(const Op& op, const typename Op::Input (&items)[Items],
+                                         typename Op::Output (&results)[Items],
+                                         int count = detail::cuda::kEveryItem,
+                                         int64_t first_index = 0) {
+  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+      .template scan<true>(items, results);
 }
 
 }  // namespace monofold

@@ -26,13 +26,8 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ColumnsPlan& plan) {
-  return {"reduce_columns",
-          op.definition,
-          "ReduceColumns",
-          job_type(op, problem, plan.accesses),
-          plan.width,
-          plan.run,
-          plan.split};
+  return {"reduce_columns", op.definition, "ReduceColumns", job_type(op, problem, plan.accesses),
+          plan.width,       plan.run,      plan.split};
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const TilesPlan& plan) {
@@ -87,7 +82,8 @@ void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem
             const Tuning& numbers) {
   const GpuFacts& gpu = queue.context().facts;
   std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
-             problem.op.precompiled ? precompiled::plan_reduce(problem, gpu) : plan_reduce(problem, gpu, numbers));
+             problem.op.precompiled ? precompiled::plan_reduce(problem, gpu)
+                                    : plan_reduce(problem, gpu, numbers));
 }
 
 }  // namespace monofold::detail::gpu

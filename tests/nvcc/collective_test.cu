@@ -116,7 +116,8 @@ struct ArgmaxKernel {
     const int thread = detail::cuda::thread_index();
     float items[8] = {};
     for (int k = 0; k < 8 && 8 * thread + k < call.count; ++k) items[k] = call.x[8 * thread + k];
-    call.indices[thread] = block_reduce(ops::argmax_margin::Operator<float>{}, items, call.count).head;
+    call.indices[thread] =
+        block_reduce(ops::argmax_margin::Operator<float>{}, items, call.count).head;
   }
 };
 

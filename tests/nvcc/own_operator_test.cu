@@ -26,7 +26,8 @@ class Sequences {
         factors_(device, host_.integers),
         summands_(device, host_.floats),
         trace_(__FILE__, __LINE__,
-               testing::Message() << shape.outer << " x " << shape.length << " x " << shape.inner) {}
+               testing::Message() << shape.outer << " x " << shape.length << " x " << shape.inner) {
+  }
 
   void check_reduction() const {
     const Buffer<uint32_t> terms(device_, count());

@@ -43,6 +43,14 @@ def test_monofold_and_pytorch_pass_the_checks(measure, case):
     assert time_of(row, "monofold") > 0
 
 
+@pytest.mark.parametrize("operator", ["own_vector_norm", "own_argmax_margin"])
+def test_an_own_operator_and_its_built_in_pass_the_checks(measure, operator):
+    row = measure(Case("operators", operator, (5, 264), 1), "monofold", "builtin")
+    assert [cell.get("error") for cell in row["cells"]] == [None, None]
+    table = tables.markdown(Results(commands=[""], machine=None, rows=[row]))
+    assert "Built-in / ours |" in table
+
+
 def test_a_sum_in_another_order_is_wrong_and_not_timed(measure, monkeypatch):
     def in_a_loop(x, axis, out=None):
         return x.cumsum(axis)[:, -1]

@@ -43,3 +43,13 @@ def test_moving_average_of_temperatures(backend):
     printed = run_python(EXAMPLES / "moving_average.py", path)
     assert f"lowest: {min(average):.2f} on 19" in printed
     assert f"highest: {max(average):.2f} on 19" in printed
+
+
+@marks.on("numpy")
+def test_own_operators(backend):
+    assert run_python(EXAMPLES / "own_operators.py").splitlines()[1:] == [
+        "best items: [0 0] by [4. 1.]",
+        "bids: [0 1] raise by [2.25 1.25]",
+        "filled: [nan  3.  3.  3.  5.  5.]",
+        "pi: 3/1 22/7 333/106 355/113 103993/33102",
+    ]

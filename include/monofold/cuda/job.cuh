@@ -28,6 +28,9 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
   static constexpr int kOperands = kInputs + kOutputs;
   static_assert(kInputs == kFieldCount<Input> && kOutputs == kFieldCount<typename Op::Output>);
 
+  // A block takes the registers of so many usual ones, or wide states would spill.
+  static constexpr int kBlockShare = sizeof(State) > 64 ? 4 : sizeof(State) > 32 ? 2 : 1;
+
   // The element type of operand I.
   template <int I>
   using Stored = Field<I, Tuple<typename Reads::Stored..., Results...>>;

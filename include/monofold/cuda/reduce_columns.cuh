@@ -92,7 +92,7 @@ template <class Job, int Width, int Run, bool Split>
 struct ReduceColumns {
   using Arguments = KernelArguments<ColumnsTiling, Job::kOperands>;
   static constexpr int kMaxThreads = kReduceThreads;
-  static constexpr int kMinBlocks = 3;
+  static constexpr int kMinBlocks = ceil_div(3, Job::kBlockShare);
 
   MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
     const ColumnTeams& teams = call.tiling.teams;

@@ -15,7 +15,7 @@ struct ReduceRows {
   using Op = typename Job::Op;
   using State = typename Job::State;
   static constexpr int kMaxThreads = kReduceThreads;
-  static constexpr int kMinBlocks = 4;
+  static constexpr int kMinBlocks = ceil_div(4, Job::kBlockShare);
 
   // The first step of each warp, or of each group of lanes.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)

@@ -15,7 +15,7 @@ template <class Job, Line Kind, int Run, int Together, Share Who>
 struct ReduceTiles {
   using Arguments = KernelArguments<TilesTiling, Job::kOperands>;
   static constexpr int kMaxThreads = kMaxTileThreads;
-  static constexpr int kMinBlocks = 2;
+  static constexpr int kMinBlocks = ceil_div(2, Job::kBlockShare);
 
   // Many short lines take longer to prefetch than that gains.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)

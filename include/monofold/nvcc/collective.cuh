@@ -66,8 +66,7 @@ struct BlockTeam {
     auto& totals = shared<Totals<State>>();
     if (lane_index() == 0) totals.of[warp_index()] = total;
     sync_block();
-    const State dealt =
-        lane_index() < size() / kWarpSize ? totals.of[lane_index()] : op.identity();
+    const State dealt = lane_index() < size() / kWarpSize ? totals.of[lane_index()] : op.identity();
     sync_block();
     return dealt;
   }

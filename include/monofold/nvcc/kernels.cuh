@@ -39,8 +39,8 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   template <bool Exclusive>
   void add_scans() {
     constexpr int kOutputBytes = (sizeof(Outputs) + ...);
-    constexpr ScanRowsShape kRows =
-        scan_rows_shape(kFactsOf<Op>, max(kInputBytes, kOutputBytes), false, Tuning{});
+    constexpr ScanRowsShape kRows = scan_rows_shape(
+        kFactsOf<Op>, sizeof...(Inputs), max(kInputBytes, kOutputBytes), false, Tuning{});
     add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, false, Exclusive,
         kRows.resident_blocks>("scan_rows");
     constexpr int kAllOperands = (1 << (sizeof...(Inputs) + sizeof...(Outputs))) - 1;

@@ -43,7 +43,8 @@ inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu) {
   Access access = Access::aligned;
   for (int i = 0; i < problem.op.inputs; ++i) {
     access = max(access, row_access(problem, i));
-    if (access > Access::shifted || !fills_vectors(problem.input_bytes(), problem.element_size(i))) {
+    if (access > Access::shifted ||
+        !fills_vectors(problem.input_bytes(), problem.element_size(i))) {
       access = Access::nested;
     }
   }
@@ -56,7 +57,8 @@ inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu) {
 
 inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu) {
   int largest_size = 0;
-  for (int i = 0; i < problem.op.inputs; ++i) largest_size = max(largest_size, problem.element_size(i));
+  for (int i = 0; i < problem.op.inputs; ++i)
+    largest_size = max(largest_size, problem.element_size(i));
   const int widest = widest_columns(problem.op.state_bytes, largest_size);
   const bool is_wide = problem.arrays.layout.folded.rank == 1 && column_width(problem) == widest;
   ColumnsPlan plan = detail::plan_columns(problem, gpu, kTuning, is_wide ? widest : 1);

@@ -23,7 +23,8 @@ constexpr int widest_columns(int state_bytes, int element_size) {
 // The same, as these arrays lie.
 inline int column_width(const Problem& problem) {
   const Layout& layout = problem.arrays.layout;
-  int width = min(common_alignment(layout.kept.extents[0]), widest_columns(problem.op.state_bytes, problem.element_size(0)));
+  int width = min(common_alignment(layout.kept.extents[0]),
+                  widest_columns(problem.op.state_bytes, problem.element_size(0)));
   for (int i = 0; i < problem.op.inputs; ++i) {
     const Operand& array = problem.arrays.operands[i];
     if (array.kept_strides[0] != problem.element_size(i)) return 1;
@@ -37,10 +38,12 @@ inline int column_width(const Problem& problem) {
 // For a thread that loads so many bytes of each row.
 constexpr int column_run(int row_bytes, bool nested, const Tuning& tuning) {
   constexpr int kMaxRun = 16;
-  return clamp(floor_pow2(tuning.column_run_bytes / row_bytes), 1, nested ? tuning.column_nested_run : kMaxRun);
+  return clamp(floor_pow2(tuning.column_run_bytes / row_bytes), 1,
+               nested ? tuning.column_nested_run : kMaxRun);
 }
 
-inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning, int width) {
+inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
+                                int width) {
   ColumnsPlan plan;
   const bool nested = problem.arrays.layout.folded.rank > 1;
   plan.accesses.fill(nested ? Access::nested : Access::strided);

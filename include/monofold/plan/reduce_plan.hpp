@@ -30,8 +30,8 @@ inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
 
 // A small input is not worth compiling one of the many kernels that stage it.
 inline bool is_worth_staging(const Problem& problem, const Tuning& tuning) {
-  return tuning.staged_least_bytes >= 0 &&
-      problem.sequences() * problem.length() >= tuning.staged_least_bytes / problem.input_bytes();
+  return tuning.staged_least_bytes >= 0 && problem.sequences() * problem.length() >=
+                                               tuning.staged_least_bytes / problem.input_bytes();
 }
 
 // There is at least one sequence.

@@ -6,6 +6,8 @@
 #include <monofold/plan/scan_tilings.hpp>
 #include <monofold/plan/tuning.hpp>
 
+#include <algorithm>
+
 namespace monofold::detail {
 
 struct ScanRowsShape {
@@ -29,8 +31,10 @@ inline int loaded_bytes(const Problem& problem) {
   return max(bytes, 1);
 }
 
-// For a large input. An element takes `staged_bytes` on its way in, or on its way out.
-constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int staged_bytes, bool chunked, const Tuning& tuning) {
+// For large inputs, of which `arrays` are in memory. An element takes `staged_bytes` on its way in,
+// or on its way out.
+constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int arrays, int staged_bytes,
+                                        bool chunked, const Tuning& tuning) {
   constexpr int kMaxRuns = 4;
   constexpr int kWideStateBytes = 64;
   const int state_bytes = op.state_bytes;
@@ -38,7 +42,9 @@ constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int staged_byte
   shape.warps = tuning.scan_warps;
   shape.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
   shape.runs = min(floor_pow2(tuning.scan_lane_bytes / (shape.run * staged_bytes)), kMaxRuns);
-  if (op.outputs > 2) shape.runs = 1;  // each takes a vector, however short the run
+  // Each array takes a vector, however short the run.
+  if (arrays > 2) shape.runs = min(shape.runs, 2);
+  if (op.outputs > 2) shape.runs = 1;
   // The widest states leave less of a block's 48 KiB of static shared memory to its warps' stages.
   if (state_bytes > kWideStateBytes) shape.warps = min(shape.warps, 4);
   // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
@@ -53,14 +59,17 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   // So few leave a thread all the registers that it can use.
   constexpr int kRoomyBlocks = 4;
   const int staged_bytes = max(loaded_bytes(problem), problem.output_bytes());
-  ScanRowsPlan plan{scan_rows_shape(problem.op, staged_bytes, chunked, tuning), {}, {}, {}};
+  const auto arrays =
+      static_cast<int>(std::count(problem.constant, problem.constant + problem.op.inputs, false));
+  ScanRowsPlan plan{scan_rows_shape(problem.op, arrays, staged_bytes, chunked, tuning), {}, {}, {}};
   for (int i = 0; i < problem.op.inputs; ++i) {
     plan.accesses[i] = problem.constant[i] ? Access::constant : Access::strided;
   }
 
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
   // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
-  if (!problem.op.precompiled && problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
+  if (!problem.op.precompiled &&
+      problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
     plan.runs = 1;
     // Halving them is worth it while a row's totals take no more hand-overs.
     const auto levels_with = [&](int64_t tile) {
@@ -83,7 +92,8 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
     tiling.prefetch_tiles =
         static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
   }
-  if (!problem.op.precompiled && problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
+  if (!problem.op.precompiled &&
+      problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
     plan.resident_blocks = min(plan.resident_blocks, kRoomyBlocks);
   }
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);

@@ -38,7 +38,8 @@ class ScanTilePlanner {
       take_whole_sequences(kWarpSize);
     } else if (!try_waiting_in_stages()) {
       choose_run();
-      take_strips(min(kWarpSize, floor_pow2(most_states() / (floor_log2(sharers()) + 1))), tuning_.scan_tile_threads);
+      take_strips(min(kWarpSize, floor_pow2(most_states() / (floor_log2(sharers()) + 1))),
+                  tuning_.scan_tile_threads);
     }
     share_out();
     ScanStagePlanner(problem_, gpu_, plan_).lay_out();
@@ -47,7 +48,8 @@ class ScanTilePlanner {
   }
 
  private:
-  // Of shared memory, stages may take a half. The threads' totals and the parts' may each take this.
+  // Of shared memory, stages may take a half. The threads' totals and the parts' may each take
+  // this.
   static constexpr int kStatesShare = 5;
   static constexpr int kMaxStrip = 128;
   static constexpr int kWantedBlocks = 3;

@@ -11,7 +11,7 @@
 #define MONOFOLD_HOPPER 0
 #endif
 
-#define MONOFOLD_KERNEL(name, Kernel) \
+#define MONOFOLD_KERNEL(name, Kernel)                                                           \
   extern "C" [[gnu::visibility("default")]] const ::monofold::emulator::KernelDescriptor name = \
       ::monofold::emulator::kDescriptorOf<Kernel>;
 
@@ -25,7 +25,9 @@ void run(const void* bytes) {
 }
 
 template <class Kernel>
-inline constexpr KernelDescriptor kDescriptorOf{&run<Kernel>, sizeof(typename Kernel::Arguments), alignof(typename Kernel::Arguments), Kernel::kMaxThreads, Kernel::kMinBlocks};
+inline constexpr KernelDescriptor kDescriptorOf{&run<Kernel>, sizeof(typename Kernel::Arguments),
+                                                alignof(typename Kernel::Arguments),
+                                                Kernel::kMaxThreads, Kernel::kMinBlocks};
 
 // Its address stands for T.
 template <class T>

@@ -104,7 +104,8 @@ void run(const std::string& name, Launch launch) {
 Function add_function(const KernelDescriptor& kernel) {
   Function function = nullptr;
   enter(__func__, [&] {
-    function = functions().add(std::make_shared<FunctionState>(FunctionState{"precompiled", &kernel}));
+    function =
+        functions().add(std::make_shared<FunctionState>(FunctionState{"precompiled", &kernel}));
   });
   return function;
 }

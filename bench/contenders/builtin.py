@@ -1,0 +1,15 @@
+"""The built-in operators that the benchmark's own ones imitate."""
+
+from dataclasses import replace
+
+from bench.cases import OWN, Case
+from bench.contenders import Forms, monofold
+from bench.data import Tensors
+
+version = monofold.version
+
+
+def forms(case: Case, inputs: Tensors) -> Forms:
+    if not case.operator.startswith(OWN):
+        return {}
+    return monofold.forms(replace(case, operator=case.operator.removeprefix(OWN)), inputs)
