@@ -55,7 +55,13 @@ def forms(case: Case, inputs: Tensors) -> Forms:
 def _prepared(case: Case, inputs: Tensors) -> Call:
     cupy.get_default_memory_pool().free_all_blocks()
     arrays = [cupy.from_dlpack(tensor) for tensor in inputs]
+    run = partial(FUNCTIONS[case.operator], *arrays, **keywords(case, cupy))
+    if case.operator == OWN + "argmax_margin":
+        # A ReductionKernel returns only its first output.
+        index = run()
+        both = index, cupy.empty(index.shape, cupy.float32)
+        return Call(partial(run, *both), outputs=lambda _: tuple(map(from_dlpack, both)))
     return Call(
-        partial(FUNCTIONS[case.operator], *arrays, **keywords(case, cupy)),
+        run,
         outputs=lambda result: tuple(from_dlpack(array) for array in as_tuple(result)),
     )

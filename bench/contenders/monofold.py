@@ -2,18 +2,18 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import monofold as mf
 from monofold import _core
 
+from bench import ROOT
 from bench.cases import OWN, Case
 from bench.contenders import Forms
 from bench.data import Tensors, keywords
 from bench.timing import Call, as_tuple, run_to_end
 
-EXAMPLES = Path(__file__).parents[2] / "examples"
+EXAMPLES = ROOT / "examples"
 OWN_OPERATORS = {
     OWN + "vector_norm": mf.Operator("a + b", "0", lift="x * x", finish="sqrt(a)"),
     OWN + "argmax_margin": mf.Operator.from_source((EXAMPLES / "argmax_margin.hpp").read_text()),

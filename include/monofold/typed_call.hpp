@@ -60,7 +60,9 @@ inline namespace MONOFOLD_COMPILER {
 template <class Where, class Fold, class X, class Out>
 constexpr bool is_callable() {
   constexpr bool kNo = kSame<Fold, void>;
-  if constexpr (!is_usable<Fold>()) {
+  if constexpr (requires { &Fold::operator(); } && !requires { typename Fold::State; }) {
+    static_assert(kNo, "a function becomes an operator with monoid(function, identity)");
+  } else if constexpr (!is_usable<Fold>()) {
     return false;
   } else if constexpr (kSame<ElementsOf<X>, void> || kSame<ElementsOf<Out>, void>) {
     static_assert(kNo,

@@ -88,6 +88,17 @@ TEST_P(Errors, OfSparseMatrices) {
   EXPECT_TRUE(same_bits(out.read(), poison<float>(2)));
 }
 
+TEST_P(GpuErrors, OfAnOwnOperatorThatNvccHasNotCompiled) {
+  const auto x = put<int>({1, 2});
+  const auto real = put<float>({1, 2});
+  const auto out = output<int>(1);
+  const auto add = monoid(std::plus<>{}, 0);
+  EXPECT_REFUSED(reduce(device(), add, x.view(), 0, out.view({})), ValueError,
+                 "that nvcc compiles");
+  EXPECT_REFUSED(reduce(device(), add, real.view(), 0, out.view({})), TypeError, "op takes int32");
+  EXPECT_TRUE(same_bits(out.read(), poison<int>(1)));
+}
+
 TEST_P(GpuErrors, OfMemoryThatTheDeviceCannotUse) {
   const auto x = put(std::vector<float>(8, 1));
   const auto out = output<float>(1);

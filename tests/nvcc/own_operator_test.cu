@@ -1,4 +1,4 @@
-// Calls with operators of the user's own. The shapes reach every kernel that is compiled ahead.
+// Calls with operators of the user's own. Their shapes are spread over the kernels.
 #include "compose.hpp"
 #include "support/device_test.hpp"
 
@@ -104,15 +104,16 @@ TEST_P(OwnOperator, ReducesRows) {
 }
 
 TEST_P(OwnOperator, ReducesShortRows) {
-  check_reductions(device(), {{20001, 7}, {4200, 32}, {1400, 101}, {700, 16, 12}, {300, 64, 8}});
+  check_reductions(device(), {{20001, 7}, {4200, 32}, {1400, 101}, {700, 16, 12}, {1, 9, 15001}});
 }
 
 TEST_P(OwnOperator, ReducesColumns) {
-  check_reductions(device(), {{2, 21, 132}, {2, 700, 33}, {1, 50011, 3}, {40, 1300, 3}});
+  check_reductions(device(), {{2, 21, 132}, {2, 700, 33}, {1, 50011, 3}, {1, 450, 301}});
 }
 
 TEST_P(OwnOperator, Scans) {
-  for (const Shape& shape : {Shape{2, 9001}, {301, 7}, {20, 70}, {3, 40, 50}, {1, 900, 35}}) {
+  for (const Shape& shape :
+       {Shape{2, 9001}, {301, 7}, {20, 70}, {3, 40, 50}, {1, 900, 35}, {1, 5000, 3}}) {
     const Sequences sequences(device(), shape);
     sequences.check_scan({});
     sequences.check_scan({.exclusive = true, .reverse = true});

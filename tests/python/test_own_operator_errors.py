@@ -1,6 +1,7 @@
 """What a mistake in an operator of the user's own, or in its use, is answered with."""
 
 import re
+import subprocess
 
 import monofold as mf
 import numpy as np
@@ -8,7 +9,7 @@ import pytest
 from own_operators import ARGMAX_MARGIN, BID, LATEST, MATRIX_PRODUCT
 from support import inputs, marks, own
 from support.own import NORM
-from support.processes import run_python
+from support.processes import REPOSITORY, run_python
 
 X = np.float32([1, 2, 3])
 SUM = """template <class T>
@@ -58,6 +59,27 @@ def test_a_missing_compiler_is_named(backend, monkeypatch, tmp_path, variable, m
     monkeypatch.setenv(variable, str(tmp_path))
     with pytest.raises(RuntimeError, match=f"needs a C..20 compiler, but {message}"):
         mf.reduce(mf.Operator("a * b", "1"), X)
+
+
+@marks.on("numpy")
+def test_each_mistake_in_a_cpp_call_is_one_error(backend):
+    program = f"""
+        #include <monofold/monofold.hpp>
+        namespace mf = monofold;
+        {SUM}
+        struct Unfinished : Sum<float> {{ void finish(); }};
+        void calls(mf::View<float> x, mf::InputView untyped) {{
+          mf::reduce(mf::Cpu{{}}, Unfinished{{}}, x, 0, x);
+          mf::scan(mf::Cpu{{}}, [](float a, float b) {{ return a + b; }}, x, 0, x);
+          mf::reduce(mf::Cpu{{}}, Sum<float>{{}}, untyped, 0, x);
+          mf::reduce(mf::Cpu{{}}, Sum<float>{{}}, std::tuple(x, x), 0, x);
+          mf::reduce(mf::Cuda{{}}, Sum<float>{{}}, x, 0, x);
+        }}"""
+    command = ["c++", "-std=c++20", "-fsyntax-only", f"-I{REPOSITORY}/include", "-xc++", "-"]
+    log = subprocess.run(command, input=program, capture_output=True, text=True).stderr
+    errors = re.findall("error: .*", log)
+    causes = ["Output finish(", "monoid(", "View<T>", "each field", "that nvcc compiles"]
+    assert [sum(cause in error for error in errors) for cause in causes] == [1] * len(errors), log
 
 
 @marks.on("numpy")

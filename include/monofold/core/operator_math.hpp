@@ -26,12 +26,20 @@ MONOFOLD_INLINE constexpr auto extreme_of(A a, B b) {
 
 namespace math {
 
-// For floats, the infinities.
-using detail::highest;
-using detail::lowest;
 using detail::quiet_nan;
-
 using monofold::fma;
+
+// For floats, these two are the infinities.
+using detail::highest;
+
+template <class T>
+MONOFOLD_INLINE constexpr T lowest() {
+  if constexpr (detail::kSame<T, bool>) {
+    return false;
+  } else {
+    return detail::lowest<T>();
+  }
+}
 
 template <class T>
 MONOFOLD_INLINE constexpr bool isnan(T x) {

@@ -28,7 +28,8 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
       add_rows<Access::shifted>();
     }
     add_rows<Access::nested>();
-    add_columns<Access::strided, widest_columns(kStateBytes, kLargestSize)>();
+    add_columns<Access::strided,
+                widest_columns(kFactsOf<Op>, kLargestSize, precompiled::kTuning)>();
     add_columns<Access::strided, 1>();
     add_columns<Access::nested, 1>();
     if constexpr (((sizeof(Inputs) == kLargestSize) && ...)) {
@@ -44,9 +45,13 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
     add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, false, Exclusive,
         kRows.resident_blocks>("scan_rows");
     constexpr int kAllOperands = (1 << (sizeof...(Inputs) + sizeof...(Outputs))) - 1;
-    add_scan_tiles<Scanner::block, kAllOperands, Exclusive>();
-    add_scan_tiles<Scanner::block, 0, Exclusive>();
-    add_scan_tiles<Scanner::grid, 0, Exclusive>();
+    constexpr int kRun = scan_tile_run(Tuning{}.scan_tile_run_bytes,
+                                       (register_bytes(sizeof(Inputs)) + ...), kStateBytes);
+    add_scan_tiles<Scanner::block, kRun, kAllOperands, Exclusive>();
+    add_scan_tiles<Scanner::block, min(kRun, kPrecompiledShortRun), kAllOperands, Exclusive>();
+    add_scan_tiles<Scanner::block, kRun, 0, Exclusive>();
+    add_scan_tiles<Scanner::grid, kRun, kAllOperands, Exclusive>();
+    add_scan_tiles<Scanner::grid, kRun, 0, Exclusive>();
   }
 
   PrecompiledKernels kernels() const { return {kernels_}; }
@@ -91,11 +96,9 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
     add_rows<Access::aligned, RowOf::totals, stored_states_run(kStateBytes)>();
   }
 
-  template <Scanner Who, int Staged, bool Exclusive>
+  template <Scanner Who, int Run, int Staged, bool Exclusive>
   void add_scan_tiles() {
-    constexpr int kRun = scan_tile_run(Tuning{}.scan_tile_run_bytes,
-                                       (register_bytes(sizeof(Inputs)) + ...), kStateBytes);
-    add<ScanTiles, Access::strided, Who, kRun, 1, 1, Staged,
+    add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged,
         Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive>("scan_tiles");
   }
 

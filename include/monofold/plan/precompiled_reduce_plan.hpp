@@ -17,8 +17,8 @@ struct TileKind {
 };
 inline constexpr TileKind kTileKinds[] = {{Line::tile, Share::thread},
                                           {Line::slab, Share::thread},
-                                          {Line::tile, Share::threads},
-                                          {Line::slab, Share::threads},
+                                          {Line::row, Share::thread},
+                                          {Line::row, Share::blocks},
                                           {Line::chunk, Share::blocks}};
 
 constexpr int row_run(int input_bytes, Access access) {
@@ -59,8 +59,9 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu) {
   int largest_size = 0;
   for (int i = 0; i < problem.op.inputs; ++i)
     largest_size = max(largest_size, problem.element_size(i));
-  const int widest = widest_columns(problem.op.state_bytes, largest_size);
-  const bool is_wide = problem.arrays.layout.folded.rank == 1 && column_width(problem) == widest;
+  const int widest = widest_columns(problem.op, largest_size, kTuning);
+  const bool is_wide =
+      problem.arrays.layout.folded.rank == 1 && column_width(problem, kTuning) == widest;
   ColumnsPlan plan = detail::plan_columns(problem, gpu, kTuning, is_wide ? widest : 1);
   plan.split = true;
   return plan;

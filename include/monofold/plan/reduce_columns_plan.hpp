@@ -15,16 +15,17 @@ struct ColumnsPlan {
 };
 
 // How many columns a thread can load with one instruction, and hold the states of.
-constexpr int widest_columns(int state_bytes, int element_size) {
+constexpr int widest_columns(const OperatorFacts& op, int element_size, const Tuning& tuning) {
   constexpr int kMaxStateBytes = 64;
-  return min(floor_pow2(kMaxStateBytes / state_bytes), kVectorBytes / element_size);
+  const int bytes = op.any_order ? kMaxStateBytes : tuning.column_ordered_state_bytes;
+  return min(floor_pow2(bytes / op.state_bytes), kVectorBytes / element_size);
 }
 
 // The same, as these arrays lie.
-inline int column_width(const Problem& problem) {
+inline int column_width(const Problem& problem, const Tuning& tuning) {
   const Layout& layout = problem.arrays.layout;
   int width = min(common_alignment(layout.kept.extents[0]),
-                  widest_columns(problem.op.state_bytes, problem.element_size(0)));
+                  widest_columns(problem.op, problem.element_size(0), tuning));
   for (int i = 0; i < problem.op.inputs; ++i) {
     const Operand& array = problem.arrays.operands[i];
     if (array.kept_strides[0] != problem.element_size(i)) return 1;

@@ -8,6 +8,8 @@
 namespace monofold::detail {
 
 inline constexpr int kMaxScanTileRun = 32;
+// Kernels that nvcc has compiled cannot have runs as long as the sequences. The shortest get this.
+inline constexpr int kPrecompiledShortRun = 4;
 
 constexpr int register_bytes(int element_size) { return max(element_size, 4); }
 
@@ -38,13 +40,15 @@ class ScanTilePlanner {
       take_whole_sequences(kWarpSize);
     } else if (!try_waiting_in_stages()) {
       choose_run();
-      take_strips(min(kWarpSize, floor_pow2(most_states() / (floor_log2(sharers()) + 1))),
-                  tuning_.scan_tile_threads);
+      take_strips(strip_in_registers(), tuning_.scan_tile_threads);
     }
     share_out();
     ScanStagePlanner(problem_, gpu_, plan_).lay_out();
-    if (problem_.op.precompiled) stage_all_or_none();
-    return plan_;
+    if (!problem_.op.precompiled) return plan_;
+    stage_all_or_none();
+    if (!tries_short_run_ || (plan_.staged != 0 && plan_.scanner == Scanner::block)) return plan_;
+    tries_short_run_ = false;
+    return plan();
   }
 
  private:
@@ -76,7 +80,10 @@ class ScanTilePlanner {
       plan_.accesses[i] = problem_.constant[i] ? Access::constant : Access::strided;
     }
     plan_.run = run_for(tuning_.scan_tile_run_bytes);
-    if (problem_.op.precompiled) return;
+    if (problem_.op.precompiled) {
+      if (tries_short_run_) plan_.run = min(plan_.run, kPrecompiledShortRun);
+      return;
+    }
     is_small_ = kept_.count * length_ <
                 int64_t{gpu_.multiprocessors} * tuning_.scan_tile_threads * plan_.run;
     if (is_small_) {
@@ -89,10 +96,9 @@ class ScanTilePlanner {
     }
   }
 
-  // An operator that nvcc has compiled has only these two kinds of kernel.
+  // An operator that nvcc has compiled has no kernels that stage only some operands.
   void stage_all_or_none() {
-    const bool all = plan_.staged == (1 << problem_.operand_count()) - 1 &&
-                     plan_.scanner == Scanner::block && !plan_.nested;
+    const bool all = plan_.staged == (1 << problem_.operand_count()) - 1 && !plan_.nested;
     plan_.staged = all ? plan_.staged : 0;
     plan_.staging = all ? Staging::swizzled : Staging::span;
     plan_.nested = !all;
@@ -124,6 +130,14 @@ class ScanTilePlanner {
     const int unit_threads = unit * tiling_.down;
     const int units = (tuning_.scan_tile_threads + unit_threads / 3) / unit_threads;
     across_ = unit * clamp(units, 1, most_threads() / unit_threads);
+  }
+
+  int strip_in_registers() const {
+    const int affordable = floor_pow2(most_states() / (floor_log2(sharers()) + 1));
+    // Precompiled kernels take narrow columns this way too, however long they are.
+    const int64_t wanted =
+        problem_.op.precompiled ? min<int64_t>(kept_.count, kWarpSize) : kWarpSize;
+    return min(affordable, static_cast<int>(wanted));
   }
 
   // Strips of at least so many columns, if scratch memory allows.
@@ -230,6 +244,7 @@ class ScanTilePlanner {
   ScanTilesPlan plan_;
   ScanTilesTiling& tiling_ = plan_.tiling;
   bool is_small_ = false;
+  bool tries_short_run_ = length_ <= 3 * kPrecompiledShortRun;
   int across_ = 0;
 };
 
