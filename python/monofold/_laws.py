@@ -85,7 +85,8 @@ def _differ(results: Array, sides: list[int], tolerance: float | None, exact: bo
     with np.errstate(all="ignore"):
         sizes = np.abs(results[:, [0, 1, 2, *sides]])
         scale = np.where(np.isfinite(sizes), sizes, 0).max(axis=1)
-        return differ & ~(np.abs(left - right) <= tolerance * scale)
+        differ &= ~(np.abs(left - right) <= tolerance * scale)
+    return differ
 
 
 def _show(values: list[Any]) -> str:

@@ -16,7 +16,12 @@ from monofold._source import Description, Source, Types
 
 MOST_PARAMETERS = 16
 # What a parameter of each kind of type takes.
-NUMBERS = {"b": (bool, np.bool_), "i": numbers.Integral, "u": numbers.Integral, "f": numbers.Real}
+NUMBERS: dict[str, type | tuple[type, ...]] = {
+    "b": (bool, np.bool_),
+    "i": numbers.Integral,
+    "u": numbers.Integral,
+    "f": numbers.Real,
+}
 
 _MODULE = """#include <math.h>
 #include <monofold/cpu/module.hpp>

@@ -25,13 +25,11 @@ inline constexpr OperatorFacts kFactsOf = {sizeof(typename Op::State), AnyOrder<
                                            kFieldCount<typename Op::Output>};
 
 // The place of T among the ElementTypes, which is its DType; or -1.
-template <class T, class Types = ElementTypes>
-inline constexpr int kTypeNumber = -1;
-template <class T, class... Types>
-inline constexpr int kTypeNumber<T, Tuple<Types...>> = [] {
-  int number = 0;
-  return ((++number, kSame<T, Types>) || ...) ? number - 1 : -1;
-}();
+template <class T, int From = kFieldCount<ElementTypes> - 1>
+inline constexpr int kTypeNumber =
+    kSame<T, Field<From, ElementTypes>> ? From : kTypeNumber<T, From - 1>;
+template <class T>
+inline constexpr int kTypeNumber<T, -1> = -1;
 
 template <class T>
 inline constexpr bool kHoldsElements = kTypeNumber<T> >= 0;
