@@ -4,6 +4,7 @@
 #include <monofold/device.hpp>
 
 #include <cstring>
+#include <vector>
 
 namespace monofold::detail::cpu {
 namespace {

@@ -48,6 +48,14 @@ def test_a_count_of_bools_has_64_bits(backend):
 
 
 @marks.sweep
+def test_a_state_may_be_a_bool(backend):
+    parity = mf.Operator("a != b", "lowest<bool>()")
+    x = inputs.values((300, 40), "bool")
+    scanned = backend.get(mf.scan(parity, backend.put(x), 0, include_initial=True))
+    assert_same_bits(scanned, np.pad(x.cumsum(axis=0), [(1, 0), (0, 0)]) % 2 == 1)
+
+
+@marks.sweep
 def test_the_functions_are_the_librarys_own(backend):
     x = inputs.values((4, 1001), "float64")
     x[0], x[1, 500], x[2, ::2] = np.tile(np.float32([0, -0.0]), 501)[:-1], np.nan, np.inf

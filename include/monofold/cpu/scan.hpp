@@ -4,7 +4,7 @@
 #include <monofold/cpu/reduce.hpp>
 
 #include <algorithm>
-#include <vector>
+#include <memory>
 
 namespace monofold::detail::cpu {
 
@@ -122,8 +122,11 @@ class ScanLoopsOf {
     const int64_t length = problem.length();
     // A line for each height of subtree, and one each for the results of this row and the last.
     const int heights = floor_log2(length) + 1;
-    std::vector<State> lines(static_cast<std::size_t>((heights + 2) * count), op.identity());
-    const auto line = [&](int number) { return lines.data() + number * count; };
+    // Not a vector, which would pack a state that is a bool.
+    const auto size = static_cast<std::size_t>((heights + 2) * count);
+    const std::unique_ptr<State[]> lines(new State[size]);
+    std::fill_n(lines.get(), size, op.identity());
+    const auto line = [&](int number) { return lines.get() + number * count; };
     State* states = line(heights);
     State* previous = line(heights + 1);
     const auto take_in_line = [&](const State* __restrict siblings) {
