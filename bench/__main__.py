@@ -68,7 +68,10 @@ def chosen_cases(arguments: argparse.Namespace) -> list[Case]:
         *sweep_cases("scan-sweep", arguments.scan_sweep, arguments.seed),
         *sweep_cases("sweep", arguments.sweep, arguments.seed, arguments.sweep_peers),
     ]
-    return [c for c in cases if c.group in arguments.groups and arguments.cases.search(c.name)]
+    cases = [c for c in cases if c.group in arguments.groups and arguments.cases.search(c.name)]
+    if absent := [c for c in cases if c.matrix_file and not c.matrix_file.is_file()]:
+        print(f"{len(absent)} cases need real matrices: set MONOFOLD_TEST_DATA", file=sys.stderr)
+    return [case for case in cases if case not in absent]
 
 
 def save(results: Results, folder: Path) -> None:
@@ -99,7 +102,7 @@ def run(cases: list[Case], arguments: argparse.Namespace, results: Results) -> N
     def on_row(row: Row) -> None:
         results["rows"].append(row)
         times = [f"{name} {text}" for name in TITLES if (text := tables.time_text(row, name))]
-        share = "" if row["group"] == "small" else tables.percent(roof_share(row))
+        share = "" if row["group"].startswith("small") else tables.percent(roof_share(row))
         progress(f"{row['name']}: {', '.join(times)}  {share}")
 
     timed = [case for case in cases if not case.is_first_call]

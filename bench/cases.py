@@ -2,9 +2,11 @@
 
 import itertools
 import math
+import os
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Literal
 
 # "stream": back to back, into outputs that exist. "call": the same, but monofold allocates its
@@ -17,6 +19,11 @@ CONFIDENCE = "argmax_margin+logsumexp"  # two operators in one pass
 OWN = "own_"  # before the name of a built-in operator that is written again as a user would
 CUBS = ("cub", "cub_latest", "cub_run_to_run")
 SHORT_TYPE_NAMES = {"float32": "f32", "float64": "f64", "bfloat16": "bf16", "float16": "f16"}
+GENERATED_MATRICES = ("5pt 4096^2", "27pt 160^3", "rmat 22", "uniform 16/row", "band 256/row")
+REAL_MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "rajat01", "wiki-Vote")
+REPEATED = " repeated"  # along the diagonal
+ONE_LONG_ROW = "10^8 among 10^6 ones"
+SEGMENT_SUMS = ("segment_sum", "segment_cumsum")
 SWEEP_OPERATORS = {"sweep": ("sum", "argmax", "argmax_margin"), "scan-sweep": ("cumsum",)}
 SWEEP_ITEM_BYTES = {"float32": 4, "float64": 8, "bfloat16": 2}
 SWEEP_LEAST_BYTES = 256 << 20
@@ -31,10 +38,17 @@ class Case:
     dtype: str = "float32"
     mode: Mode = "stream"
     options: tuple[tuple[str, Any], ...] = ()  # further keyword arguments
-    matrix: str = ""  # a key of matrices.MATRICES, in place of a shape
+    matrix: str = ""  # a name that matrices.py knows
     view: str = ""  # a key of data.VIEWS, which is taken of an array of the shape
     ascending: bool = False  # in place of random values
     peers: tuple[str, ...] | None = None  # None: all that have the operator
+
+    @property
+    def matrix_file(self) -> Path | None:
+        """Of a real matrix, in the folder that MONOFOLD_TEST_DATA names."""
+        name = self.matrix.removesuffix(REPEATED)
+        folder = Path(os.environ.get("MONOFOLD_TEST_DATA", ""), "matrices")
+        return folder / f"{name}.mtx.gz" if name in REAL_MATRICES else None
 
     @property
     def is_first_call(self) -> bool:
@@ -42,7 +56,8 @@ class Case:
 
     @property
     def name(self) -> str:
-        words = [self.operator, self.matrix or "x".join(map(str, self.shape)) + self.view]
+        extents = [self.matrix] * bool(self.matrix) + [*map(str, self.shape)]
+        words = [self.operator, (" x " if self.matrix else "x").join(extents) + self.view]
         if self.axis is not None:
             words.append(f"axis {self.axis}")
         words.append(SHORT_TYPE_NAMES.get(self.dtype, self.dtype))
@@ -152,8 +167,33 @@ def small_cases() -> Iterator[Case]:
 
 
 def sparse_cases() -> Iterator[Case]:
-    for matrix in ["5pt 4096^2", "27pt 160^3", "rmat 22", "uniform 16/row", "band 256/row"]:
-        yield Case("sparse", "spmv", matrix=matrix, peers=("cusparse",))
+    peers = ("cusparse",)
+    for dtype in ["float32", "float64"]:
+        for matrix in [*GENERATED_MATRICES, *(name + REPEATED for name in REAL_MATRICES)]:
+            yield Case("sparse", "spmv", dtype=dtype, matrix=matrix, peers=peers)
+        for matrix in REAL_MATRICES:
+            yield Case(
+                "small-sparse", "spmv", dtype=dtype, mode="graph", matrix=matrix, peers=peers
+            )
+
+
+def segment_cases() -> Iterator[Case]:
+    """Segments are a matrix's rows. A shape is that of each element."""
+    peers = ("pytorch", "cub")
+    for operator, dtype in itertools.product(SEGMENT_SUMS, ["float32", "float64"]):
+        for matrix in GENERATED_MATRICES:
+            yield Case("segments", operator, dtype=dtype, matrix=matrix, peers=peers)
+    for operator in SEGMENT_SUMS:
+        yield Case("segments", operator, matrix=ONE_LONG_ROW, peers=peers)
+    for operator, width in itertools.product([*SEGMENT_SUMS, "scatter_add"], [3, 64]):
+        yield Case(
+            "segments",
+            operator,
+            (width,),
+            matrix="rmat 18" if width > 8 else "rmat 20",
+            peers=peers,
+        )
+    yield Case("segments", "segment_softmax", matrix="rmat 22", peers=peers)
 
 
 def first_call_cases() -> Iterator[Case]:
@@ -201,6 +241,6 @@ def sweep_cases(
 
 
 def fixed_cases() -> list[Case]:
-    large = [*large_reductions(), *large_selections(), *large_scans()]
-    large += operator_cases()
-    return [*small_cases(), *large, *layout_cases(), *sparse_cases(), *first_call_cases()]
+    large = [*large_reductions(), *large_selections(), *large_scans(), *operator_cases()]
+    ragged = [*sparse_cases(), *segment_cases()]
+    return [*small_cases(), *large, *layout_cases(), *ragged, *first_call_cases()]

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from bench.cases import Case
-from bench.matrices import csr_structure
+from bench.matrices import csr_structure, row_offsets
 
 Tensors = tuple[Tensor, ...]
 MakeInputs = Callable[[Case, torch.Generator], Tensors]
@@ -66,8 +66,20 @@ def decays_and_inputs(case: Case, generator: torch.Generator) -> Tensors:
 
 
 def matrix_and_vector(case: Case, generator: torch.Generator) -> Tensors:
-    """data, indices and indptr of a square matrix, and x."""
-    indices, indptr = csr_structure(case.matrix, generator)
+    """data, indices, indptr and x."""
+    indices, indptr, columns = csr_structure(case, generator)
     data = _empty(case, (len(indices),), generator).normal_(generator=generator)
-    x = _empty(case, (len(indptr) - 1,), generator).normal_(generator=generator)
-    return data, indices, indptr, x
+    return data, indices, indptr, _empty(case, (columns,), generator).normal_(generator=generator)
+
+
+def values_and_offsets(case: Case, generator: torch.Generator) -> Tensors:
+    offsets = row_offsets(case, generator)
+    shape = (int(offsets[-1]), *case.shape)
+    return _empty(case, shape, generator).normal_(generator=generator), offsets
+
+
+def values_and_ids(case: Case, generator: torch.Generator) -> Tensors:
+    """The same segments, with their elements shuffled."""
+    values, offsets = values_and_offsets(case, generator)
+    ids = torch.repeat_interleave(offsets.diff())
+    return values, ids[torch.randperm(len(ids), generator=generator, device=generator.device)]

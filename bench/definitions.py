@@ -88,12 +88,18 @@ def linear_recurrence(a: Tensor, b: Tensor, axis: int) -> Tensors:
     return (states.movedim(0, axis).to(b.dtype),)
 
 
-def tree_segment_sum(values: Tensor, offsets: Tensor) -> Tensor:
+def _ranks(offsets: Tensor) -> Tensor:
+    """Each element's place in its segment."""
+    starts = offsets[:-1].long().repeat_interleave(offsets.diff())
+    return torch.arange(len(starts), device=offsets.device) - starts
+
+
+def tree_segment_sum(values: Tensor, offsets: Tensor, axis: None = None) -> Tensors:
     """Each segment's tree sum, counted from the segment's own first element."""
     starts, lengths = offsets[:-1].long(), offsets.diff().long()
-    totals = torch.cat([values, values.new_zeros(1)])
+    totals = torch.cat([values, torch.zeros_like(values[:1])])
     nodes = torch.arange(len(values), device=values.device)
-    ranks = nodes - starts.repeat_interleave(lengths)
+    ranks = _ranks(offsets)
     remaining = lengths.repeat_interleave(lengths) - ranks
     width = 1
     while len(nodes):
@@ -101,8 +107,28 @@ def tree_segment_sum(values: Tensor, offsets: Tensor) -> Tensor:
         nodes, ranks, remaining = (array[has_right_sibling] for array in (nodes, ranks, remaining))
         totals[nodes] += totals[nodes + width]
         width *= 2
-    return torch.where(lengths > 0, totals[starts], 0)
+    return (totals[torch.where(lengths > 0, starts, len(values))],)
+
+
+def tree_segment_cumsum(values: Tensor, offsets: Tensor, axis: None = None) -> Tensors:
+    sums, ranks = values.clone(), _ranks(offsets)
+    for height in range(int(ranks.max()).bit_length()):
+        right = (ranks >> height & 1).nonzero()[:, 0]
+        sums[right] += sums[right - ranks[right] % (1 << height) - 1]
+    return (sums,)
+
+
+def scatter_add(values: Tensor, ids: Tensor, axis: None = None) -> Tensors:
+    ordered, order = ids.sort(stable=True)
+    segments = torch.arange(int(ordered[-1]) + 2, device=ids.device)
+    return tree_segment_sum(values[order], torch.searchsorted(ordered, segments))
+
+
+def segment_softmax(values: Tensor, offsets: Tensor, axis: None = None) -> Tensors:
+    weights = values.double().exp()
+    (totals,) = tree_segment_sum(weights, offsets)
+    return ((weights / totals.repeat_interleave(offsets.diff(), dim=0)).to(values.dtype),)
 
 
 def spmv(data: Tensor, indices: Tensor, indptr: Tensor, x: Tensor, axis: None = None) -> Tensors:
-    return (tree_segment_sum(data * x[indices], indptr),)
+    return tree_segment_sum(data * x[indices], indptr)

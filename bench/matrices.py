@@ -1,10 +1,17 @@
-"""Square sparse matrices, generated on the GPU, with sorted rows and no repeated entries."""
+"""Sparse matrices on the GPU, generated or real, with sorted rows and no repeated entries."""
 
+import functools
 import itertools
 from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
+
+from bench.cases import ONE_LONG_ROW, REPEATED, Case
+
+REPEATED_BYTES = 256_000_000
 
 # A pattern is a matrix's order, and the rows and columns of its entries in any sequence.
 Pattern = tuple[int, Tensor, Tensor]
@@ -47,15 +54,58 @@ MATRICES: dict[str, Callable[[torch.Generator], Pattern]] = {
     "5pt 256^2": lambda generator: stencil(256, 2, corners=False, generator=generator),
     "5pt 4096^2": lambda generator: stencil(4096, 2, corners=False, generator=generator),
     "27pt 160^3": lambda generator: stencil(160, 3, corners=True, generator=generator),
+    "rmat 18": lambda generator: rmat(18, 16, generator),
+    "rmat 20": lambda generator: rmat(20, 16, generator),
     "rmat 22": lambda generator: rmat(22, 16, generator),
     "uniform 16/row": lambda generator: band(1 << 22, 16, 1 << 22, generator),
     "band 256/row": lambda generator: band(1 << 18, 256, 4096, generator),
 }
 
 
-def csr_structure(name: str, generator: torch.Generator) -> tuple[Tensor, Tensor]:
-    """The column indices and row offsets of a named matrix, in 32 bits."""
-    order, rows, columns = MATRICES[name](generator)
+class Structure(NamedTuple):
+    """Indices and offsets have 32 bits."""
+
+    indices: Tensor
+    indptr: Tensor
+    columns: int
+
+
+@functools.cache
+def _read(path: Path, device: torch.device) -> Structure:
+    import scipy.io
+
+    matrix = scipy.io.mmread(path, spmatrix=False).tocsr()
+    indices, indptr = (
+        torch.from_numpy(a).int().to(device) for a in (matrix.indices, matrix.indptr)
+    )
+    return Structure(indices, indptr, matrix.shape[1])
+
+
+def _along_diagonal(block: Structure, value_bytes: int) -> Structure:
+    indices, indptr, columns = block
+    count = REPEATED_BYTES // (indices.nbytes + indptr.nbytes + len(indices) * value_bytes) + 1
+    copies = torch.arange(count, dtype=torch.int32, device=indices.device)[:, None]
+    ends = (indptr[1:] + copies * len(indices)).flatten()
+    return Structure(
+        (indices + copies * columns).flatten(), torch.cat([indptr[:1], ends]), count * columns
+    )
+
+
+def csr_structure(case: Case, generator: torch.Generator) -> Structure:
+    if case.matrix_file:
+        block = _read(case.matrix_file, generator.device)
+        value_bytes = getattr(torch, case.dtype).itemsize
+        return _along_diagonal(block, value_bytes) if case.matrix.endswith(REPEATED) else block
+    order, rows, columns = MATRICES[case.matrix](generator)
     positions = torch.unique(rows * order + columns)
     row_starts = torch.arange(order + 1, device=positions.device) * order
-    return (positions % order).int(), torch.searchsorted(positions, row_starts).int()
+    indptr = torch.searchsorted(positions, row_starts).int()
+    return Structure((positions % order).int(), indptr, order)
+
+
+def row_offsets(case: Case, generator: torch.Generator) -> Tensor:
+    if case.matrix != ONE_LONG_ROW:
+        return csr_structure(case, generator).indptr
+    offsets = torch.arange(10**6 + 2, dtype=torch.int32, device=generator.device)
+    offsets[len(offsets) // 2 :] += 10**8 - 1
+    return offsets

@@ -9,7 +9,7 @@ import torch
 
 from bench import contenders, timing
 from bench.cases import Case
-from bench.contenders.monofold import scratch_bytes
+from bench.contenders.monofold import plan_bytes, scratch_bytes
 from bench.operators import OPERATORS, Problem
 from bench.results import Cell, Row, error_text, new_row
 from bench.timing import Call
@@ -84,6 +84,9 @@ def measure(
                     row["cells"].append(_timed_cell(entry, calls[entry], batches))
                     if entry[0] == contenders.OURS and case.mode == "stream":
                         row["scratch"] = scratch_bytes(calls[entry])
+                    if entry[0] == contenders.OURS and case.operator == "spmv":
+                        matrix_bytes = row["input_bytes"] - problem.inputs[-1].nbytes
+                        row["plan_share"] = plan_bytes(case, problem.inputs) / matrix_bytes
 
     row["cells"] += [Cell(contender=n, form=form, error=text) for (n, form), text in errors.items()]
     return row
@@ -99,6 +102,6 @@ def _timed_cell(entry: Entry, call: Call, batches: list[float]) -> Cell:
         contender=entry[0], form=entry[1], median=statistics.median(batches), batches=batches
     )
     if call.prepare_again:
-        seconds = [timing.batch_seconds(Call(call.prepare_again), 1) for _ in range(3)]
+        seconds = [timing.batch_seconds(Call(call.prepare_again), 1) for _ in range(5)]
         cell["preparation"] = 1e6 * statistics.median(seconds)
     return cell

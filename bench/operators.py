@@ -46,6 +46,12 @@ OPERATORS = {
         data.decays_and_inputs, definitions.linear_recurrence, "copy", exact=False
     ),
     "spmv": Operator(data.matrix_and_vector, definitions.spmv),
+    "segment_sum": Operator(data.values_and_offsets, definitions.tree_segment_sum),
+    "segment_cumsum": Operator(data.values_and_offsets, definitions.tree_segment_cumsum, "copy"),
+    "segment_softmax": Operator(
+        data.values_and_offsets, definitions.segment_softmax, "copy", exact=False
+    ),
+    "scatter_add": Operator(data.values_and_ids, definitions.scatter_add),
 }
 
 

@@ -28,6 +28,7 @@ class Row(TypedDict):
     input_bytes: NotRequired[int]
     bytes: NotRequired[int]  # that must be moved
     scratch: NotRequired[int]  # monofold's, in bytes
+    plan_share: NotRequired[float]  # of a matrix's memory, which monofold's plan takes again
     floor: NotRequired[float]  # microseconds
 
 
@@ -95,6 +96,11 @@ def speedup(row: Row, peer: str | None = None) -> float | None:
     ours = time_of(row, OURS)
     times = [time for name in ([peer] if peer else PEERS) if (time := time_of(row, name))]
     return min(times) / ours if ours and times else None
+
+
+def preparation_in_calls(row: Row) -> float | None:
+    ours = [c for c in row["cells"] if c["contender"] == OURS and "preparation" in c]
+    return ours[0]["preparation"] / ours[0]["median"] if ours else None
 
 
 def geometric_mean(values: list[float | None]) -> float | None:

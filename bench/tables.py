@@ -7,12 +7,12 @@ from functools import partial
 from bench import targets
 from bench.contenders import OURS, TITLES
 from bench.results import (
-    Cell,
     Machine,
     Results,
     Row,
     geometric_mean,
     is_skipped,
+    preparation_in_calls,
     roof_share,
     speedup,
     time_of,
@@ -112,25 +112,36 @@ def _small(rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def _preparation_column(title: str, contender: str, form: str) -> Column:
-    def describe(cell: Cell) -> str:
-        return f"{number(cell['preparation'])} ({cell['preparation'] / cell['median']:.1f})"
+def _preparation_text(row: Row) -> str:
+    calls = preparation_in_calls(row)
+    return "" if calls is None else f"{number(calls * (time_of(row, OURS) or 0))} ({calls:.1f})"
 
-    return title, lambda row: "".join(
-        describe(cell)
-        for cell in row["cells"]
-        if (cell["contender"], cell["form"]) == (contender, form) and "preparation" in cell
-    )
+
+PLANNING: Column = ("Planning (in calls)", _preparation_text)
+PLAN_SHARE: Column = ("Plan / matrix", lambda row: percent(row.get("plan_share")))
 
 
 def _sparse(rows: Sequence[Row]) -> list[str]:
-    entries = _entries(rows)
+    times = [_time_column(*entry) for entry in _entries(rows)]
     return [
         "## Sparse matrices",
-        _table_of(rows, [FLOOR, *(_time_column(*entry) for entry in entries), SHARE, SPEEDUP]),
-        _summary({"All": rows}),
-        "Preparing the matrix, in microseconds (and in products):",
-        _table_of(rows, [_preparation_column(*entry) for entry in entries]),
+        "A repeated matrix is a real one, copied along the diagonal until it passes 256 MB.\n"
+        "The floor counts 32-bit indices and offsets, which monofold's plan halves where it can.",
+        _table_of(rows, [FLOOR, *times, SHARE, SPEEDUP, PLANNING, PLAN_SHARE]),
+    ]
+
+
+def _small_sparse(rows: Sequence[Row]) -> list[str]:
+    times = [_time_column(*entry) for entry in _entries(rows)]
+    return ["## Real matrices in a graph", _table_of(rows, [*times, SPEEDUP, PLANNING, PLAN_SHARE])]
+
+
+def _segments(rows: Sequence[Row]) -> list[str]:
+    return [
+        "## Segments",
+        "The segments are a matrix's rows, of vectors if a width follows.\n"
+        "`scatter_add` has their elements in a random order.",
+        _table_of(rows, [FLOOR, *BEST_FORMS, SHARE, SPEEDUP, PLANNING]),
     ]
 
 
@@ -191,6 +202,8 @@ SECTIONS: dict[str, Callable[[Sequence[Row]], list[str]]] = {
     "layouts": _layouts,
     "small": _small,
     "sparse": _sparse,
+    "small-sparse": _small_sparse,
+    "segments": _segments,
     "operators": _operators,
     "sweep": partial(_sweep, "reductions"),
     "scan-sweep": partial(_sweep, "scans"),

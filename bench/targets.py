@@ -5,11 +5,16 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from bench.cases import OWN, Case, fixed_cases
+from bench.cases import GENERATED_MATRICES, OWN, Case, fixed_cases
 from bench.contenders import OURS, TITLES
-from bench.results import Row, geometric_mean, roof_share, speedup, time_of
+from bench.results import Row, geometric_mean, preparation_in_calls, roof_share, speedup, time_of
 
-RELATIONS = {"at least": operator.ge, "over": operator.gt, "under": operator.lt}
+RELATIONS = {
+    "at least": operator.ge,
+    "over": operator.gt,
+    "under": operator.lt,
+    "at most": operator.le,
+}
 FREE_SCRATCH_BYTES = 1 << 20
 SCANS = ("cumsum", "logcumsumexp", "linear_recurrence")
 
@@ -118,6 +123,17 @@ def _fixed_targets() -> Iterator[tuple[str, list[Case], list[Goal]]]:
     yield "`linear_recurrence`", _cases("large", "linear_recurrence"), [roof(0.7)]
     yield "`logcumsumexp`", _cases("large", "logcumsumexp"), [AHEAD]
 
+    ahead = versus("cusparse", "at least", 1.2, in_mean=True)
+    planning = [
+        Goal("Planning / product", preparation_in_calls, "at most", 20, ".1f"),
+        Goal("Plan's memory / matrix", lambda row: row.get("plan_share"), "at most", 0.5, ".1%"),
+    ]
+    yield "Large `spmv`", _cases("sparse"), [ahead, versus("cusparse", "at least", 0.97), *planning]
+    yield "`spmv` of real matrices in a graph", _cases("small-sparse"), [ahead, *planning]
+    for name, bound in [("segment_sum", 0.8), ("segment_cumsum", 0.65)]:
+        five = _cases("segments", name, where=lambda case: case.matrix in GENERATED_MATRICES)
+        yield f"Segmented `{name.removeprefix('segment_')}`", five, [roof(bound)]
+
     for name, title in [("vector_norm", "sum of squares"), ("argmax_margin", "argmax and margin")]:
         own = _cases("operators", OWN + name, where=lambda case: not case.is_first_call)
         goals = [versus("builtin", "at least", 1 / 1.05), versus("cupy", "over", 1)]
@@ -126,7 +142,6 @@ def _fixed_targets() -> Iterator[tuple[str, list[Case], list[Goal]]]:
         own = [case for case in _cases("operators") if case.mode.endswith(device)]
         yield f"First call of a user's operator, {device}", own, [first_call("cold", bound)]
 
-    yield "`spmv`", _cases("sparse"), [not_slower("cusparse", in_mean=True)]
     goals = [first_call("cold", 1000), first_call("from disk", 20)]
     yield "First call of a kernel", _cases("first-call"), goals
 
@@ -147,7 +162,9 @@ def _verdict(title: str, rows: Sequence[Row], needed: int, goal: Goal) -> Verdic
         measured = f"{mean:{goal.style}} over {len(figures)}"
         met = "yes" if holds(mean) else "**no**"
     else:
-        worst = (max if goal.relation == "under" else min)(figures, key=lambda name: figures[name])
+        worst = (max if goal.relation in ("under", "at most") else min)(
+            figures, key=lambda name: figures[name]
+        )
         measured = f"{figures[worst]:{goal.style}}" + f" at worst ({worst})" * (len(figures) > 1)
         misses = sum(not holds(figure) for figure in figures.values())
         met = f"**no**: {misses} of {len(figures)} miss" if misses else "yes"

@@ -36,7 +36,7 @@ def warm_up(cases: Sequence[Case], peers: Collection[str], seconds: float) -> No
             builders.submit(build, library)
         workers = []
         for name, share in CORE_SHARES.items():
-            work = [c for c in cases if name in contenders.entered(c, peers) and not c.matrix]
+            work = [c for c in cases if name in contenders.entered(c, peers) and _is_cheap(c)]
             count = min(max(1, round(share * cores)), len(work))
             for first in range(count):
                 workers.append(stack.enter_context(Child(_run_once, name, work[first::count])))
@@ -49,6 +49,11 @@ def warm_up(cases: Sequence[Case], peers: Collection[str], seconds: float) -> No
     # torch.compile choose again, among kernels that are compiled already, on a quiet one.
     for choice in INDUCTOR_CACHE.rglob("*.best_config"):
         choice.unlink()
+
+
+def _is_cheap(case: Case) -> bool:
+    """Generating a large matrix takes longer than compiling for it."""
+    return not case.matrix or case.mode == "graph"
 
 
 def _run_once(connection: Connection, name: str, cases: Sequence[Case]) -> None:

@@ -15,6 +15,7 @@ namespace monofold::detail {
 namespace cpu {
 struct ReduceLoops;
 struct ScanLoops;
+struct SegmentLoops;
 }  // namespace cpu
 
 // A built-in operator on elements of one type. All zeros if it does not take the type.
@@ -23,6 +24,7 @@ struct TypedBuiltin {
   std::array<DType, kMaxOutputs> results;
   const cpu::ReduceLoops* cpu_reduce;
   const cpu::ScanLoops* cpu_scan;
+  const cpu::SegmentLoops* cpu_segments;
 };
 
 struct UserOperator;

@@ -18,6 +18,8 @@ struct ScanInputs {
   const char* name = nullptr;
 };
 
+void check_options(const ScanOptions& options);
+
 // The outputs' shape, for inputs that broadcast to this one.
 Dims scanned_shape(Dims shape, int64_t axis, const ScanOptions& options);
 

@@ -3,6 +3,7 @@
 
 #include <monofold/cpu/reduce.hpp>
 #include <monofold/cpu/scan.hpp>
+#include <monofold/cpu/segments.hpp>
 
 #include "builtins.hpp"
 
@@ -14,8 +15,11 @@ constexpr TypedBuiltin describe_typed() {
   using Result = typename Named::template Result<T>;
   static_assert(kFactsOf<Fold>.inputs == std::ssize(Named::kInputNames) &&
                 kFactsOf<Fold>.outputs == std::ssize(Named::kOutputNames));
-  TypedBuiltin typed{
-      kFactsOf<Fold>, {}, &cpu::LoopsOf<Fold>::kLoops, &cpu::ScanLoopsOf<Fold>::kLoops};
+  TypedBuiltin typed{kFactsOf<Fold>,
+                     {},
+                     &cpu::LoopsOf<Fold>::kLoops,
+                     &cpu::ScanLoopsOf<Fold>::kLoops,
+                     &cpu::SegmentLoopsOf<Fold>::kLoops};
   for_each_index<kFieldCount<Result>>(
       [&]<int I>(Index<I>) { typed.results[I] = dtype_of<Field<I, Result>>; });
   return typed;

@@ -125,6 +125,10 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
   order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
   kept_axes.merge_into(problem, problem.arrays.layout.kept, &Operand::kept_strides);
   folded_axes.merge_into(problem, problem.arrays.layout.folded, &Operand::folded_strides);
+  // Merging drops an axis that is short in the inputs.
+  for (int i = 0; family == Family::segments && i < problem.operand_count(); ++i) {
+    problem.arrays.operands[i].folded_strides[0] = view(i).byte_strides()[0];
+  }
   return problem;
 }
 

@@ -27,11 +27,15 @@ int64_t only_axis(const Dims& shape) {
       join("a scan needs its axis unless the input is a vector, but that has shape ", shape));
 }
 
-Dims scanned_shape(Dims shape, int64_t axis, const ScanOptions& options) {
+void check_options(const ScanOptions& options) {
   if (options.exclusive && options.include_initial) {
     throw ValueError(
         "exclusive and include_initial both put the empty result first: give only one");
   }
+}
+
+Dims scanned_shape(Dims shape, int64_t axis, const ScanOptions& options) {
+  check_options(options);
   shape[check_axis(axis, shape.size())] += options.include_initial ? 1 : 0;
   return shape;
 }

@@ -10,9 +10,8 @@
 
 namespace monofold {
 namespace detail {
-namespace {
 
-void check_types(const InputView& x, const OutputView& out) {
+void check_softmax_types(const InputView& x, const OutputView& out) {
   if (is_complex(x.dtype())) {
     throw TypeError(join("x has dtype ", x.dtype(), ", which softmax does not take"));
   }
@@ -22,11 +21,13 @@ void check_types(const InputView& x, const OutputView& out) {
   }
 }
 
+namespace {
+
 void normalize(const Device& device, SoftmaxForm form, const InputView& x, const Axes& axes,
                const OutputView& out) {
   const Target target(device);
   const AxisSet folded = check_axes(axes, x.rank());
-  check_types(x, out);
+  check_softmax_types(x, out);
   check_shape("out", out, x.shape());
   check_distinct_elements("out", out);
   if (!is_in_place(out, x)) check_disjoint("out", out, "x", x);

@@ -2,10 +2,13 @@
 #pragma once
 
 #include <monofold/plan/problem.hpp>
+#include <monofold/view.hpp>
 
 namespace monofold::detail {
 
 enum class SoftmaxForm { plain, log };
+
+void check_softmax_types(const InputView& x, const OutputView& out);
 
 // The reduction by Unfinished<LogSumExp> that leaves each sequence's state in an array.
 inline Problem problem_of_states(Problem problem, void* states) {

@@ -1,157 +1,166 @@
 #include <monofold/error.hpp>
-#include <monofold/sparse.hpp>
-
-#include <cstring>
 
 #include "checks.hpp"
-#include "cpu/sparse.hpp"
-#include "cuda/sparse.hpp"
 #include "message.hpp"
-#include "target.hpp"
+#include "sparse_matrix.hpp"
 
 namespace monofold {
 namespace detail {
 namespace {
 
-void check_csr_array(const Target& target, std::string_view name, const InputView& array) {
-  if (array.rank() != 1)
-    throw ValueError(join(name, " must be a vector, but has shape ", array.shape()));
+void check_contiguous(std::string_view name, const InputView& array) {
   if (array.size() > 1 && array.byte_strides()[0] != size_of(array.dtype())) {
     throw ValueError(join(name, " must be contiguous"));
   }
-  check_aligned(name, array);
-  target.check_reaches(name, array);
 }
 
-void check_index_type(std::string_view name, DType dtype) {
-  if (dtype != DType::int32 && dtype != DType::uint32 && dtype != DType::int64) {
-    throw TypeError(join(name, " has dtype ", dtype, ", but must have int32, uint32 or int64"));
+void check_data(const Target& target, const InputView& data) {
+  if (!is_float(data.dtype()) && !is_complex(data.dtype())) {
+    throw TypeError(
+        join("data has dtype ", data.dtype(), ", but must have a floating or complex type"));
+  }
+  check_vector(target, "data", data);
+}
+
+void check_entries(const Target& target, std::string_view name, const InputView& array,
+                   const InputView& data) {
+  check_positions(target, name, array);
+  if (array.size() != data.size()) {
+    throw ValueError(join(name, " has ", array.size(), " entries, but data has ", data.size()));
   }
 }
 
-Csr check_csr(const Target& target, const InputView& data, const InputView& indices,
-              const InputView& indptr, const Dims& shape) {
+// The checks that every form of matrix starts with.
+PatternOptions check_matrix(const Target& target, const InputView& data, const Dims& shape,
+                            const MatrixOptions& options) {
+  // On the CPU checking waits for nothing, so it is never left out.
+  const bool validates = options.validate || target.queue() == nullptr;
+  if (validates && target.queue() != nullptr) {
+    target.queue()->refuse_capture("building a CsrMatrix, which waits for its checks,");
+  }
   if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0) {
     throw ValueError(join("shape must be two non-negative extents, but is ", shape));
   }
-  if (data.dtype() != DType::float32 && data.dtype() != DType::float64) {
-    throw TypeError(join("data has dtype ", data.dtype(), ", but must have float32 or float64"));
+  check_data(target, data);
+  if (!validates && data.size() > 0 && (shape[0] == 0 || shape[1] == 0)) {
+    throw ValueError(
+        join("data has ", data.size(), " entries, but shape ", shape, " has room for none"));
   }
-  check_index_type("indices", indices.dtype());
-  check_index_type("indptr", indptr.dtype());
-  check_csr_array(target, "data", data);
-  check_csr_array(target, "indices", indices);
-  check_csr_array(target, "indptr", indptr);
-  if (indices.size() != data.size()) {
-    throw ValueError(join("indices has ", indices.size(), " entries, but data has ", data.size()));
-  }
-  if (indptr.size() - 1 != shape[0]) {
+  return {data.dtype(), validates};
+}
+
+// Compressed along `axis`: the pattern of the matrix itself, or for axis 1 of its transpose.
+std::shared_ptr<const SparsePattern> check_compressed(const Target& target, const InputView& data,
+                                                      const InputView& indices,
+                                                      const InputView& indptr, const Dims& shape,
+                                                      int axis, PatternOptions options) {
+  constexpr const char* kAxisNames[] = {"rows", "columns"};
+  check_entries(target, "indices", indices, data);
+  check_contiguous("indices", indices);
+  check_positions(target, "indptr", indptr);
+  if (indptr.size() - 1 != shape[axis]) {
     throw ValueError(join("indptr has ", indptr.size(),
-                          " entries, but must have one more than the ", shape[0], " rows of shape ",
-                          shape));
+                          " entries, but must have one more than the ", shape[axis], " ",
+                          kAxisNames[axis], " of shape ", shape));
   }
-  return {{shape[0], shape[1], data.size(), indptr.data(), indices.data(), data.data()},
-          data.dtype(),
-          indices.dtype(),
-          indptr.dtype()};
+  options.minor_axis = kAxisNames[1 - axis];
+  return std::make_shared<SparsePattern>(target, Held{indices}, Held{indptr}, shape[1 - axis],
+                                         options);
 }
 
-int64_t read_index(const Target& target, const InputView& array, int64_t position) {
-  const auto size = static_cast<std::size_t>(size_of(array.dtype()));
-  const char* address = array.lowest() + position * size_of(array.dtype());
-  int64_t bits = 0;
-  if (target.queue() != nullptr) {
-    target.queue()->copy_to_host(&bits, address, size);
-  } else {
-    std::memcpy(&bits, address, size);
-  }
-  return array.dtype() == DType::int32 ? static_cast<int32_t>(bits) : bits;
+Held gather_values(const Target& target, const Held& values, const Held& order) {
+  const auto storage = std::make_shared<Storage>(target);
+  order.admit(target, "data");
+  return {gather(target, *storage, values.array, order.array), storage};
 }
 
-void report(const Target& target, const CsrFindings& findings, const CsrArrays& matrix,
-            const InputView& indices, const InputView& indptr) {
-  if (findings.bad_offset != 0) {
-    const auto position = static_cast<int64_t>(~findings.bad_offset);
-    const int64_t offset = read_index(target, indptr, position);
-    const std::string fact = join("indptr[", position, "] is ", offset);
-    if (position == 0 && offset != 0) throw ValueError(join(fact, ", but must be 0"));
-    if (position == matrix.rows || offset > matrix.entries) {
-      throw ValueError(join(fact, ", but data has ", matrix.entries, " entries"));
-    }
-    throw ValueError(join(fact, ", which is less than the ",
-                          read_index(target, indptr, position - 1), " before it"));
-  }
-  if (findings.bad_index != 0) {
-    const auto position = static_cast<int64_t>(~findings.bad_index);
-    throw ValueError(join("indices[", position, "] is ", read_index(target, indices, position),
-                          ", but the matrix has ", matrix.columns, " columns"));
-  }
+// The caller's values, in the pattern's order.
+Held arrange(const Target& target, const SparsePattern& pattern, const InputView& data) {
+  if (pattern.orders.empty()) check_contiguous("data", data);
+  Held values{data};
+  for (const Held& order : pattern.orders) values = gather_values(target, values, order);
+  return values;
+}
+
+std::shared_ptr<const SparseMatrix> make_matrix(
+    const Target& target, const InputView& data,
+    const std::shared_ptr<const SparsePattern>& pattern,
+    const std::shared_ptr<const SparsePattern>& transposed = {}) {
+  return std::make_shared<SparseMatrix>(
+      SparseMatrix{pattern, arrange(target, *pattern, data), transposed});
 }
 
 }  // namespace
 }  // namespace detail
 
-struct CsrMatrix::Plan {
-  detail::Csr csr;
-  InputView data;
-  InputView indices;
-  InputView indptr;
-  const detail::gpu::Context* context;
-  std::unique_ptr<detail::gpu::PreparedCsr> on_gpu;
-};
-
 CsrMatrix::CsrMatrix(const Device& device, const InputView& data, const InputView& indices,
-                     const InputView& indptr, const Dims& shape) {
+                     const InputView& indptr, const Dims& shape, const MatrixOptions& options) {
   using namespace detail;
   const Target target(device);
-  const gpu::Queue* queue = target.queue();
-  if (queue != nullptr) queue->refuse_capture("building a CsrMatrix, which waits for its checks,");
-  Plan plan{
-      check_csr(target, data, indices, indptr, shape), data, indices, indptr, target.context(), {}};
-  if (queue != nullptr) plan.on_gpu = std::make_unique<gpu::PreparedCsr>(*queue, plan.csr);
-  report(target, plan.on_gpu ? plan.on_gpu->findings() : cpu::inspect(plan.csr), plan.csr.arrays,
-         indices, indptr);
-  plan_ = std::make_shared<const Plan>(std::move(plan));
+  const PatternOptions how = check_matrix(target, data, shape, options);
+  matrix_ =
+      make_matrix(target, data, check_compressed(target, data, indices, indptr, shape, 0, how));
 }
 
-int64_t CsrMatrix::rows() const { return plan_->csr.arrays.rows; }
-int64_t CsrMatrix::columns() const { return plan_->csr.arrays.columns; }
-int64_t CsrMatrix::nnz() const { return plan_->csr.arrays.entries; }
-DType CsrMatrix::dtype() const { return plan_->csr.value_type; }
-
-void spmv(const Device& device, const CsrMatrix& matrix, const InputView& x, const OutputView& out,
-          double alpha, double beta) {
+CsrMatrix CsrMatrix::from_csc(const Device& device, const InputView& data, const InputView& indices,
+                              const InputView& indptr, const Dims& shape,
+                              const MatrixOptions& options) {
   using namespace detail;
   const Target target(device);
-  const CsrMatrix::Plan& plan = *matrix.plan_;
-  if (target.context() != plan.context) {
-    throw ValueError(join("x is on ", Target::describe(target.context()), ", but the matrix is on ",
-                          Target::describe(plan.context)));
-  }
-  check_dtype("x", x, matrix.dtype());
-  check_shape("x", x, {matrix.columns()});
-  check_dtype("out", out, matrix.dtype());
-  check_shape("out", out, {matrix.rows()});
-  check_distinct_elements("out", out);
-  check_disjoint("out", out, "x", x);
-  check_disjoint("out", out, "the matrix's data", plan.data);
-  check_disjoint("out", out, "the matrix's indices", plan.indices);
-  check_disjoint("out", out, "the matrix's indptr", plan.indptr);
-  target.check_reaches("x", x);
-  target.check_reaches("out", out);
-  if (matrix.rows() == 0) return;
+  const PatternOptions how = check_matrix(target, data, shape, options);
+  const auto by_columns = check_compressed(target, data, indices, indptr, shape, 1, how);
+  return CsrMatrix(make_matrix(target, data, by_columns->transposed(target, "data", how)));
+}
 
-  const ProductVectors vectors{static_cast<const char*>(x.data()),
-                               x.byte_strides()[0],
-                               static_cast<char*>(out.data()),
-                               out.byte_strides()[0],
-                               alpha,
-                               beta};
-  if (plan.on_gpu) {
-    plan.on_gpu->multiply(*target.queue(), vectors);
-  } else {
-    cpu::multiply(plan.csr, vectors);
+CsrMatrix CsrMatrix::from_coo(const Device& device, const InputView& data, const InputView& row,
+                              const InputView& col, const Dims& shape,
+                              const MatrixOptions& options) {
+  using namespace detail;
+  const Target target(device);
+  const PatternOptions how = check_matrix(target, data, shape, options);
+  check_entries(target, "row", row, data);
+  check_entries(target, "col", col, data);
+  if (how.validates) {
+    check_indices(target, "row", row, shape[0], join("the matrix has ", shape[0], " rows"));
+    check_indices(target, "col", col, shape[1], join("the matrix has ", shape[1], " columns"));
   }
+  Storage working(target, how.working_life());
+  const InputView by_columns =
+      sort_positions(target, working, {col, shape[1]}, nullptr, how.working_life());
+  return CsrMatrix(make_matrix(
+      target, data,
+      SparsePattern::of_entries(target, {row, shape[0]}, {col, shape[1]}, &by_columns, how)));
+}
+
+int64_t CsrMatrix::rows() const { return matrix_->pattern().rows.count; }
+int64_t CsrMatrix::columns() const { return matrix_->pattern().columns; }
+int64_t CsrMatrix::nnz() const { return matrix_->values.array.size(); }
+DType CsrMatrix::dtype() const { return matrix_->values.array.dtype(); }
+
+CsrMatrix CsrMatrix::with_data(const Device& device, const InputView& data) const {
+  const detail::Target target(device);
+  matrix_->own->admit(target, "data");
+  detail::check_data(target, data);
+  detail::check_shape("data", data, {nnz()});
+  return CsrMatrix(detail::make_matrix(target, data, matrix_->own, matrix_->transposed));
+}
+
+CsrMatrix CsrMatrix::transposed(const Device& device) const {
+  detail::SparseMatrix other{matrix_->own, matrix_->values};
+  if (!matrix_->transposed) {
+    other.transposed = other.own->transposed(detail::Target(device), "the call", {dtype(), true});
+  }
+  return CsrMatrix(std::make_shared<detail::SparseMatrix>(std::move(other)));
+}
+
+CsrMatrix CsrMatrix::packed(const Device& device) const {
+  const auto& pattern = matrix_->transposed;
+  if (!pattern) return *this;
+  const detail::Target target(device);
+  matrix_->values.admit(target, "the call");
+  pattern->admit(target, "the call");
+  return CsrMatrix(std::make_shared<detail::SparseMatrix>(detail::SparseMatrix{
+      pattern, detail::gather_values(target, matrix_->values, pattern->orders.back())}));
 }
 
 }  // namespace monofold

@@ -50,6 +50,11 @@ def _argmax_pair(function: str, x: Tensor) -> Call:
     return _call(function, pair[0], x, pair, x.numel())
 
 
+def _ragged_sum(function: str, x: Tensor, offsets: Tensor) -> Call:
+    totals = x.new_empty(len(offsets) - 1)
+    return _call(function, totals, x, totals, len(totals), offsets)
+
+
 def _segment_sum(function: str, x: Tensor) -> Call:
     totals = x.new_empty(x.shape[:-1])
     return _call(function, totals, x, totals, totals.numel(), _row_offsets(x))
@@ -74,6 +79,8 @@ LAST_AXIS: Algorithms = {
 
 
 def forms(case: Case, inputs: Tensors) -> Forms:
+    if case.operator == "segment_sum" and not case.shape:
+        return {"": partial(_ragged_sum, f"segment_sum_{case.dtype}", *inputs)}
     by_axis: dict[Axis, Algorithms] = {None: WHOLE_ARRAY, len(case.shape) - 1: LAST_AXIS}
     algorithms = by_axis.get(case.axis, {})
     return {

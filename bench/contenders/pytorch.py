@@ -60,6 +60,13 @@ def version() -> str:
 
 
 def forms(case: Case, inputs: Tensors) -> Forms:
+    if case.operator == "segment_sum":
+        run = partial(torch.segment_reduce, inputs[0], "sum", offsets=inputs[1], unsafe=True)
+        return {"": partial(Call, run)}
+    if case.operator == "scatter_add":
+        values, ids = inputs
+        sums = values.new_empty((int(ids.max()) + 1, *case.shape))
+        return {"": partial(Call, lambda: sums.zero_().index_add_(0, ids, values))}
     return {
         form: partial(Call, partial(function, *inputs, **torch_keywords(case)))
         for form, function in FUNCTIONS.get(case.operator, {}).items()

@@ -46,6 +46,26 @@ int64_t parse_integer(std::string_view argument, nb::handle value) {
   return parse_dims(argument, value)[0];
 }
 
+Number parse_number(std::string_view argument, nb::handle value) {
+  if (PyFloat_Check(value.ptr())) return PyFloat_AS_DOUBLE(value.ptr());
+  if (PyLong_Check(value.ptr())) {
+    const nb::int_ integer(value);
+    if (int64_t number = 0; nb::try_cast(integer, number)) return number;
+    if (uint64_t number = 0; nb::try_cast(integer, number)) return number;
+    return static_cast<double>(nb::float_(value));
+  }
+  if (PyComplex_Check(value.ptr())) {
+    return Complex<double>{PyComplex_RealAsDouble(value.ptr()),
+                           PyComplex_ImagAsDouble(value.ptr())};
+  }
+  const nb::object plain = nb::module_::import_("monofold._dtypes").attr("python_number")(value);
+  if (plain.is_none()) {
+    throw TypeError(
+        join(argument, " must be a number, but is of type ", nb::inst_name(value).c_str()));
+  }
+  return parse_number(argument, plain);
+}
+
 nb::tuple to_tuple(const Dims& dims) {
   auto tuple = nb::steal<nb::tuple>(PyTuple_New(dims.size()));
   if (!tuple.is_valid()) throw nb::python_error();

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <monofold/device.hpp>
-#include <monofold/view.hpp>
+#include <monofold/number.hpp>
 
 #include <nanobind/nanobind.h>
 
@@ -22,6 +22,9 @@ DType parse_dtype(std::string_view argument, nb::handle dtype);
 Dims parse_dims(std::string_view argument, nb::handle integers);
 
 int64_t parse_integer(std::string_view argument, nb::handle value);
+
+// Takes a number of Python or NumPy.
+Number parse_number(std::string_view argument, nb::handle value);
 
 nb::tuple to_tuple(const Dims& dims);
 

@@ -9,6 +9,7 @@ void bind_reductions(nb::module_& core);
 void bind_scans(nb::module_& core);
 void bind_softmax(nb::module_& core);
 void bind_top_k(nb::module_& core);
+void bind_segments(nb::module_& core);
 void bind_sparse(nb::module_& core);
 void bind_user_operators(nb::module_& core);
 

@@ -57,12 +57,14 @@ NB_MODULE(_core, core) {
   bind_scans(core);
   bind_softmax(core);
   bind_top_k(core);
+  bind_segments(core);
   bind_sparse(core);
   core.def("cuda_available", &cuda_available, nb::call_guard<nb::gil_scoped_release>());
   core.def("get_num_threads", &get_num_threads);
   core.def("set_num_threads", &set_num_threads);
   core.def("order_streams", &order_streams);
   core.def("scratch_bytes_taken", [] { return detail::gpu::scratch_bytes_taken; });
+  core.def("plan_bytes_held", [] { return detail::gpu::plan_bytes_held; });
   core.def("set_tuning", &set_tuning);
   core.def("reset_tuning", [] { detail::tuning() = {}; });
 }

@@ -16,9 +16,7 @@ nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::
   call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
-  const DType type =
-      parse_chosen(dtype).value_or(is_float(input.dtype()) ? input.dtype() : DType::float64);
-  const Output result = call.output("out", out, input.shape(), type);
+  const Output result = call.output("out", out, input.shape(), softmax_type(input.dtype(), dtype));
   {
     const nb::gil_scoped_release released;
     Normalize(call.device(), input, axes, result.memory.view);

@@ -44,6 +44,13 @@ from monofold._scans import (
     logcumsumexp,
     scan,
 )
+from monofold._segments import (
+    Segments,
+    segment_log_softmax,
+    segment_reduce,
+    segment_scan,
+    segment_softmax,
+)
 from monofold._softmax import log_softmax, softmax
 from monofold._source import CompileError
 from monofold._sparse import CsrMatrix, spmv
@@ -56,6 +63,7 @@ __all__ = [
     "CsrMatrix",
     "IndexMargin",
     "Operator",
+    "Segments",
     "ValuesIndices",
     "__version__",
     "all",
@@ -87,6 +95,10 @@ __all__ = [
     "prod",
     "reduce",
     "scan",
+    "segment_log_softmax",
+    "segment_reduce",
+    "segment_scan",
+    "segment_softmax",
     "set_num_threads",
     "softmax",
     "spmv",

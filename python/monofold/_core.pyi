@@ -11,10 +11,54 @@ class Accumulator:
     def scan(self, chunk: object, out: object, stream: object, /) -> Any: ...
     def count(self) -> int: ...
 
-class CsrMatrix:
+class Segments:
     def __init__(
-        self, data: object, indices: object, indptr: object, shape: object, stream: object, /
+        self,
+        kind: str,
+        array: object,
+        num_segments: object,
+        size: object,
+        validate: bool,
+        stream: object,
+        /,
     ) -> None: ...
+    @property
+    def num_segments(self) -> int: ...
+    @property
+    def size(self) -> int | None: ...
+    def reduce(
+        self, op: object, x: object, empty: object, dtype: object, out: object, stream: object, /
+    ) -> Any: ...
+    def scan(
+        self,
+        op: object,
+        x: object,
+        exclusive: bool,
+        reverse: bool,
+        include_initial: bool,
+        dtype: object,
+        out: object,
+        stream: object,
+        /,
+    ) -> Any: ...
+    def softmax(self, x: object, dtype: object, out: object, stream: object, /) -> Any: ...
+    def log_softmax(self, x: object, dtype: object, out: object, stream: object, /) -> Any: ...
+
+class CsrMatrix:
+    @staticmethod
+    def build(
+        kind: str,
+        data: object,
+        first: object,
+        second: object,
+        shape: object,
+        validate: bool,
+        stream: object,
+        /,
+    ) -> CsrMatrix: ...
+    def with_data(self, data: object, stream: object, /) -> CsrMatrix: ...
+    def transposed(self, stream: object, /) -> CsrMatrix: ...
+    def packed(self, stream: object, /) -> CsrMatrix: ...
     @property
     def shape(self) -> tuple[int, int]: ...
     @property
@@ -22,7 +66,15 @@ class CsrMatrix:
     @property
     def dtype(self) -> str: ...
     def multiply(
-        self, x: object, alpha: float, beta: float, out: object, stream: object, /
+        self,
+        x: object,
+        alpha: object,
+        beta: object,
+        semiring: int,
+        dtype: object,
+        out: object,
+        stream: object,
+        /,
     ) -> Any: ...
 
 def reduce(
@@ -97,5 +149,6 @@ def get_num_threads() -> int: ...
 def set_num_threads(count: int, /) -> None: ...
 def order_streams(gpu: int, earlier: int, later: int, /) -> None: ...
 def scratch_bytes_taken() -> int: ...
+def plan_bytes_held() -> int: ...
 def set_tuning(name: str, value: int, /) -> None: ...
 def reset_tuning() -> None: ...

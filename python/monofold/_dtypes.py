@@ -1,6 +1,7 @@
 """Element types, which pass between libraries by name."""
 
 import functools
+import numbers
 from typing import Any
 
 import numpy as np
@@ -32,3 +33,12 @@ def name_of(dtype: Any) -> str:
         return _name_of_numpy(np.dtype(dtype))
     except TypeError as error:
         raise TypeError(f"dtype must be an element type, but is {dtype!r}") from error
+
+
+def python_number(value: object) -> complex | None:
+    """A number of another kind as an int, a float or a complex. An array is none."""
+    if isinstance(value, numbers.Integral | np.bool_):
+        return int(value)
+    if isinstance(value, numbers.Real):
+        return float(value)
+    return complex(value) if isinstance(value, numbers.Complex) else None

@@ -1,57 +1,104 @@
 #include "cpu/sparse.hpp"
 
-#include <monofold/cpu/spmv.hpp>
+#include <monofold/ops/parts/semiring.hpp>
+
+#include "steps.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
-template <class Visit>
-void with_index_type(DType dtype, const Visit& visit) {
-  if (dtype == DType::int32) return visit(int32_t{});
-  if (dtype == DType::uint32) return visit(uint32_t{});
-  visit(int64_t{});
+template <class T>
+T load(const char* address) {
+  T value;
+  std::memcpy(&value, address, sizeof(value));
+  return value;
 }
 
-template <class Visit>
-void with_index_types(const Csr& matrix, const Visit& visit) {
-  with_index_type(matrix.column_type, [&](auto column) {
-    with_index_type(matrix.offset_type, [&](auto offset) { visit(column, offset); });
-  });
-}
-
-// The complement of the first position that is bad, or zero.
-template <class IsValid>
-uint64_t find_bad(int64_t count, const IsValid& is_valid) {
-  for (int64_t i = 0; i < count; ++i) {
-    if (!is_valid(i)) return ~static_cast<uint64_t>(i);
+// A block's values in the type of its products: in place, or else in the buffer.
+const void* read_values(const SparseProduct& product, const RowBlock& block, DType dtype,
+                        void* buffer) {
+  const int size = size_of(product.value_type);
+  const char* values = static_cast<const char*>(product.arrays.values);
+  char gathered[kBlock * sizeof(Complex<double>)];
+  if (product.order == nullptr) {
+    values += block.first_entry * size;
+    if (product.value_type == dtype) return values;
+  } else {
+    const Integers order = integers_of(*product.order);
+    for (int i = 0; i < block.entries(); ++i) {
+      std::memcpy(gathered + i * size, values + order[block.first_entry + i] * size,
+                  static_cast<std::size_t>(size));
+    }
+    values = gathered;
   }
-  return 0;
+  find_copy(product.value_type, dtype)(values, size, static_cast<char*>(buffer), size_of(dtype),
+                                       block.entries());
+  return buffer;
 }
+
+template <template <class> class Ring, class X>
+class Multiplication {
+  using T = Computed<X>;
+
+ public:
+  static void run(const SparseProduct& product, const Rows& rows) {
+    Problem problem{};
+    problem.op = kFactsOf<Ring<T>>;
+    RowFolder folder(rows, product.arrays.columns, problem, SegmentLoopsOf<Ring<T>>::kLoops,
+                     [&](const RowBlock& block, int64_t column, void* products) {
+                       const auto lift = size_of(product.index_type) == 4 ? multiply<uint32_t>
+                                                                          : multiply<uint64_t>;
+                       lift(product, block, column, static_cast<T*>(products));
+                     });
+    folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
+      const auto write = product.y_type == dtype_of<X> ? store<X> : store<T>;
+      write(product.arrays, first_row, count, column, static_cast<const T*>(sums));
+    });
+  }
+
+ private:
+  template <class Index>
+  static void multiply(const SparseProduct& product, const RowBlock& block, int64_t column,
+                       T* products) {
+    const ProductArrays& arrays = product.arrays;
+    const auto* values = static_cast<const T*>(read_values(product, block, dtype_of<T>, products));
+    const Index* indices = static_cast<const Index*>(arrays.indices) + block.first_entry;
+    const auto last = static_cast<Index>(arrays.last_index);
+    const char* x = arrays.x.data + column * arrays.x.column_stride;
+    const int64_t stride = arrays.x.row_stride;
+    for (int i = 0, count = block.entries(); i < count; ++i) {
+      const X factor = load<X>(x + static_cast<int64_t>(min(indices[i], last)) * stride);
+      products[i] = Ring<T>::times(values[i], convert<T>(factor));
+    }
+  }
+
+  template <class Y>
+  static void store(const ProductArrays& given, int64_t first_row, int count, int64_t column,
+                    const T* sums) {
+    const ProductArrays arrays = given;  // which no store can alias
+    char* y = arrays.y.data + first_row * arrays.y.row_stride + column * arrays.y.column_stride;
+    for (int i = 0; i < count; ++i) {
+      char* address = y + i * arrays.y.row_stride;
+      const Y result =
+          convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(load<Y>(address)); }));
+      std::memcpy(address, &result, sizeof(result));
+    }
+  }
+};
 
 }  // namespace
 
-CsrFindings inspect(const Csr& matrix) {
-  const CsrArrays& arrays = matrix.arrays;
-  CsrFindings findings{};
-  with_index_types(matrix, [&]<class Column, class Offset>(Column, Offset) {
-    const auto* offsets = static_cast<const Offset*>(arrays.offsets);
-    const auto* columns = static_cast<const Column*>(arrays.indices);
-    findings.bad_offset = find_bad(arrays.rows + 1, [&](int64_t i) {
-      return is_valid_offset(arrays, i, i > 0 ? offsets[i - 1] : 0, offsets[i]);
-    });
-    findings.bad_index =
-        find_bad(arrays.entries, [&](int64_t i) { return is_valid_column(arrays, columns[i]); });
-  });
-  return findings;
-}
-
-void multiply(const Csr& matrix, const ProductVectors& vectors) {
-  with_index_types(matrix, [&]<class Column, class Offset>(Column, Offset) {
-    if (matrix.value_type == DType::float32) {
-      Spmv<float, Column, Offset>(matrix.arrays, vectors).run();
-    } else {
-      Spmv<double, Column, Offset>(matrix.arrays, vectors).run();
+void multiply(const SparseProduct& product, const Rows& rows) {
+  for_each_index<kDTypeCount>([&]<int I>(Index<I>) {
+    using X = Field<I, ElementTypes>;
+    if (product.x_type != dtype_of<X>) return;
+    if constexpr (kIsFloat<X>) {
+      if (product.semiring == Semiring::min_plus)
+        return Multiplication<MinPlus, X>::run(product, rows);
+      if (product.semiring == Semiring::max_times)
+        return Multiplication<MaxTimes, X>::run(product, rows);
     }
+    if constexpr (kIsInexact<X>) Multiplication<PlusTimes, X>::run(product, rows);
   });
 }
 

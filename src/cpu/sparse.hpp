@@ -1,13 +1,11 @@
-// CSR matrices on the CPU, of types known at run time.
+// Sparse products on the CPU: a segmented fold whose states are the products.
 #pragma once
 
-#include "csr.hpp"
+#include "cpu/row_blocks.hpp"
+#include "product.hpp"
 
 namespace monofold::detail::cpu {
 
-// Finds the first bad offset or, failing that, the first bad index.
-CsrFindings inspect(const Csr& matrix);
-
-void multiply(const Csr& matrix, const ProductVectors& vectors);
+void multiply(const SparseProduct& product, const Rows& rows);
 
 }  // namespace monofold::detail::cpu

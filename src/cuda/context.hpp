@@ -8,6 +8,7 @@
 #include <string>
 #include <unordered_map>
 
+#include "cuda/block_cache.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/driver.hpp"
 #include "cuda/kernel_source.hpp"
@@ -31,6 +32,7 @@ class Context {
   const bool overlaps_launches;
   const bool reaches_host_memory;
   ScratchPool scratch;
+  BlockCache blocks;
 
  private:
   explicit Context(api::Context current);

@@ -53,19 +53,4 @@ void Lease::follow_last_use(const Queue& queue) {
   ScratchPool::follow_last_use(*slab_, queue.stream());
 }
 
-DeviceMemory::DeviceMemory(const Context& context, int64_t bytes) : context_(context) {
-  const OutsideCapture outside;
-  if (bytes > 0) MONOFOLD_CALL(cuMemAlloc_v2, &address_, static_cast<std::size_t>(bytes));
-}
-
-DeviceMemory::~DeviceMemory() {
-  if (address_ == 0) return;
-  try {
-    const CurrentContext current(context_.handle);
-    const OutsideCapture outside;
-    MONOFOLD_CALL(cuMemFree_v2, address_);
-  } catch (...) {  // NOLINT(bugprone-empty-catch): the context is gone, and its memory with it
-  }
-}
-
 }  // namespace monofold::detail::gpu

@@ -40,22 +40,4 @@ class Lease {
   std::size_t bytes_ = 0;
 };
 
-// An allocation of its own. Freeing it waits for the GPU, so launches that use it may be in flight.
-class DeviceMemory {
- public:
-  DeviceMemory(const Context& context, int64_t bytes);
-  ~DeviceMemory();
-  DeviceMemory(const DeviceMemory&) = delete;
-  DeviceMemory& operator=(const DeviceMemory&) = delete;
-
-  template <class T>
-  T* as() const {
-    return static_cast<T*>(to_pointer(address_));
-  }
-
- private:
-  const Context& context_;
-  api::Address address_ = 0;
-};
-
 }  // namespace monofold::detail::gpu

@@ -15,6 +15,8 @@ class Queue {
   Context& context() const { return context_; }
   Stream stream() const { return stream_; }
   Allocator* allocator() const { return allocator_; }
+  // For work that goes through another of the public functions.
+  Cuda device() const { return {stream_, allocator_}; }
 
   // The graph that the stream is capturing into, if any.
   Capture capture() const;

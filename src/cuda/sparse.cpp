@@ -1,54 +1,42 @@
 #include "cuda/sparse.hpp"
 
+#include "cuda/segments.hpp"
+
 namespace monofold::detail::gpu {
+namespace {
 
-PreparedCsr::PreparedCsr(const Queue& queue, const Csr& matrix) : matrix_(matrix) {
-  Context& context = queue.context();
-  Lease memory(queue, {.plain_bytes = sizeof(CsrFindings)});
-  auto* findings = static_cast<CsrFindings*>(memory.scratch().plain);
-  const auto run = [&](const char* kernel, DType type, int64_t threads) {
-    const PrepareArguments arguments{matrix.arrays, pieces(), findings};
-    queue.launch(context.kernel({"prepare_csr", Tokens(), kernel, type}),
-                 {ceil_div(threads, kPrepareThreads), kPrepareThreads, 1, {}}, &arguments);
-    memory.mark_use(queue);
-  };
+constexpr const char* kSemiringNames[] = {"PlusTimes", "MinPlus", "MaxTimes"};
 
-  queue.clear(findings, sizeof(CsrFindings));
-  memory.mark_use(queue);
-  constexpr int64_t kThreadsPerMultiprocessor = 2048;
-  run("CheckOffsets", matrix.offset_type,
-      min(matrix.arrays.rows + 1, kThreadsPerMultiprocessor * context.facts.multiprocessors));
-  queue.copy_to_host(&findings_, findings, sizeof(CsrFindings));
-  if (findings_.bad_offset != 0) return;
+int sum_bytes(DType x_type) { return max(size_of(x_type), 4); }
 
-  plan_ = plan_spmv(matrix.arrays, static_cast<int64_t>(findings_.longest_row),
-                    size_of(matrix.value_type), tuning());
-  const int64_t count = plan_.pieces.count();
-  cuts_.emplace(context, (count + 1) * int64_t{sizeof(Cut)});
-  narrow_columns_.emplace(context, count * int64_t{sizeof(int64_t)} +
-                                       matrix.arrays.entries * int64_t{sizeof(uint16_t)});
-  run("CutPieces", matrix.offset_type, count + 1);
-  run("CheckColumns", matrix.column_type, count * kWarpSize);
-  queue.copy_to_host(&findings_, findings, sizeof(CsrFindings));
-  // With few narrow pieces, the memory buys little.
-  if (static_cast<int64_t>(findings_.narrow_pieces) * 4 < count) narrow_columns_.reset();
+}  // namespace
+
+PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype) {
+  return plan_product(rows, 1, sum_bytes(dtype), queue.context().facts, tuning());
 }
 
-GpuPieces PreparedCsr::pieces() const {
-  GpuPieces pieces{plan_.pieces, cuts_ ? cuts_->as<Cut>() : nullptr, nullptr, nullptr};
-  if (narrow_columns_) {
-    pieces.lowest_columns = narrow_columns_->as<int64_t>();
-    pieces.distances = reinterpret_cast<uint16_t*>(pieces.lowest_columns + plan_.launch.blocks);
-  }
-  return pieces;
+void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
+                    int64_t pieces) {
+  queue.launch(queue.context().kernel({"narrow_columns", Tokens(), "NarrowPieces", index_type}),
+               {pieces, kStepThreads, 1, {}}, &arguments);
 }
 
-void PreparedCsr::multiply(const Queue& queue, const ProductVectors& vectors) const {
-  const KernelSource source("spmv", Tokens(), "Spmv", matrix_.value_type, matrix_.column_type,
-                            matrix_.offset_type, plan_.launch.threads, plan_.items,
-                            plan_.resident_blocks);
-  SpmvArguments arguments{matrix_.arrays, pieces(), vectors, {}};
-  queue.launch_with_scratch(queue.context().kernel(source), plan_.launch, arguments);
+void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
+              const NarrowIndices& narrow) {
+  const int64_t columns = product.arrays.columns;
+  const int bytes = sum_bytes(product.x_type);
+  const PiecePlan plan = plan_product(rows, columns, bytes, queue.context().facts, tuning());
+  // As unsigned numbers, negative indices are too high as well.
+  const DType index_type = size_of(product.index_type) == 4 ? DType::uint32 : DType::uint64;
+  const KernelSource source(
+      "spmv", Tokens(), "Spmv", kSemiringNames[static_cast<int>(product.semiring)],
+      product.value_type, product.x_type, product.y_type, index_type, order_type(product.order),
+      product_width(columns, bytes), plan.launch.threads, plan.items, plan.resident_blocks);
+  SpmvArguments arguments{plan.tiling,
+                          narrow.span == plan.tiling.span ? narrow.columns : NarrowColumns{},
+                          product.arrays,
+                          {}};
+  queue.launch_with_scratch(queue.context().kernel(source), plan.launch, arguments);
 }
 
 }  // namespace monofold::detail::gpu

@@ -1,34 +1,26 @@
-// A CSR matrix on a GPU: checked, cut into pieces, and with its indices narrowed where they can be.
+// Sparse products on a GPU, and the narrow column indices that they read where they can.
 #pragma once
 
-#include <monofold/plan/spmv_plan.hpp>
+#include <monofold/plan/segment_plan.hpp>
 
-#include <optional>
-
-#include "csr.hpp"
 #include "cuda/queue.hpp"
+#include "product.hpp"
 
 namespace monofold::detail::gpu {
 
-class PreparedCsr {
- public:
-  // Waits for the stream.
-  PreparedCsr(const Queue& queue, const Csr& matrix);
-
-  const CsrFindings& findings() const { return findings_; }
-
-  // The findings name nothing bad.
-  void multiply(const Queue& queue, const ProductVectors& vectors) const;
-
- private:
-  GpuPieces pieces() const;
-
-  Csr matrix_;
-  CsrFindings findings_{};
-  SpmvPlan plan_;
-  std::optional<DeviceMemory> cuts_;
-  // Each piece's lowest column, and then each entry's distance from it.
-  std::optional<DeviceMemory> narrow_columns_;
+// They serve the products whose blocks join so many pieces.
+struct NarrowIndices {
+  NarrowColumns columns{};
+  int span = 0;
 };
+
+// For one column of x, whose elements have this type.
+PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype);
+
+void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
+                    int64_t pieces);
+
+void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
+              const NarrowIndices& narrow);
 
 }  // namespace monofold::detail::gpu

@@ -7,7 +7,7 @@ import monofold as mf
 import numpy as np
 import pytest
 import scipy.sparse
-from support import definition, inputs, marks, sparse
+from support import inputs, marks, sparse
 from support.checks import assert_same_bits
 
 X = inputs.values(50)
@@ -26,7 +26,7 @@ def from_scipy(kind=scipy.sparse.csr_array):
 
 def assert_multiplies_like(backend, matrix, host):
     assert (matrix.shape, matrix.nnz) == (host.shape, len(host.data))
-    assert_same_bits(backend.get(matrix @ backend.put(X)), definition.spmv(host, X))
+    assert_same_bits(backend.get(matrix @ backend.put(X)), sparse.product(host, X))
 
 
 def test_from_arrays_that_only_the_matrix_keeps_alive(backend):
@@ -60,13 +60,6 @@ def test_from_torch(backend):
     matrix, host = from_scipy()
     tensor = backend.torch.from_numpy(matrix.toarray()).to_sparse_csr().to(backend.device)
     assert_multiplies_like(backend, mf.CsrMatrix(tensor), host)
-
-
-@marks.on("numpy")
-def test_a_csc_matrix_is_never_mistaken_for_its_transpose(backend):
-    square = scipy.sparse.csc_array(np.triu(np.ones((3, 3), np.float32)))
-    with pytest.raises(TypeError, match=r"(?i)csr"):
-        mf.CsrMatrix(square)
 
 
 @pytest.mark.parametrize(
@@ -117,7 +110,6 @@ def test_the_first_of_many_bad_columns_in_a_large_matrix(backend):
         ("data", lambda array: array.reshape(-1, 1), ValueError),
         ("shape", lambda shape: (shape[0], -1), ValueError),
         ("data", lambda array: array.astype(np.int32), TypeError),
-        ("data", lambda array: array.astype(np.complex64), TypeError),
         ("indices", lambda array: array.astype(np.float32), TypeError),
         ("indptr", lambda array: array.astype(np.int16), TypeError),
     ],
@@ -131,8 +123,8 @@ def test_a_wrong_length_or_type_is_named(backend, field, spoil, error):
 @marks.writable
 @pytest.mark.parametrize(
     ("x", "error"),
-    [(X[:-1], ValueError), (np.append(X, X), ValueError), (X.astype(np.float64), TypeError)],
-    ids=["short", "long", "float64"],
+    [(X[:-1], ValueError), (np.append(X, X), ValueError), (X.astype(np.float16), TypeError)],
+    ids=["short", "long", "float16"],
 )
 def test_a_wrong_vector_is_refused(backend, x, error):
     out = backend.put(np.full(12, 7, np.float32))
@@ -173,3 +165,21 @@ def test_mixed_devices_are_refused(backend):
         mf.CsrMatrix(
             (backend.put(host.data), host.indices, backend.put(host.indptr)), shape=host.shape
         )
+
+
+@marks.on("cupy", "torch-cuda", "emulated")
+@pytest.mark.parametrize("columns", [50, 100_000])
+def test_unchecked_garbage_stays_inside_the_arrays(backend, columns):
+    """The emulator's sanitizer judges the reads."""
+    good, x = sparse.with_row_lengths([40] * 50, columns), inputs.values(columns)
+    garbage = np.random.default_rng(0).integers(-(2**31), 2**31, 2000, np.int32)
+    wrong = good._replace(indices=np.where(good.row == 7, garbage, good.indices))
+    product = backend.get(wrong.on(backend, validate=False) @ backend.put(x))
+    assert_same_bits(np.delete(product, 7), np.delete(sparse.product(good, x), 7))
+
+    for indptr in (garbage[:51], good.indptr * 2, good.indptr[::-1].copy()):
+        canvas = np.full(2050, 7, np.float32)
+        out, whole = backend.put_views(canvas[1000:-1000], canvas)
+        matrix = wrong._replace(indptr=indptr).on(backend, validate=False)
+        mf.spmv(matrix, backend.put(x), out=out)
+        assert (np.delete(backend.get(whole), np.s_[1000:-1000]) == 7).all()

@@ -40,7 +40,7 @@ def test_spmv_folds_each_row_from_its_own_start():
     matrix, x = sparse.with_row_lengths([*range(71), 0, 300]), inputs.values(1000)
     rows = np.split(matrix.data * x[matrix.indices], matrix.indptr[1:-1])
     expected = np.array([fold(row) if len(row) else 0 for row in rows], np.float32)
-    assert_same_bits(definition.spmv(matrix, x), expected)
+    assert_same_bits(sparse.product(matrix, x), expected)
 
 
 @pytest.mark.parametrize("dtype", ["int8", "int64", "uint64", "float64"])

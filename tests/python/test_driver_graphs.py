@@ -2,10 +2,11 @@
 
 import monofold as mf
 import pytest
-from support import driver, marks, sparse
+from support import driver, inputs, marks, sparse
 from support.checks import assert_same_bits, fetch
 from support.jobs import Job, every_job
 from support.processes import run_program
+from support.segments import HostSegments, reduced
 
 pytestmark = marks.raw_cuda
 
@@ -101,3 +102,36 @@ def test_a_kernels_first_call_may_be_captured(backend, name, tmp_path):
         "first_call_in_capture", backend.name, name, MONOFOLD_CACHE_DIR=str(tmp_path)
     )
     assert printed == "replayed"
+
+
+@pytest.mark.parametrize("size", [None, 1000])
+def test_unchecked_segments_may_be_built_in_a_graph(backend, size):
+    hosts = [HostSegments(lengths) for lengths in ([700, 0, 300], [1, 990, 9])]
+    x = inputs.values(1000)
+    given, offsets, out = map(backend.put, (x, hosts[0].offsets, x[:3].copy()))
+    options = {"size": size, "validate": False}
+    made = []
+
+    def build_and_reduce():
+        made.append(mf.Segments.from_offsets(offsets, **options, stream=stream.handle))
+        mf.segment_reduce("sum", given, made[0], out=out, stream=stream.handle)
+
+    with driver.Stream() as stream, driver.Graph(stream, build_and_reduce) as graph:
+        with pytest.raises(ValueError, match="built during a graph's capture"):
+            mf.segment_reduce("sum", given, made.pop())
+        for host in hosts:
+            offsets.allocation.write(host.offsets)
+            graph.launch(stream)
+            stream.synchronize()
+            assert_same_bits(backend.get(out), reduced("sum", x, host))
+
+
+def test_checking_is_refused_during_a_capture(backend):
+    offsets = backend.put(HostSegments([1, 2]).offsets)
+
+    def build():
+        with pytest.raises(RuntimeError, match="cannot be captured"):
+            mf.Segments.from_offsets(offsets, stream=stream.handle)
+
+    with driver.Stream() as stream, driver.Graph(stream, build) as graph:
+        assert graph.node_types() == []

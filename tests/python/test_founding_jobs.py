@@ -4,7 +4,8 @@ import monofold as mf
 import numpy as np
 import pytest
 from support import inputs, marks, sparse
-from support.checks import check, check_spmv
+from support.checks import check
+from support.sparse import check_spmv
 
 TYPES = ("float32", "float64", "float16", "bfloat16", "int32", "int64")
 

@@ -7,7 +7,7 @@ over from an earlier round must not pass for this one's.
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, marks, sparse
+from support import marks, sparse
 from support.checks import assert_same_bits
 from support.frameworks import framework_of
 from support.jobs import Job, every_job, map_parts
@@ -77,7 +77,7 @@ def test_a_matrix_is_built_from_arrays_still_being_written(backend):
             framework.delay()
             result = matrix @ placed_x
             del matrix  # Its plan is still in use on the device.
-        assert_same_bits(backend.get(result), definition.spmv(host, x))
+        assert_same_bits(backend.get(result), sparse.product(host, x))
 
 
 @every_job

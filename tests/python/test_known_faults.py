@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 from support import marks, sparse
-from support.checks import assert_same_bits, check, check_spmv
+from support.checks import assert_same_bits, check
+from support.sparse import check_spmv
 
 
 def f32(values):

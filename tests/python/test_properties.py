@@ -6,7 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as np_st
 from support import definition, dtypes, inputs, marks, scans, sparse
-from support.checks import assert_same_bits, check, check_spmv
+from support.checks import assert_same_bits, check
+from support.sparse import check_spmv
 from support.strategies import quick, seeds, views
 
 pytestmark = marks.sweep

@@ -10,8 +10,9 @@ import numpy as np
 import pytest
 import scipy.io
 from support import backends, inputs, marks, sparse
-from support.checks import assert_same_bits, assert_within_tree_error, check, check_spmv
+from support.checks import assert_same_bits, assert_within_tree_error, check
 from support.data import data_file
+from support.sparse import check_spmv
 
 MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "rajat01", "wiki-Vote")
 

@@ -5,14 +5,21 @@ import itertools
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, inputs, marks, sparse
-from support.checks import assert_same_bits, check_spmv
+from support import inputs, marks, sparse
+from support.checks import assert_same_bits
+from support.sparse import check_spmv
 
 pytestmark = marks.sweep
 
 both_floats = marks.types(["float32", "float64"], emulated=["float32", "float64"])
 INDEX_TYPES = ("int32", "uint32", "int64")
 MIXED_LENGTHS = [*range(40), 0, 0, 300, 5000, 1, 0]
+
+
+@pytest.fixture(autouse=True)
+def whole_pieces(tune):
+    """A small matrix is otherwise cut finer than a large one, as it is in the other files."""
+    tune(least_pieces=0)
 
 
 def check_lengths(backend, lengths, dtype="float32", columns=1000):
@@ -32,7 +39,7 @@ def test_every_short_length_uniform(backend):
 
 
 @both_floats
-@pytest.mark.parametrize("edge", [128, 256, 512, 1024, 1792, 2048, 4096, 8192, 16384])
+@pytest.mark.parametrize("edge", [128, 256, 512, 1024, 2048, 2304, 4096, 8192, 16384])
 def test_lengths_around_an_edge(backend, edge, dtype):
     check_lengths(backend, inputs.around(edge), dtype)
     check_lengths(backend, [3, edge + 1, 0, edge, 1, edge - 1, 2], dtype)
@@ -106,7 +113,7 @@ def test_strided_x_and_out(backend, layout):
     y = inputs.values(len(MIXED_LENGTHS), seed=2)
     out = backend.put(layout(y))
     mf.spmv(matrix.on(backend), backend.put(layout(x)), beta=1, out=out)
-    assert_same_bits(backend.get(out), definition.spmv(matrix, x, beta=1, y=y))
+    assert_same_bits(backend.get(out), sparse.product(matrix, x, beta=1, y=y))
 
 
 @both_floats
@@ -116,7 +123,7 @@ def test_alpha_and_beta_round_each_product(backend, alpha, beta, dtype):
     x, y = inputs.values(1000, dtype), inputs.values(matrix.shape[0], dtype, seed=2)
     out = backend.put(y)
     assert mf.spmv(matrix.on(backend), backend.put(x), alpha=alpha, beta=beta, out=out) is out
-    assert_same_bits(backend.get(out), definition.spmv(matrix, x, alpha=alpha, beta=beta, y=y))
+    assert_same_bits(backend.get(out), sparse.product(matrix, x, alpha=alpha, beta=beta, y=y))
 
 
 @marks.writable
@@ -124,7 +131,7 @@ def test_out_is_not_read_when_beta_is_zero(backend):
     matrix, x = sparse.with_row_lengths([*MIXED_LENGTHS, 20_001]), inputs.values(1000)
     out = backend.put(np.full(matrix.shape[0], np.nan, np.float32))
     mf.spmv(matrix.on(backend), backend.put(x), beta=0, out=out)
-    assert_same_bits(backend.get(out), definition.spmv(matrix, x))
+    assert_same_bits(backend.get(out), sparse.product(matrix, x))
 
 
 def test_products_are_not_fused_with_sums(backend):
@@ -147,3 +154,71 @@ def test_a_row_has_the_bits_of_the_dense_sum_of_its_products(backend):
     matrix, x = sparse.with_row_lengths([5, 1001, 3]), inputs.values(1000)
     products = (matrix.data * x[matrix.indices])[5:1006]
     assert_same_bits(check_spmv(backend, matrix, x)[1], backend.get(mf.sum(backend.put(products))))
+
+
+VALUE_AND_X_TYPES = [
+    *((dtype, dtype) for dtype in ("float16", "bfloat16", "complex64", "complex128")),
+    *(("bfloat16", "float32"), ("float32", "float64"), ("float32", "complex64")),
+]
+
+
+@marks.each("types", VALUE_AND_X_TYPES, emulated=[("complex128",) * 2, ("bfloat16", "float32")])
+def test_value_types(backend, types):
+    matrix = sparse.with_row_lengths(MIXED_LENGTHS, dtype=types[0])
+    check_spmv(backend, matrix, inputs.values(1000, types[1]))
+
+
+@marks.not_emulated
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_a_16_bit_product_is_rounded_once_or_not_at_all(backend, dtype):
+    matrix, x = sparse.from_rows([[(0, 1)] * 3001], 1, dtype), np.ones(1, dtype)
+    assert check_spmv(backend, matrix, x, dtype="float32").tolist() == [3001]
+    assert_same_bits(check_spmv(backend, matrix, x), np.array([3001], dtype))
+
+
+@marks.types(["complex64", "complex128", "float16"], emulated=["complex128"])
+def test_alpha_and_beta_of_other_types(backend, dtype):
+    alpha, beta = (0.3, -2) if dtype == "float16" else (0.3 - 2j, 1j)
+    matrix = sparse.with_row_lengths(MIXED_LENGTHS, dtype=dtype)
+    x, y = inputs.values(1000, dtype), inputs.values(matrix.shape[0], dtype, seed=2)
+    out = mf.spmv(matrix.on(backend), backend.put(x), alpha=alpha, beta=beta, out=backend.put(y))
+    assert_same_bits(backend.get(out), sparse.product(matrix, x, alpha=alpha, beta=beta, y=y))
+
+
+@marks.each("semiring", ["min_plus", "max_times"], emulated=["min_plus"])
+@marks.types(["float32", "float64", "bfloat16"])
+def test_semirings(backend, semiring, dtype):
+    x = inputs.values(1000, dtype)
+    x[:3] = np.inf, -np.inf, np.nan
+    matrix = sparse.with_row_lengths(MIXED_LENGTHS, dtype=dtype)
+    result = check_spmv(backend, matrix, x, semiring=semiring)
+    assert result[0] == (np.inf if semiring == "min_plus" else -np.inf)
+
+
+@marks.each("count", [0, 1, 2, 3, 4, 5, 9], emulated=[0, 1, 5])
+@marks.types(["float32", "float64", "complex128"])
+@pytest.mark.parametrize("layout", [np.ascontiguousarray, inputs.column_major])
+def test_each_column_has_the_bits_that_it_has_alone(backend, layout, dtype, count):
+    matrix = sparse.with_row_lengths(MIXED_LENGTHS, dtype=dtype)
+    x = inputs.values((1000, count), dtype)
+    y = inputs.values((matrix.shape[0], count), dtype, seed=2)
+    out = mf.spmv(matrix.on(backend), backend.put(layout(x)), beta=2, out=backend.put(layout(y)))
+    assert out.shape == y.shape
+    for i in range(count):
+        assert_same_bits(backend.get(out)[:, i], sparse.product(matrix, x[:, i], beta=2, y=y[:, i]))
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"semiring": "max_plus"}, ValueError, "semiring must be one of"),
+        ({"semiring": "min_plus", "alpha": 2}, ValueError, "alpha and beta"),
+        ({"alpha": 1j}, TypeError, "alpha is complex"),
+        ({"beta": "1"}, TypeError, "beta must be a number"),
+        ({"dtype": "float64"}, TypeError, "dtype"),
+    ],
+)
+def test_bad_options_are_named(backend, options, error, message):
+    matrix = sparse.with_row_lengths([2], 3).on(backend)
+    with pytest.raises(error, match=message):
+        mf.spmv(matrix, backend.put(inputs.values(3)), **options)

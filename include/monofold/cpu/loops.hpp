@@ -3,15 +3,18 @@
 
 #include <monofold/cpu/reduce.hpp>
 #include <monofold/cpu/scan.hpp>
+#include <monofold/cpu/segments.hpp>
 
 namespace monofold::detail::cpu {
 
 struct Loops {
   const ReduceLoops* reduce = nullptr;
   const ScanLoops* scan = nullptr;
+  const SegmentLoops* segments = nullptr;
 };
 
 template <Operator Op>
-inline constexpr Loops kLoopsOf = {&LoopsOf<Op>::kLoops, &ScanLoopsOf<Op>::kLoops};
+inline constexpr Loops kLoopsOf = {&LoopsOf<Op>::kLoops, &ScanLoopsOf<Op>::kLoops,
+                                   &SegmentLoopsOf<Op>::kLoops};
 
 }  // namespace monofold::detail::cpu

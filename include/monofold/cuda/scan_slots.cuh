@@ -48,26 +48,32 @@ struct Slots {
     }
   }
 
-  // Waits for `count` neighbouring slots at once, or for `Most` if that is fewer.
+  // Reads `count` neighbouring slots at once, or `Most` if that is fewer. Tells whether all are
+  // there.
+  template <int Most>
+  MONOFOLD_DEVICE bool poll(int64_t first, int count, Array<State, Most>& states) const {
+    const uint64_t* start = words + first * kWords * stride;
+    bool ready = true;
+    MONOFOLD_UNROLL
+    for (int slot = 0; slot < Most; ++slot) {
+      Words<State> packed;
+      MONOFOLD_UNROLL
+      for (int i = 0; i < kWords; ++i) {
+        uint64_t word = uint64_t{tag} << 32;
+        if (slot < count) word = load_relaxed(start + (slot * kWords + i) * stride);
+        ready &= word >> 32 == tag;
+        packed.words[i] = static_cast<uint32_t>(word);
+      }
+      states[slot] = packed.value();
+    }
+    return ready;
+  }
+
   template <int Most>
   MONOFOLD_DEVICE Array<State, Most> await(int64_t first, int count) const {
-    const uint64_t* start = words + first * kWords * stride;
     while (true) {
       Array<State, Most> states;
-      bool ready = true;
-      MONOFOLD_UNROLL
-      for (int slot = 0; slot < Most; ++slot) {
-        Words<State> packed;
-        MONOFOLD_UNROLL
-        for (int i = 0; i < kWords; ++i) {
-          uint64_t word = uint64_t{tag} << 32;
-          if (slot < count) word = load_relaxed(start + (slot * kWords + i) * stride);
-          ready &= word >> 32 == tag;
-          packed.words[i] = static_cast<uint32_t>(word);
-        }
-        states[slot] = packed.value();
-      }
-      if (ready) return states;
+      if (poll(first, count, states)) return states;
       back_off(back_off_nanoseconds);
     }
   }

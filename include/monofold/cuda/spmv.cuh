@@ -1,69 +1,150 @@
-// A sparse product is a segmented sum whose load multiplies. A block takes one piece.
+// A sparse product is a segmented fold whose load multiplies. A block takes one piece, for a few
+// columns of x at once.
 #pragma once
 
-#include <monofold/core/convert.hpp>
 #include <monofold/cuda/fold_piece.cuh>
-#include <monofold/ops/sum.hpp>
+#include <monofold/ops/parts/semiring.hpp>
+#include <monofold/plan/product_layout.hpp>
 
 namespace monofold::detail::cuda {
 
-template <class Value, class Column, class Offset, int Threads, int Items, int Blocks>
-struct Spmv {
+// An operator whose inputs are states, on several columns at once.
+template <class Op, int Width>
+struct SideBySide {
+  using State = Array<typename Op::State, Width>;
+  using Input = State;
+
+  MONOFOLD_DEVICE State identity() const {
+    State states;
+    MONOFOLD_UNROLL
+    for (auto& state : states.items) state = Op{}.identity();
+    return states;
+  }
+
+  MONOFOLD_DEVICE State lift(const State& states) const { return states; }
+
+  MONOFOLD_DEVICE State combine(State earlier, const State& later) const {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Width; ++i) earlier[i] = Op{}.combine(earlier[i], later[i]);
+    return earlier;
+  }
+};
+
+// `Order` is the type of the positions of the values, or InOrder.
+template <template <class> class Semiring, class Value, class X, class Y, class Column, class Order,
+          int Width, int Threads, int Items, int Blocks>
+class Spmv {
+ public:
   using Arguments = SpmvArguments;
   static constexpr int kMaxThreads = Threads;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / Threads, 1, Blocks);
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    const GpuPieces& plan = call.plan;
-    const ProductVectors& vectors = call.vectors;
-    const Cut start = plan.cuts[block_index()];
-    const Cut end = plan.cuts[block_index() + 1];
-    const int64_t lowest =
-        plan.lowest_columns == nullptr ? kWidePiece : plan.lowest_columns[block_index()];
+    const ProductArrays& arrays = call.arrays;
+    const auto block = static_cast<int>(block_index());
+    const int number = Width == 1 ? block : block / call.tiling.columns;
+    const int group = Width == 1 ? 0 : block % call.tiling.columns;
+    const int first_column = group * Width;
+    const int width =
+        Width == 1 ? 1 : static_cast<int>(min<int64_t>(Width, arrays.columns - first_column));
 
-    const Sum<Value> sum;
-    Folder folder(sum, plan.pieces, static_cast<const Offset*>(call.matrix.offsets), start, end);
-    const Value* values = static_cast<const Value*>(call.matrix.values) + start.entry;
-    if (lowest == kWidePiece) {
-      multiply(folder, values, static_cast<const Column*>(call.matrix.indices) + start.entry,
-               vectors.x, vectors.x_stride);
+    const int64_t lowest = lowest_column(call, number);
+    take_node_tag(call.tiling.rows, call.scratch);
+    const Staged piece(call.tiling, number);
+    prefetch_later_piece(call.tiling, number, [&](uint32_t later, int64_t first, int count) {
+      if constexpr (kSame<Order, InOrder>) prefetch_entries<Value>(arrays.values, first, count);
+      if (lowest_column(call, later) == NarrowColumns::kWide) {
+        prefetch_entries<Column>(arrays.indices, first, count);
+      } else {
+        prefetch_entries<uint16_t>(call.narrow.distances, first, count);
+      }
+    });
+
+    char* x = arrays.x.data + first_column * arrays.x.column_stride;
+    if (lowest == NarrowColumns::kWide) {
+      multiply<Column>(piece, arrays, arrays.indices, x, width);
     } else {
-      multiply(folder, values, plan.distances + start.entry, vectors.x + lowest * vectors.x_stride,
-               vectors.x_stride);
+      multiply<uint16_t>(piece, arrays, call.narrow.distances, x + lowest * arrays.x.row_stride,
+                         width);
     }
 
-    folder.fold(call.scratch, [&](int64_t row, Value total) {
-      auto* y = reinterpret_cast<Value*>(vectors.y + row * vectors.y_stride);
-      *y = convert_result<Value>(vectors.scale(total, y));
-    });
+    char* y = arrays.y.data + first_column * arrays.y.column_stride;
+    fold_piece(
+        Op{}, piece, call.scratch, call.tiling.columns.value(), group,
+        [&](int64_t row, const Products& sums, int64_t /*length*/) {
+          MONOFOLD_UNROLL
+          for (int i = 0; i < Width; ++i) {
+            if (i >= width) break;
+            auto* out =
+                reinterpret_cast<Y*>(y + row * arrays.y.row_stride + i * arrays.y.column_stride);
+            *out = convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(*out); }));
+          }
+        });
   }
 
  private:
-  using Folder = PieceFolder<Sum<Value>, Offset, Threads, Threads * Items>;
+  using T = Computed<X>;
+  using Op = SideBySide<Semiring<T>, Width>;
+  using Products = typename Op::State;
+  using Staged = Piece<Products, Threads, Items>;
 
-  // Each of the three loops has all its loads in flight at once.
+  MONOFOLD_DEVICE static int64_t lowest_column(const Arguments& call, uint32_t piece) {
+    return call.narrow.lowest == nullptr ? NarrowColumns::kWide : call.narrow.lowest[piece];
+  }
+
+  template <class Element>
+  MONOFOLD_DEVICE static void prefetch_entries(const void* array, int64_t first, int count) {
+    prefetch_bytes(reinterpret_cast<const char*>(static_cast<const Element*>(array) + first),
+                   count * static_cast<int>(sizeof(Element)));
+  }
+
+  template <class Element>
+  MONOFOLD_DEVICE static auto load_entries(const Staged& piece, const void* array) {
+    using Raw = typename Packet<Element, 1>::Raw;
+    const auto* mine = reinterpret_cast<const Raw*>(advanced(
+        static_cast<char*>(const_cast<void*>(array)), piece.thread_entry() * int64_t{sizeof(Raw)}));
+    return piece.load_each(
+        [&](int turn) { return Packet<Element, 1>{load_once(mine + turn * Threads)}; });
+  }
+
+  MONOFOLD_DEVICE static auto load_values(const Staged& piece, const ProductArrays& arrays) {
+    if constexpr (kSame<Order, InOrder>) {
+      return load_entries<Value>(piece, arrays.values);
+    } else {
+      const auto positions = load_entries<Order>(piece, arrays.order);
+      return piece.load_each([&](int turn) {
+        return static_cast<const Packet<Value, 1>*>(arrays.values)[positions[turn][0]];
+      });
+    }
+  }
+
   template <class Place>
-  MONOFOLD_DEVICE static void multiply(Folder& folder, const Value* values, const Place* places,
-                                       const char* x, int64_t x_stride) {
-    const int left = folder.entries() - thread_index();
-    values += thread_index();
-    places += thread_index();
-    Place place[Items];
-    Value value[Items];
-    Value factor[Items];
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Items; ++i) {
-      place[i] = i * Threads < left ? load_once(places + i * Threads) : Place{};
-      value[i] = i * Threads < left ? load_once(values + i * Threads) : Value{};
-    }
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Items; ++i) {
-      const auto* address =
-          reinterpret_cast<const Value*>(x + static_cast<Bits<Place>>(place[i]) * x_stride);
-      factor[i] = i * Threads < left ? load_cached(address) : Value{};
-    }
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Items; ++i) folder.set(i, value[i] * factor[i]);
+  MONOFOLD_DEVICE static void multiply(const Staged& piece, const ProductArrays& arrays,
+                                       const void* indices, char* x, int width) {
+    const auto places = load_entries<Place>(piece, indices);
+    const auto values = load_values(piece, arrays);
+    x = advanced(x, 0);
+    const auto factors = piece.load_each([&](int turn) {
+      Place place = places[turn][0];
+      if constexpr (kSame<Place, Column>) place = min(place, static_cast<Place>(arrays.last_index));
+      const char* row = x + static_cast<int64_t>(place) * arrays.x.row_stride;
+      Array<Packet<X, 1>, Width> elements;
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        elements[i] = *reinterpret_cast<const Packet<X, 1>*>(
+            row + min(i, width - 1) * arrays.x.column_stride);
+      }
+      return elements;
+    });
+    piece.stage([&](int turn) {
+      Products products;
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Width; ++i) {
+        products[i] =
+            Semiring<T>::times(convert<T>(values[turn][0]), convert<T>(factors[turn][i][0]));
+      }
+      return products;
+    });
   }
 };
 

@@ -3,8 +3,8 @@
 
 #include <monofold/plan/tuning/reduce.hpp>
 #include <monofold/plan/tuning/scan.hpp>
+#include <monofold/plan/tuning/segments.hpp>
 #include <monofold/plan/tuning/softmax.hpp>
-#include <monofold/plan/tuning/sparse.hpp>
 #include <monofold/plan/tuning/top_k.hpp>
 
 namespace monofold::detail {
@@ -14,7 +14,7 @@ namespace monofold::detail {
   MONOFOLD_REDUCE_TUNING(X)                                                      \
   MONOFOLD_SCAN_TUNING(X)                                                        \
   MONOFOLD_SOFTMAX_TUNING(X)                                                     \
-  MONOFOLD_SPARSE_TUNING(X)                                                      \
+  MONOFOLD_SEGMENT_TUNING(X)                                                     \
   MONOFOLD_TOP_K_TUNING(X)                                                       \
   /* Whether a launch may be set up while the previous kernel runs. */           \
   X(overlap_launches, 1)                                                         \

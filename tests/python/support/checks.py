@@ -68,14 +68,6 @@ def check_writes(backend, write, expected, like, case):
     assert_same_bits(backend.get(whole), around, f"around out, in {case}")
 
 
-def check_spmv(backend, matrix, x):
-    __tracebackhide__ = True
-    actual = backend.get(matrix.on(backend) @ backend.put(x))
-    case = f"spmv of {matrix.shape} with {len(matrix.data)} entries"
-    assert_same_bits(actual, definition.spmv(matrix, x), case)
-    return actual
-
-
 def assert_within_tree_error(actual, exact, sum_of_magnitudes, length):
     """One rounding a level of the tree, and one each for a product and for the result."""
     wide = finfo(definition.widened(actual).dtype)

@@ -94,23 +94,3 @@ def argmax_margin(x, axis=-1, *, keepdims=False):
 
 def argmin_margin(x, axis=-1, *, keepdims=False):
     return argmin(x, axis, keepdims=keepdims), gap_in_sorted_rows(x, axis, keepdims, 0, 1)
-
-
-@np.errstate(all="ignore")
-def spmv(matrix, x, *, alpha=1, beta=0, y=None):
-    """Each row is a tree of its own over rounded products, in stored order."""
-    starts = matrix.indptr[:-1].astype(np.int64)
-    lengths = matrix.indptr[1:].astype(np.int64) - starts
-    terms = matrix.data * x[matrix.indices]
-    row_start, row_end = np.repeat(starts, lengths), np.repeat(starts + lengths, lengths)
-    heads = np.arange(len(terms))
-    for width in widths_below(int(lengths.max(initial=0))):
-        heads = heads[(heads - row_start[heads]) % (2 * width) == 0]
-        paired = heads[heads + width < row_end[heads]]
-        terms[paired] += terms[paired + width]
-    sums = np.zeros(len(lengths), x.dtype)
-    sums[lengths > 0] = terms[starts[lengths > 0]]
-    result = x.dtype.type(alpha) * sums
-    if beta != 0:
-        result += x.dtype.type(beta) * y
-    return finished(result, x.dtype)

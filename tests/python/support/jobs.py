@@ -6,7 +6,7 @@ import monofold as mf
 import numpy as np
 import pytest
 
-from support import definition, exponentials, inputs, scans, sparse, top_k
+from support import definition, exponentials, inputs, scans, segments, sparse, top_k
 from support.checks import assert_same_bits, definition_of, fetch
 
 # Functions of a narrow matrix, whose columns are split over blocks.
@@ -16,7 +16,7 @@ ON_COLUMNS = {
     "column_softmax": (mf.softmax, exponentials.softmax),
     "column_top_k": (functools.partial(mf.top_k, k=20), functools.partial(top_k.top_k, k=20)),
 }
-NAMES = ("sum", "argmax", "argmax_margin", "cumsum", "spmv", *ON_COLUMNS)
+NAMES = ("sum", "argmax", "argmax_margin", "cumsum", "spmv", "segment_cumsum", *ON_COLUMNS)
 every_job = pytest.mark.parametrize("name", NAMES)
 
 
@@ -39,7 +39,11 @@ class Job:
             lengths = [*range(40), min(self.length // 2, 300_000), *range(40)]
             matrix = sparse.with_row_lengths(lengths, self.length)
             self.run = functools.partial(mf.spmv, matrix.on(backend))
-            self.define = functools.partial(definition.spmv, matrix)
+            self.define = functools.partial(sparse.product, matrix)
+        elif name == "segment_cumsum":
+            host = segments.HostSegments([*range(40), self.length - sum(range(40))])
+            self.run = functools.partial(mf.segment_scan, "sum", segments=host.on(backend))
+            self.define = functools.partial(segments.each_element, "cumsum", segments=host)
         elif name in ON_COLUMNS:
             self.length = (self.length // 3, 3)
             self.run, self.define = (functools.partial(f, axis=0) for f in ON_COLUMNS[name])

@@ -1,0 +1,260 @@
+// One piece of ragged rows (see plan/pieces.hpp) in a block's shared memory, and who takes each
+// row: a thread takes a short one, eight lanes one of up to a grain, and a warp each grain of a
+// longer one. So no lane idles for long, at any mix of lengths.
+#pragma once
+
+#include <monofold/cuda/packet.cuh>
+#include <monofold/cuda/warp.cuh>
+#include <monofold/plan/segment_tilings.hpp>
+
+namespace monofold::detail::cuda {
+
+// A lane takes a run of entries in each step, and a row takes a few steps at most.
+inline constexpr int kPieceRun = kGrain / kWarpSize;
+inline constexpr int kPieceSteps = 4;
+inline constexpr int kTeamLanes = kWarpSize / kPieceSteps;
+
+// Places count entries from the piece's origin, and numbers count rows from its first whole one.
+struct Row {
+  int number;
+  int begin;
+  int length;
+};
+
+// As much of a long row as one piece has.
+struct LongRow : Row {
+  int nodes;  // where the block keeps them
+  int64_t start;
+  bool continues;
+  bool is_cut;
+
+  MONOFOLD_DEVICE int grains() const { return (length + kGrain - 1) >> floor_log2(kGrain); }
+
+  MONOFOLD_DEVICE Row grain(int g) const {
+    return {number, begin + g * kGrain, min(kGrain, length - g * kGrain)};
+  }
+};
+
+template <class Item, int Threads, int Items>
+class Piece {
+ public:
+  static constexpr int kThreads = Threads;
+  static constexpr int kCapacity = Threads * Items;
+  static constexpr int kNodes = first_node(kCapacity) + 2;
+  // A lane for each grain of a long row, and a warp for each of the two rows that may be cut.
+  static_assert(kCapacity <= kWarpSize * kGrain && Threads >= 2 * kWarpSize);
+
+  // All threads take part in every member.
+  MONOFOLD_DEVICE Piece(const PieceTiling& tiling, uint32_t piece) {
+    const Cut start = *tiling.cut(piece);
+    const Cut end = *tiling.cut(piece + 1);
+    const bool starts_inside = start.entry > start.row_start;
+    const auto entries = static_cast<int>(end.entry - start.entry);
+    // Warps load whole cache lines, if there is room for the entries before the first.
+    begin_ = entries + kWarpSize <= kCapacity ? static_cast<int>(start.entry) & (kWarpSize - 1) : 0;
+    end_ = begin_ + entries;
+    origin_ = start.entry - begin_;
+    first_row_ = start.row + (starts_inside ? 1 : 0);
+    rows_ = static_cast<int>(end.row - first_row_);
+    has_cut_rows_ = starts_inside || end.entry > end.row_start;
+    low_offsets_ = tiling.rows.low_offsets + (first_row_ & -kVectorOffsets);
+
+    const int vector = thread_index() * kVectorOffsets;
+    if (vector < kStagedOffsets && rows_ > 0 && vector <= rows_ + skipped_offsets()) {
+      start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
+                 reinterpret_cast<const Vector*>(low_offsets_ + vector));
+    }
+    if (thread_index() == 0) list_cut_rows(start, end);
+  }
+
+  // The entry at place 0, and the row of number 0.
+  MONOFOLD_DEVICE int64_t origin() const { return origin_; }
+  MONOFOLD_DEVICE int64_t first_row() const { return first_row_; }
+  MONOFOLD_DEVICE bool has_cut_rows() const { return has_cut_rows_; }
+
+  // In each turn, neighbouring threads have neighbouring places. This is the entry of turn 0.
+  MONOFOLD_DEVICE int64_t thread_entry() const { return origin_ + thread_index(); }
+
+  MONOFOLD_DEVICE bool has_entry(int turn) const {
+    return (turn > 0 || thread_index() >= begin_) && turn * Threads < end_ - thread_index();
+  }
+
+  // load(turn) for each of this thread's entries, all in flight at once.
+  template <class Load>
+  MONOFOLD_DEVICE auto load_each(const Load& load) const {
+    Array<decltype(load(0)), Items> loaded{};
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      if (has_entry(turn)) loaded[turn] = load(turn);
+    }
+    return loaded;
+  }
+
+  template <class ItemOf>
+  MONOFOLD_DEVICE void stage(const ItemOf& item_of) const {
+    Item* mine = memory().items + padded(kLine + thread_index());
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      const Item item = item_of(turn);
+      mine[padded(turn * Threads) - kPitch] = item;
+      if ((thread_index() & (kLine - 1)) < kRepeated && (turn > 0 || thread_index() >= kLine)) {
+        mine[padded(turn * Threads) - kPitch - kRepeated] = item;
+      }
+    }
+    if (thread_index() < kRepeated) memory().items[padded(kCapacity) - 1 - thread_index()] = {};
+    wait_for_copies();
+    sync_block();
+  }
+
+  MONOFOLD_DEVICE Array<Item, kPieceRun> run_at(int place) const {
+    const Item* first = memory().items + padded(place);
+    Array<Item, kPieceRun> run;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < kPieceRun; ++i) run[i] = first[i];
+    return run;
+  }
+
+  // Calls visit(row) from one thread each, and lists the other rows. It follows stage().
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_short_row(const Visit& visit) const {
+    MONOFOLD_NO_UNROLL
+    for (int number = thread_index(); number < rows_; number += Threads) {
+      const Row row = row_of(number);
+      if (row.length <= kShortRow) {
+        visit(row);
+      } else if (row.length <= kGrain) {
+        memory().medium_rows[fetch_add(&memory().medium_count, 1)] = static_cast<uint16_t>(number);
+      } else {
+        memory().long_rows[fetch_add(&memory().long_count, 1)] = {
+            row, first_node(row.begin) + 1, origin_ + row.begin, false, false};
+      }
+    }
+    sync_block();
+  }
+
+  // Calls visit(row) from whole warps. A team of lanes that has no row gets one of length 0.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_medium_row(const Visit& visit) const {
+    constexpr int kTeams = kWarpSize / kTeamLanes;
+    const int count = memory().medium_count;
+    // The first warps have the cut rows.
+    MONOFOLD_NO_UNROLL
+    for (int first = (kWarps - 1 - warp_index()) * kTeams; first < count;
+         first += kWarps * kTeams) {
+      const int mine = first + lane_index() / kTeamLanes;
+      visit(mine < count ? row_of(memory().medium_rows[mine]) : Row{});
+    }
+  }
+
+  MONOFOLD_DEVICE bool has_long_rows() const {
+    return has_cut_rows_ || memory().long_count > kCutRows;
+  }
+
+  // Calls visit(long_row, g) from a whole warp for each grain.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_grain(const Visit& visit) const {
+    int mine = warp_index();
+    MONOFOLD_NO_UNROLL
+    for (int i = 0; i < memory().long_count; ++i) {
+      const LongRow& row = memory().long_rows[i];
+      const int grains = row.grains();
+      MONOFOLD_NO_UNROLL
+      for (; mine < grains; mine += kWarps) visit(row, mine);
+      mine -= grains;
+    }
+  }
+
+  // Calls visit(long_row) from a whole warp. The row that starts here and goes on is never held up
+  // by the one that started earlier, or every piece would wait for all before it.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_long_row(const Visit& visit) const {
+    MONOFOLD_NO_UNROLL
+    for (int i = warp_index(); i < memory().long_count; i += kWarps) {
+      if (memory().long_rows[i].length > 0) visit(memory().long_rows[i]);
+    }
+  }
+
+ private:
+  static constexpr int kWarps = Threads / kWarpSize;
+  static constexpr int kShortRow = kPieceSteps * kPieceRun;
+  static constexpr int kCutRows = 2;
+  static constexpr int kVectorOffsets = kVectorBytes / sizeof(uint16_t);
+  static constexpr int kStagedOffsets =
+      min(round_up(kCapacity / 4, kVectorOffsets), Threads* kVectorOffsets);
+
+  // Each line of items is followed by the first few of the next. Any run then lies in one line, and
+  // the odd pitch keeps rows whose length is a power of two out of each other's banks.
+  static constexpr int kLine = 64;
+  static constexpr int kRepeated = kPieceRun - 1;
+  static constexpr int kPitch = kLine + kRepeated;
+
+  MONOFOLD_DEVICE static constexpr int padded(int place) {
+    return place + (place >> floor_log2(kLine)) * kRepeated;
+  }
+
+  struct Shared {
+    alignas(Vector) uint16_t offsets[kStagedOffsets];
+    Item items[kCapacity / kLine * kPitch];
+    LongRow long_rows[kCutRows + kCapacity / kGrain];
+    uint16_t medium_rows[kCapacity / kShortRow];
+    int long_count;
+    int medium_count;
+  };
+
+  MONOFOLD_DEVICE static Shared& memory() { return shared<Shared>(); }
+
+  MONOFOLD_DEVICE int skipped_offsets() const {
+    return static_cast<int>(first_row_) & (kVectorOffsets - 1);
+  }
+
+  MONOFOLD_DEVICE Row row_of(int number) const {
+    const int at = number + skipped_offsets();
+    const bool is_staged = at + 1 < kStagedOffsets;
+    const int begin = is_staged ? memory().offsets[at] : low_offsets_[at];
+    const int end = is_staged ? memory().offsets[at + 1] : low_offsets_[at + 1];
+    return {number, (begin - static_cast<uint16_t>(origin_)) & 0xffff, (end - begin) & 0xffff};
+  }
+
+  MONOFOLD_DEVICE void list_cut_rows(const Cut& start, const Cut& end) const {
+    const auto head = static_cast<int>(min(start.row_end, end.entry) - start.entry);
+    const int tail = rows_ < 0 ? 0 : static_cast<int>(end.entry - end.row_start);
+    memory().long_rows[0] = {{-1, begin_, start.entry > start.row_start ? head : 0},
+                             0,
+                             start.row_start,
+                             rows_ < 0,
+                             true};
+    memory().long_rows[1] = {
+        {rows_, end_ - tail, tail}, first_node(end_ - tail) + 1, end.row_start, true, true};
+    memory().long_count = kCutRows;
+    memory().medium_count = 0;
+  }
+
+  int64_t origin_;
+  int64_t first_row_;
+  const uint16_t* low_offsets_;
+  int begin_;
+  int end_;
+  int rows_;  // those that are whole, or -1 if the piece lies inside one
+  bool has_cut_rows_;
+};
+
+// Brings a later piece into the L2 cache, so that its block waits for memory less. One thread calls
+// prefetch_entries(piece, first_entry, count).
+template <class PrefetchEntries>
+MONOFOLD_DEVICE void prefetch_later_piece(const PieceTiling& tiling, uint32_t piece,
+                                          const PrefetchEntries& prefetch_entries) {
+  if (tiling.prefetch_pieces == 0 || thread_index() != block_size() - 1) return;
+  const uint32_t later = piece + tiling.prefetch_pieces;
+  prefetch(reinterpret_cast<const char*>(tiling.cut(later + tiling.prefetch_pieces)));
+  const Cut start = *tiling.cut(later);
+  const Cut end = *tiling.cut(later + 1);
+  if (end.entry - start.entry >= 2 * kVectorBytes) {
+    prefetch_entries(later, start.entry, static_cast<int>(end.entry - start.entry));
+  }
+  if (end.row - start.row >= kVectorBytes) {
+    prefetch_bytes(reinterpret_cast<const char*>(tiling.rows.low_offsets + start.row),
+                   static_cast<int>(end.row - start.row) * 2);
+  }
+}
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,89 @@
+// Scans the rows of a piece whose inputs are staged. An operator's index is the entry's number.
+#pragma once
+
+#include <monofold/cuda/fold_piece.cuh>
+#include <monofold/cuda/scan_tree.cuh>
+
+namespace monofold::detail::cuda {
+
+// The scan of a run's first `count` elements by themselves.
+template <class Op, int N>
+MONOFOLD_DEVICE Array<typename Op::State, N> scan_run(const Op& op,
+                                                      const Array<typename Op::Input, N>& run,
+                                                      int count, int64_t index) {
+  Array<typename Op::State, N> states;
+  MONOFOLD_UNROLL
+  for (int i = 0; i < N; ++i) states[i] = i < count ? lift(op, run[i], index + i) : op.identity();
+  scan_in_registers(op, states);
+  return states;
+}
+
+// Each team of `Lanes` lanes scans a row, or a grain that has so many entries `behind` it, whose
+// siblings for_each_sibling(visit) lists. Calls write(row, place, state, count) for each entry.
+template <int Lanes, bool Exclusive, class Op, class Staged, class Siblings, class Write>
+MONOFOLD_DEVICE void scan_row(const Op& op, const Staged& piece, const Row& row, int64_t behind,
+                              const Siblings& for_each_sibling, const Write& write) {
+  using State = typename Op::State;
+  constexpr int kStep = Lanes * kPieceRun;
+  State even_step = op.identity();
+  State first_pair = op.identity();
+  MONOFOLD_NO_UNROLL
+  for (int step = 0; step < kStepsOf<Lanes> && reaches<Lanes>(row, step * kStep); ++step) {
+    const int rank = step * kStep + (lane_index() & (Lanes - 1)) * kPieceRun;
+    const int count = row.length - rank;
+    const int place = count > 0 ? row.begin + rank : 0;
+    const auto scanned = scan_run(op, piece.run_at(place), count, piece.origin() + place);
+
+    Prefixes<Op, kPieceRun, Exclusive> prefixes(op, scanned);
+    const auto take_in = [&](const State& sibling) { prefixes.take_in(sibling); };
+    LaneSiblings<Op, floor_log2(Lanes)> lanes;
+    const State total = lanes.sweep(op, scanned[kPieceRun - 1], ChunkEnds<State, false>{}, 0, 0);
+    lanes.for_each(take_in);
+    if (step & 1) take_in(even_step);
+    if (step & 2) take_in(first_pair);
+    if (step == 1) first_pair = op.combine(even_step, total);
+    even_step = total;
+    for_each_sibling(take_in);
+
+    MONOFOLD_UNROLL
+    for (int i = 0; i < kPieceRun; ++i) {
+      if (i < count)
+        write(row, place + i, prefixes.states()[i], prefixes.count_at(behind + rank) + i);
+    }
+  }
+}
+
+// Calls start(row) from one thread for each row that starts in the piece, and write as above.
+template <bool Exclusive, class Op, class Staged, class Start, class Write>
+MONOFOLD_DEVICE void scan_piece(const Op& op, const Staged& piece, const Scratch& scratch,
+                                int columns, int column, const Start& start, const Write& write) {
+  const auto none = [](const auto& /*visit*/) {};
+  piece.for_each_short_row([&](const Row& row) {
+    start(row);
+    scan_row<1, Exclusive>(op, piece, row, 0, none, write);
+  });
+
+  const PieceNodes nodes(op, piece);
+  if (piece.has_long_rows()) {
+    fold_grains(op, piece);
+    piece.for_each_long_row([&](const LongRow& row) {
+      if (lane_index() == 0 && nodes.rank(row, row.begin) == 0) start(row);
+      nodes.link(row, {scratch, row.start, columns, column}, true);
+    });
+  }
+  piece.for_each_medium_row([&](const Row& row) {
+    if (row.length > 0 && lane_index() % kTeamLanes == 0) start(row);
+    scan_row<kTeamLanes, Exclusive>(op, piece, row, 0, none, write);
+  });
+  if (!piece.has_long_rows()) return;
+
+  sync_block();
+  piece.for_each_grain([&](const LongRow& row, int g) {
+    const Row grain = row.grain(g);
+    scan_row<kWarpSize, Exclusive>(
+        op, piece, grain, nodes.rank(row, grain.begin),
+        [&](const auto& visit) { nodes.for_each_sibling(row, g, visit); }, write);
+  });
+}
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,85 @@
+// Ragged data: reductions, scans and softmax of each segment of an array's first axis. A segment's
+// results have the bits that it gives as an array of its own.
+#pragma once
+
+#include <monofold/number.hpp>
+#include <monofold/scan.hpp>
+
+namespace monofold {
+
+namespace detail {
+struct SegmentTable;
+}
+
+struct SegmentOptions {
+  // Checking waits for the stream, and so cannot be captured. Without it, bad offsets, lengths or
+  // ids give unspecified results, but no access outside the arrays.
+  bool validate = true;
+  // The length of the values' first axis, if it is known. A GPU that may neither wait for it nor is
+  // told it plans again in every call, from offsets that must then outlive the Segments.
+  std::optional<int64_t> size = {};
+};
+
+// A division of an axis into segments, checked and planned once. Copies share the plan, which must
+// outlive any graph that captured a call with it.
+class Segments {
+ public:
+  // Segment i is [offsets[i], offsets[i + 1]). They are int32, uint32 or int64, and start at 0.
+  static Segments from_offsets(const Device& device, const InputView& offsets,
+                               const SegmentOptions& options = {});
+
+  // Lengths and ids have any integer type.
+  static Segments from_lengths(const Device& device, const InputView& lengths,
+                               const SegmentOptions& options = {});
+
+  // Element i is in segment ids[i]. Each segment keeps its elements in their order.
+  static Segments from_ids(const Device& device, const InputView& ids, int64_t num_segments,
+                           const SegmentOptions& options = {});
+
+  // Declared so that a move is a copy, and none is ever left without a plan.
+  Segments(const Segments&) = default;
+  Segments& operator=(const Segments&) = default;
+
+  int64_t num_segments() const;
+  std::optional<int64_t> size() const;
+
+ private:
+  friend struct detail::SegmentTable;
+
+  explicit Segments(std::shared_ptr<const detail::SegmentTable> table) : table_(std::move(table)) {}
+
+  std::shared_ptr<const detail::SegmentTable> table_;
+};
+
+// As reduce() along axis 0, but the outputs have a row for each segment. An index counts in the
+// whole array. `empty` replaces the results of an empty segment: one number, or one for each
+// output.
+void segment_reduce(const Device& device, std::span<const Op> ops,
+                    std::span<const InputView> inputs, const Segments& segments,
+                    std::span<const OutputView> outputs, std::span<const Number> empty = {});
+
+inline void segment_reduce(const Device& device, Op op, const InputView& x,
+                           const Segments& segments, const OutputView& out,
+                           const std::optional<Number>& empty = {}) {
+  segment_reduce(device, std::span(&op, 1), {&x, 1}, segments, {&out, 1},
+                 empty ? std::span(&*empty, 1) : std::span<const Number>());
+}
+
+// As scan() along axis 0, starting again with each segment. include_initial adds an element to
+// each.
+void segment_scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+                  const Segments& segments, std::span<const OutputView> outputs,
+                  const ScanOptions& options = {});
+
+inline void segment_scan(const Device& device, Op op, const InputView& x, const Segments& segments,
+                         const OutputView& out, const ScanOptions& options = {}) {
+  segment_scan(device, std::span(&op, 1), {&x, 1}, segments, {&out, 1}, options);
+}
+
+// As softmax() and log_softmax() along axis 0, within each segment.
+void segment_softmax(const Device& device, const InputView& x, const Segments& segments,
+                     const OutputView& out);
+void segment_log_softmax(const Device& device, const InputView& x, const Segments& segments,
+                         const OutputView& out);
+
+}  // namespace monofold

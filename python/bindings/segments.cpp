@@ -1,0 +1,136 @@
+// Segments, and the calls that take them.
+#include <monofold/error.hpp>
+
+#include "broadcast.hpp"
+#include "functions.hpp"
+#include "operators.hpp"
+#include "result_types.hpp"
+#include "segment_call.hpp"
+
+namespace monofold::python {
+namespace {
+
+using detail::Task;
+
+// Segments together with the array that they were made from, which a GPU may still be reading.
+class OwningSegments {
+ public:
+  // `kind` is the name of that argument.
+  OwningSegments(const nb::str& kind, nb::handle array, nb::handle num_segments, nb::handle size,
+                 bool validate, nb::handle stream)
+      : kind_(kind.c_str()), segments_(build(array, num_segments, size, validate, stream)) {}
+
+  const Segments& segments() const { return segments_; }
+
+  // The outputs' shape. Offsets that do not span the values are checked again, now that those are
+  // known, so that the error names the first that is wrong.
+  Dims shape_for(const Device& device, std::string_view name, const Dims& shape, Task task) const {
+    const std::optional<int64_t> size = segments_.size();
+    if (kind_ == "offsets" && size && shape.size() > 0 && shape[0] != *size) {
+      try {
+        Segments::from_offsets(device, source_->view, {.size = shape[0]});
+      } catch (const ValueError& error) {
+        throw ValueError(std::string(error.what()) + " along the first axis of " +
+                         std::string(name));
+      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the plainer error follows
+      }
+    }
+    return detail::segmented_shape(name, shape, segments_, task);
+  }
+
+  Dims shape_for(const OperatorCall& call, Task task) const {
+    return shape_for(call.device(), call.input_names()[0],
+                     detail::broadcast_shape(call.inputs(), call.input_names()), task);
+  }
+
+ private:
+  Segments build(nb::handle array, nb::handle num_segments, nb::handle size, bool validate,
+                 nb::handle stream) {
+    const Call call(kind_, array, stream);
+    const InputView& source = source_.emplace(call.input()).view;
+    SegmentOptions options{validate};
+    if (!size.is_none()) options.size = parse_integer("size", size);
+    const int64_t count = kind_ == "ids" ? parse_integer("num_segments", num_segments) : 0;
+    const nb::gil_scoped_release released;
+    if (kind_ == "ids") return Segments::from_ids(call.device(), source, count, options);
+    if (kind_ == "lengths") return Segments::from_lengths(call.device(), source, options);
+    return Segments::from_offsets(call.device(), source, options);
+  }
+
+  std::string kind_;
+  std::optional<Array> source_;
+  Segments segments_;
+};
+
+std::vector<Number> parse_empty(nb::handle empty) {
+  std::vector<Number> numbers;
+  if (empty.is_none()) return numbers;
+  if (!nb::isinstance<nb::tuple>(empty)) return {parse_number("empty", empty)};
+  if (nb::len(empty) == 0) throw ValueError("empty is a tuple of no numbers");
+  for (const nb::handle each : empty) numbers.push_back(parse_number("empty", each));
+  return numbers;
+}
+
+nb::object reduce_segments(const OwningSegments& self, nb::handle op, nb::handle x,
+                           nb::handle empty, nb::handle dtype, nb::handle out, nb::handle stream) {
+  OperatorCall call(op, x, dtype, stream);
+  const std::vector<Number> numbers = parse_empty(empty);
+  const auto outputs = call.outputs(self.shape_for(call, Task::reduce), out);
+  {
+    const nb::gil_scoped_release released;
+    segment_reduce(call.device(), call.ops(), call.inputs(), self.segments(), outputs, numbers);
+  }
+  return call.deliver();
+}
+
+nb::object scan_segments(const OwningSegments& self, nb::handle op, nb::handle x, bool exclusive,
+                         bool reverse, bool include_initial, nb::handle dtype, nb::handle out,
+                         nb::handle stream) {
+  OperatorCall call(op, x, dtype, stream);
+  const ScanOptions options{exclusive, reverse, include_initial};
+  const auto outputs = call.outputs(self.shape_for(call, detail::task_of(options)), out);
+  {
+    const nb::gil_scoped_release released;
+    segment_scan(call.device(), call.ops(), call.inputs(), self.segments(), outputs, options);
+  }
+  return call.deliver();
+}
+
+template <auto Normalize>
+nb::object normalize_segments(const OwningSegments& self, nb::handle x, nb::handle dtype,
+                              nb::handle out, nb::handle stream) {
+  const Call call("x", x, stream);
+  call.library().check_no_gradient("x", x);
+  const InputView& input = call.input().view;
+  const Output result =
+      call.output("out", out, self.shape_for(call.device(), "x", input.shape(), Task::softmax),
+                  softmax_type(input.dtype(), dtype));
+  {
+    const nb::gil_scoped_release released;
+    Normalize(call.device(), input, self.segments(), result.memory.view);
+  }
+  return call.deliver(result, out);
+}
+
+}  // namespace
+
+void bind_segments(nb::module_& core) {
+  const auto any = nb::arg().none();
+  const auto flag = nb::arg();
+  nb::class_<OwningSegments>(core, "Segments")
+      .def(nb::init<const nb::str&, nb::handle, nb::handle, nb::handle, bool, nb::handle>(),
+           nb::arg(), any, any, any, flag, any)
+      .def("reduce", &reduce_segments, any, any, any, any, any, any)
+      .def("scan", &scan_segments, any, any, flag, flag, flag, any, any, any)
+      .def("softmax", &normalize_segments<segment_softmax>, any, any, any, any)
+      .def("log_softmax", &normalize_segments<segment_log_softmax>, any, any, any, any)
+      .def_prop_ro("num_segments",
+                   [](const OwningSegments& self) { return self.segments().num_segments(); })
+      .def_prop_ro("size", [](const OwningSegments& self) -> nb::object {
+        const auto size = self.segments().size();
+        if (!size) return nb::none();
+        return nb::int_(*size);
+      });
+}
+
+}  // namespace monofold::python

@@ -1,0 +1,136 @@
+"""Ragged data: reductions, scans and softmax of each segment of an array's first axis."""
+
+from typing import Any, Self
+
+from monofold import _core, ops
+from monofold._top_k import top_k
+
+
+class Segments:
+    """A division of an axis into segments, checked and planned once on the device of its array.
+
+    Checking waits for a GPU's stream. With `validate=False` nothing waits, and bad input gives
+    unspecified results but touches no memory outside the arrays.
+
+    >>> Segments.from_lengths([2, 0, 3])
+    Segments(num_segments=3, size=5)
+    """
+
+    _table: _core.Segments
+
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        raise TypeError("make Segments with from_offsets, from_lengths or from_ids")
+
+    @classmethod
+    def _of(cls, table: _core.Segments) -> Self:
+        self = cls.__new__(cls)
+        self._table = table
+        return self
+
+    @classmethod
+    def from_offsets(
+        cls, offsets: Any, *, size: int | None = None, validate: bool = True, stream: Any = None
+    ) -> Self:
+        """Segment i is `x[offsets[i]:offsets[i + 1]]`. The offsets run from 0 to `len(x)`.
+
+        `size` is that length. A GPU that may not wait for it, and is not told it, plans again in
+        every call.
+        """
+        return cls._of(_core.Segments("offsets", offsets, None, size, bool(validate), stream))
+
+    @classmethod
+    def from_lengths(
+        cls, lengths: Any, *, size: int | None = None, validate: bool = True, stream: Any = None
+    ) -> Self:
+        """Segments of these lengths, one after the other. `size` is their sum, as above."""
+        return cls._of(_core.Segments("lengths", lengths, None, size, bool(validate), stream))
+
+    @classmethod
+    def from_ids(
+        cls, ids: Any, num_segments: int, *, validate: bool = True, stream: Any = None
+    ) -> Self:
+        """Element i is in segment `ids[i]`. Each segment keeps its elements in their order."""
+        return cls._of(_core.Segments("ids", ids, num_segments, None, bool(validate), stream))
+
+    @property
+    def num_segments(self) -> int:
+        return self._table.num_segments
+
+    @property
+    def size(self) -> int | None:
+        """The length of the axis, unless finding it would have meant waiting."""
+        return self._table.size
+
+    def __repr__(self) -> str:
+        return f"Segments(num_segments={self.num_segments}, size={self.size})"
+
+
+def _table_for(segments: Segments, op: object = None) -> _core.Segments:
+    if op is top_k or op == "top_k" or (isinstance(op, tuple) and "top_k" in op):
+        raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
+    if not isinstance(segments, Segments):
+        raise TypeError(
+            f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
+            "try Segments.from_offsets"
+        )
+    return segments._table
+
+
+def segment_reduce(
+    op: ops.Spec | tuple[ops.Spec, ...],
+    x: Any,
+    segments: Segments,
+    *,
+    empty: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`reduce` along axis 0 within each segment, with the bits that the segment gives by itself.
+
+    An index counts in the whole array. An empty segment gives the operator's result for no
+    elements, or `empty`: a number, or a tuple with one for each output.
+
+    >>> segment_reduce("max", [1.0, 5.0, 2.0], Segments.from_ids([2, 0, 2], 3), empty=0)
+    array([5., 0., 2.])
+    """
+    return _table_for(segments, op).reduce(op, x, empty, dtype, out, stream)
+
+
+def segment_scan(
+    op: ops.Spec | tuple[ops.Spec, ...],
+    x: Any,
+    segments: Segments,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+) -> Any:
+    """`scan` along axis 0, starting again with each segment. `include_initial` lengthens each.
+
+    >>> segment_scan("sum", [1, 2, 3, 4, 5], Segments.from_offsets([0, 2, 5]))
+    array([ 1,  3,  3,  7, 12])
+    """
+    options = bool(exclusive), bool(reverse), bool(include_initial)
+    return _table_for(segments, op).scan(op, x, *options, dtype, out, stream)
+
+
+def segment_softmax(
+    x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
+) -> Any:
+    """`softmax` along axis 0 within each segment.
+
+    >>> segment_softmax([7.0, 0.0, 7.0], Segments.from_ids([1, 0, 1], 2))
+    array([0.5, 1. , 0.5])
+    """
+    return _table_for(segments).softmax(x, dtype, out, stream)
+
+
+def segment_log_softmax(
+    x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
+) -> Any:
+    """`log_softmax` along axis 0 within each segment."""
+    return _table_for(segments).log_softmax(x, dtype, out, stream)

@@ -1,0 +1,119 @@
+#include "cpu/row_blocks.hpp"
+
+namespace monofold::detail::cpu {
+namespace {
+
+// A task takes one piece, and up to a block of its columns, while the piece is cached.
+template <class Take>
+void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
+  const int64_t width = min<int64_t>(columns, kBlock);
+  const Pieces pieces{rows.count, rows.entries(),
+                      max<int64_t>(least_task_length() / width, kGrain)};
+  const int64_t strips = ceil_div(columns, width);
+  parallel_for(pieces.count() * strips, [&](int64_t task) {
+    const int64_t first = task % strips * width;
+    take(pieces.cut(rows.offsets, task / strips), pieces.cut(rows.offsets, task / strips + 1),
+         first, min(first + width, columns));
+  });
+}
+
+}  // namespace
+
+RowFolder::RowFolder(const Rows& rows, int64_t columns, const Problem& problem,
+                     const SegmentLoops& loops, Lift lift)
+    : rows_(rows), columns_(columns), problem_(problem), loops_(loops), lift_(std::move(lift)) {
+  if (!rows.has_long_rows) return;
+  nodes_.resize(
+      static_cast<std::size_t>(node_count(rows.entries()) * columns * problem.op.state_bytes));
+}
+
+void RowFolder::walk(const Cut& start, const Cut& end,
+                     const std::function<void(const RowBlock&)>& visit) const {
+  const int64_t* offsets = rows_.offsets;
+  RowBlock block;
+  block.bounds[0] = 0;
+  int64_t row = start.row;
+  for (int64_t entry = start.entry; row < end.row || entry < end.entry; entry += block.entries()) {
+    block.first_row = row;
+    block.first_entry = entry;
+    block.behind = entry - offsets[row];
+    block.is_grain = offsets[row + 1] - offsets[row] > kGrain;
+    if (block.is_grain) {
+      block.rows = 1;
+      block.bounds[1] = static_cast<int>(min<int64_t>(kGrain, offsets[row + 1] - entry));
+      if (entry + block.entries() == offsets[row + 1]) ++row;
+    } else {
+      const int64_t last = min(end.row, row + kBlock);
+      int rows = 0;
+      for (; row < last && offsets[row + 1] - entry <= kBlock; ++row) {
+        block.bounds[++rows] = static_cast<int>(offsets[row + 1] - entry);
+      }
+      block.rows = rows;
+    }
+    visit(block);
+  }
+}
+
+void RowFolder::for_each_block(const Visit& visit) const {
+  for_each_task(rows_, columns_,
+                [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
+                  walk(start, end, [&](const RowBlock& block) {
+                    for (int64_t column = first; column < last; ++column) visit(block, column);
+                  });
+                });
+}
+
+void RowFolder::fold(const Store& store) { fold_blocks(&store); }
+
+void RowFolder::fold_blocks(const Store* store) {
+  if (store == nullptr && !rows_.has_long_rows) return;
+  for_each_block([&](const RowBlock& block, int64_t column) {
+    if (store == nullptr && !block.is_grain) return;
+    BlockStates states(problem_);
+    BlockStates totals(problem_);
+    lift_(block, column, states[0]);
+    loops_.fold(problem_, states[0], block.bounds, block.rows,
+                block.is_grain ? node(block.first_row, block.behind / kGrain, column) : totals[0]);
+    if (!block.is_grain) (*store)(block.first_row, block.rows, column, totals[0]);
+  });
+  if (!rows_.has_long_rows) return;
+
+  // The task in which a long row ends turns its grains' totals into nodes.
+  for_each_task(rows_, columns_,
+                [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
+                  BlockStates total(problem_);
+                  for (int64_t row = start.row; row < end.row; ++row) {
+                    const int64_t length = rows_.offsets[row + 1] - rows_.offsets[row];
+                    for (int64_t column = first; length > kGrain && column < last; ++column) {
+                      for (int64_t grain = 1; grain * kGrain < length; grain += 2) {
+                        for (int64_t width = 1; (grain & width) != 0; width *= 2) {
+                          loops_.take_in(problem_, node(row, grain - width, column),
+                                         node(row, grain, column), 1);
+                        }
+                      }
+                      if (store == nullptr) continue;
+                      fold_subtrees(row, length, column, total[0]);
+                      (*store)(row, 1, column, total[0]);
+                    }
+                  }
+                });
+}
+
+void RowFolder::fold_subtrees(int64_t row, int64_t entries, int64_t column, void* total) {
+  bool is_empty = true;
+  for_each_subtree(row, entries, column, [&](const char* subtree) {
+    if (is_empty) {
+      std::memcpy(total, subtree, static_cast<std::size_t>(problem_.op.state_bytes));
+    } else {
+      loops_.take_in(problem_, subtree, total, 1);
+    }
+    is_empty = false;
+  });
+}
+
+char* RowFolder::node(int64_t row, int64_t grain, int64_t column) {
+  const int64_t place = (first_node(rows_.offsets[row]) + grain) * columns_ + column;
+  return nodes_.data() + place * problem_.op.state_bytes;
+}
+
+}  // namespace monofold::detail::cpu

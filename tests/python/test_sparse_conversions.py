@@ -1,0 +1,164 @@
+"""Transposes, other formats, new values, and other libraries' solvers."""
+
+import importlib
+import re
+
+import monofold as mf
+import numpy as np
+import pytest
+import scipy.sparse
+from support import inputs, marks, sparse
+from support.checks import assert_same_bits
+
+# Rows are unsorted and repeat columns, and there are enough of both for two digits of the sort.
+HOST = sparse.with_row_lengths([*range(20), 0, 700, *[1] * 300], 400)
+
+
+def assert_multiplies_like(backend, matrix, host):
+    x = inputs.values(host.shape[1], host.data.dtype)
+    assert (matrix.shape, matrix.nnz) == (host.shape, len(host.data))
+    assert_same_bits(backend.get(matrix @ backend.put(x)), sparse.product(host, x))
+
+
+def shuffled_entries():
+    order = np.random.default_rng(0).permutation(len(HOST.data))
+    return HOST.data[order], HOST.row[order], HOST.indices[order]
+
+
+def from_entries(backend, data, row, col, shape=HOST.shape, **options):
+    arrays = backend.put(data), (backend.put(row), backend.put(col))
+    return mf.CsrMatrix(arrays, shape=shape, **options)
+
+
+def test_a_transpose_has_its_rows_sorted_stably(backend):
+    matrix = HOST.on(backend)
+    assert_multiplies_like(backend, matrix.T, HOST.transposed())
+    assert_multiplies_like(backend, matrix.T.packed(), HOST.transposed())
+    assert_multiplies_like(backend, matrix.T.T, HOST)
+
+
+@marks.sweep
+@marks.types(["float16", "float64", "complex64", "complex128"], emulated=["complex128"])
+def test_values_of_any_size_are_packed(backend, dtype):
+    host = HOST._replace(data=inputs.values(len(HOST.data), dtype))
+    assert_multiplies_like(backend, host.on(backend).T.packed(), host.transposed())
+
+
+@marks.sweep
+@pytest.mark.parametrize("shape", [(0, 3), (3, 0), (0, 0), (2, 3)])
+def test_matrices_with_no_entries(backend, shape):
+    host = sparse.from_rows([[]] * shape[0], shape[1])
+    assert_multiplies_like(backend, host.on(backend).T, host.transposed())
+    assert_multiplies_like(
+        backend, from_entries(backend, host.data, host.row, host.indices, shape), host
+    )
+
+
+@marks.writable
+def test_a_transpose_sees_values_change_and_a_packed_one_does_not(backend):
+    data, indices, indptr = map(backend.put, HOST[:3])
+    matrix = mf.CsrMatrix((data, indices, indptr), shape=HOST.shape)
+    view, packed = matrix.T, matrix.T.packed()
+    mf.cumsum(data, out=data)
+    changed = HOST._replace(data=backend.get(data))
+    assert_multiplies_like(backend, matrix, changed)
+    assert_multiplies_like(backend, view, changed.transposed())
+    assert_multiplies_like(backend, packed, HOST.transposed())
+
+
+@pytest.mark.parametrize("validate", [True, False])
+def test_entries_in_any_order(backend, validate):
+    entries = shuffled_entries()
+    matrix = from_entries(backend, *entries, validate=validate)
+    assert_multiplies_like(backend, matrix, sparse.from_entries(*entries, HOST.shape))
+
+
+@marks.sweep
+def test_new_values_come_in_the_order_of_the_first(backend):
+    data, row, col = shuffled_entries()
+    new = inputs.values(len(data), "float64", seed=5)
+    assert_multiplies_like(
+        backend, HOST.on(backend).with_data(backend.put(new)), HOST._replace(data=new)
+    )
+
+    matrix = from_entries(backend, data, row, col)
+    new = new.astype(np.float32)
+    host = sparse.from_entries(new, row, col, HOST.shape)
+    assert_multiplies_like(backend, matrix.with_data(backend.put(new)), host)
+    for transpose in (matrix.T, matrix.T.packed()):
+        assert_multiplies_like(backend, transpose.with_data(backend.put(new)), host.transposed())
+    assert_multiplies_like(backend, matrix, sparse.from_entries(data, row, col, HOST.shape))
+    with pytest.raises(ValueError, match="data has shape"):
+        matrix.with_data(backend.put(new[:-1]))
+
+
+@marks.sweep
+@pytest.mark.parametrize(
+    ("row", "col", "message"),
+    [
+        ([0, 2, -1], [0, 0, 0], "row[1] is 2, but the matrix has 2 rows"),
+        ([0, 1, 1], [0, 0, 3], "col[2] is 3, but the matrix has 3 columns"),
+        ([0, 1], [0, 0, 0], "row has 2 entries, but data has 3"),
+    ],
+)
+def test_a_bad_entry_is_named(backend, row, col, message):
+    with pytest.raises(ValueError, match=re.escape(message)):
+        from_entries(backend, np.ones(3, np.float32), np.int32(row), np.int64(col), (2, 3))
+
+
+def tidy_matrix(dtype="float32"):
+    dense = inputs.values((30, 50), dtype)
+    matrix = scipy.sparse.csr_matrix(np.where(dense.real > 0.5, dense, 0))
+    return matrix, sparse.HostCsr(matrix.data, matrix.indices, matrix.indptr, matrix.shape)
+
+
+def sparse_module(backend, name=""):
+    return importlib.import_module(
+        ("cupyx." if backend.name == "cupy" else "") + "scipy.sparse" + name
+    )
+
+
+@marks.on("numpy", "cupy")
+@pytest.mark.parametrize("kind", ["csc", "coo"])
+def test_from_scipy_and_cupyx(backend, kind):
+    matrix, host = tidy_matrix()
+    given = getattr(sparse_module(backend), f"{kind}_matrix")(matrix.asformat(kind))
+    assert_multiplies_like(backend, mf.CsrMatrix(given), host)
+
+
+@marks.on("numpy")
+def test_a_bad_csc_matrix_is_named_in_its_own_terms(backend):
+    matrix = tidy_matrix()[0].tocsc()
+    matrix.indices[4] = 30
+    with pytest.raises(ValueError, match=re.escape("indices[4] is 30, but the matrix has 30 rows")):
+        mf.CsrMatrix(matrix)
+
+
+@marks.on("torch-cpu", "torch-cuda")
+@pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
+@pytest.mark.parametrize("kind", ["csc", "coo"])
+def test_from_torch(backend, kind):
+    matrix, host = tidy_matrix()
+    dense = backend.torch.from_numpy(matrix.toarray())
+    tensor = dense.to_sparse(layout=getattr(backend.torch, f"sparse_{kind}")).to(backend.device)
+    assert_multiplies_like(backend, mf.CsrMatrix(tensor), host)
+    with pytest.raises(RuntimeError, match="requires grad"):
+        mf.CsrMatrix(tensor.requires_grad_()) @ backend.put(inputs.values(50))
+
+
+@marks.on("numpy", "cupy")
+@pytest.mark.parametrize("solver", ["cg", "gmres", "lsmr"])
+def test_iterative_solvers_take_it(backend, solver):
+    matrix = tidy_matrix("float64")[0]
+    square = (matrix @ matrix.T + 50 * scipy.sparse.eye(30)).tocsr()
+    host, b = sparse.HostCsr(square.data, square.indices, square.indptr, square.shape), np.ones(30)
+    x = getattr(sparse_module(backend, ".linalg"), solver)(host.on(backend), backend.put(b))[0]
+    np.testing.assert_allclose(square @ backend.get(x), b, atol=1e-3)
+
+
+@marks.on("numpy", "cupy")
+def test_the_adjoint_conjugates(backend):
+    matrix, host = tidy_matrix("complex128")
+    operator = sparse_module(backend, ".linalg").aslinearoperator(host.on(backend))
+    x = inputs.values((30, 2), "complex128")
+    np.testing.assert_allclose(backend.get(operator.H @ backend.put(x)), matrix.conj().T @ x)
