@@ -1,6 +1,7 @@
 """The GPU, through CuPy or PyTorch, if there is one."""
 
 import contextlib
+import hashlib
 import importlib
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -40,3 +41,12 @@ def find_gpu() -> Device | None:
                 lambda tensor: tensor.cpu().numpy(),
             )
     return None
+
+
+def put_matrix(device: Device, csr: Any) -> mf.CsrMatrix:
+    """From a CSR matrix of SciPy's."""
+    return mf.CsrMatrix(tuple(map(device.put, (csr.data, csr.indices, csr.indptr))), csr.shape)
+
+
+def fingerprint(array: HostArray) -> str:
+    return hashlib.sha256(array.tobytes()).hexdigest()[:16]

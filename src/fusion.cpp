@@ -119,7 +119,11 @@ Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, A
     facts.outputs += next.outputs;
   }
   Problem problem = detail::make_problem(family, facts, inputs, folded, outputs);
-  if (size() == 1) put_casts(0, problem);
+  if (size() == 1) {
+    put_casts(0, problem);
+  } else {
+    problem.op.input_bytes = facts.inputs * size_of(common_type(inputs));
+  }
   put_parameters(0, size(), problem);
   return problem;
 }

@@ -6,7 +6,7 @@
 #include "cuda/reduce.hpp"
 #include "fusion.hpp"
 #include "message.hpp"
-#include "target.hpp"
+#include "operands.hpp"
 
 namespace monofold {
 namespace detail {
@@ -20,22 +20,6 @@ void check_length(Op op, const Dims& shape, AxisSet axes) {
   if (const int least = Builtin::of(op).min_length; length < least) {
     throw ValueError(join(op.name(), " needs an axis of length ", least,
                           " or more, but x of shape ", shape, " gives it ", length));
-  }
-}
-
-void check_outputs(const Fusion& fusion, std::span<const InputView> inputs, AxisSet axes,
-                   std::span<const OutputView> outputs) {
-  const Dims& shape = inputs[0].shape();
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const char* name = fusion.output_name(i);
-    const OutputView& out = outputs[i];
-    check_shape(name, out, reduced_shape(shape, axes, out.rank() == shape.size()));
-    check_distinct_elements(name, out);
-    for (std::size_t j = 0; j < inputs.size(); ++j) {
-      check_disjoint(name, out, fusion.input_name(j), inputs[j]);
-    }
-    for (std::size_t j = 0; j < i; ++j)
-      check_disjoint(name, out, fusion.output_name(j), outputs[j]);
   }
 }
 
@@ -56,15 +40,14 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
   const Fusion fusion(ops, inputs, outputs);
   std::vector<InputView> stretched;
   if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
-  const AxisSet folded = check_axes(axes, inputs[0].rank());
-  for (const Op op : ops) check_length(op, inputs[0].shape(), folded);
-  check_outputs(fusion, inputs, folded, outputs);
-  for (std::size_t i = 0; i < inputs.size(); ++i) {
-    target.check_reaches(fusion.input_name(i), inputs[i]);
-  }
+  const Dims& shape = inputs[0].shape();
+  const AxisSet folded = check_axes(axes, shape.size());
+  for (const Op op : ops) check_length(op, shape, folded);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    target.check_reaches(fusion.output_name(i), outputs[i]);
+    const bool keeps_axes = outputs[i].rank() == shape.size();
+    check_shape(fusion.output_name(i), outputs[i], reduced_shape(shape, folded, keeps_axes));
   }
+  check_operands(target, fusion, inputs, outputs);
 
   const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs);
   if (problem.sequences() == 0) return;

@@ -36,7 +36,8 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   copy_to(integers_of(view(low_offsets, {rows.count + 1})));
   for_each(target, cut_count, FindCuts{offsets, pieces, cuts, findings});
   rows.on_gpu = {cuts,       low_offsets,  static_cast<int>(pieces.count()),
-                 rows.count, rows.entries, rows.entries > kGrain};
+                 rows.count, rows.entries, rows.entries > kGrain,
+                 false};
   return rows;
 }
 

@@ -21,6 +21,7 @@ struct Rows {
   // For findings that name nothing bad.
   void learn(const Findings& findings) {
     on_cpu.has_long_rows = on_gpu.may_have_long_rows = findings.has_long_rows != 0;
+    on_gpu.is_settled = true;
   }
 };
 

@@ -5,6 +5,7 @@
 #include "checked_scan.hpp"
 #include "cuda/scan.hpp"
 #include "message.hpp"
+#include "operands.hpp"
 
 namespace monofold {
 namespace detail {
@@ -47,27 +48,13 @@ CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const Sc
   std::span<const InputView> arrays = inputs.arrays;
   std::vector<InputView> stretched;
   if (arrays.size() > 1) arrays = stretched = broadcast(arrays, fusion[0].builtin().input_names);
-  const auto name_of_input = [&](std::size_t i) {
-    return i == 0 && inputs.name != nullptr ? inputs.name : fusion.input_name(i);
-  };
   const Dims shape = scanned_shape(arrays[0].shape(), axis, options);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    check_shape(fusion.output_name(i), outputs[i], shape);
+  }
   // The CPU runs several operators one after the other, so none may overwrite an input.
   const bool may_be_in_place = ops.size() == 1 && !options.include_initial;
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const char* name = fusion.output_name(i);
-    check_shape(name, outputs[i], shape);
-    check_distinct_elements(name, outputs[i]);
-    target.check_reaches(name, outputs[i]);
-    for (std::size_t j = 0; j < arrays.size(); ++j) {
-      if (may_be_in_place && is_in_place(outputs[i], arrays[j])) continue;
-      check_disjoint(name, outputs[i], name_of_input(j), arrays[j]);
-    }
-    for (std::size_t j = 0; j < i; ++j)
-      check_disjoint(name, outputs[i], fusion.output_name(j), outputs[j]);
-  }
-  for (std::size_t i = 0; i < arrays.size(); ++i) {
-    if (!inputs.numbers[i]) target.check_reaches(name_of_input(i), arrays[i]);
-  }
+  check_operands(target, fusion, arrays, outputs, {may_be_in_place, inputs.name, inputs.numbers});
 
   problem = fusion.make_problem(options.include_initial ? Family::longer_scan : Family::scan,
                                 arrays, uint64_t{1} << check_axis(axis, shape.size()), outputs);

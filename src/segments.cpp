@@ -84,7 +84,7 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
     }
   }
   const bool keeps_places = request.task != Task::reduce && request.task != Task::longer_scan;
-  check_operands(target, fusion, inputs, outputs, keeps_places && ops.size() == 1);
+  check_operands(target, fusion, inputs, outputs, {keeps_places && ops.size() == 1});
 
   SegmentCall call{
       request.task, request.reverse, fusion.make_problem(Family::segments, inputs, 1, outputs),

@@ -10,6 +10,7 @@
 #include <monofold/monoid.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
+#include <monofold/segments.hpp>
 #include <monofold/typed_call.hpp>
 
 namespace monofold {
@@ -33,6 +34,28 @@ void scan(const Where& device, const Fold& op, const X& x, int64_t axis, const O
       [&](std::span<const Op> ops, std::span<const InputView> inputs,
           std::span<const OutputView> outputs) {
         monofold::scan(Device(device), ops, inputs, axis, outputs, options);
+      });
+}
+
+template <class Where, detail::Own Fold, class X, class Out>
+void segment_reduce(const Where& device, const Fold& op, const X& x, const Segments& segments,
+                    const Out& out, std::initializer_list<Number> empty = {}) {
+  detail::call_with<detail::Form::segment_reduce, Where>(
+      op, x, out,
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        monofold::segment_reduce(Device(device), ops, inputs, segments, outputs, empty);
+      });
+}
+
+template <class Where, detail::Own Fold, class X, class Out>
+void segment_scan(const Where& device, const Fold& op, const X& x, const Segments& segments,
+                  const Out& out, const ScanOptions& options = {}) {
+  detail::call_with<detail::Form::segment_scan, Where>(
+      op, x, out,
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        monofold::segment_scan(Device(device), ops, inputs, segments, outputs, options);
       });
 }
 

@@ -2,10 +2,10 @@
 #pragma once
 
 #include <monofold/device.hpp>
+#include <monofold/number.hpp>
 #include <monofold/op.hpp>
 #include <monofold/view.hpp>
 
-#include <cstring>
 #include <memory>
 #include <optional>
 #include <span>
@@ -66,21 +66,16 @@ class ArrayOrNumber {
   ArrayOrNumber(const InputView& array) : array_(array) {}
   template <class T>
   ArrayOrNumber(const View<T>& array) : array_(array) {}
-  template <class T>
-    requires std::is_arithmetic_v<T> || detail::ComplexOf<T, float> ||
-             detail::ComplexOf<T, double> || detail::kIsComplex<T>
-  ArrayOrNumber(T number) : dtype_(dtype_of<T>) {
-    std::memcpy(number_, &number, sizeof(number));
-  }
+  template <std::convertible_to<Number> T>
+  ArrayOrNumber(const T& number) : number_(number) {}
 
   bool is_number() const { return !array_; }
   // A number's view has no axes, and points into this object.
-  InputView view() const { return array_ ? *array_ : InputView(number_, dtype_, {}, {}); }
+  InputView view() const { return array_ ? *array_ : number_.view(); }
 
  private:
   std::optional<InputView> array_;
-  DType dtype_{};
-  alignas(16) char number_[16]{};
+  Number number_ = 0;
 };
 
 // h[i] = a[i] * h[i - 1] + b[i], with `a` and `b` broadcast together and cast to the type of `out`.

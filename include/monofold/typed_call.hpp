@@ -22,7 +22,7 @@
 
 namespace monofold::detail {
 
-enum class Form { reduce, scan };
+enum class Form { reduce, scan, segment_reduce, segment_scan };
 
 // Whatever does not name built-in operators, so that a mistake in it gets its own message.
 template <class T>
@@ -89,18 +89,26 @@ template <Form What, class Where, class Fold, class Inputs, class Outputs>
 UserOperator compile() {
   UserOperator user{"op", description_of<Fold>(), dtypes_of(Inputs{}, Outputs{})};
   user.description.facts.precompiled = true;
-  if constexpr (!kSame<Where, Cuda>) {
+  if constexpr (!kSame<Where, Cuda> && (What == Form::reduce || What == Form::scan)) {
     user.cpu.reduce = &cpu::LoopsOf<Fold>::kLoops;
     if constexpr (What == Form::scan) user.cpu.scan = &cpu::ScanLoopsOf<Fold>::kLoops;
+  } else if constexpr (!kSame<Where, Cuda>) {
+    user.cpu.segments = &cpu::SegmentLoopsOf<Fold>::kLoops;
   }
 #ifdef MONOFOLD_COMPILES_KERNELS
   if constexpr (!kSame<Where, Cpu>) {
     auto& list = *new cuda::KernelList<Fold, Inputs, Outputs>;
     if constexpr (What == Form::reduce) {
       list.add_reductions();
-    } else {
+    } else if constexpr (What == Form::scan) {
       list.template add_scans<false>();
       list.template add_scans<true>();
+    } else if constexpr (What == Form::segment_reduce) {
+      list.template add_segments<Task::reduce>();
+    } else {
+      list.template add_segments<Task::scan>();
+      list.template add_segments<Task::exclusive_scan>();
+      list.template add_segments<Task::longer_scan>();
     }
     user.kernels = list.kernels();
   }

@@ -11,15 +11,17 @@ constexpr const char* kTaskNames[] = {
     "Task::reduce",      "Task::scan",    "Task::exclusive_scan", "Task::longer_scan",
     "Task::keep_totals", "Task::softmax", "Task::log_softmax"};
 
-KernelSource source_for(const OperatorSource& op, const SegmentCall& call, Task task,
+constexpr const char* kWalkNames[] = {"Walk::forward", "Walk::backward", "Walk::any"};
+
+KernelSource source_for(const OperatorSource& op, const Problem& problem, Task task,
                         const SegmentPlan& plan) {
-  const Tokens arrays("SegmentArrays<", job_type(op, call.problem, plan.accesses), ", ",
-                      order_type(call.order), ", ", call.reverse, ">");
-  const char* what = kTaskNames[static_cast<int>(task)];
-  if (plan.by_columns) return {"segment_columns", op.definition, "SegmentColumns", arrays, what};
-  return {
-      "segment_pieces",    op.definition, "SegmentPieces",     arrays, what, plan.writes_directly,
-      plan.launch.threads, plan.items,    plan.resident_blocks};
+  const Tokens job = job_type(op, problem, plan.accesses);
+  const Enumerator how(kWalkNames, plan.walk);
+  const Enumerator what(kTaskNames, task);
+  if (plan.by_columns) return {"segment_columns", op.definition, "SegmentColumns", job, how, what};
+  const auto [threads, items, blocks, direct] = plan.shape;
+  return {"segment_pieces", op.definition, "SegmentPieces", job,   how, what,
+          direct,           threads,       items,           blocks};
 }
 
 }  // namespace
@@ -27,10 +29,13 @@ KernelSource source_for(const OperatorSource& op, const SegmentCall& call, Task 
 void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCall& call,
                   const CutRows& rows) {
   const Problem& problem = call.problem;
-  SegmentPlan plan = plan_segments(problem, rows, call.task, queue.context().facts, tuning());
-  const auto kernel = queue.context().kernel(source_for(op, call, call.task, plan));
+  const InputView* order = call.order;
+  const Walk walk = order != nullptr ? Walk::any : call.reverse ? Walk::backward : Walk::forward;
+  SegmentPlan plan = plan_segments(problem, rows, call.task, walk, queue.context().facts, tuning());
+  const auto kernel = queue.context().kernel(source_for(op, problem, call.task, plan));
   KernelArguments<SegmentTiling> arguments{
-      {plan.tiling, plan.shares, call.order != nullptr ? call.order->data() : nullptr, call.empty},
+      {plan.tiling, plan.shares, call.reverse, order != nullptr ? size_of(order->dtype()) : 0,
+       order != nullptr ? order->data() : nullptr, call.empty},
       {},
       problem.arrays};
   const bool normalizes = call.task == Task::softmax || call.task == Task::log_softmax;
@@ -38,7 +43,7 @@ void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCal
     return queue.launch_with_scratch(kernel, plan.launch, arguments);
   }
 
-  const auto first = queue.context().kernel(source_for(op, call, Task::keep_totals, plan));
+  const auto first = queue.context().kernel(source_for(op, problem, Task::keep_totals, plan));
   plan.launch.scratch.plain_bytes =
       (rows.entries / kGrain + 1) * problem.sequences() * problem.op.state_bytes;
   Lease lease(queue, plan.launch.scratch);

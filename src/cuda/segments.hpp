@@ -10,9 +10,4 @@ namespace monofold::detail::gpu {
 void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCall& call,
                   const CutRows& rows);
 
-// The type of the positions that a kernel finds its entries by.
-inline const char* order_type(const InputView* order) {
-  return order == nullptr ? "InOrder" : facts(order->dtype()).spelling;
-}
-
 }  // namespace monofold::detail::gpu

@@ -1,11 +1,13 @@
 #include "cuda/sparse.hpp"
 
-#include "cuda/segments.hpp"
-
 namespace monofold::detail::gpu {
 namespace {
 
 constexpr const char* kSemiringNames[] = {"PlusTimes", "MinPlus", "MaxTimes"};
+
+const char* order_type(const InputView* order) {
+  return order == nullptr ? "InOrder" : facts(order->dtype()).spelling;
+}
 
 int sum_bytes(DType x_type) { return max(size_of(x_type), 4); }
 
@@ -28,10 +30,11 @@ void multiply(const Queue& queue, const SparseProduct& product, const CutRows& r
   const PiecePlan plan = plan_product(rows, columns, bytes, queue.context().facts, tuning());
   // As unsigned numbers, negative indices are too high as well.
   const DType index_type = size_of(product.index_type) == 4 ? DType::uint32 : DType::uint64;
-  const KernelSource source(
-      "spmv", Tokens(), "Spmv", kSemiringNames[static_cast<int>(product.semiring)],
-      product.value_type, product.x_type, product.y_type, index_type, order_type(product.order),
-      product_width(columns, bytes), plan.launch.threads, plan.items, plan.resident_blocks);
+  const KernelSource source("spmv", Tokens(), "Spmv",
+                            kSemiringNames[static_cast<int>(product.semiring)], product.value_type,
+                            product.x_type, product.y_type, index_type, order_type(product.order),
+                            product_width(columns, bytes), plan.shape.threads, plan.shape.items,
+                            plan.shape.resident_blocks);
   SpmvArguments arguments{plan.tiling,
                           narrow.span == plan.tiling.span ? narrow.columns : NarrowColumns{},
                           product.arrays,

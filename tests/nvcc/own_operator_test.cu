@@ -142,6 +142,46 @@ TEST_P(OwnOperator, FoldsSeveralAxesInTheirOrder) {
   EXPECT_TRUE(same_bits(totals.read(), expected.floats));
 }
 
+// All columns have the same elements.
+void check_segments(const Device& device, std::size_t columns, bool by_ids) {
+  const std::vector<int> lengths{3, 0, 70, 9000, 1, 300, 32};
+  std::vector<int> ids;
+  for (std::size_t i = 0; i < lengths.size(); ++i) ids.insert(ids.end(), lengths[i], i);
+  const Pairs host = Pairs::random(ids.size());
+  Pairs rows, totals, prefixes;
+  for (std::size_t i = 0; i < ids.size() * columns; ++i) rows.append(host, i / columns);
+  std::size_t first = 0;
+  for (const std::size_t length : lengths) {
+    Pairs elements;
+    for (std::size_t k = 0; k < length; ++k) elements.append(host, first + k);
+    const Pairs own = composed_prefixes(elements, first);
+    for (std::size_t i = 0; i < length * columns; ++i) prefixes.append(own, i / columns + 1);
+    for (std::size_t i = 0; i < columns; ++i) totals.append(own, length);
+    first += length;
+  }
+
+  const Buffer<int> source(device, by_ids ? ids : lengths);
+  const Segments segments = by_ids ? Segments::from_ids(device, source.view(), std::ssize(lengths))
+                                   : Segments::from_lengths(device, source.view());
+  const Buffer<uint32_t> factors(device, rows.integers);
+  const Buffer<float> summands(device, rows.floats);
+  const Buffer<uint32_t> terms(device, totals.integers.size());
+  const Buffer<float> sums(device, totals.floats.size());
+  const auto x = std::tuple(factors.view({first, columns}), summands.view({first, columns}));
+  const Dims shape{lengths.size(), columns};
+  segment_reduce(device, kCompose, x, segments, std::tuple(terms.view(shape), sums.view(shape)));
+  EXPECT_TRUE(same_bits(terms.read(), totals.integers));
+  EXPECT_TRUE(same_bits(sums.read(), totals.floats));
+  segment_scan(device, kCompose, x, segments, x);
+  EXPECT_TRUE(same_bits(factors.read(), prefixes.integers));
+  EXPECT_TRUE(same_bits(summands.read(), prefixes.floats));
+}
+
+TEST_P(OwnOperator, FoldsSegments) {
+  for (const std::size_t columns : {1U, 3U, 8U}) check_segments(device(), columns, false);
+  check_segments(device(), 1, true);
+}
+
 // nvcc takes such a lambda only in a function that has a public name.
 void scan_with_a_lambda(const Device& device, float missing, const View<bfloat16>& x,
                         const View<float>& out) {

@@ -5,6 +5,8 @@ import re
 
 import numpy as np
 import pytest
+import scipy.io
+import scipy.sparse.linalg
 import scipy.special
 from support import backends, marks
 from support.data import data_file
@@ -53,3 +55,30 @@ def test_own_operators(backend):
         "filled: [nan  3.  3.  3.  5.  5.]",
         "pi: 3/1 22/7 333/106 355/113 103993/33102",
     ]
+
+
+def outcome_on_every_device(script, path):
+    outcomes = [line.split(" on the ")[0] for line in run_python(script, path).splitlines()]
+    assert outcomes == outcomes[:1] * (2 if backends.is_present("cupy") else 1)
+    return outcomes[0]
+
+
+@marks.on("numpy")
+def test_conjugate_gradients_take_the_same_steps_everywhere(backend):
+    path = data_file("matrices/bcsstk16.mtx.gz")
+    matrix, steps = scipy.io.mmread(path, spmatrix=False).tocsr(), []
+    scipy.sparse.linalg.cg(matrix, matrix.sum(axis=1), rtol=1e-10, callback=steps.append)
+    outcome = outcome_on_every_device(EXAMPLES / "conjugate_gradients.py", path)
+    assert int(outcome.split()[0]) == pytest.approx(len(steps), rel=0.05)
+    assert float(re.search(r"residual (\S+),", outcome)[1]) < 2e-10
+
+
+@marks.on("numpy")
+def test_pagerank_takes_the_same_steps_everywhere(backend):
+    path = data_file("matrices/dblp-2010.mtx.gz")
+    links = scipy.io.mmread(path, spmatrix=False).tocsr()
+    ranks = np.ones(links.shape[0])
+    for _ in range(50):
+        ranks = 0.85 * (ranks / np.maximum(links.sum(axis=1), 1)) @ links + 0.15
+    best = np.argsort(-ranks)[:3]
+    assert f"best {best}," in outcome_on_every_device(EXAMPLES / "pagerank.py", path)

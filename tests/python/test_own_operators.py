@@ -5,7 +5,7 @@ import pickle
 import monofold as mf
 import numpy as np
 from own_operators import ARGMAX_MARGIN, BID, LATEST, MATRIX_PRODUCT
-from support import definition, inputs, marks, own
+from support import definition, inputs, marks, own, segments
 from support.checks import assert_same_bits, assert_within_tree_error, definition_of, fetch
 from support.exponentials import exp, log1p
 from support.own import NORM
@@ -200,6 +200,29 @@ def test_one_pass_serves_own_and_built_in_operators(backend):
 def test_no_elements_give_the_identity(backend):
     result = mf.reduce(ARGMAX_MARGIN, backend.put(np.zeros((2, 0), np.float32)), 1)
     assert_same_bits(fetch(backend, result), (np.int64([-1, -1]), np.float32([0, 0])))
+
+
+@marks.sweep
+@marks.each("columns", [(), (9,)], emulated=[()])
+def test_segments_keep_the_order_of_the_widest_state(backend, columns):
+    ragged = segments.HostSegments([n for n in segments.MIXED_LENGTHS if n > 0])
+    x = np.random.default_rng(0).integers(1 << 32, size=(ragged.size, *columns), dtype=np.uint32)
+    starts, ends = ragged.offsets[:-1], ragged.offsets[1:]
+    parts = [WIDEST.expected(own.scan, x[a:b].T, a).T for a, b in zip(starts, ends, strict=True)]
+    scanned = mf.segment_scan(WIDEST.op, backend.put(x), ragged.on(backend))
+    assert_same_bits(backend.get(scanned), np.concatenate(parts))
+    totals = mf.segment_reduce(WIDEST.op, backend.put(x), ragged.on(backend))
+    assert_same_bits(backend.get(totals), np.concatenate(parts)[ends - 1])
+
+
+@marks.sweep
+def test_narrow_elements_of_segments_become_wide_inputs(backend):
+    ragged = segments.HostSegments(segments.MIXED_LENGTHS).shuffled()
+    x = inputs.values(ragged.size, "int8")
+    add = mf.Operator("a + b", "T{}")
+    totals = mf.segment_reduce(add, backend.put(x), ragged.on(backend), dtype=np.complex128)
+    expected = np.bincount(ragged.ids, x, len(ragged.lengths))
+    assert_same_bits(backend.get(totals), expected.astype(np.complex128))
 
 
 @marks.on("numpy")

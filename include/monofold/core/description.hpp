@@ -15,14 +15,15 @@ struct OperatorFacts {
   bool any_order;
   int inputs;
   int outputs;
+  int input_bytes = 0;  // of its own Input
   // Whether nvcc has compiled its kernels, so that a plan must do with a few.
   bool precompiled = false;
 };
 
 template <Operator Op>
-inline constexpr OperatorFacts kFactsOf = {sizeof(typename Op::State), AnyOrder<Op>,
-                                           kFieldCount<typename Op::Input>,
-                                           kFieldCount<typename Op::Output>};
+inline constexpr OperatorFacts kFactsOf = {
+    sizeof(typename Op::State), AnyOrder<Op>, kFieldCount<typename Op::Input>,
+    kFieldCount<typename Op::Output>, sizeof(typename Op::Input)};
 
 // The place of T among the ElementTypes, which is its DType; or -1.
 template <class T, int From = kFieldCount<ElementTypes> - 1>

@@ -9,8 +9,8 @@ namespace monofold::detail {
 
 // The fold of leaf(0) to leaf(count - 1), fully unrolled; 1 <= count <= N.
 MONOFOLD_EITHER_SIDE
-template <int N, int First = 0, class Op, class Leaf>
-MONOFOLD_INLINE typename Op::State fold_unrolled(const Op& op, int count, const Leaf& leaf) {
+template <int N, int First = 0, class Op, class Count, class Leaf>
+MONOFOLD_INLINE typename Op::State fold_unrolled(const Op& op, Count count, const Leaf& leaf) {
   if constexpr (N == 1) {
     return leaf(First);
   } else {

@@ -5,48 +5,67 @@
 
 namespace monofold::detail::cuda {
 
-// Whether the row has entries from this rank on. Teams of lanes shuffle, and so keep in step.
-template <int Lanes>
-MONOFOLD_DEVICE bool reaches(const Row& row, int rank) {
-  if constexpr (Lanes == 1) return row.length > rank;
-  return ballot(row.length > rank) != 0;
-}
+// A count from 1 to 32, as so many set bits. One instruction then compares it with seven numbers.
+struct Tally {
+  uint32_t bits;
 
-template <int Lanes>
-inline constexpr int kStepsOf = Lanes == kWarpSize ? 1 : kPieceSteps;
+  MONOFOLD_DEVICE static Tally of(int count) { return {~0U >> (32 - count)}; }
+  MONOFOLD_DEVICE friend bool operator<(int i, Tally count) { return (count.bits & 1U << i) != 0; }
+};
 
-// The first of each team of `Lanes` lanes gets the fold of its row.
-template <int Lanes, class Op, class Staged>
-MONOFOLD_DEVICE typename Op::State fold_row(const Op& op, const Staged& piece, const Row& row) {
-  constexpr int kStep = Lanes * kPieceRun;
-  auto first_pair = op.identity();
-  auto pair = op.identity();
-  MONOFOLD_UNROLL
-  for (int step = 0; step < kStepsOf<Lanes>; ++step) {
-    if ((step > 0 || Lanes == 1) && !reaches<Lanes>(row, step * kStep)) break;
-    const int rank = step * kStep + (lane_index() & (Lanes - 1)) * kPieceRun;
-    auto state = op.identity();
-    if (rank < row.length) {
-      const int place = row.begin + rank;
-      state = fold_run(op, piece.run_at(place), min(row.length - rank, kPieceRun),
-                       piece.origin() + place);
+// A thread's fold of up to kPieceSteps runs, or the identity if the row's length is not positive.
+template <class Op, class Staged>
+MONOFOLD_DEVICE typename Op::State fold_short_row(const Op& op, const Staged& piece,
+                                                  const Row& row) {
+  if (row.length <= 0) return op.identity();
+  const Tally length = Tally::of(row.length);
+  return fold_unrolled<kPieceSteps>(op, ceil_div(row.length, kPieceRun), [&](int step) {
+    const int rank = step * kPieceRun;
+    const auto run = piece.run_at(row.begin + rank);
+    const int64_t index = piece.origin() + row.begin + rank;
+    if constexpr (requires { op.fold_run(run, 1, index); }) {
+      return op.fold_run(run, min(row.length - rank, kPieceRun), index);
+    } else {
+      return fold_unrolled<kPieceRun>(op, Tally{length.bits >> rank},
+                                      [&](int i) { return lift(op, run[i], index + i); });
     }
-    const int left = row.length - step * kStep;
-    state = fold_lanes<Lanes>(op, state, (left + kPieceRun - 1) >> floor_log2(kPieceRun));
-    if (left > 0) pair = step % 2 == 1 ? op.combine(pair, state) : state;
-    if (step < 2) first_pair = pair;
-  }
-  return kStepsOf<Lanes> > 2 && row.length > 2 * kStep ? op.combine(first_pair, pair) : pair;
+  });
 }
 
-// Gives each node its grain's total.
+// The first lane of each team gets the fold of its row. Lanes take as few runs each as the warp's
+// longest row allows.
+template <class Op, class Staged>
+MONOFOLD_DEVICE typename Op::State fold_team_row(const Op& op, const Staged& piece,
+                                                 const Row& row) {
+  int height = floor_log2(kPieceRun);
+  MONOFOLD_UNROLL
+  for (int most = kTeamLanes * kPieceRun; most < kGrain; most *= 2) {
+    height += ballot(row.length > most) != 0 ? 1 : 0;
+  }
+  const int rank = (lane_index() & (kTeamLanes - 1)) << height;
+  const Row share{row.number, row.begin + rank, min(row.length - rank, 1 << height)};
+  return fold_lanes<kTeamLanes>(op, fold_short_row(op, piece, share),
+                                ((row.length - 1) >> height) + 1);
+}
+
+// Gives each node its grain's total. With `Medium`, it also calls finish(row, total, length) from
+// one thread for each medium row.
+template <bool Medium, class Op, class Staged, class Finish>
+MONOFOLD_DEVICE void fold_grains(const Op& op, const Staged& piece, const Finish& finish) {
+  piece.template for_each_team_row<Medium, true>([&](const Row& row, int node) {
+    const auto total = fold_team_row(op, piece, row);
+    if (row.length == 0 || lane_index() % kTeamLanes != 0) return;
+    if constexpr (Medium) {
+      if (node < 0) return finish(row, total, row.length);
+    }
+    PieceNodes(op, piece).at(node) = total;
+  });
+  if (piece.has_long_rows()) sync_block();
+}
+
 template <class Op, class Staged>
 MONOFOLD_DEVICE void fold_grains(const Op& op, const Staged& piece) {
-  piece.for_each_grain([&](const LongRow& row, int g) {
-    const auto total = fold_row<kWarpSize>(op, piece, row.grain(g));
-    if (lane_index() == 0) PieceNodes(op, piece).at(row, g) = total;
-  });
-  sync_block();
+  fold_grains<false>(op, piece, nullptr);
 }
 
 // After that, lane 0 of a warp gets the total of a long row that is not cut.
@@ -58,11 +77,10 @@ MONOFOLD_DEVICE typename Op::State fold_nodes(const Op& op, const Staged& piece,
   return fold_lanes<ceil_pow2(Staged::kCapacity / kGrain)>(op, mine, row.grains());
 }
 
-// Calls finish(long_row, total, length) from one thread, for each long row that ends here.
+// After it too, calls finish(long_row, total, length) from one thread for each that ends here.
 template <class Op, class Staged, class Finish>
 MONOFOLD_DEVICE void fold_long_rows(const Op& op, const Staged& piece, const Scratch& scratch,
                                     int columns, int column, const Finish& finish) {
-  fold_grains(op, piece);
   const PieceNodes nodes(op, piece);
   piece.for_each_long_row([&](const LongRow& row) {
     auto total = op.identity();
@@ -85,12 +103,9 @@ MONOFOLD_DEVICE void fold_piece(const Op& op, const Staged& piece, const Scratch
     finish(piece.first_row() + row.number, total, length);
   };
   piece.for_each_short_row(
-      [&](const Row& row) { finish_row(row, fold_row<1>(op, piece, row), row.length); });
+      [&](const Row& row) { finish_row(row, fold_short_row(op, piece, row), row.length); });
+  fold_grains<true>(op, piece, finish_row);
   if (piece.has_long_rows()) fold_long_rows(op, piece, scratch, columns, column, finish_row);
-  piece.for_each_medium_row([&](const Row& row) {
-    const auto total = fold_row<kTeamLanes>(op, piece, row);
-    if (row.length > 0 && lane_index() % kTeamLanes == 0) finish_row(row, total, row.length);
-  });
 }
 
 }  // namespace monofold::detail::cuda

@@ -36,6 +36,14 @@ struct alignas(16) Vector {
 
 // A launch may overlap with the stream's previous kernel, which hides the gap between the two. This
 // waits for that kernel's results, and then lets the next one be set up in the same way.
+MONOFOLD_DEVICE void await_previous_kernel() {
+#if MONOFOLD_HOPPER
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}
+
+// Every kernel starts so, unless it declares kAwaitsByItself, to read older data meanwhile.
 //
 // Memory would stand idle while the previous kernel's last blocks end. So the blocks that start
 // first call Kernel::prefetch(arguments), if there is one, which may do nothing but prefetch.
@@ -49,9 +57,8 @@ MONOFOLD_DEVICE void follow_previous_kernel(
     asm("mov.u32 %0, %%nsmid;" : "=r"(multiprocessors));
     if (blockIdx.x < multiprocessors * kResidentBlocks) Kernel::prefetch(arguments);
   }
-  asm volatile("griddepcontrol.wait;" ::: "memory");
-  asm volatile("griddepcontrol.launch_dependents;" ::: "memory");
 #endif
+  if constexpr (!requires { Kernel::kAwaitsByItself; }) await_previous_kernel();
 }
 
 // ---- Position
@@ -144,7 +151,7 @@ MONOFOLD_DEVICE T* cluster_twin(T* mine, int /*rank*/) {
 // ---- Global memory
 
 // For data that is read once, and should leave the caches to data that is not. No load here is of
-// the non-coherent kind, which the compiler could move above follow_previous_kernel().
+// the non-coherent kind, which the compiler could move above await_previous_kernel().
 template <class T>
 MONOFOLD_DEVICE T load_once(const T* address) {
   return __ldcs(address);

@@ -1,6 +1,6 @@
 // One piece of ragged rows (see plan/pieces.hpp) in a block's shared memory, and who takes each
-// row: a thread takes a short one, eight lanes one of up to a grain, and a warp each grain of a
-// longer one. So no lane idles for long, at any mix of lengths.
+// row: a thread takes a short one, and a team of lanes one of up to a grain, or a grain of a longer
+// one. So no lane idles for long, at any mix of lengths.
 #pragma once
 
 #include <monofold/cuda/packet.cuh>
@@ -23,16 +23,12 @@ struct Row {
 
 // As much of a long row as one piece has.
 struct LongRow : Row {
-  int nodes;  // where the block keeps them
+  int nodes;  // the place of its first grain among the piece's
   int64_t start;
   bool continues;
   bool is_cut;
 
   MONOFOLD_DEVICE int grains() const { return (length + kGrain - 1) >> floor_log2(kGrain); }
-
-  MONOFOLD_DEVICE Row grain(int g) const {
-    return {number, begin + g * kGrain, min(kGrain, length - g * kGrain)};
-  }
 };
 
 template <class Item, int Threads, int Items>
@@ -40,11 +36,11 @@ class Piece {
  public:
   static constexpr int kThreads = Threads;
   static constexpr int kCapacity = Threads * Items;
-  static constexpr int kNodes = first_node(kCapacity) + 2;
+  static constexpr int kNodes = 2 * kCapacity / kGrain + 1;
   // A lane for each grain of a long row, and a warp for each of the two rows that may be cut.
   static_assert(kCapacity <= kWarpSize * kGrain && Threads >= 2 * kWarpSize);
 
-  // All threads take part in every member.
+  // All threads take part in every member. This one reads nothing but the plan.
   MONOFOLD_DEVICE Piece(const PieceTiling& tiling, uint32_t piece) {
     const Cut start = *tiling.cut(piece);
     const Cut end = *tiling.cut(piece + 1);
@@ -53,6 +49,8 @@ class Piece {
     // Warps load whole cache lines, if there is room for the entries before the first.
     begin_ = entries + kWarpSize <= kCapacity ? static_cast<int>(start.entry) & (kWarpSize - 1) : 0;
     end_ = begin_ + entries;
+    const int turns = (end_ - thread_index() + Threads - 1) >> floor_log2(Threads);
+    turns_ = ((Turns{1} << turns) - 1) & ~Turns{thread_index() < begin_};
     origin_ = start.entry - begin_;
     first_row_ = start.row + (starts_inside ? 1 : 0);
     rows_ = static_cast<int>(end.row - first_row_);
@@ -64,7 +62,7 @@ class Piece {
       start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
                  reinterpret_cast<const Vector*>(low_offsets_ + vector));
     }
-    if (thread_index() == 0) list_cut_rows(start, end);
+    if (thread_index() < kWarpSize) list_cut_rows(start, end);
   }
 
   // The entry at place 0, and the row of number 0.
@@ -75,9 +73,7 @@ class Piece {
   // In each turn, neighbouring threads have neighbouring places. This is the entry of turn 0.
   MONOFOLD_DEVICE int64_t thread_entry() const { return origin_ + thread_index(); }
 
-  MONOFOLD_DEVICE bool has_entry(int turn) const {
-    return (turn > 0 || thread_index() >= begin_) && turn * Threads < end_ - thread_index();
-  }
+  MONOFOLD_DEVICE bool has_entry(int turn) const { return (turns_ & Turns{1} << turn) != 0; }
 
   // load(turn) for each of this thread's entries, all in flight at once.
   template <class Load>
@@ -123,44 +119,45 @@ class Piece {
       if (row.length <= kShortRow) {
         visit(row);
       } else if (row.length <= kGrain) {
-        memory().medium_rows[fetch_add(&memory().medium_count, 1)] = static_cast<uint16_t>(number);
+        memory().listed[kNodes + fetch_add(&memory().medium_count, 1)] = Listed::of(row);
       } else {
-        memory().long_rows[fetch_add(&memory().long_count, 1)] = {
-            row, first_node(row.begin) + 1, origin_ + row.begin, false, false};
+        LongRow whole{row, 0, origin_ + row.begin, false, false};
+        whole.nodes = fetch_add(&memory().grain_count, whole.grains());
+        const int index = fetch_add(&memory().long_count, 1);
+        memory().long_rows[index] = whole;
+        MONOFOLD_NO_UNROLL
+        for (int g = 0; g < whole.grains(); ++g) list_grain(whole, index, g);
       }
     }
     sync_block();
   }
 
-  // Calls visit(row) from whole warps. A team of lanes that has no row gets one of length 0.
-  template <class Visit>
-  MONOFOLD_DEVICE void for_each_medium_row(const Visit& visit) const {
+  // Calls visit(row, node) from whole warps, for medium rows, for grains, or for both. Only a grain
+  // has a node that is not negative. A team of lanes that has nothing gets a row of length 0.
+  template <bool Medium, bool Grains, class Visit>
+  MONOFOLD_DEVICE void for_each_team_row(const Visit& visit) const {
     constexpr int kTeams = kWarpSize / kTeamLanes;
-    const int count = memory().medium_count;
+    const int begin = Grains ? -memory().grain_count : 0;
+    const int end = Medium ? memory().medium_count : 0;
     // The first warps have the cut rows.
     MONOFOLD_NO_UNROLL
-    for (int first = (kWarps - 1 - warp_index()) * kTeams; first < count;
+    for (int first = begin + (kWarps - 1 - warp_index()) * kTeams; first < end;
          first += kWarps * kTeams) {
       const int mine = first + lane_index() / kTeamLanes;
-      visit(mine < count ? row_of(memory().medium_rows[mine]) : Row{});
+      visit(mine < end ? memory().listed[kNodes + mine].row() : Row{}, ~mine);
     }
   }
 
-  MONOFOLD_DEVICE bool has_long_rows() const {
-    return has_cut_rows_ || memory().long_count > kCutRows;
-  }
+  MONOFOLD_DEVICE bool has_long_rows() const { return memory().grain_count > 0; }
 
-  // Calls visit(long_row, g) from a whole warp for each grain.
+  // Calls visit(long_row, grain, g) from a whole warp for each grain g of each long row.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_grain(const Visit& visit) const {
-    int mine = warp_index();
     MONOFOLD_NO_UNROLL
-    for (int i = 0; i < memory().long_count; ++i) {
-      const LongRow& row = memory().long_rows[i];
-      const int grains = row.grains();
-      MONOFOLD_NO_UNROLL
-      for (; mine < grains; mine += kWarps) visit(row, mine);
-      mine -= grains;
+    for (int node = warp_index(); node < memory().grain_count; node += kWarps) {
+      const Row grain = memory().listed[kNodes + ~node].row();
+      const LongRow& row = memory().long_rows[grain.number];
+      visit(row, Row{row.number, grain.begin, grain.length}, node - row.nodes);
     }
   }
 
@@ -184,7 +181,7 @@ class Piece {
 
   // Each line of items is followed by the first few of the next. Any run then lies in one line, and
   // the odd pitch keeps rows whose length is a power of two out of each other's banks.
-  static constexpr int kLine = 64;
+  static constexpr int kLine = 32;
   static constexpr int kRepeated = kPieceRun - 1;
   static constexpr int kPitch = kLine + kRepeated;
 
@@ -192,12 +189,29 @@ class Piece {
     return place + (place >> floor_log2(kLine)) * kRepeated;
   }
 
+  using Turns = If<(Items < 32), uint32_t, uint64_t>;
+  static_assert(Items < 64);
+
+  // A medium row, or a grain whose number is that of its long row.
+  struct alignas(8) Listed {
+    int number;
+    uint16_t begin;
+    uint16_t length;
+
+    MONOFOLD_DEVICE static Listed of(const Row& row) {
+      return {row.number, static_cast<uint16_t>(row.begin), static_cast<uint16_t>(row.length)};
+    }
+    MONOFOLD_DEVICE Row row() const { return {number, begin, length}; }
+  };
+
   struct Shared {
     alignas(Vector) uint16_t offsets[kStagedOffsets];
     Item items[kCapacity / kLine * kPitch];
     LongRow long_rows[kCutRows + kCapacity / kGrain];
-    uint16_t medium_rows[kCapacity / kShortRow];
-    int long_count;
+    // Grains downwards from kNodes, and medium rows upwards.
+    Listed listed[kNodes + kCapacity / kShortRow];
+    alignas(Vector) int long_count;
+    int grain_count;
     int medium_count;
   };
 
@@ -215,17 +229,29 @@ class Piece {
     return {number, (begin - static_cast<uint16_t>(origin_)) & 0xffff, (end - begin) & 0xffff};
   }
 
+  MONOFOLD_DEVICE static void list_grain(const LongRow& row, int index, int g) {
+    memory().listed[kNodes + ~(row.nodes + g)] =
+        Listed::of({index, row.begin + g * kGrain, min(kGrain, row.length - g * kGrain)});
+  }
+
+  // A lane lists each grain.
   MONOFOLD_DEVICE void list_cut_rows(const Cut& start, const Cut& end) const {
-    const auto head = static_cast<int>(min(start.row_end, end.entry) - start.entry);
-    const int tail = rows_ < 0 ? 0 : static_cast<int>(end.entry - end.row_start);
-    memory().long_rows[0] = {{-1, begin_, start.entry > start.row_start ? head : 0},
-                             0,
-                             start.row_start,
-                             rows_ < 0,
-                             true};
-    memory().long_rows[1] = {
-        {rows_, end_ - tail, tail}, first_node(end_ - tail) + 1, end.row_start, true, true};
+    const auto to_end = static_cast<int>(min(start.row_end, end.entry) - start.entry);
+    const int from_start = rows_ < 0 ? 0 : static_cast<int>(end.entry - end.row_start);
+    const LongRow head{{-1, begin_, start.entry > start.row_start ? to_end : 0},
+                       0,
+                       start.row_start,
+                       rows_ < 0,
+                       true};
+    const LongRow tail{
+        {rows_, end_ - from_start, from_start}, head.grains(), end.row_start, true, true};
+    if (lane_index() < head.grains()) list_grain(head, 0, lane_index());
+    if (lane_index() < tail.grains()) list_grain(tail, 1, lane_index());
+    if (lane_index() != 0) return;
+    memory().long_rows[0] = head;
+    memory().long_rows[1] = tail;
     memory().long_count = kCutRows;
+    memory().grain_count = head.grains() + tail.grains();
     memory().medium_count = 0;
   }
 
@@ -234,7 +260,8 @@ class Piece {
   const uint16_t* low_offsets_;
   int begin_;
   int end_;
-  int rows_;  // those that are whole, or -1 if the piece lies inside one
+  Turns turns_;  // a bit for each in which this thread has an entry
+  int rows_;     // those that are whole, or -1 if the piece lies inside one
   bool has_cut_rows_;
 };
 

@@ -57,7 +57,8 @@ class PieceNodes {
   MONOFOLD_DEVICE PieceNodes(const Op& op, const Staged& piece) : op_(op), piece_(piece) {}
 
   // Each starts as its grain's total.
-  MONOFOLD_DEVICE State& at(const LongRow& row, int g) const { return memory().own[row.nodes + g]; }
+  MONOFOLD_DEVICE State& at(int node) const { return memory().own[node]; }
+  MONOFOLD_DEVICE State& at(const LongRow& row, int g) const { return at(row.nodes + g); }
 
   // How many of the row's entries come before a place.
   MONOFOLD_DEVICE int64_t rank(const LongRow& row, int place) const {
@@ -69,7 +70,7 @@ class PieceNodes {
   MONOFOLD_DEVICE void link(const LongRow& row, const PublishedNodes<State>& published,
                             bool wants_siblings) const {
     const int lane = lane_index();
-    const int64_t first = first_grain(row);
+    const int first = first_grain(row);
     const int height = lane < row.grains() ? count_trailing_ones(first + lane) : -1;
     State node = lane < row.grains() ? at(row, lane) : op_.identity();
 
@@ -103,10 +104,9 @@ class PieceNodes {
   // After link(): the subtrees of the row before this piece's grain g, the lowest first.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_sibling(const LongRow& row, int g, const Visit& visit) const {
-    const int64_t first = first_grain(row);
-    for_each_node_before(first + g, [&](int64_t node, int height) {
-      visit(
-          *(node >= first ? &at(row, static_cast<int>(node - first)) : &memory().earlier[height]));
+    const int first = first_grain(row);
+    for_each_node_before(first + g, [&](int node, int height) {
+      visit(*(node >= first ? &at(row, node - first) : &memory().earlier[height]));
     });
   }
 
@@ -129,8 +129,9 @@ class PieceNodes {
 
   MONOFOLD_DEVICE static Shared& memory() { return shared<Shared>(); }
 
-  MONOFOLD_DEVICE int64_t first_grain(const LongRow& row) const {
-    return rank(row, row.begin) >> floor_log2(kGrain);
+  // A plan has at most 2^30 grains.
+  MONOFOLD_DEVICE int first_grain(const LongRow& row) const {
+    return static_cast<int>(rank(row, row.begin) >> floor_log2(kGrain));
   }
 
   const Op& op_;

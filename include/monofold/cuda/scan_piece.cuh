@@ -6,16 +6,23 @@
 
 namespace monofold::detail::cuda {
 
-// The scan of a run's first `count` elements by themselves.
+// The scan of a run by itself. Elements past a row's end change no result before them.
 template <class Op, int N>
 MONOFOLD_DEVICE Array<typename Op::State, N> scan_run(const Op& op,
                                                       const Array<typename Op::Input, N>& run,
-                                                      int count, int64_t index) {
+                                                      int64_t index) {
   Array<typename Op::State, N> states;
   MONOFOLD_UNROLL
-  for (int i = 0; i < N; ++i) states[i] = i < count ? lift(op, run[i], index + i) : op.identity();
+  for (int i = 0; i < N; ++i) states[i] = lift(op, run[i], index + i);
   scan_in_registers(op, states);
   return states;
+}
+
+// Whether the row has entries from this rank on. Teams of lanes shuffle, and so keep in step.
+template <int Lanes>
+MONOFOLD_DEVICE bool reaches(const Row& row, int rank) {
+  if constexpr (Lanes == 1) return row.length > rank;
+  return ballot(row.length > rank) != 0;
 }
 
 // Each team of `Lanes` lanes scans a row, or a grain that has so many entries `behind` it, whose
@@ -28,11 +35,11 @@ MONOFOLD_DEVICE void scan_row(const Op& op, const Staged& piece, const Row& row,
   State even_step = op.identity();
   State first_pair = op.identity();
   MONOFOLD_NO_UNROLL
-  for (int step = 0; step < kStepsOf<Lanes> && reaches<Lanes>(row, step * kStep); ++step) {
+  for (int step = 0; Lanes == kWarpSize ? step < 1 : reaches<Lanes>(row, step * kStep); ++step) {
     const int rank = step * kStep + (lane_index() & (Lanes - 1)) * kPieceRun;
     const int count = row.length - rank;
     const int place = count > 0 ? row.begin + rank : 0;
-    const auto scanned = scan_run(op, piece.run_at(place), count, piece.origin() + place);
+    const auto scanned = scan_run(op, piece.run_at(place), piece.origin() + place);
 
     Prefixes<Op, kPieceRun, Exclusive> prefixes(op, scanned);
     const auto take_in = [&](const State& sibling) { prefixes.take_in(sibling); };
@@ -45,9 +52,11 @@ MONOFOLD_DEVICE void scan_row(const Op& op, const Staged& piece, const Row& row,
     even_step = total;
     for_each_sibling(take_in);
 
+    if (count <= 0) continue;
+    const Tally entries = Tally::of(min(count, kPieceRun));
     MONOFOLD_UNROLL
     for (int i = 0; i < kPieceRun; ++i) {
-      if (i < count)
+      if (i < entries)
         write(row, place + i, prefixes.states()[i], prefixes.count_at(behind + rank) + i);
     }
   }
@@ -71,15 +80,14 @@ MONOFOLD_DEVICE void scan_piece(const Op& op, const Staged& piece, const Scratch
       nodes.link(row, {scratch, row.start, columns, column}, true);
     });
   }
-  piece.for_each_medium_row([&](const Row& row) {
+  piece.template for_each_team_row<true, false>([&](const Row& row, int /*node*/) {
     if (row.length > 0 && lane_index() % kTeamLanes == 0) start(row);
     scan_row<kTeamLanes, Exclusive>(op, piece, row, 0, none, write);
   });
   if (!piece.has_long_rows()) return;
 
   sync_block();
-  piece.for_each_grain([&](const LongRow& row, int g) {
-    const Row grain = row.grain(g);
+  piece.for_each_grain([&](const LongRow& row, const Row& grain, int g) {
     scan_row<kWarpSize, Exclusive>(
         op, piece, grain, nodes.rank(row, grain.begin),
         [&](const auto& visit) { nodes.for_each_sibling(row, g, visit); }, write);

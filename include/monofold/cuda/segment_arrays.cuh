@@ -15,26 +15,24 @@ MONOFOLD_INLINE constexpr bool is_scan(Task task) {
 template <Task What>
 using FormOf = If<What == Task::log_softmax, LogSoftmax, Softmax>;
 
-// `Order` is the type of the positions that list the entries, or InOrder. A reverse scan has the
-// mirror image of the rows.
-template <class Work, class Order, bool Mirrored>
+template <class Job, Walk How>
 class SegmentArrays {
   template <class Read>
   using Element = Packet<typename Read::Stored, 1>;
 
  public:
-  using Job = Work;
   using Arguments = KernelArguments<SegmentTiling, Job::kOperands>;
   using State = typename Job::State;
   using Input = typename Job::Input;
   using Fetched = typename Job::template PerInput<Element>;
-  static constexpr bool kInOrder = kSame<Order, InOrder>;
+  static constexpr bool kInOrder = How != Walk::any;
 
   // It stands in for the operator, and gives that each entry's position as the index.
   static constexpr bool kAnyOrder = AnyOrder<typename Job::Op>;
   MONOFOLD_DEVICE State identity() const { return op().identity(); }
 
   MONOFOLD_DEVICE State lift(const Input& x, int64_t entry) const {
+    if constexpr (!kInOrder) entry = clamp<int64_t>(entry, 0, rows().entries - 1);
     return detail::lift(op(), x, position(entry));
   }
 
@@ -43,12 +41,16 @@ class SegmentArrays {
   }
 
   template <int N>
-    requires(kInOrder && !Mirrored)
+    requires(How == Walk::forward &&
+             requires(typename Job::Op own, Array<Input, N> run) { own.fold_run(run, 1, 0); })
   MONOFOLD_DEVICE State fold_run(const Array<Input, N>& run, int count, int64_t entry) const {
-    return detail::fold_run(op(), run, count, entry);
+    return op().fold_run(run, count, entry);
   }
 
   MONOFOLD_DEVICE SegmentArrays(const Arguments& call, int64_t column) : call_(call) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Job::kOperands; ++i) starts_[i] = call.arrays.operands[i].data;
+    if (column == 0) return;
     MONOFOLD_UNROLL
     for (int i = 0; i < Job::kOperands; ++i) {
       starts_[i] = call.arrays.operands[i].sequence(call.arrays.layout, column);
@@ -56,12 +58,11 @@ class SegmentArrays {
   }
 
   MONOFOLD_DEVICE int64_t position(int64_t entry) const {
-    if constexpr (Mirrored) entry = rows().entries - 1 - entry;
-    if constexpr (kInOrder) {
-      return entry;
-    } else {
-      return static_cast<const Order*>(call_.tiling.order)[entry];
-    }
+    if (is_mirrored()) entry = rows().entries - 1 - entry;
+    const void* order = call_.tiling.order;
+    if (kInOrder || order == nullptr) return entry;
+    if (call_.tiling.order_bytes == 4) return static_cast<const uint32_t*>(order)[entry];
+    return static_cast<const int64_t*>(order)[entry];
   }
 
   // The same arrays, in which entry + i is at position_after(entry, i). Addresses are then found
@@ -76,12 +77,12 @@ class SegmentArrays {
   }
 
   MONOFOLD_DEVICE int64_t position_after(int64_t entry, int i) const {
-    return !kInOrder ? position(entry + i) : Mirrored ? -i : i;
+    return !kInOrder ? position(entry + i) : is_mirrored() ? -i : i;
   }
 
   // With include_initial: where the result is for so many entries of all rows up to this one.
   MONOFOLD_DEVICE int64_t longer_position(int64_t row, int64_t entries) const {
-    return Mirrored ? rows().entries + rows().rows - 1 - (row + entries) : row + entries;
+    return is_mirrored() ? rows().entries + rows().rows - 1 - (row + entries) : row + entries;
   }
 
   MONOFOLD_DEVICE Fetched fetch(int64_t position) const {
@@ -99,16 +100,30 @@ class SegmentArrays {
   MONOFOLD_DEVICE void prefetch(int64_t first_entry, int count) const {
     for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
       if constexpr (kInOrder && Job::template kAccess<I> == Access::shifted) {
-        prefetch_bytes(address<I>(position(first_entry + (Mirrored ? count - 1 : 0))),
+        prefetch_bytes(address<I>(position(first_entry + (is_mirrored() ? count - 1 : 0))),
                        count * static_cast<int>(sizeof(Stored<I>)));
       }
     });
   }
 
   // I counts the inputs too.
+  template <int I>
+  MONOFOLD_DEVICE int64_t stride() const {
+    if constexpr (I < Job::kInputs) {
+      if constexpr (Job::template kAccess<I> == Access::shifted) return sizeof(Stored<I>);
+    }
+    return call_.arrays.operands[I].folded_strides[0];
+  }
+
   template <int I, class T>
-  MONOFOLD_DEVICE void write(Index<I> /*operand*/, int64_t position, T value) const {
-    *reinterpret_cast<T*>(address<I>(position)) = value;
+  MONOFOLD_DEVICE void write(Index<I> /*operand*/, int64_t position, T value,
+                             int64_t stride) const {
+    *reinterpret_cast<T*>(starts_[I] + position * stride) = value;
+  }
+
+  template <int I, class T>
+  MONOFOLD_DEVICE void write(Index<I> operand, int64_t position, T value) const {
+    write(operand, position, value, stride<I>());
   }
 
   MONOFOLD_DEVICE void write_result(int64_t position, const State& state, int64_t count) const {
@@ -137,15 +152,11 @@ class SegmentArrays {
   template <int I>
   using Stored = typename Job::template Stored<I>;
 
-  MONOFOLD_DEVICE const CutRows& rows() const { return call_.tiling.pieces.rows; }
-
-  template <int I>
-  MONOFOLD_DEVICE int64_t stride() const {
-    if constexpr (I < Job::kInputs) {
-      if constexpr (Job::template kAccess<I> == Access::shifted) return sizeof(Stored<I>);
-    }
-    return call_.arrays.operands[I].folded_strides[0];
+  MONOFOLD_DEVICE bool is_mirrored() const {
+    return kInOrder ? How == Walk::backward : call_.tiling.is_mirrored;
   }
+
+  MONOFOLD_DEVICE const CutRows& rows() const { return call_.tiling.pieces.rows; }
 
   template <int I>
   MONOFOLD_DEVICE char* address(int64_t position) const {

@@ -10,8 +10,10 @@
 
 namespace monofold::detail::cuda {
 
-template <class Arrays, Task What>
+template <class Job, Walk How, Task What>
 class SegmentColumns {
+  using Arrays = SegmentArrays<Job, How>;
+
  public:
   using Arguments = typename Arrays::Arguments;
   static constexpr int kMaxThreads = kSegmentColumnThreads;
@@ -53,7 +55,6 @@ class SegmentColumns {
   }
 
  private:
-  using Job = typename Arrays::Job;
   using State = typename Job::State;
   using Run = Array<typename Job::Input, kPieceRun>;
   static constexpr bool kNormalizes = What == Task::softmax || What == Task::log_softmax;
@@ -151,7 +152,7 @@ class SegmentColumns {
       const int64_t first = grain.first + done;
       const int64_t rank = first - grain.row_start;
       const int count = grain.length - done;
-      const auto scanned = scan_run(arrays_, load(first, count), count, first);
+      const auto scanned = scan_run(arrays_, load(first, count), first);
       Prefixes<Arrays, kPieceRun, What == Task::exclusive_scan> prefixes(arrays_, scanned);
       State total = scanned[kPieceRun - 1];
       const int own_height = count_trailing_ones(rank / kPieceRun);

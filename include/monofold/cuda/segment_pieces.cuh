@@ -8,12 +8,15 @@
 namespace monofold::detail::cuda {
 
 // With `Direct`, results are written by whoever computes them, and not staged.
-template <class Arrays, Task What, bool Direct, int Threads, int Items, int Blocks>
+template <class Job, Walk How, Task What, bool Direct, int Threads, int Items, int Blocks>
 class SegmentPieces {
+  using Arrays = SegmentArrays<Job, How>;
+
  public:
   using Arguments = typename Arrays::Arguments;
   static constexpr int kMaxThreads = Threads;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / Threads, 1, Blocks);
+  static constexpr bool kAwaitsByItself = true;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const PieceTiling& tiling = call.tiling.pieces;
@@ -22,12 +25,13 @@ class SegmentPieces {
     const int column = block % tiling.columns;
     const int columns = tiling.columns.value();
     const Arrays arrays(call, column);
-    if constexpr (!kNormalizes) take_node_tag(tiling.rows, call.scratch);
+    if (!tiling.rows.is_settled) await_previous_kernel();
     const Staged piece(tiling, number);
-    prefetch_later_piece(tiling, number, [&](uint32_t /*piece*/, int64_t first, int count) {
-      arrays.prefetch(first, count);
-    });
-    if (What == Task::keep_totals && !piece.has_cut_rows()) return wait_for_copies();
+    await_previous_kernel();
+    if (What == Task::keep_totals && !piece.has_cut_rows()) {
+      take_node_tag(tiling.rows, call.scratch);
+      return wait_for_copies();
+    }
 
     const int64_t entry = piece.thread_entry();
     const Arrays mine = arrays.around(entry);
@@ -35,6 +39,10 @@ class SegmentPieces {
     const auto positions = piece.load_each(position);
     const auto fetched = piece.load_each(
         [&](int turn) { return mine.fetch(Arrays::kInOrder ? position(turn) : positions[turn]); });
+    if constexpr (!kNormalizes) take_node_tag(tiling.rows, call.scratch);
+    prefetch_later_piece(tiling, number, [&](uint32_t /*piece*/, int64_t first, int count) {
+      arrays.prefetch(first, count);
+    });
     piece.stage([&](int turn) { return Arrays::input(fetched[turn]); });
 
     if constexpr (What == Task::reduce) {
@@ -43,6 +51,7 @@ class SegmentPieces {
                    arrays.write_total(row, total, length);
                  });
     } else if constexpr (What == Task::keep_totals) {
+      fold_grains(arrays, piece);
       fold_long_rows(arrays, piece, call.scratch, columns, column,
                      [&](const LongRow& row, const State& total, int64_t /*length*/) {
                        arrays.kept_total(row.start, column) = total;
@@ -58,7 +67,6 @@ class SegmentPieces {
   }
 
  private:
-  using Job = typename Arrays::Job;
   using State = typename Job::State;
   using Staged = Piece<typename Job::Input, Threads, Items>;
   static constexpr bool kNormalizes = What == Task::softmax || What == Task::log_softmax;
@@ -87,16 +95,22 @@ class SegmentPieces {
     sync_block();
     const int64_t entry = piece.thread_entry();
     const Arrays mine = arrays.around(entry);
-    MONOFOLD_UNROLL
-    for (int turn = 0; turn < Items; ++turn) {
-      if (!piece.has_entry(turn)) continue;
-      const int64_t position = arrays.position_after(entry, turn * Threads);
-      for_each_index<Job::kOutputs>([&]<int I>(Index<I>) {
-        constexpr int kOperand = Job::kInputs + I;
-        const auto* results = &Results<kOperand>::at(thread_index());
-        mine.write(Index<kOperand>{}, position, results[turn * Threads / 32 * 33]);
-      });
-    }
+    for_each_index<Job::kOutputs>([&]<int I>(Index<I>) {
+      constexpr Index<Job::kInputs + I> kOperand;
+      const auto* results = &Results<Job::kInputs + I>::at(thread_index());
+      const auto write_each = [&](int64_t stride) {
+        MONOFOLD_UNROLL
+        for (int turn = 0; turn < Items; ++turn) {
+          if (!piece.has_entry(turn)) continue;
+          mine.write(kOperand, arrays.position_after(entry, turn * Threads),
+                     results[turn * Threads / 32 * 33], stride);
+        }
+      };
+      // A known stride makes every address an offset from the first.
+      const int64_t stride = arrays.template stride<Job::kInputs + I>();
+      Arrays::kInOrder&& stride == sizeof(*results) ? write_each(sizeof(*results))
+                                                    : write_each(stride);
+    });
   }
 
   MONOFOLD_DEVICE static void scan(const Arrays& arrays, const Staged& piece,
@@ -114,7 +128,7 @@ class SegmentPieces {
         arrays.write_result(longer_position(row, place + 1), state, count);
       } else {
         Job::output(arrays.op(), state, count,
-                    [&](auto i, auto value) { put(arrays, piece, i, place, value); });
+                    [&](auto operand, auto value) { put(arrays, piece, operand, place, value); });
       }
     };
     scan_piece<What == Task::exclusive_scan>(arrays, piece, scratch, columns, column, start, write);
@@ -136,17 +150,17 @@ class SegmentPieces {
 
   MONOFOLD_DEVICE static void normalize(const Arrays& arrays, const Staged& piece, int column) {
     piece.for_each_short_row([&](const Row& row) {
-      normalize_row<1>(arrays, piece, row, fold_row<1>(arrays, piece, row));
+      normalize_row<1>(arrays, piece, row, fold_short_row(arrays, piece, row));
     });
-    piece.for_each_medium_row([&](const Row& row) {
-      normalize_row<kTeamLanes>(arrays, piece, row, fold_row<kTeamLanes>(arrays, piece, row));
+    piece.template for_each_team_row<true, false>([&](const Row& row, int /*node*/) {
+      normalize_row<kTeamLanes>(arrays, piece, row, fold_team_row(arrays, piece, row));
     });
     if (!piece.has_long_rows()) return;
     fold_grains(arrays, piece);
-    piece.for_each_grain([&](const LongRow& row, int g) {
+    piece.for_each_grain([&](const LongRow& row, const Row& grain, int /*g*/) {
       const State total =
           row.is_cut ? arrays.kept_total(row.start, column) : fold_nodes(arrays, piece, row);
-      normalize_row<kWarpSize>(arrays, piece, row.grain(g), total);
+      normalize_row<kWarpSize>(arrays, piece, grain, total);
     });
   }
 };

@@ -38,6 +38,7 @@ class Spmv {
   using Arguments = SpmvArguments;
   static constexpr int kMaxThreads = Threads;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / Threads, 1, Blocks);
+  static constexpr bool kAwaitsByItself = true;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const ProductArrays& arrays = call.arrays;
@@ -48,23 +49,16 @@ class Spmv {
     const int width =
         Width == 1 ? 1 : static_cast<int>(min<int64_t>(Width, arrays.columns - first_column));
 
-    const int64_t lowest = lowest_column(call, number);
-    take_node_tag(call.tiling.rows, call.scratch);
+    if (!call.tiling.rows.is_settled) await_previous_kernel();
+    const int64_t lowest =
+        call.narrow.lowest == nullptr ? NarrowColumns::kWide : call.narrow.lowest[number];
     const Staged piece(call.tiling, number);
-    prefetch_later_piece(call.tiling, number, [&](uint32_t later, int64_t first, int count) {
-      if constexpr (kSame<Order, InOrder>) prefetch_entries<Value>(arrays.values, first, count);
-      if (lowest_column(call, later) == NarrowColumns::kWide) {
-        prefetch_entries<Column>(arrays.indices, first, count);
-      } else {
-        prefetch_entries<uint16_t>(call.narrow.distances, first, count);
-      }
-    });
 
     char* x = arrays.x.data + first_column * arrays.x.column_stride;
     if (lowest == NarrowColumns::kWide) {
-      multiply<Column>(piece, arrays, arrays.indices, x, width);
+      multiply<Column>(call, piece, arrays.indices, x, width);
     } else {
-      multiply<uint16_t>(piece, arrays, call.narrow.distances, x + lowest * arrays.x.row_stride,
+      multiply<uint16_t>(call, piece, call.narrow.distances, x + lowest * arrays.x.row_stride,
                          width);
     }
 
@@ -88,16 +82,6 @@ class Spmv {
   using Products = typename Op::State;
   using Staged = Piece<Products, Threads, Items>;
 
-  MONOFOLD_DEVICE static int64_t lowest_column(const Arguments& call, uint32_t piece) {
-    return call.narrow.lowest == nullptr ? NarrowColumns::kWide : call.narrow.lowest[piece];
-  }
-
-  template <class Element>
-  MONOFOLD_DEVICE static void prefetch_entries(const void* array, int64_t first, int count) {
-    prefetch_bytes(reinterpret_cast<const char*>(static_cast<const Element*>(array) + first),
-                   count * static_cast<int>(sizeof(Element)));
-  }
-
   template <class Element>
   MONOFOLD_DEVICE static auto load_entries(const Staged& piece, const void* array) {
     using Raw = typename Packet<Element, 1>::Raw;
@@ -119,9 +103,12 @@ class Spmv {
   }
 
   template <class Place>
-  MONOFOLD_DEVICE static void multiply(const Staged& piece, const ProductArrays& arrays,
+  MONOFOLD_DEVICE static void multiply(const Arguments& call, const Staged& piece,
                                        const void* indices, char* x, int width) {
+    const ProductArrays& arrays = call.arrays;
+    // The indices are as old as the plan, but the values and x may be the previous kernel's.
     const auto places = load_entries<Place>(piece, indices);
+    await_previous_kernel();
     const auto values = load_values(piece, arrays);
     x = advanced(x, 0);
     const auto factors = piece.load_each([&](int turn) {
@@ -131,11 +118,12 @@ class Spmv {
       Array<Packet<X, 1>, Width> elements;
       MONOFOLD_UNROLL
       for (int i = 0; i < Width; ++i) {
-        elements[i] = *reinterpret_cast<const Packet<X, 1>*>(
-            row + min(i, width - 1) * arrays.x.column_stride);
+        elements[i] = *reinterpret_cast<const Packet<X, 1>*>(row + min(i, width - 1) *
+                                                                       arrays.x.column_stride);
       }
       return elements;
     });
+    take_node_tag(call.tiling.rows, call.scratch);
     piece.stage([&](int turn) {
       Products products;
       MONOFOLD_UNROLL

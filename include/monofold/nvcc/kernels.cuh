@@ -7,9 +7,12 @@
 #include <monofold/cuda/reduce_tiles.cuh>
 #include <monofold/cuda/scan_rows.cuh>
 #include <monofold/cuda/scan_tiles.cuh>
+#include <monofold/cuda/segment_columns.cuh>
+#include <monofold/cuda/segment_pieces.cuh>
 #include <monofold/nvcc/load.cuh>
 #include <monofold/plan/precompiled_reduce_plan.hpp>
 #include <monofold/plan/scan_tiles_plan.hpp>
+#include <monofold/plan/segment_plan.hpp>
 
 #include <vector>
 
@@ -39,7 +42,6 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
 
   template <bool Exclusive>
   void add_scans() {
-    constexpr int kOutputBytes = (sizeof(Outputs) + ...);
     constexpr ScanRowsShape kRows = scan_rows_shape(
         kFactsOf<Op>, sizeof...(Inputs), max(kInputBytes, kOutputBytes), false, Tuning{});
     add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, false, Exclusive,
@@ -54,11 +56,20 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
     add_scan_tiles<Scanner::grid, kRun, 0, Exclusive>();
   }
 
+  template <Task What>
+  void add_segments() {
+    if constexpr (What != Task::longer_scan)
+      add_segment_pieces<Access::shifted, Walk::forward, What>();
+    add_segment_pieces<Access::strided, Walk::any, What>();
+    add<SegmentColumns, Access::strided, Walk::any, What>("segment_columns");
+  }
+
   PrecompiledKernels kernels() const { return {kernels_}; }
 
  private:
   static constexpr int kStateBytes = sizeof(typename Op::State);
   static constexpr int kInputBytes = (sizeof(Inputs) + ...);
+  static constexpr int kOutputBytes = (sizeof(Outputs) + ...);
   static constexpr int kLargestSize = std::max({int{sizeof(Inputs)}...});
 
   template <template <class, auto...> class Family, Access Pattern, auto... Arguments>
@@ -100,6 +111,13 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   void add_scan_tiles() {
     add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged,
         Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive>("scan_tiles");
+  }
+
+  template <Access Pattern, Walk How, Task What>
+  void add_segment_pieces() {
+    constexpr PieceShape kShape = segment_shape(kFactsOf<Op>, kOutputBytes, What, Tuning{});
+    add<SegmentPieces, Pattern, How, What, kShape.writes_directly, kShape.threads, kShape.items,
+        kShape.resident_blocks>("segment_pieces");
   }
 
   std::vector<PrecompiledKernel> kernels_;

@@ -64,8 +64,8 @@ MONOFOLD_INLINE constexpr Position first_node(Position row_start) {
 MONOFOLD_INLINE constexpr int64_t node_count(int64_t entries) { return first_node(entries) + 1; }
 
 // Calls visit(node, height) for the subtrees that make up a row's first grains, the lowest first.
-template <class Visit>
-MONOFOLD_INLINE void for_each_node_before(int64_t grain, const Visit& visit) {
+template <class Count, class Visit>
+MONOFOLD_INLINE void for_each_node_before(Count grain, const Visit& visit) {
   MONOFOLD_NO_UNROLL
   for (; grain != 0; grain &= grain - 1) visit(grain - 1, count_trailing_ones(grain - 1));
 }

@@ -14,6 +14,9 @@ struct DenseColumns {
   int64_t column_stride;
 };
 
+// In place of the type of `order`, if there is none.
+struct InOrder {};
+
 // y = alpha * (A x) + beta * y.
 struct ProductArrays {
   const void* values;

@@ -8,20 +8,52 @@
 
 namespace monofold::detail {
 
-// What a block of a kernel holds, and what that costs.
-struct PieceNeeds {
-  int64_t columns;
-  int item_bytes;    // in shared memory, for an entry
-  int thread_bytes;  // of that, for a thread
-  int state_bytes;
-  int moved_bytes;  // through device memory, for an entry
-  int blocks;       // on a multiprocessor, for items and states of 4 bytes
+// What a kernel of pieces is compiled for.
+struct PieceShape {
+  int threads;
+  int items;
+  int resident_blocks;
+  bool writes_directly = false;
+
+  // One grain is kept free, since a cut moves back by up to that much.
+  constexpr int widest_span() const { return items * threads / kGrain - 1; }
 };
+
+struct PieceTuning {
+  int threads;
+  int thread_bytes;
+  int blocks;  // for items and states of 4 bytes
+};
+
+// An entry takes `item_bytes` of shared memory.
+constexpr PieceShape piece_shape(int item_bytes, int state_bytes, const PieceTuning& tuning) {
+  const int spare_items = ceil_div(kGrain, tuning.threads);
+  const int items = clamp(spare_items + tuning.thread_bytes / item_bytes, 2 * spare_items,
+                          min(kWarpSize * kGrain / tuning.threads, 63));
+  const int widest = max(state_bytes, item_bytes / 2);
+  const int blocks = widest <= 4 ? tuning.blocks : tuning.blocks * 6 / (4 + widest / 2);
+  return {tuning.threads, items, max(blocks, 1)};
+}
+
+constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Task task,
+                                   const Tuning& tuning) {
+  constexpr int kMostStagedBytes = 32;
+  const int input_bytes = max(op.input_bytes, 4);
+  if (task == Task::reduce) {
+    return piece_shape(input_bytes, op.state_bytes,
+                       {tuning.segment_threads, tuning.segment_bytes, tuning.segment_blocks});
+  }
+  const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMostStagedBytes;
+  PieceShape shape = piece_shape(
+      input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
+      {tuning.segment_scan_threads, tuning.segment_scan_bytes, tuning.segment_scan_blocks});
+  shape.writes_directly = is_direct;
+  return shape;
+}
 
 struct PiecePlan {
   PieceTiling tiling;
-  int items;
-  int resident_blocks;
+  PieceShape shape;
   Launch launch;
 };
 
@@ -30,77 +62,78 @@ inline ScratchSize scratch_for_nodes(const CutRows& rows, int64_t columns, int s
   return {.tagged_words = 1 + node_count(rows.entries) * columns * ceil_div(state_bytes, 4)};
 }
 
-inline PiecePlan plan_pieces(const CutRows& rows, const PieceNeeds& needs, const GpuFacts& gpu,
-                             const Tuning& tuning) {
-  const int threads = tuning.piece_threads;
-  // One grain is kept free, since a cut moves back by up to that much.
-  const int spare_items = ceil_div(kGrain, threads);
-  const int items = clamp(spare_items + needs.thread_bytes / needs.item_bytes, 2 * spare_items,
-                          kWarpSize * kGrain / threads);
+inline PiecePlan plan_pieces(const CutRows& rows, int64_t columns, PieceShape shape,
+                             int state_bytes, const GpuFacts& gpu, const Tuning& tuning) {
   const int64_t wanted_blocks = max<int64_t>(int64_t{tuning.least_pieces} * gpu.multiprocessors, 1);
   const auto span = static_cast<int>(
-      clamp<int64_t>(rows.pieces * needs.columns / wanted_blocks, 1, items * threads / kGrain - 1));
-  const int64_t pieces = ceil_div(rows.pieces, span);
-  const int64_t ahead =
-      tuning.piece_prefetch_bytes / (int64_t{span} * kGrain * needs.moved_bytes * needs.columns);
-
-  const int widest = max(needs.state_bytes, needs.item_bytes / 2);
-  const int resident_blocks = widest <= 4 ? needs.blocks : needs.blocks * 6 / (4 + widest / 2);
-  return {{rows, span, Divisor(min<int64_t>(needs.columns, highest<int32_t>())),
-           ahead < pieces / 2 ? static_cast<int>(ahead) : 0},
-          items,
-          max(resident_blocks, 1),
-          {pieces * needs.columns, threads, 1,
-           scratch_for_nodes(rows, needs.columns, needs.state_bytes)}};
+      clamp<int64_t>(rows.pieces * columns / wanted_blocks, 1, shape.widest_span()));
+  while (shape.threads > tuning.least_piece_threads && 2 * span < shape.widest_span()) {
+    shape.threads /= 2;
+  }
+  return {{rows, span, Divisor(min<int64_t>(columns, highest<int32_t>())), 0},
+          shape,
+          {ceil_div(rows.pieces, span) * columns, shape.threads, 1,
+           scratch_for_nodes(rows, columns, state_bytes)}};
 }
 
 struct SegmentPlan : PiecePlan {
   bool by_columns;
-  bool writes_directly;
   int shares;
+  Walk walk;
   Accesses accesses;
 };
 
-// The problem's sequences are the columns of the values.
-inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Task task,
-                                 const GpuFacts& gpu, const Tuning& tuning) {
-  constexpr int kMostStagedBytes = 32;
-  SegmentPlan plan{};
+inline void plan_segment_columns(const Problem& problem, const CutRows& rows, const GpuFacts& gpu,
+                                 const Tuning& tuning, SegmentPlan& plan) {
   const int64_t columns = problem.sequences();
-  int widest_input = 4;
+  const int64_t wanted_threads = int64_t{tuning.segment_column_threads} * gpu.multiprocessors;
+  const int64_t most_shares = clamp<int64_t>(ceil_div(rows.rows, rows.pieces), 1, kWarpSize);
+  plan.shares =
+      static_cast<int>(clamp<int64_t>(wanted_threads / (rows.pieces * columns), 1, most_shares));
+  plan.tiling.rows = rows;
+  plan.launch = {ceil_div(rows.pieces * columns * plan.shares, kSegmentColumnThreads),
+                 kSegmentColumnThreads, 1,
+                 scratch_for_nodes(rows, columns, problem.op.state_bytes)};
+}
+
+inline void plan_segment_pieces(const Problem& problem, const CutRows& rows, Task task,
+                                const GpuFacts& gpu, Tuning tuning, SegmentPlan& plan) {
+  if (problem.op.precompiled) tuning.least_piece_threads = highest<int32_t>();
+  const int64_t columns = problem.sequences();
+  const PieceShape shape = segment_shape(problem.op, problem.output_bytes(), task,
+                                         problem.op.precompiled ? Tuning{} : tuning);
+  static_cast<PiecePlan&>(plan) =
+      plan_pieces(rows, columns, shape, problem.op.state_bytes, gpu, tuning);
+  const int64_t blocks_ahead =
+      (task == Task::reduce ? tuning.segment_prefetch_bytes : tuning.segment_scan_prefetch_bytes) /
+      (plan.tiling.span * kGrain * problem.input_bytes());
+  if (blocks_ahead < plan.launch.blocks / 2) {
+    plan.tiling.prefetch_pieces = static_cast<int>(blocks_ahead / columns);
+  }
+}
+
+// The problem's sequences are the columns of the values.
+inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Task task, Walk walk,
+                                 const GpuFacts& gpu, const Tuning& tuning) {
+  SegmentPlan plan{};
+  // Scattered rows are fetched once only if neighbouring threads share them.
+  const int least_columns = walk == Walk::any ? 2 : tuning.segment_least_columns;
+  plan.by_columns = problem.sequences() >= least_columns && problem.lies_in_columns();
+  plan.walk = walk;
+  bool all_are_dense = true;
   for (int i = 0; i < problem.op.inputs; ++i) {
-    widest_input = max(widest_input, max(problem.element_size(i), size_of(problem.cast[i])));
     const bool is_dense = problem.arrays.operands[i].folded_strides[0] == problem.element_size(i);
     plan.accesses[static_cast<std::size_t>(i)] = is_dense ? Access::shifted : Access::strided;
+    all_are_dense = all_are_dense && is_dense;
   }
-
-  plan.by_columns = columns >= tuning.segment_least_columns && problem.lies_in_columns();
-  if (plan.by_columns) {
-    const int64_t wanted_threads = int64_t{tuning.segment_column_threads} * gpu.multiprocessors;
-    const int64_t most_shares = min<int64_t>(ceil_div(rows.rows, rows.pieces), kWarpSize);
-    plan.shares = static_cast<int>(
-        clamp<int64_t>(wanted_threads / (rows.pieces * columns), 1, max<int64_t>(most_shares, 1)));
-    plan.tiling.rows = rows;
-    plan.launch = {ceil_div(rows.pieces * columns * plan.shares, kSegmentColumnThreads),
-                   kSegmentColumnThreads, 1,
-                   scratch_for_nodes(rows, columns, problem.op.state_bytes)};
-    return plan;
+  // nvcc has compiled one kernel for the usual call, and general ones for the others.
+  if (problem.op.precompiled &&
+      (!all_are_dense || plan.by_columns || walk != Walk::forward || task == Task::longer_scan)) {
+    plan.walk = Walk::any;
+    plan.accesses.fill(Access::strided);
   }
-
-  PieceNeeds needs{columns,
-                   problem.op.inputs * widest_input,
-                   tuning.segment_bytes,
-                   problem.op.state_bytes,
-                   problem.input_bytes(),
-                   tuning.segment_blocks};
-  if (task != Task::reduce) {
-    plan.writes_directly =
-        task == Task::longer_scan || needs.item_bytes + problem.output_bytes() > kMostStagedBytes;
-    if (!plan.writes_directly) needs.item_bytes += problem.output_bytes();
-    needs.thread_bytes = tuning.segment_scan_bytes;
-    needs.blocks = tuning.segment_scan_blocks;
-  }
-  static_cast<PiecePlan&>(plan) = plan_pieces(rows, needs, gpu, tuning);
+  plan.by_columns ? plan_segment_columns(problem, rows, gpu, tuning, plan)
+                  : plan_segment_pieces(problem, rows, task, gpu, tuning, plan);
   return plan;
 }
 
@@ -114,10 +147,9 @@ inline PiecePlan plan_product(const CutRows& rows, int64_t columns, int sum_byte
   const int width = product_width(columns, sum_bytes);
   const int bytes = width * sum_bytes;
   const int thread_bytes = tuning.spmv_bytes * (bytes > 4 ? 2 : 1);
-  return plan_pieces(
-      rows,
-      {ceil_div(columns, width), bytes, thread_bytes, bytes, sum_bytes + 2, tuning.spmv_blocks},
-      gpu, tuning);
+  const PieceShape shape =
+      piece_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
+  return plan_pieces(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
 }
 
 }  // namespace monofold::detail

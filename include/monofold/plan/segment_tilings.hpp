@@ -16,6 +16,8 @@ struct CutRows {
   int64_t rows;
   int64_t entries;
   bool may_have_long_rows;
+  // Whether the host has waited for the plan, so that no kernel in flight still writes it.
+  bool is_settled;
 };
 
 // A block takes one column of `span` neighbouring pieces, as one.
@@ -48,16 +50,19 @@ enum class Task {
   log_softmax,
 };
 
+// How entries lie in the arrays. A reverse scan has the mirror image of the rows.
+enum class Walk { forward, backward, any };
+
 struct SegmentTiling {
   PieceTiling pieces;
   // Threads that stand side by side on columns share a piece's rows among so many.
   int shares;
-  const void* order;  // the position of each entry in the arrays, if they are not in order
+  // For Walk::any. `order` has each entry's position in the arrays, in 4 or 8 bytes, or is null.
+  bool is_mirrored;
+  int order_bytes;
+  const void* order;
   EmptyResults empty;
 };
-
-// In place of the type of `order`, if there is none.
-struct InOrder {};
 
 inline constexpr int kSegmentColumnThreads = 128;
 

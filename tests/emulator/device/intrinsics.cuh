@@ -69,6 +69,9 @@ inline Vector* dynamic_shared() {
   return static_cast<Vector*>(emulator::runtime::dynamic_shared());
 }
 
+// Launches never overlap here.
+inline void await_previous_kernel() {}
+
 // ---- Warps and blocks
 
 using emulator::runtime::shuffle_word;

@@ -41,7 +41,8 @@ class Job:
             self.run = functools.partial(mf.spmv, matrix.on(backend))
             self.define = functools.partial(sparse.product, matrix)
         elif name == "segment_cumsum":
-            host = segments.HostSegments([*range(40), self.length - sum(range(40))])
+            short = range(min(40, self.length // 20))
+            host = segments.HostSegments([*short, self.length - sum(short)])
             self.run = functools.partial(mf.segment_scan, "sum", segments=host.on(backend))
             self.define = functools.partial(segments.each_element, "cumsum", segments=host)
         elif name in ON_COLUMNS:

@@ -77,9 +77,9 @@ class Hashes:
             """
         )
 
-    def expected(self, order, rows):
+    def expected(self, order, rows, first_index=0):
         """`order` is fold or scan."""
-        terms = (rows + np.arange(rows.shape[-1])).astype(self.dtype)
+        terms = (rows + np.arange(rows.shape[-1]) + first_index).astype(self.dtype)
         hashes = [
             order(((rows >> k | 1).astype(self.dtype), terms), self.combine)[1]
             for k in range(self.count)
