@@ -57,12 +57,12 @@ class Piece {
     has_cut_rows_ = starts_inside || end.entry > end.row_start;
     low_offsets_ = tiling.rows.low_offsets + (first_row_ & -kVectorOffsets);
 
-    const int vector = thread_index() * kVectorOffsets;
-    if (vector < kStagedOffsets && rows_ > 0 && vector <= rows_ + skipped_offsets()) {
-      start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
-                 reinterpret_cast<const Vector*>(low_offsets_ + vector));
-    }
+    copy_offsets(0);
     if (thread_index() < kWarpSize) list_cut_rows(start, end);
+    if (rows_ > kBatchRows + kWarpSize && thread_index() == 0) {
+      prefetch_bytes(reinterpret_cast<const char*>(low_offsets_ + kBatchRows),
+                     (rows_ - kBatchRows) * int{sizeof(uint16_t)});
+    }
   }
 
   // The entry at place 0, and the row of number 0.
@@ -114,22 +114,21 @@ class Piece {
   template <class Visit>
   MONOFOLD_DEVICE void for_each_short_row(const Visit& visit) const {
     MONOFOLD_NO_UNROLL
-    for (int number = thread_index(); number < rows_; number += Threads) {
-      const Row row = row_of(number);
-      if (row.length <= kShortRow) {
-        visit(row);
-      } else if (row.length <= kGrain) {
-        memory().listed[kNodes + fetch_add(&memory().medium_count, 1)] = Listed::of(row);
-      } else {
-        LongRow whole{row, 0, origin_ + row.begin, false, false};
-        whole.nodes = fetch_add(&memory().grain_count, whole.grains());
-        const int index = fetch_add(&memory().long_count, 1);
-        memory().long_rows[index] = whole;
-        MONOFOLD_NO_UNROLL
-        for (int g = 0; g < whole.grains(); ++g) list_grain(whole, index, g);
+    for (int first = 0;; first += kBatchRows) {
+      const int count = min(rows_ - first, kBatchRows);
+      MONOFOLD_NO_UNROLL
+      for (int i = thread_index(); i < count; i += Threads) {
+        const uint16_t* offset = memory().offsets + skipped_offsets() + i;
+        const Row row{first + i, (offset[0] - static_cast<uint16_t>(origin_)) & 0xffff,
+                      (offset[1] - offset[0]) & 0xffff};
+        row.length <= kShortRow ? visit(row) : list(row);
       }
+      sync_block();
+      if (first + kBatchRows >= rows_) return;
+      copy_offsets(first + kBatchRows);
+      wait_for_copies();
+      sync_block();
     }
-    sync_block();
   }
 
   // Calls visit(row, node) from whole warps, for medium rows, for grains, or for both. Only a grain
@@ -176,8 +175,8 @@ class Piece {
   static constexpr int kShortRow = kPieceSteps * kPieceRun;
   static constexpr int kCutRows = 2;
   static constexpr int kVectorOffsets = kVectorBytes / sizeof(uint16_t);
-  static constexpr int kStagedOffsets =
-      min(round_up(kCapacity / 4, kVectorOffsets), Threads* kVectorOffsets);
+  // So many rows' offsets are staged at once, with a vector for each thread at most.
+  static constexpr int kBatchRows = Threads * min(ceil_div(Items, 3), kVectorOffsets - 1);
 
   // Each line of items is followed by the first few of the next. Any run then lies in one line, and
   // the odd pitch keeps rows whose length is a power of two out of each other's banks.
@@ -205,7 +204,7 @@ class Piece {
   };
 
   struct Shared {
-    alignas(Vector) uint16_t offsets[kStagedOffsets];
+    alignas(Vector) uint16_t offsets[kBatchRows + kVectorOffsets];
     Item items[kCapacity / kLine * kPitch];
     LongRow long_rows[kCutRows + kCapacity / kGrain];
     // Grains downwards from kNodes, and medium rows upwards.
@@ -221,12 +220,25 @@ class Piece {
     return static_cast<int>(first_row_) & (kVectorOffsets - 1);
   }
 
-  MONOFOLD_DEVICE Row row_of(int number) const {
-    const int at = number + skipped_offsets();
-    const bool is_staged = at + 1 < kStagedOffsets;
-    const int begin = is_staged ? memory().offsets[at] : low_offsets_[at];
-    const int end = is_staged ? memory().offsets[at + 1] : low_offsets_[at + 1];
-    return {number, (begin - static_cast<uint16_t>(origin_)) & 0xffff, (end - begin) & 0xffff};
+  MONOFOLD_DEVICE void copy_offsets(int first) const {
+    const int vector = thread_index() * kVectorOffsets;
+    if (rows_ > 0 && vector <= min(rows_ - first, kBatchRows) + skipped_offsets()) {
+      start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
+                 reinterpret_cast<const Vector*>(low_offsets_ + first + vector));
+    }
+  }
+
+  MONOFOLD_DEVICE void list(const Row& row) const {
+    if (row.length <= kGrain) {
+      memory().listed[kNodes + fetch_add(&memory().medium_count, 1)] = Listed::of(row);
+      return;
+    }
+    LongRow whole{row, 0, origin_ + row.begin, false, false};
+    whole.nodes = fetch_add(&memory().grain_count, whole.grains());
+    const int index = fetch_add(&memory().long_count, 1);
+    memory().long_rows[index] = whole;
+    MONOFOLD_NO_UNROLL
+    for (int g = 0; g < whole.grains(); ++g) list_grain(whole, index, g);
   }
 
   MONOFOLD_DEVICE static void list_grain(const LongRow& row, int index, int g) {

@@ -6,30 +6,9 @@
 #include <monofold/cuda/column_team.cuh>
 #include <monofold/cuda/job.cuh>
 #include <monofold/cuda/scattered_run.cuh>
+#include <monofold/cuda/side_by_side.cuh>
 
 namespace monofold::detail::cuda {
-
-// An operator on `Width` independent states at once.
-template <class Op, int Width>
-struct SideBySide {
-  using State = Array<typename Op::State, Width>;
-  static constexpr bool kAnyOrder = AnyOrder<Op>;
-
-  const Op& op;
-
-  MONOFOLD_DEVICE State identity() const {
-    State state;
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Width; ++i) state[i] = op.identity();
-    return state;
-  }
-
-  MONOFOLD_DEVICE State combine(State earlier, const State& later) const {
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Width; ++i) earlier[i] = op.combine(earlier[i], later[i]);
-    return earlier;
-  }
-};
 
 // `Width` neighbouring sequences of a job's inputs, as a source.
 template <class Job, int Width, int Run>

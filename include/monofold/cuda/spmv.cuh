@@ -3,32 +3,11 @@
 #pragma once
 
 #include <monofold/cuda/fold_piece.cuh>
+#include <monofold/cuda/side_by_side.cuh>
 #include <monofold/ops/parts/semiring.hpp>
 #include <monofold/plan/product_layout.hpp>
 
 namespace monofold::detail::cuda {
-
-// An operator whose inputs are states, on several columns at once.
-template <class Op, int Width>
-struct SideBySide {
-  using State = Array<typename Op::State, Width>;
-  using Input = State;
-
-  MONOFOLD_DEVICE State identity() const {
-    State states;
-    MONOFOLD_UNROLL
-    for (auto& state : states.items) state = Op{}.identity();
-    return states;
-  }
-
-  MONOFOLD_DEVICE State lift(const State& states) const { return states; }
-
-  MONOFOLD_DEVICE State combine(State earlier, const State& later) const {
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Width; ++i) earlier[i] = Op{}.combine(earlier[i], later[i]);
-    return earlier;
-  }
-};
 
 // `Order` is the type of the positions of the values, or InOrder.
 template <template <class> class Semiring, class Value, class X, class Y, class Column, class Order,
@@ -64,7 +43,7 @@ class Spmv {
 
     char* y = arrays.y.data + first_column * arrays.y.column_stride;
     fold_piece(
-        Op{}, piece, call.scratch, call.tiling.columns.value(), group,
+        Op{Semiring<T>{}}, piece, call.scratch, call.tiling.columns.value(), group,
         [&](int64_t row, const Products& sums, int64_t /*length*/) {
           MONOFOLD_UNROLL
           for (int i = 0; i < Width; ++i) {

@@ -11,8 +11,6 @@
 namespace monofold::detail {
 
 inline constexpr int kGrain = 256;
-// Rows count as work too, or a piece could hold any number of empty ones.
-inline constexpr int kRowsPerEntry = 4;
 
 struct alignas(32) Cut {
   int64_t row;    // the first row that does not end before the cut
@@ -25,6 +23,9 @@ struct Pieces {
   int64_t rows;
   int64_t entries;
   int64_t stride;
+  // Rows count as work too, in quarters of an entry. A piece of nothing but empty rows is slow, so
+  // they weigh as much as keeps them to a sixteenth of the work.
+  int64_t row_weight = clamp<int64_t>(entries / max<int64_t>(rows, 1) / 4, 1, 4);
 
   MONOFOLD_INLINE int64_t count() const { return work_before(rows, entries) / stride + 1; }
 
@@ -49,8 +50,8 @@ struct Pieces {
   }
 
  private:
-  MONOFOLD_INLINE static int64_t work_before(int64_t row, int64_t entry) {
-    return entry + row / kRowsPerEntry;
+  MONOFOLD_INLINE int64_t work_before(int64_t row, int64_t entry) const {
+    return entry + row * row_weight / 4;
   }
 };
 

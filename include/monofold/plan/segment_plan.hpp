@@ -146,7 +146,7 @@ inline PiecePlan plan_product(const CutRows& rows, int64_t columns, int sum_byte
                               const GpuFacts& gpu, const Tuning& tuning) {
   const int width = product_width(columns, sum_bytes);
   const int bytes = width * sum_bytes;
-  const int thread_bytes = tuning.spmv_bytes * (bytes > 4 ? 2 : 1);
+  const int thread_bytes = bytes > 4 ? tuning.spmv_wide_bytes : tuning.spmv_bytes;
   const PieceShape shape =
       piece_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
   return plan_pieces(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);

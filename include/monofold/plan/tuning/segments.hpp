@@ -13,10 +13,11 @@
   X(segment_scan_prefetch_bytes, 6 << 20)                                                 \
   X(spmv_threads, 256)                                                                    \
   X(spmv_bytes, 32)                                                                       \
+  X(spmv_wide_bytes, 48)                                                                  \
   X(spmv_blocks, 8)                                                                       \
   /* Pieces shrink until each multiprocessor has so many, and blocks shrink with them. */ \
   X(least_pieces, 2)                                                                      \
-  X(least_piece_threads, 128)                                                             \
+  X(least_piece_threads, 64)                                                              \
   /* From so many columns on, threads stand side by side on them. */                      \
   X(segment_least_columns, 8)                                                             \
   X(segment_column_threads, 16384)

@@ -1,0 +1,32 @@
+// An operator on `Width` independent states at once.
+#pragma once
+
+#include <monofold/core/operator.hpp>
+
+namespace monofold::detail::cuda {
+
+template <class Op, int Width>
+struct SideBySide {
+  using State = Array<typename Op::State, Width>;
+  using Input = State;
+  static constexpr bool kAnyOrder = AnyOrder<Op>;
+
+  const Op& op;
+
+  MONOFOLD_DEVICE State identity() const {
+    State state;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Width; ++i) state[i] = op.identity();
+    return state;
+  }
+
+  MONOFOLD_DEVICE State lift(const State& states) const { return states; }
+
+  MONOFOLD_DEVICE State combine(State earlier, const State& later) const {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Width; ++i) earlier[i] = op.combine(earlier[i], later[i]);
+    return earlier;
+  }
+};
+
+}  // namespace monofold::detail::cuda
