@@ -30,6 +30,7 @@ add_custom_command(
 include(cmake/builtins.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER sources EXCLUDE REGEX "src/cpu/simd/")
 add_library(monofold ${sources} ${builtin_sources} embedded_headers.cpp)
 add_library(monofold::monofold ALIAS monofold)
 set_target_properties(monofold PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -40,6 +41,7 @@ target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-st
                                         -fno-semantic-interposition ${MONOFOLD_WARNINGS})
 find_package(Threads REQUIRED)
 target_link_libraries(monofold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+include(cmake/simd.cmake)
 
 # For code that has operators of its own, which need the same of their compiler.
 add_library(monofold_same_bits INTERFACE)

@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <optional>
+#include <string_view>
 
 struct CUstream_st;
 
@@ -54,5 +55,10 @@ bool cuda_available();
 // may run on. Results do not depend on it.
 int get_num_threads();
 void set_num_threads(int count);
+
+// The instruction set of the CPU's vector loops: "baseline", "avx2" or "avx512". It is
+// MONOFOLD_CPU_ISA, or else the widest that the processor has. Results do not depend on it.
+std::string_view get_cpu_isa();
+void set_cpu_isa(std::string_view name);
 
 }  // namespace monofold

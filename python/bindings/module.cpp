@@ -62,6 +62,8 @@ NB_MODULE(_core, core) {
   core.def("cuda_available", &cuda_available, nb::call_guard<nb::gil_scoped_release>());
   core.def("get_num_threads", &get_num_threads);
   core.def("set_num_threads", &set_num_threads);
+  core.def("get_cpu_isa", &get_cpu_isa);
+  core.def("set_cpu_isa", &set_cpu_isa);
   core.def("order_streams", &order_streams);
   core.def("scratch_bytes_taken", [] { return detail::gpu::scratch_bytes_taken; });
   core.def("plan_bytes_held", [] { return detail::gpu::plan_bytes_held; });

@@ -94,7 +94,7 @@ nb::capsule adopt(const nb::bytes& binary, const std::string& name, const Names&
   }
   if (opener != 0) {
     // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has addresses only as integers
-    reinterpret_cast<detail::cpu::OpenModule>(opener)(&detail::cpu::find_copy, &user.cpu);
+    reinterpret_cast<detail::cpu::OpenModule>(opener)(detail::cpu::Lent{}, &user.cpu);
   } else {
     user.definition = lasting(definition);
     user.type = lasting(type);

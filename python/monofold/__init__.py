@@ -6,7 +6,13 @@ Functions take NumPy, CuPy, PyTorch and JAX arrays, and return the same kind on 
 from monofold import ops
 from monofold._accumulator import Accumulator
 from monofold._core import version as __version__
-from monofold._devices import cuda_available, get_num_threads, set_num_threads
+from monofold._devices import (
+    cuda_available,
+    get_cpu_isa,
+    get_num_threads,
+    set_cpu_isa,
+    set_num_threads,
+)
 from monofold._extremes import (
     argmax,
     argmax_margin,
@@ -77,6 +83,7 @@ __all__ = [
     "cumsum",
     "cumulative_max",
     "cumulative_min",
+    "get_cpu_isa",
     "get_num_threads",
     "linear_recurrence",
     "log_softmax",
@@ -99,6 +106,7 @@ __all__ = [
     "segment_reduce",
     "segment_scan",
     "segment_softmax",
+    "set_cpu_isa",
     "set_num_threads",
     "softmax",
     "spmv",

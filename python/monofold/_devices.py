@@ -38,3 +38,16 @@ def set_num_threads(count: int) -> None:
     The default is `MONOFOLD_NUM_THREADS`, or else the number of CPUs that the process may run on.
     """
     _core.set_num_threads(max(0, min(operator.index(count), 2**31 - 1)))
+
+
+def get_cpu_isa() -> str:
+    """The instruction set of the CPU's vector loops: "baseline", "avx2" or "avx512"."""
+    return _core.get_cpu_isa()
+
+
+def set_cpu_isa(name: str) -> None:
+    """Chooses an instruction set that the processor has. Results do not depend on it.
+
+    The default is `MONOFOLD_CPU_ISA`, or else the widest.
+    """
+    _core.set_cpu_isa(name)

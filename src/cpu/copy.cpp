@@ -1,14 +1,40 @@
 #include <monofold/core/convert.hpp>
+#include <monofold/core/integers.hpp>
 #include <monofold/cpu/runtime.hpp>
 
 #include <array>
 #include <cstring>
 
+#include "cpu/isa.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
+template <class T>
+inline constexpr bool kIsInteger = !kIsInexact<T> && !kSame<T, bool>;
+
+// Others are not worth the time that their vectorised form takes to compile.
+template <class From, class To>
+inline constexpr bool kIsCommon =
+    kSame<From, To> || (!kIsComplex<From> && !kIsHalf<From> && kSame<To, double>) ||
+    (!kIsInexact<From> && kIsInteger<To> && sizeof(To) >= max<int>(4, sizeof(From))) ||
+    (kIsFloat<From> && kSame<To, float>) || (kSame<From, float> && kIsFloat<To>);
+
+template <class From, class To>
+auto vector_copy() {
+  if constexpr (kIsHalf<From>) {
+    return vector_loops(dtype_of<From>).half.widen;
+  } else {
+    return vector_loops(dtype_of<To>).half.narrow;
+  }
+}
+
 template <class From, class To>
 void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, int count) {
+  const bool dense = from_stride == sizeof(From) && to_stride == sizeof(To);
+  if constexpr ((kIsHalf<From> && kSame<To, float>) || (kSame<From, float> && kIsHalf<To>)) {
+    if (const auto own = vector_copy<From, To>(); dense && own) return own(from, to, count);
+  }
   const auto loop = [=](int64_t from_step, int64_t to_step) {
     for (int64_t i = 0; i < count; ++i) {
       Bits<From> bits;
@@ -18,8 +44,10 @@ void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, in
     }
   };
   // Constant strides let the compiler vectorise.
-  const bool dense = from_stride == sizeof(From) && to_stride == sizeof(To);
-  dense ? loop(sizeof(From), sizeof(To)) : loop(from_stride, to_stride);
+  if constexpr (kIsCommon<From, To>) {
+    if (dense) return loop(sizeof(From), sizeof(To));
+  }
+  loop(from_stride, to_stride);
 }
 
 template <class From, class... Types>

@@ -1,71 +1,77 @@
 // A task takes a batch of neighbouring sequences, or a part of each of them whose length is a power
 // of two, and therefore a subtree.
-#include <monofold/cpu/reduce.hpp>
+#include <memory>
 
-#include <vector>
+#include "cpu/tile_folder.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
-// Fewer columns than this are faster one at a time.
-constexpr int kMinColumns = 8;
-// Enough to keep any number of threads evenly busy.
-constexpr int kWantedTasks = 256;
+// Enough that all threads finish at about the same time.
+constexpr int kTasksPerThread = 16;
 // Several operators take turns on this much input, which stays in the second-level cache.
 constexpr int kSharedBytes = 1 << 16;
+constexpr int kMostTileStateBytes = 1 << 14;
 constexpr int kStateAlignment = 16;
 
-// One tile's states: those of the first operator, then those of the next.
-struct alignas(kStateAlignment) States {
-  char bytes[kBlock * 48];
-};
-
+// A tile's states are those of the first operator, then those of the next.
 class Schedule {
  public:
   explicit Schedule(std::span<const Reduction> reductions)
-      : reductions_(reductions),
-        problem_(*reductions[0].problem),
-        in_columns_(problem_.lies_in_columns() && problem_.sequences() >= kMinColumns &&
-                    problem_.length() > 0) {
-    while (state_bytes(widest_) > sizeof(States)) widest_ /= 2;
-    if (in_columns_) {
-      longest_ = kColumnRun;
-    } else if (reductions.size() > 1) {
-      longest_ = kSharedBytes / problem_.input_bytes();
-      widest_ = static_cast<int>(
-          clamp<int64_t>(longest_ / max<int64_t>(problem_.length(), 1), 1, widest_));
+      : problem_(*reductions[0].problem), operators_(static_cast<int>(reductions.size())) {
+    for (int i = 0; i < operators_; ++i) {
+      folders_[i].emplace(*reductions[i].problem, *reductions[i].loops);
     }
+    widest_ = operators_ == 1 ? folders_[0]->best_count() : kBlock;
+    while (state_bytes(widest_) > kMostTileStateBytes) widest_ /= 2;
+    widest_ = static_cast<int>(min<int64_t>(widest_, problem_.sequences()));
   }
 
   void run() const {
     const int64_t sequences = problem_.sequences();
     const int64_t length = max<int64_t>(problem_.length(), 1);
-    const int64_t task_length = least_task_length();
-    const int64_t batch = in_columns_ ? min<int64_t>(sequences, widest_) : 1;
-    const int64_t wanted_parts = ceil_div<int64_t>(kWantedTasks, ceil_div(sequences, batch));
-    const int64_t part_length = ceil_pow2(max(task_length / batch, ceil_div(length, wanted_parts)));
-    if (part_length < length) return run_in_parts(static_cast<int>(batch), part_length);
+    const int threads = threads_for(sequences * length);
+    if (threads == 1) return parallel_for(1, [&](int64_t /*task*/) { run_whole(0, sequences); });
 
-    const int64_t each = round_up(ceil_div(task_length, length), batch);
-    parallel_for(ceil_div(sequences, each), [&](int64_t task) {
-      const int64_t end = min(sequences, (task + 1) * each);
-      States states;
-      for (int64_t first = task * each; first < end; first += widest_) {
-        const auto count = static_cast<int>(min<int64_t>(widest_, end - first));
-        fold({first, count, 0, problem_.length()}, states.bytes);
-        store(first, count, states.bytes);
-      }
-    });
+    const int tasks = kTasksPerThread * threads;
+    const int batch = folders_[0]->in_columns() ? even_batch() : 1;
+    const int64_t wanted_parts = ceil_div<int64_t>(tasks, ceil_div(sequences, batch));
+    const int64_t part_length =
+        ceil_pow2(max(least_task_length() / batch, ceil_div(length, wanted_parts)));
+    if (part_length < length) return run_in_parts(batch, part_length);
+
+    const int64_t each =
+        round_up(max(ceil_div(least_task_length(), length), sequences / (4 * tasks)), batch);
+    parallel_for(ceil_div(sequences, each),
+                 [&](int64_t task) { run_whole(task * each, min(sequences, (task + 1) * each)); });
   }
 
  private:
+  // No wider than the widest, and leaving no narrow batch at the end.
+  int even_batch() const {
+    const int64_t batch = ceil_div(problem_.sequences(), ceil_div(problem_.sequences(), widest_));
+    return min(round_up(static_cast<int>(batch), monofold_simd::kMostLanes), widest_);
+  }
+
+  void run_whole(int64_t first, int64_t end) const {
+    char* states = MONOFOLD_STACK_STATES(state_bytes(widest_));
+    for (; first < end; first += widest_) {
+      const auto count = static_cast<int>(min<int64_t>(widest_, end - first));
+      fold({first, count, 0, problem_.length()}, states);
+      for_each_operator(count, [&](const TileFolder& folder, int at) {
+        folder.store(first, count, states + at);
+      });
+    }
+  }
+
   void run_in_parts(int batch, int64_t part_length) const {
     const int64_t batches = ceil_div(problem_.sequences(), batch);
     const int64_t parts = ceil_div(problem_.length(), part_length);
-    const std::size_t bytes = state_bytes(batch);
-    std::vector<char> totals(static_cast<std::size_t>(batches * parts) * bytes);
+    const int bytes = state_bytes(batch);
+    const std::unique_ptr<char[]> totals(
+        new char[static_cast<std::size_t>(batches * parts * bytes)]);
     const auto total = [&](int64_t which, int64_t part) {
-      return totals.data() + static_cast<std::size_t>(part * batches + which) * bytes;
+      return totals.get() + (part * batches + which) * bytes;
     };
     const auto count = [&](int64_t which) {
       return static_cast<int>(min<int64_t>(batch, problem_.sequences() - which * batch));
@@ -74,73 +80,78 @@ class Schedule {
     parallel_for(batches * parts, [&](int64_t task) {
       const int64_t which = task % batches;
       const int64_t start = task / batches * part_length;
-      // Neighbouring totals share cache lines, so each is written only once.
-      States states;
       fold({which * batch, count(which), start, min(part_length, problem_.length() - start)},
-           states.bytes);
-      std::memcpy(total(which, task / batches), states.bytes, state_bytes(count(which)));
+           total(which, task / batches));
     });
-    parallel_for(1, [&](int64_t /*task*/) {
-      for (int64_t which = 0; which < batches; ++which) {
-        for (int64_t width = 1; width < parts; width *= 2) {
-          for (int64_t part = 0; part + width < parts; part += 2 * width) {
-            combine(count(which), total(which, part), total(which, part + width));
+
+    // Sequences [first, first + width) of a batch.
+    const auto join_parts = [&](int64_t which, int first, int width) {
+      for_each_operator(count(which), [&](const TileFolder& folder, int at) {
+        at += first * folder.state_bytes();
+        for (int64_t step = 1; step < parts; step *= 2) {
+          for (int64_t part = 0; part + step < parts; part += 2 * step) {
+            folder.combine(width, total(which, part) + at, total(which, part + step) + at);
           }
         }
-        store(which * batch, count(which), total(which, 0));
+        folder.store(which * batch + first, width, total(which, 0) + at);
+      });
+    };
+    // A state costs several times what an element does.
+    const int tasks = threads_for(problem_.sequences() * parts * 16);
+    const int slice = ceil_div(batch, tasks);
+    parallel_for(ceil_div(batch, slice), [&](int64_t task) {
+      const int first = static_cast<int>(task) * slice;
+      for (int64_t which = 0; which < batches && first < count(which); ++which) {
+        join_parts(which, first, min(slice, count(which) - first));
       }
     });
   }
 
-  // Calls visit(problem, loops, offset) for each operator, whose states for `count` sequences lie
-  // at that offset. Returns the bytes of them all.
+  // Calls visit(folder, offset) for each operator, whose states for `count` sequences lie at that
+  // offset. Returns the bytes of them all.
   template <class Visit>
-  std::size_t for_each_operator(int count, const Visit& visit) const {
+  int for_each_operator(int count, const Visit& visit) const {
     int offset = 0;
-    for (const auto& [problem, loops] : reductions_) {
-      visit(*problem, *loops, offset);
-      offset += round_up(count * problem->op.state_bytes, kStateAlignment);
+    for (int i = 0; i < operators_; ++i) {
+      visit(*folders_[i], offset);
+      offset += round_up(count * folders_[i]->state_bytes(), kStateAlignment);
     }
-    return static_cast<std::size_t>(offset);
+    return offset;
   }
 
-  std::size_t state_bytes(int count) const {
+  int state_bytes(int count) const {
     return for_each_operator(count, [](const auto&... /*each*/) {});
   }
 
   void fold(const Tile& tile, char* states) const {
-    if (tile.length > longest_) return fold_halves(tile, states);
-    for_each_operator(tile.count, [&](const Problem& problem, const ReduceLoops& loops, int at) {
-      (in_columns_ ? loops.fold_columns : loops.fold_rows)(problem, tile, states + at);
-    });
+    if (operators_ == 1) return folders_[0]->fold(tile, states);
+    const int64_t bytes_of_each = max<int64_t>(tile.length, 1) * problem_.input_bytes();
+    const int64_t shared = folders_[0]->in_columns() ? tile.count : 1;
+    if (shared * bytes_of_each > kSharedBytes) return fold_halves(tile, states);
+
+    const auto each = static_cast<int>(kSharedBytes / bytes_of_each);
+    for (int done = 0; done < tile.count; done += each) {
+      for_each_operator(tile.count, [&](const TileFolder& folder, int at) {
+        folder.fold({tile.first + done, min(each, tile.count - done), tile.start, tile.length},
+                    states + at + done * folder.state_bytes());
+      });
+    }
   }
 
   void fold_halves(const Tile& tile, char* states) const {
-    const int64_t left = floor_pow2(tile.length - 1);
-    States later;
-    fold({tile.first, tile.count, tile.start, left}, states);
-    fold({tile.first, tile.count, tile.start + left, tile.length - left}, later.bytes);
-    combine(tile.count, states, later.bytes);
-  }
-
-  void combine(int count, char* earlier, const char* later) const {
-    for_each_operator(count, [&](const Problem& problem, const ReduceLoops& loops, int at) {
-      loops.combine(problem, count, earlier + at, later + at);
+    const Halves halves = Halves::of_elements(tile);
+    char* later = MONOFOLD_STACK_STATES(state_bytes(tile.count));
+    fold(halves.earlier, states);
+    fold(halves.later, later);
+    for_each_operator(tile.count, [&](const TileFolder& folder, int at) {
+      folder.combine(tile.count, states + at, later + at);
     });
   }
 
-  void store(int64_t first, int count, const char* states) const {
-    for_each_operator(count, [&](const Problem& problem, const ReduceLoops& loops, int at) {
-      loops.store(problem, first, count, states + at);
-    });
-  }
-
-  std::span<const Reduction> reductions_;
   const Problem& problem_;
-  bool in_columns_;
-  // The largest tile that an operator's loops are given.
-  int widest_ = kBlock;
-  int64_t longest_ = problem_.length();
+  int operators_;
+  std::optional<TileFolder> folders_[kMaxOutputs];
+  int widest_;  // the most sequences in a tile
 };
 
 }  // namespace

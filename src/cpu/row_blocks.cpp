@@ -1,5 +1,7 @@
 #include "cpu/row_blocks.hpp"
 
+#include <monofold/cpu/runtime.hpp>
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -20,8 +22,13 @@ void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
 }  // namespace
 
 RowFolder::RowFolder(const Rows& rows, int64_t columns, const Problem& problem,
-                     const SegmentLoops& loops, Lift lift)
-    : rows_(rows), columns_(columns), problem_(problem), loops_(loops), lift_(std::move(lift)) {
+                     const SegmentLoops& loops, int most_entries, Fold fold)
+    : rows_(rows),
+      columns_(columns),
+      problem_(problem),
+      loops_(loops),
+      most_entries_(most_entries),
+      fold_(std::move(fold)) {
   if (!rows.has_long_rows) return;
   nodes_.resize(
       static_cast<std::size_t>(node_count(rows.entries()) * columns * problem.op.state_bytes));
@@ -45,8 +52,10 @@ void RowFolder::walk(const Cut& start, const Cut& end,
     } else {
       const int64_t last = min(end.row, row + kBlock);
       int rows = 0;
-      for (; row < last && offsets[row + 1] - entry <= kBlock; ++row) {
-        block.bounds[++rows] = static_cast<int>(offsets[row + 1] - entry);
+      for (int64_t bound = 0; row < last; ++row) {
+        const int64_t next = offsets[row + 1] - entry;
+        if (next > min<int64_t>(bound + kGrain, most_entries_)) break;
+        block.bounds[++rows] = static_cast<int>(bound = next);
       }
       block.rows = rows;
     }
@@ -69,12 +78,12 @@ void RowFolder::fold_blocks(const Store* store) {
   if (store == nullptr && !rows_.has_long_rows) return;
   for_each_block([&](const RowBlock& block, int64_t column) {
     if (store == nullptr && !block.is_grain) return;
-    BlockStates states(problem_);
+    if (block.is_grain) {
+      return fold_(block, column, node(block.first_row, block.behind / kGrain, column));
+    }
     BlockStates totals(problem_);
-    lift_(block, column, states[0]);
-    loops_.fold(problem_, states[0], block.bounds, block.rows,
-                block.is_grain ? node(block.first_row, block.behind / kGrain, column) : totals[0]);
-    if (!block.is_grain) (*store)(block.first_row, block.rows, column, totals[0]);
+    fold_(block, column, totals[0]);
+    (*store)(block.first_row, block.rows, column, totals[0]);
   });
   if (!rows_.has_long_rows) return;
 

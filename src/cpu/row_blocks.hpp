@@ -17,6 +17,9 @@ struct Rows {
   int64_t entries() const { return offsets[count]; }
 };
 
+// The vector loops take blocks of this many entries, so that even long rows fill their lanes.
+inline constexpr int kLongBlock = 2048;
+
 struct RowBlock {
   int64_t first_row;
   int64_t first_entry;
@@ -28,7 +31,7 @@ struct RowBlock {
   int entries() const { return bounds[rows]; }
 };
 
-// Room for a state for each entry of a block, and one more.
+// Room for a state for each entry of a block, and one more; or for the elements of a long block.
 class BlockStates {
  public:
   explicit BlockStates(const Problem& problem) : size_(problem.op.state_bytes) {}
@@ -38,6 +41,8 @@ class BlockStates {
  private:
   static constexpr int kMostStateBytes = 128;
 
+  static_assert(kLongBlock * sizeof(Complex<double>) <= kBlock * kMostStateBytes);
+
   int size_;
   alignas(64) char bytes_[(kBlock + 1) * kMostStateBytes];
 };
@@ -46,14 +51,15 @@ class BlockStates {
 class RowFolder {
  public:
   using Visit = std::function<void(const RowBlock& block, int64_t column)>;
-  // Gives a state for each entry.
-  using Lift = std::function<void(const RowBlock& block, int64_t column, void* states)>;
+  // Gives the total of each of the block's rows.
+  using Fold = std::function<void(const RowBlock& block, int64_t column, void* totals)>;
   // Takes the totals of some rows.
   using Store =
       std::function<void(int64_t first_row, int rows, int64_t column, const void* totals)>;
 
+  // A block has at most `most_entries`, which is at least kGrain.
   RowFolder(const Rows& rows, int64_t columns, const Problem& problem, const SegmentLoops& loops,
-            Lift lift);
+            int most_entries, Fold fold);
 
   void for_each_block(const Visit& visit) const;
 
@@ -83,7 +89,8 @@ class RowFolder {
   int64_t columns_;
   const Problem& problem_;
   const SegmentLoops& loops_;
-  Lift lift_;
+  int most_entries_;
+  Fold fold_;
   std::vector<char> nodes_;
 };
 

@@ -1,99 +1,138 @@
-// Hands out a scan's work. A long row is cut into subtrees: one pass finds their totals, and so
-// each one's left siblings, and a second pass scans them independently.
-#include <monofold/cpu/scan.hpp>
-#include <monofold/device.hpp>
-
-#include <cstring>
+// Hands out a scan's work. With enough sequences, a task takes a batch of whole ones. Otherwise it
+// takes a subtree of each: it folds that, learns its left siblings from the task before, and scans
+// it while it is still in the cache. So memory is read once either way.
+#include <algorithm>
+#include <atomic>
+#include <memory>
 #include <vector>
+
+#include "cpu/spin.hpp"
+#include "cpu/tile_folder.hpp"
+#include "cpu/tile_scanner.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
-// Memory for states, aligned as any of them needs.
-class States {
- public:
-  States(const Problem& problem, int64_t count)
-      : size_(static_cast<std::size_t>(problem.op.state_bytes)),
-        bytes_(static_cast<std::size_t>(count) * size_) {}
+using monofold_simd::kMostLanes;
 
-  std::byte* operator[](int64_t i) { return bytes_.data() + static_cast<std::size_t>(i) * size_; }
+class Schedule {
+ public:
+  Schedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry)
+      : problem_(problem),
+        folds_(folds),
+        scanner_(problem, loops, folds.form),
+        carry_(static_cast<char*>(carry)),
+        heights_(floor_log2(problem.arrays.layout.first_index + problem.length()) + 1) {}
+
+  void run() const {
+    // Narrower batches would use too little of each page.
+    constexpr int kLeastColumns = 256;
+    // With this many rows each, no thread is left idle for long.
+    constexpr int kRowsPerThread = 4;
+    const int64_t sequences = problem_.sequences();
+    const int threads = threads_for(sequences * problem_.length());
+    const int64_t each = ceil_div(least_task_length(), problem_.length());
+    if (!scanner_.in_columns()) {
+      const bool is_even = sequences % threads == 0 || sequences >= kRowsPerThread * threads;
+      return is_even || each > 1 ? run_whole(1, each) : run_in_subtrees(1);
+    }
+    if (threads > 1 && sequences < kLeastColumns * threads && each < kLeastColumns) {
+      return run_in_subtrees(columns_in_batch(ceil_div(sequences, kLeastColumns)));
+    }
+    const int batch =
+        columns_in_batch(round_up(ceil_div(sequences, scanner_.most_columns()), threads));
+    run_whole(batch, round_up(each, batch));
+  }
 
  private:
-  std::size_t size_;
-  std::vector<std::byte> bytes_;
-};
-
-void scan_in_subtrees(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
-                      int64_t sequence, void* carry) {
-  constexpr int kWantedTasks = 256;
-  const int64_t begin = problem.arrays.layout.first_index;
-  const int64_t end = begin + problem.length();
-  const int64_t longest = max<int64_t>(least_task_length(), problem.length() / kWantedTasks);
-  std::vector<int64_t> cuts{begin};
-  while (cuts.back() < end) {
-    cuts.push_back(cuts.back() +
-                   (int64_t{1} << subtree_height(cuts.back(), min(end - cuts.back(), longest))));
+  int columns_in_batch(int64_t batches) const {
+    return round_up(static_cast<int>(ceil_div(problem_.sequences(), batches)), kMostLanes);
   }
-  const int64_t* start = cuts.data();
-  const int64_t tasks = std::ssize(cuts) - 1;
 
-  States totals(problem, tasks);
-  parallel_for(tasks - 1, [&](int64_t i) {
-    folds.fold_rows(problem, {sequence, 1, start[i] - begin, start[i + 1] - start[i]}, totals[i]);
-  });
-  States before(problem, tasks * kCarryStates);
-  const auto carry_bytes = kCarryStates * static_cast<std::size_t>(problem.op.state_bytes);
-  if (carry != nullptr) std::memcpy(before[0], carry, carry_bytes);
-  parallel_for(1, [&](int64_t /*task*/) {
-    for (int64_t i = 0; i + 1 < tasks; ++i) {
-      std::byte* next = before[(i + 1) * kCarryStates];
-      std::memcpy(next, before[i * kCarryStates], carry_bytes);
-      loops.append(problem, start[i], floor_log2(start[i + 1] - start[i]), totals[i], next);
+  int bytes_before(int batch) const { return heights_ * batch * problem_.op.state_bytes; }
+
+  // A task takes `each` sequences.
+  void run_whole(int batch, int64_t each) const {
+    const int64_t step = scanner_.in_columns() ? batch : each;
+    parallel_for(ceil_div(problem_.sequences(), each), [&](int64_t task) {
+      char* states = MONOFOLD_STACK_STATES(bytes_before(batch));
+      const int64_t end = min(problem_.sequences(), (task + 1) * each);
+      for (int64_t first = task * each; first < end; first += step) {
+        scanner_.scan({first, static_cast<int>(min(step, end - first)), 0, problem_.length()},
+                      {carry_ != nullptr ? carry_ : states, batch}, carry_ != nullptr);
+      }
+    });
+  }
+
+  void run_in_subtrees(int batch) const {
+    const int64_t begin = problem_.arrays.layout.first_index;
+    const int64_t end = begin + problem_.length();
+    const int64_t longest = floor_pow2(least_task_length() / batch);
+    // A chunk's first subtrees grow, until they reach a multiple of the longest.
+    std::vector<int64_t> head{begin};
+    while (head.back() % longest != 0 && head.back() < end) {
+      head.push_back(head.back() + (head.back() & -head.back()));
     }
-  });
-  parallel_for(tasks, [&](int64_t i) {
-    loops.scan_row(problem, sequence, start[i], start[i + 1], before[i * kCarryStates]);
-  });
-  if (carry != nullptr) std::memcpy(carry, before[(tasks - 1) * kCarryStates], carry_bytes);
-}
+    const int64_t growing = std::ssize(head) - 1;
+    const int64_t parts = growing + ceil_div(max<int64_t>(end - head.back(), 0), longest);
+    const auto position_of = [&](int64_t part) {
+      return min(end, head[static_cast<std::size_t>(min(part, growing))] +
+                          max<int64_t>(part - growing, 0) * longest);
+    };
 
-// Calls scan_some(first, end) for ranges of sequences, each a multiple of `unit` but the last.
-template <class ScanSome>
-void share_sequences(const Problem& problem, int64_t unit, const ScanSome& scan_some) {
-  const int64_t each = round_up(ceil_div<int64_t>(least_task_length(), problem.length()), unit);
-  parallel_for(ceil_div(problem.sequences(), each), [&](int64_t task) {
-    scan_some(task * each, min(problem.sequences(), (task + 1) * each));
-  });
-}
+    const TileFolder folder(problem_, folds_);
+    const std::unique_ptr<char[]> shared(new char[static_cast<std::size_t>(bytes_before(batch))]);
+    const Before passed = {carry_ != nullptr ? carry_ : shared.get(), batch};
+    std::atomic<int64_t> turn = 0;
+    parallel_for(ceil_div(problem_.sequences(), batch) * parts, [&](int64_t task) {
+      const int64_t first = task / parts * batch;
+      const int64_t position = position_of(task % parts);
+      const Tile tile = {first, static_cast<int>(min<int64_t>(batch, problem_.sequences() - first)),
+                         position - begin, position_of(task % parts + 1) - position};
+      const bool is_last = position + tile.length == end;
+      char* total = MONOFOLD_STACK_STATES(batch * problem_.op.state_bytes);
+      if (!is_last) folder.fold(tile, total);
+
+      const Before own = {MONOFOLD_STACK_STATES(bytes_before(batch)), batch};
+      wait_until([&] { return turn.load(std::memory_order_acquire) == task; });
+      if (is_last && carry_ != nullptr) return scanner_.scan(tile, passed, true);
+      for_each_height(position,
+                      [&](int height) { copy(at(passed, height), at(own, height), tile); });
+      if (!is_last) append(folder, passed, position, tile, total);
+      turn.store(task + 1, std::memory_order_release);
+      scanner_.scan(tile, own);
+    });
+  }
+
+  // Moves `before` on past a subtree.
+  void append(const TileFolder& folder, const Before& before, int64_t position, const Tile& tile,
+              const char* total) const {
+    int height = subtree_height(0, tile.length);
+    for (; (position >> height & 1) != 0; total = at(before, height++)) {
+      folder.combine(tile.count, at(before, height), total);
+    }
+    copy(total, at(before, height), tile);
+  }
+
+  char* at(const Before& before, int height) const {
+    return before.states + height * before.stride * problem_.op.state_bytes;
+  }
+
+  void copy(const char* from, char* to, const Tile& tile) const {
+    std::copy_n(from, tile.count * problem_.op.state_bytes, to);
+  }
+
+  const Problem& problem_;
+  const ReduceLoops& folds_;
+  TileScanner scanner_;
+  char* carry_;
+  int heights_;
+};
 
 }  // namespace
 
 void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry) {
-  constexpr int kLeastColumns = 16;
-  constexpr int kShortRow = 32;
-  const int64_t sequences = problem.sequences();
-  const int64_t begin = problem.arrays.layout.first_index;
-  const int threads = get_num_threads();
-
-  if (sequences >= kLeastColumns && (problem.lies_in_columns() || problem.length() < kShortRow)) {
-    const int64_t width =
-        min<int64_t>(round_up(ceil_div(sequences, threads), kLeastColumns), kBlock);
-    share_sequences(problem, width, [&](int64_t first, int64_t end) {
-      for (; first < end; first += width) {
-        loops.scan_columns(problem, first, static_cast<int>(min(width, end - first)));
-      }
-    });
-  } else if (sequences >= threads || problem.length() <= least_task_length()) {
-    share_sequences(problem, 1, [&](int64_t first, int64_t end) {
-      States before(problem, kCarryStates);
-      for (; first < end; ++first) {
-        loops.scan_row(problem, first, begin, begin + problem.length(),
-                       carry != nullptr ? carry : before[0]);
-      }
-    });
-  } else {
-    for (int64_t i = 0; i < sequences; ++i) scan_in_subtrees(problem, loops, folds, i, carry);
-  }
+  Schedule(problem, loops, folds, carry).run();
 }
 
 }  // namespace monofold::detail::cpu

@@ -3,6 +3,7 @@
 #include <monofold/ops/parts/softmax.hpp>
 #include <monofold/ops/sum.hpp>
 
+#include "cpu/vector_segments.hpp"
 #include "steps.hpp"
 
 namespace monofold::detail::cpu {
@@ -62,9 +63,11 @@ class Segmented {
         loops_(loops),
         rows_(rows),
         order_(call.order != nullptr ? Positions{integers_of(*call.order)} : Positions{}),
-        folder_(rows, problem_.sequences(), problem_, loops,
-                [this](const RowBlock& block, int64_t column, void* states) {
-                  lift(block, column, states);
+        folder_(rows, problem_.sequences(), problem_, loops, kBlock,
+                [this](const RowBlock& block, int64_t column, void* totals) {
+                  BlockStates states(problem_);
+                  lift(block, column, states[0]);
+                  loops_.fold(problem_, states[0], block.bounds, block.rows, totals);
                 }) {}
 
   void reduce() {
@@ -230,6 +233,7 @@ void normalize(Segmented& segmented, DType dtype) {
 }  // namespace
 
 void run_segments(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows) {
+  if (try_vector_segments(call, loops, rows)) return;
   Segmented segmented(call, loops, rows);
   if (call.task == Task::reduce) return segmented.reduce();
   if (call.task == Task::softmax) return normalize<Softmax>(segmented, call.problem.cast[0]);

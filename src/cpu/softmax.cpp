@@ -1,121 +1,120 @@
+// One pass finds the state of each sequence's logsumexp, and a second one applies it.
 #include "cpu/softmax.hpp"
 
-#include <monofold/cpu/reduce.hpp>
+#include <monofold/core/convert.hpp>
 #include <monofold/ops/parts/softmax.hpp>
 #include <monofold/plan/softmax_plan.hpp>
 
 #include <vector>
 
+#include "cpu/tile_folder.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
-template <class Form, class T>
-class Normalization {
-  using Op = LogSumExp<T>;
+// The second pass, for an instruction set that has no vector loops for it.
+template <class T, bool InColumns>
+void normalize_in_turn(const Panel& panel, const void* states, bool log, const Lines& results) {
+  for (int sequence = 0; sequence < panel.count; ++sequence) {
+    const auto sum = static_cast<const SumOfExponentials<T>*>(states)[sequence];
+    const Normalizer<T> by = log ? LogSoftmax::normalizer(sum) : Softmax::normalizer(sum);
+    for (int i = 0; i < panel.length; ++i) {
+      const auto element_in = [&](const Lines& lines) {
+        return lines.first + (InColumns ? i : sequence) * lines.stride +
+               (InColumns ? sequence : i) * sizeof(T);
+      };
+      T x;
+      std::memcpy(&x, element_in(panel.lines), sizeof(x));
+      x = convert_result<T>(log ? LogSoftmax::apply(by, x) : Softmax::apply(by, x));
+      std::memcpy(element_in(results), &x, sizeof(x));
+    }
+  }
+}
 
+class Normalization {
  public:
-  explicit Normalization(const Problem& problem) : problem_(problem), blocks_(problem) {}
+  template <class T>
+  Normalization(const Problem& problem, SoftmaxForm form, const LogSumExp<T>& /*op*/)
+      : problem_(problem),
+        folds_(LoopsOf<Unfinished<LogSumExp<T>>>::kLoops),
+        folder_(problem, folds_),
+        stage_(problem, folds_.form, true),
+        log_(form == SoftmaxForm::log) {
+    const monofold_simd::TypeLoops& vectors = vector_loops(dtype_of<T>);
+    apply_ = stage_.in_columns() ? vectors.normalize_columns : vectors.normalize_rows;
+    if (apply_ != nullptr) return;
+    apply_ = stage_.in_columns() ? &normalize_in_turn<T, true> : &normalize_in_turn<T, false>;
+  }
 
   void run() const {
-    const bool in_columns = problem_.lies_in_columns() && problem_.sequences() >= kMinColumns;
-    const bool few_and_long =
-        problem_.sequences() < kManySequences && problem_.length() > least_task_length();
-    if ((in_columns || few_and_long) && states_fit_in_scratch(problem_, tuning())) {
-      const std::vector<Normalizer<T>> normalizers = find_normalizers();
-      in_columns ? apply_across(normalizers.data()) : apply_along(normalizers.data());
-    } else {
-      take_sequences_in_turn();
-    }
+    // With this many batches each, no thread is left idle for long.
+    constexpr int kBatchesPerThread = 4;
+    // As many short sequences as stay in the cache, for the second pass to find them there.
+    constexpr int kCachedElements = 1 << 13;
+    const int64_t sequences = problem_.sequences();
+    const int64_t least = stage_.in_columns() ? kBlock : 1;
+    const auto batch = static_cast<int>(
+        min(sequences, clamp<int64_t>(kCachedElements / problem_.length(), least, kBlock)));
+    const int threads = threads_for(sequences * problem_.length());
+    const bool is_even = threads == 1 || ceil_div(sequences, batch) >= kBatchesPerThread * threads;
+    is_even ? run_in_batches(batch) : run_in_passes(batch);
   }
 
  private:
-  // Fewer columns than this are faster one at a time.
-  static constexpr int kMinColumns = 8;
-  // Enough to keep any number of threads evenly busy.
-  static constexpr int kManySequences = 256;
-
-  // Calls visit(0) to visit(count - 1), each of which handles so many elements.
-  template <class Visit>
-  static void for_each_item(int64_t count, int64_t elements, const Visit& visit) {
-    const int64_t each = ceil_div(least_task_length(), elements);
-    parallel_for(ceil_div(count, each), [&](int64_t task) {
-      for (int64_t i = task * each; i < min(count, (task + 1) * each); ++i) visit(i);
-    });
-  }
-
-  // Writes the results from `first` on, up to a block of them or to `end`.
-  template <class NormalizerOf>
-  void apply_to_block(const Line& line, int64_t first, int64_t end,
-                      const NormalizerOf& normalizer) const {
-    const auto count = static_cast<int>(min<int64_t>(kBlock, end - first));
-    T buffer[kBlock];
-    const T* inputs = blocks_.read(line, first, count, buffer);
-    for (int i = 0; i < count; ++i) buffer[i] = Form::apply(normalizer(first + i), inputs[i]);
-    blocks_.write(line, first, count, buffer);
-  }
-
-  // The second reading of a sequence finds it in the cache.
-  void take_sequences_in_turn() const {
-    const int64_t length = problem_.length();
-    for_each_item(problem_.sequences(), length, [&](int64_t sequence) {
-      const Line line = Line::along(problem_, sequence);
-      const Normalizer<T> normalizer =
-          Form::normalizer(fold_range(Op{}, blocks_, line, 0, length, 0));
-      for (int64_t first = 0; first < length; first += kBlock) {
-        apply_to_block(line, first, length, [&](int64_t /*element*/) { return normalizer; });
+  void run_in_batches(int batch) const {
+    const int64_t each = round_up(ceil_div(least_task_length(), problem_.length()), batch);
+    parallel_for(ceil_div(problem_.sequences(), each), [&](int64_t task) {
+      char* states = MONOFOLD_STACK_STATES(batch * folder_.state_bytes());
+      const int64_t end = min(problem_.sequences(), (task + 1) * each);
+      for (int64_t first = task * each; first < end; first += batch) {
+        const Tile tile = {first, static_cast<int>(min<int64_t>(batch, end - first)), 0,
+                           problem_.length()};
+        folder_.fold(tile, states);
+        apply(tile, states);
       }
     });
   }
 
-  std::vector<Normalizer<T>> find_normalizers() const {
-    std::vector<Normalizer<T>> normalizers(static_cast<std::size_t>(problem_.sequences()));
-    const Problem of_states = problem_of_states(problem_, normalizers.data());
-    const Reduction reduction{&of_states, &LoopsOf<Unfinished<Op>>::kLoops};
+  void run_in_passes(int batch) const {
+    const int64_t sequences = problem_.sequences();
+    std::vector<char> states(static_cast<std::size_t>(sequences * folder_.state_bytes()));
+    const Problem of_states = problem_of_states(problem_, states.data());
+    const Reduction reduction{&of_states, &folds_};
     reduce({&reduction, 1});
-    // Each holds a state's two fields so far.
-    for_each_item(problem_.sequences(), 1, [&](int64_t sequence) {
-      Normalizer<T>& slot = normalizers[static_cast<std::size_t>(sequence)];
-      slot = Form::normalizer(bit_cast<typename Op::State>(slot));
-    });
-    return normalizers;
-  }
 
-  void apply_along(const Normalizer<T>* normalizers) const {
-    const int64_t blocks = ceil_div(problem_.length(), kBlock);
-    for_each_item(problem_.sequences() * blocks, kBlock, [&](int64_t i) {
-      const Normalizer<T> normalizer = normalizers[i / blocks];
-      apply_to_block(Line::along(problem_, i / blocks), i % blocks * kBlock, problem_.length(),
-                     [&](int64_t /*element*/) { return normalizer; });
+    const int64_t part_length = ceil_div(least_task_length(), batch);
+    const int64_t parts = ceil_div(problem_.length(), part_length);
+    parallel_for(ceil_div(sequences, batch) * parts, [&](int64_t task) {
+      const int64_t first = task / parts * batch;
+      const int64_t start = task % parts * part_length;
+      apply({first, static_cast<int>(min<int64_t>(batch, sequences - first)), start,
+             min(part_length, problem_.length() - start)},
+            states.data() + first * folder_.state_bytes());
     });
   }
 
-  void apply_across(const Normalizer<T>* normalizers) const {
-    const int64_t blocks = ceil_div(problem_.sequences(), kBlock);
-    for_each_item(problem_.length() * blocks, min<int64_t>(kBlock, problem_.sequences()),
-                  [&](int64_t i) {
-                    apply_to_block(Line::across(problem_, i / blocks), i % blocks * kBlock,
-                                   problem_.sequences(),
-                                   [&](int64_t sequence) { return normalizers[sequence]; });
-                  });
+  void apply(const Tile& whole, const char* states) const {
+    stage_.transform(whole, [&](const Tile& tile, const Panel& panel, const Lines& results) {
+      apply_(panel, states + (tile.first - whole.first) * folder_.state_bytes(), log_, results);
+    });
   }
 
   const Problem& problem_;
-  Blocks<Op> blocks_;
+  const ReduceLoops& folds_;
+  TileFolder folder_;
+  Stage stage_;
+  bool log_;
+  monofold_simd::Normalize apply_;
 };
-
-template <class Form>
-void normalize(const Problem& problem) {
-  if (problem.cast[0] == DType::float64) {
-    Normalization<Form, double>(problem).run();
-  } else {
-    Normalization<Form, float>(problem).run();
-  }
-}
 
 }  // namespace
 
 void softmax(SoftmaxForm form, const Problem& problem) {
-  form == SoftmaxForm::log ? normalize<LogSoftmax>(problem) : normalize<Softmax>(problem);
+  if (problem.cast[0] == DType::float64) {
+    Normalization(problem, form, LogSumExp<double>{}).run();
+  } else {
+    Normalization(problem, form, LogSumExp<float>{}).run();
+  }
 }
 
 }  // namespace monofold::detail::cpu

@@ -2,6 +2,7 @@
 
 #include <monofold/ops/parts/semiring.hpp>
 
+#include "cpu/isa.hpp"
 #include "steps.hpp"
 
 namespace monofold::detail::cpu {
@@ -19,7 +20,7 @@ const void* read_values(const SparseProduct& product, const RowBlock& block, DTy
                         void* buffer) {
   const int size = size_of(product.value_type);
   const char* values = static_cast<const char*>(product.arrays.values);
-  char gathered[kBlock * sizeof(Complex<double>)];
+  char gathered[kLongBlock * sizeof(Complex<double>)];
   if (product.order == nullptr) {
     values += block.first_entry * size;
     if (product.value_type == dtype) return values;
@@ -44,11 +45,17 @@ class Multiplication {
   static void run(const SparseProduct& product, const Rows& rows) {
     Problem problem{};
     problem.op = kFactsOf<Ring<T>>;
-    RowFolder folder(rows, product.arrays.columns, problem, SegmentLoopsOf<Ring<T>>::kLoops,
-                     [&](const RowBlock& block, int64_t column, void* products) {
-                       const auto lift = size_of(product.index_type) == 4 ? multiply<uint32_t>
-                                                                          : multiply<uint64_t>;
-                       lift(product, block, column, static_cast<T*>(products));
+    const SegmentLoops& loops = SegmentLoopsOf<Ring<T>>::kLoops;
+    const auto lift = size_of(product.index_type) == 4 ? multiply<uint32_t> : multiply<uint64_t>;
+    const auto fold_in_vectors = vector_loops(loops.form).fold_ragged;
+    RowFolder folder(rows, product.arrays.columns, problem, loops, kLongBlock,
+                     [&](const RowBlock& block, int64_t column, void* sums) {
+                       alignas(64) T products[kLongBlock];
+                       lift(product, block, column, products);
+                       fold_in_vectors != nullptr
+                           ? fold_in_vectors(
+                                 {products, block.bounds, block.rows, loops.form.smallest}, sums)
+                           : loops.fold(problem, products, block.bounds, block.rows, sums);
                      });
     folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
       const auto write = product.y_type == dtype_of<X> ? store<X> : store<T>;
@@ -66,6 +73,12 @@ class Multiplication {
     const auto last = static_cast<Index>(arrays.last_index);
     const char* x = arrays.x.data + column * arrays.x.column_stride;
     const int64_t stride = arrays.x.row_stride;
+    if constexpr (kSame<Ring<X>, PlusTimes<T>> && kSame<Index, uint32_t>) {
+      const auto in_vectors = vector_loops(dtype_of<T>).multiply;
+      if (in_vectors != nullptr && stride == sizeof(T) && last >> 31 == 0) {
+        return in_vectors(values, indices, block.entries(), x, last, products);
+      }
+    }
     for (int i = 0, count = block.entries(); i < count; ++i) {
       const X factor = load<X>(x + static_cast<int64_t>(min(indices[i], last)) * stride);
       products[i] = Ring<T>::times(values[i], convert<T>(factor));
@@ -77,12 +90,17 @@ class Multiplication {
                     const T* sums) {
     const ProductArrays arrays = given;  // which no store can alias
     char* y = arrays.y.data + first_row * arrays.y.row_stride + column * arrays.y.column_stride;
-    for (int i = 0; i < count; ++i) {
-      char* address = y + i * arrays.y.row_stride;
-      const Y result =
-          convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(load<Y>(address)); }));
-      std::memcpy(address, &result, sizeof(result));
-    }
+    const auto loop = [&](int64_t stride) {
+      for (int i = 0; i < count; ++i) {
+        char* address = y + i * stride;
+        const Y result =
+            convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(load<Y>(address)); }));
+        std::memcpy(address, &result, sizeof(result));
+      }
+    };
+    // A constant stride lets the compiler vectorise.
+    kSame<Y, Real<T>>&& arrays.y.row_stride == sizeof(Y) ? loop(sizeof(Y))
+                                                         : loop(arrays.y.row_stride);
   }
 };
 

@@ -16,6 +16,8 @@
 #include <thread>
 
 #include "cpu/float_mode.hpp"
+#include "cpu/isa.hpp"
+#include "cpu/spin.hpp"
 #include "message.hpp"
 
 namespace monofold {
@@ -36,7 +38,8 @@ struct Job {
   }
 };
 
-// Serves one caller at a time. Its threads never end, so it is never destroyed.
+// Serves one caller at a time. Its threads never end, so it is never destroyed. They stay awake
+// for a moment after a job, since a call often has several, and programs make calls in a row.
 class Pool {
  public:
   // A caller that finds the pool busy works alone: the CPUs are taken anyway.
@@ -44,17 +47,15 @@ class Pool {
     const std::unique_lock turn(caller_, std::try_to_lock);
     if (!turn) return job.work();
     grow(helpers);
-    {
-      const std::lock_guard lock(mutex_);
-      job_ = &job;
-      open_places_ = helpers;
-    }
-    wake_.notify_all();
+    job_ = &job;
+    open_places_ = helpers;
+    notify(wake_);
     job.work();
 
-    std::unique_lock lock(mutex_);
-    open_places_ = 0;
-    done_.wait(lock, [&] { return working_ == 0; });
+    // A helper that has not come by now is not waited for.
+    const int came = helpers - open_places_.exchange(0);
+    wait(done_, [&] { return finished_ == came; });
+    finished_ = 0;
   }
 
  private:
@@ -66,17 +67,30 @@ class Pool {
   }
 
   [[noreturn]] void serve() {
-    std::unique_lock lock(mutex_);
     while (true) {
-      wake_.wait(lock, [&] { return open_places_ > 0; });
-      --open_places_;
-      ++working_;
-      Job* job = job_;
-      lock.unlock();
-      job->work();
-      lock.lock();
-      if (--working_ == 0) done_.notify_one();
+      wait(wake_, [&] { return open_places_ > 0; });
+      int places = open_places_;
+      while (places > 0 && !open_places_.compare_exchange_weak(places, places - 1)) {
+      }
+      if (places == 0) continue;
+      job_->work();
+      ++finished_;
+      notify(done_);
     }
+  }
+
+  template <class Condition>
+  void wait(std::condition_variable& signal, const Condition& holds) {
+    if (wait_briefly(holds)) return;
+    std::unique_lock lock(mutex_);
+    signal.wait(lock, holds);
+  }
+
+  // A waiter that saw the old state has the mutex until it sleeps.
+  void notify(std::condition_variable& signal) {
+    mutex_.lock();
+    mutex_.unlock();
+    signal.notify_all();
   }
 
   std::mutex caller_;
@@ -85,9 +99,9 @@ class Pool {
   std::mutex mutex_;
   std::condition_variable wake_;
   std::condition_variable done_;
-  Job* job_ = nullptr;
-  int open_places_ = 0;
-  int working_ = 0;
+  Job* job_ = nullptr;  // read only by a helper that has taken a place
+  std::atomic<int> open_places_ = 0;
+  std::atomic<int> finished_ = 0;
 };
 
 // A forked child has none of the threads, and locks in any state: it starts a new pool.
@@ -122,10 +136,16 @@ int default_threads() {
 
 void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
                const void* context) {
+  vector_loops();
   Job job{count, task, context};
   const auto helpers =
       count > 1 ? static_cast<int>(std::min<int64_t>(count, get_num_threads())) - 1 : 0;
   helpers > 0 ? pool().run(job, helpers) : job.work();
+}
+
+int threads_for(int64_t elements) {
+  const int64_t worthwhile = elements / least_task_length();
+  return worthwhile > 1 ? static_cast<int>(std::min<int64_t>(worthwhile, get_num_threads())) : 1;
 }
 
 }  // namespace detail::cpu

@@ -1,12 +1,17 @@
 """The CPU's thread pool: its size never shows in a result."""
 
+import ctypes
 import os
+import platform
+import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import monofold as mf
+import numpy as np
 import pytest
 from support import inputs, marks
-from support.checks import check
+from support.checks import assert_same_bits, check
 from support.jobs import Job, every_job
 from support.processes import run_program, run_python
 
@@ -65,6 +70,73 @@ def test_the_environment_sets_the_count():
     assert run_python("-c", program, MONOFOLD_NUM_THREADS="5") == "5"
 
 
+def test_the_count_follows_the_affinity():
+    program = """if True:
+        import os, monofold
+        print(monofold.get_num_threads())
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        print(monofold.get_num_threads())"""
+    counts = run_python("-c", program, MONOFOLD_NUM_THREADS="").split()
+    assert counts == [str(len(os.sched_getaffinity(0))), "1"]
+
+
+def test_only_a_large_input_starts_threads():
+    program = """if True:
+        import os, monofold as mf, numpy as np
+        before = len(os.listdir("/proc/self/task"))
+        for length in (50_000, 1_000_000):
+            for function in (mf.sum, mf.cumsum, mf.softmax):
+                function(np.ones(length, np.float32))
+            print(len(os.listdir("/proc/self/task")) - before)"""
+    assert run_python("-c", program, MONOFOLD_NUM_THREADS="3").split() == ["0", "2"]
+
+
+def test_python_threads_run_during_a_call():
+    """With a switch interval this long, the other thread gets the GIL only if a call frees it."""
+    x, go, ran = np.ones(1 << 20, np.float32), threading.Event(), []
+    other = threading.Thread(target=lambda: go.wait() and ran.append(True))
+    other.start()
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    try:
+        go.set()
+        assert any(mf.sum(x) and ran for _ in range(100_000))
+    finally:
+        sys.setswitchinterval(interval)
+        other.join()
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets a register of x86-64")
+@pytest.mark.parametrize("threads", [1, 3])
+@every_job
+def test_the_callers_float_mode_changes_nothing_and_is_kept(backend, name, threads):
+    mf.set_num_threads(threads)
+    job = Job(name, backend, 200_001)
+    x = job.values(0) * np.float32(2**-135)
+    expected = job.define(x)
+    libm, environment = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
+    libm.fegetenv(environment)
+    usual = environment[7]  # MXCSR
+    flush_to_zero, read_subnormals_as_zero, round_down = 0x8000, 0x40, 0x2000
+    unusual = environment[7] = usual | flush_to_zero | read_subnormals_as_zero | round_down
+    libm.fesetenv(environment)
+    try:
+        actual = job.run(x)
+        libm.fegetenv(environment)
+        after = environment[7]
+    finally:
+        environment[7] = usual
+        libm.fesetenv(environment)
+    assert_same_bits(actual, expected, name)
+    status_flags = 0x3F
+    assert after | status_flags == unusual | status_flags
+
+
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_the_pool_survives_fork():
     assert run_program("fork_after_use") == "child ended with 0"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_a_child_works_if_it_is_forked_during_another_threads_call():
+    assert run_program("fork_during_calls") == "children ended with {0}"

@@ -33,13 +33,14 @@ MONOFOLD_INLINE T fma(T a, T b, T c) {
 
 namespace detail {
 
-// The lowest power comes first.
-template <class T, class... Higher>
-MONOFOLD_INLINE T polynomial([[maybe_unused]] T x, T lowest, Higher... higher) {
+// The lowest power comes first. X is T, or a CPU's vector of them with an fma of its own.
+template <class X, class T, class... Higher>
+MONOFOLD_INLINE X polynomial([[maybe_unused]] X x, T lowest, Higher... higher) {
   if constexpr (sizeof...(Higher) == 0) {
     return lowest;
   } else {
-    return monofold::fma(polynomial(x, higher...), x, lowest);
+    using monofold::fma;
+    return fma(polynomial(x, higher...), x, lowest);
   }
 }
 
@@ -58,11 +59,18 @@ struct MathOf<float> {
   // exp is 0 below minus this, and infinite above it.
   static constexpr float kExpReach = 128;
 
-  MONOFOLD_INLINE static float exp_near_zero(float r) {
+  template <class X>
+  MONOFOLD_INLINE static X exp_near_zero(X r) {
     return polynomial(r, 1.0F, 1.0F, 0x1.fffffcp-2F, 0x1.555492p-3F, 0x1.5558f2p-5F, 0x1.1239f4p-7F,
                       0x1.6a2448p-10F);
   }
-  MONOFOLD_INLINE static float log_tail(float f) {
+  template <class X>
+  MONOFOLD_INLINE static X quick_exp_near_zero(X r) {
+    return polynomial(r, 1.0F, 0x1.fffff6p-1F, 0x1.fffdc4p-2F, 0x1.555a6cp-3F, 0x1.573a88p-5F,
+                      0x1.0fa82cp-7F);
+  }
+  template <class X>
+  MONOFOLD_INLINE static X log_tail(X f) {
     return polynomial(f, -0.5F, 0x1.555502p-2F, -0x1.fffe84p-3F, 0x1.99d1f4p-3F, -0x1.55a75p-3F,
                       0x1.1ebe5ep-3F, -0x1.f25e56p-4F, 0x1.1ed17ep-3F, -0x1.0930aep-3F);
   }
@@ -77,13 +85,15 @@ struct MathOf<double> {
   static constexpr double kLn2Rest = 0x1.abc9e3b39803fp-56;
   static constexpr double kExpReach = 750;
 
-  MONOFOLD_INLINE static double exp_near_zero(double r) {
+  template <class X>
+  MONOFOLD_INLINE static X exp_near_zero(X r) {
     return polynomial(r, 1.0, 1.0, 0x1.000000000000ap-1, 0x1.55555555554fap-3, 0x1.555555555086cp-5,
                       0x1.1111111127c19p-7, 0x1.6c16c1842de1p-10, 0x1.a01a012a4e33ep-13,
                       0x1.a0199a016e53ep-16, 0x1.71df2554115d9p-19, 0x1.28ad7d7640b9p-22,
                       0x1.ad7f8c070bf79p-26);
   }
-  MONOFOLD_INLINE static double log_tail(double f) {
+  template <class X>
+  MONOFOLD_INLINE static X log_tail(X f) {
     return polynomial(f, -0.5, 0x1.5555555555535p-2, -0x1.ffffffffffedp-3, 0x1.99999999a066bp-3,
                       -0x1.55555555682a5p-3, 0x1.2492492093cddp-3, -0x1.ffffffef7252ap-4,
                       0x1.c71c7418aff49p-4, -0x1.99999d90ccd4fp-4, 0x1.745cb488afa64p-4,
@@ -129,9 +139,7 @@ MONOFOLD_INLINE ExpParts<T> exp_parts(T x) {
   const T r = monofold::fma(k, -Math::kLn2, x);  // exact
   const Bits<T> exponent_bits = bit_cast<Bits<T>>(rounded) << Math::kFractionBits;
   if constexpr (Quick && kSame<T, float>) {
-    return {polynomial(r, 1.0F, 0x1.fffff6p-1F, 0x1.fffdc4p-2F, 0x1.555a6cp-3F, 0x1.573a88p-5F,
-                       0x1.0fa82cp-7F),
-            exponent_bits};
+    return {Math::quick_exp_near_zero(r), exponent_bits};
   } else {
     return {Math::exp_near_zero(monofold::fma(k, -Math::kLn2Rest, r)), exponent_bits};
   }

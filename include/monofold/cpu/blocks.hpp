@@ -1,10 +1,10 @@
-// Moves blocks of elements between a problem's arrays and an operator's own types. The loops then
-// need compiling only once for each operator, whatever the arrays' types and strides.
+// Moves blocks of elements between a problem's arrays and an operator's own types. libmonofold does
+// the moving, so the loops need compiling only once for each operator, whatever the arrays' types
+// and strides.
 #pragma once
 
 #include <monofold/core/integers.hpp>
 #include <monofold/core/operator.hpp>
-#include <monofold/cpu/runtime.hpp>
 #include <monofold/plan/problem.hpp>
 
 namespace monofold::detail::cpu {
@@ -12,108 +12,79 @@ namespace monofold::detail::cpu {
 // Small enough that a few blocks stay in the first-level cache.
 inline constexpr int kBlock = 256;
 
-// The operands' addresses at one point, and the way on from there: along a sequence, or across
-// sequences.
-class Line {
- public:
+// A way through a problem's operands: along a sequence, or across sequences.
+struct Line {
   // Elements of one sequence.
   static Line along(const Problem& problem, int64_t sequence) { return {problem, true, sequence}; }
   // The same element of every sequence.
   static Line across(const Problem& problem, int64_t element) { return {problem, false, element}; }
 
-  // Calls visit(address, byte_stride, done, count) for stretches of one stride that cover the
-  // range.
-  template <class Visit>
-  void for_each_stretch(int operand, int64_t first, int count, const Visit& visit) const {
-    const Operand& array = arrays_.operands[operand];
-    const Extents& fixed = along_ ? arrays_.layout.kept : arrays_.layout.folded;
-    const Extents& moving = along_ ? arrays_.layout.folded : arrays_.layout.kept;
-    const auto& strides = along_ ? array.folded_strides : array.kept_strides;
-    char* start =
-        array.data + fixed.offset(index_, along_ ? array.kept_strides : array.folded_strides);
-    if (moving.rank == 1) return visit(start + first * strides[0], strides[0], 0, count);
-    for (int done = 0; done < count;) {
-      const int64_t room = moving.extents[0] - (first + done) % moving.extents[0];
-      const auto stretch = static_cast<int>(min<int64_t>(room, count - done));
-      visit(start + moving.offset(first + done, strides), strides[0], done, stretch);
-      done += stretch;
-    }
-  }
-
- private:
-  Line(const Problem& problem, bool along, int64_t index)
-      : arrays_(problem.arrays), along_(along), index_(index) {}
-
-  const Arrays<>& arrays_;
-  bool along_;
-  int64_t index_;
+  const Problem& problem;
+  bool is_along;
+  int64_t index;
 };
 
+// An operator's Input or Output, as a run-time value.
+struct Record {
+  int bytes;
+  DType types[kMaxOutputs];
+  uint8_t offsets[kMaxOutputs];
+};
+
+template <int I, class T>
+constexpr std::size_t offset_of_field() {
+  if constexpr (I == 0) {
+    return 0;
+  } else {
+    return offsetof(T, tail) + offset_of_field<I - 1, decltype(T::tail)>();
+  }
+}
+
+template <class T>
+inline constexpr Record kRecordOf = [] {
+  Record record{sizeof(T), {}, {}};
+  for_each_index<kFieldCount<T>>([&]<int I>(Index<I>) {
+    record.types[I] = dtype_of<Field<I, T>>;
+    record.offsets[I] = offset_of_field<I, T>();
+  });
+  return record;
+}();
+
+const void* read_records(const Line& line, int64_t first, int count, const Record& record,
+                         void* buffer);
+void write_records(const Line& line, int64_t first, int count, const Record& record,
+                   const void* records);
+
+// The inputs are read in place if they are there in the right form, or else into the buffer.
+template <class Input>
+const Input* read_block(const Line& line, int64_t first, int count, Input* buffer) {
+  return static_cast<const Input*>(read_records(line, first, count, kRecordOf<Input>, buffer));
+}
+
+template <class Output>
+void write_block(const Line& line, int64_t first, int count, const Output* outputs) {
+  write_records(line, first, count, kRecordOf<Output>, outputs);
+}
+
+// These two take at most kBlock. They are not inlined, or each operator would have several copies.
+
+// The first element has the index given, and each next one `step` more.
 template <class Op>
-class Blocks {
- public:
-  using Input = typename Op::Input;
-  using Output = typename Op::Output;
+[[gnu::noinline]] void read_states(const Op& op, const Line& line, int64_t first, int count,
+                                   typename Op::State* states, int64_t index, int step) {
+  typename Op::Input buffer[kBlock];
+  const auto* inputs = read_block(line, first, count, buffer);
+  for (int i = 0; i < count; ++i) states[i] = lift(op, inputs[i], index + i * step);
+}
 
-  explicit Blocks(const Problem& problem) : problem_(problem) {
-    for_each_index<kInputs>([&]<int I>(Index<I>) {
-      constexpr DType kOwn = dtype_of<Field<I, Input>>;
-      const DType stored = problem.stored[I];
-      const DType cast = problem.cast[I];
-      const bool direct = cast == stored || cast == kOwn;
-      casts_[I] = direct ? nullptr : find_copy(stored, cast);
-      copies_[I] = find_copy(direct ? stored : cast, kOwn);
-      // A stored bool may be any byte.
-      in_own_type_ = kInputs == 1 && direct && stored == kOwn && kOwn != DType::boolean;
-    });
-    for_each_index<kOutputs>([&]<int I>(Index<I>) {
-      copies_[kInputs + I] = find_copy(dtype_of<Field<I, Output>>, problem.stored[kInputs + I]);
-    });
-  }
-
-  // At most kBlock inputs: in place if they are there in the right form, or else in the buffer.
-  const Input* read(const Line& line, int64_t first, int count, Input* buffer) const {
-    const Input* inputs = buffer;
-    for_each_index<kInputs>([&]<int I>(Index<I> i) {
-      line.for_each_stretch(
-          I, first, count, [&](const char* from, int64_t stride, int done, int n) {
-            if (in_own_type_ && n == count && stride == sizeof(Input) &&
-                reinterpret_cast<uint64_t>(from) % alignof(Input) == 0) {
-              inputs = reinterpret_cast<const Input*>(from);
-            } else {
-              convert_input(I, from, stride, reinterpret_cast<char*>(&field(i, buffer[done])), n);
-            }
-          });
-    });
-    return inputs;
-  }
-
-  void write(const Line& line, int64_t first, int count, const Output* outputs) const {
-    for_each_index<kOutputs>([&]<int I>(Index<I> i) {
-      line.for_each_stretch(
-          kInputs + I, first, count, [&](char* to, int64_t stride, int done, int n) {
-            const auto* from = reinterpret_cast<const char*>(&field(i, outputs[done]));
-            copies_[kInputs + I](from, sizeof(Output), to, stride, n);
-          });
-    });
-  }
-
- private:
-  static constexpr int kInputs = kFieldCount<Input>;
-  static constexpr int kOutputs = kFieldCount<Output>;
-
-  void convert_input(int input, const char* from, int64_t stride, char* to, int count) const {
-    if (casts_[input] == nullptr) return copies_[input](from, stride, to, sizeof(Input), count);
-    char cast[kBlock * sizeof(Complex<double>)];
-    const int size = size_of(problem_.cast[input]);
-    casts_[input](from, stride, cast, size, count);
-    copies_[input](cast, size, to, sizeof(Input), count);
-  }
-
-  const Problem& problem_;
-  Copy casts_[kInputs];
-  Copy copies_[kInputs + kOutputs];
-  bool in_own_type_ = false;
-};
+// The first state has `behind` elements behind it, and each next one `step` more.
+template <class Op>
+[[gnu::noinline]] void write_states(const Op& op, const Line& line, int64_t first, int count,
+                                    const typename Op::State* states, int64_t behind, int step) {
+  typename Op::Output outputs[kBlock];
+  outputs[0] = {};  // overwritten, which compilers cannot tell
+  for (int i = 0; i < count; ++i) outputs[i] = finish(op, states[i], behind + i * step);
+  write_block(line, first, count, outputs);
+}
 
 }  // namespace monofold::detail::cpu

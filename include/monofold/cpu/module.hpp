@@ -6,8 +6,11 @@
 
 namespace monofold::detail::cpu {
 
-using FindCopy = Copy (*)(DType from, DType to);
-using OpenModule = void (*)(FindCopy find_copy, Loops* loops);
+struct Lent {
+  decltype(&read_records) read = &read_records;
+  decltype(&write_records) write = &write_records;
+};
+using OpenModule = void (*)(const Lent& lent, Loops* loops);
 
 template <class Op>
 constexpr Loops loops_if_usable() {
@@ -18,10 +21,17 @@ constexpr Loops loops_if_usable() {
 }  // namespace monofold::detail::cpu
 
 // Defines the module's OpenModule function, in namespace monofold::detail::cpu.
-#define MONOFOLD_MODULE(Op)                                                                   \
-  static FindCopy lent_find_copy;                                                             \
-  Copy find_copy(DType from, DType to) { return lent_find_copy(from, to); }                   \
-  extern "C" [[gnu::visibility("default")]] void monofold_open(FindCopy find, Loops* loops) { \
-    lent_find_copy = find;                                                                    \
-    *loops = loops_if_usable<Op>();                                                           \
+#define MONOFOLD_MODULE(Op)                                                                       \
+  static Lent lent;                                                                               \
+  const void* read_records(const Line& line, int64_t first, int count, const Record& record,      \
+                           void* buffer) {                                                        \
+    return lent.read(line, first, count, record, buffer);                                         \
+  }                                                                                               \
+  void write_records(const Line& line, int64_t first, int count, const Record& record,            \
+                     const void* records) {                                                       \
+    lent.write(line, first, count, record, records);                                              \
+  }                                                                                               \
+  extern "C" [[gnu::visibility("default")]] void monofold_open(const Lent& given, Loops* loops) { \
+    lent = given;                                                                                 \
+    *loops = loops_if_usable<Op>();                                                               \
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <monofold/cpu/fold.hpp>
+#include <monofold/cpu/vector_form.hpp>
 
 #include <span>
 
@@ -12,18 +13,21 @@ namespace monofold::detail::cpu {
 // each.
 struct Tile {
   int64_t first;
-  int count;  // at most kBlock
+  int count;
   int64_t start;
   int64_t length;
 };
 
-// Each takes or gives one state for each sequence.
+// Each takes or gives one state for each sequence, of which there are at most kBlock.
 struct ReduceLoops {
   void (*fold_rows)(const Problem& problem, const Tile& tile, void* states);
-  // For tiles of length 1 to kColumnRun.
+  // For tiles of length 1 or kColumnRun.
   void (*fold_columns)(const Problem& problem, const Tile& tile, void* states);
   void (*combine)(const Problem& problem, int count, void* earlier, const void* later);
   void (*store)(const Problem& problem, int64_t first, int count, const void* states);
+  VectorForm form;
+  // Reads elements as states, for a form with its own lift. That takes no index.
+  void (*lift)(const Line& line, int64_t first, int count, void* states);
 };
 
 inline constexpr int kColumnRun = 8;
@@ -43,36 +47,32 @@ class LoopsOf {
 
   static void fold_rows(const Problem& problem, const Tile& tile, void* states) {
     const Op& op = problem.arrays.parameters.as<Op>();
-    const Blocks<Op> blocks(problem);
     for (int i = 0; i < tile.count; ++i) {
       static_cast<State*>(states)[i] =
           tile.length == 0 ? op.identity()
-                           : fold_range(op, blocks, Line::along(problem, tile.first + i),
-                                        tile.start, tile.length, problem.arrays.layout.first_index);
+                           : fold_range(op, Line::along(problem, tile.first + i), tile.start,
+                                        tile.length, problem.arrays.layout.first_index);
     }
   }
 
   static void fold_columns(const Problem& problem, const Tile& tile, void* __restrict states) {
     const Op& op = problem.arrays.parameters.as<Op>();
-    const Blocks<Op> blocks(problem);
     const int count = tile.count;
-    const auto length = static_cast<int>(tile.length);
-    Input buffers[kColumnRun][kBlock];
-    const Input* rows[kColumnRun] = {};
-    for (int k = 0; k < kColumnRun; ++k) {
-      rows[k] = k < length ? blocks.read(Line::across(problem, tile.start + k), tile.first, count,
-                                         buffers[k])
-                           : rows[0];
-    }
     const int64_t index = problem.arrays.layout.first_index + tile.start;
-    const auto fold_all = [&](int run_length) {
-      for (int i = 0; i < count; ++i) {
-        Array<Input, kColumnRun> run;
-        for (int k = 0; k < kColumnRun; ++k) run[k] = rows[k][i];
-        static_cast<State*>(states)[i] = fold_run(op, run, run_length, index);
-      }
-    };
-    length == kColumnRun ? fold_all(kColumnRun) : fold_all(length);
+    if (tile.length == 1) {
+      return read_states(op, Line::across(problem, tile.start), tile.first, count,
+                         static_cast<State*>(states), index, 0);
+    }
+    Input buffers[kColumnRun][kBlock];
+    const Input* rows[kColumnRun];
+    for (int k = 0; k < kColumnRun; ++k) {
+      rows[k] = read_block(Line::across(problem, tile.start + k), tile.first, count, buffers[k]);
+    }
+    for (int i = 0; i < count; ++i) {
+      Array<Input, kColumnRun> run;
+      for (int k = 0; k < kColumnRun; ++k) run[k] = rows[k][i];
+      static_cast<State*>(states)[i] = fold_run(op, run, kColumnRun, index);
+    }
   }
 
   static void combine(const Problem& problem, int count, void* __restrict earlier,
@@ -85,17 +85,18 @@ class LoopsOf {
   }
 
   static void store(const Problem& problem, int64_t first, int count, const void* states) {
-    const Op& op = problem.arrays.parameters.as<Op>();
-    typename Op::Output outputs[kBlock];
-    outputs[0] = {};  // overwritten, which compilers cannot tell
-    for (int i = 0; i < count; ++i) {
-      outputs[i] = finish(op, static_cast<const State*>(states)[i], problem.length());
-    }
-    Blocks<Op>(problem).write(Line::across(problem, 0), first, count, outputs);
+    write_states(problem.arrays.parameters.as<Op>(), Line::across(problem, 0), first, count,
+                 static_cast<const State*>(states), problem.length(), 0);
+  }
+
+  static void lift_line(const Line& line, int64_t first, int count, void* states) {
+    read_states(line.problem.arrays.parameters.as<Op>(), line, first, count,
+                static_cast<State*>(states), 0, 0);
   }
 
  public:
-  static constexpr ReduceLoops kLoops = {&fold_rows, &fold_columns, &combine, &store};
+  static constexpr ReduceLoops kLoops = {&fold_rows, &fold_columns,        &combine,
+                                         &store,     vector_form_of<Op>(), &lift_line};
 };
 
 }  // namespace monofold::detail::cpu

@@ -1,4 +1,4 @@
-// What the CPU loops take from libmonofold: threads, and copies that convert.
+// What all work on the CPU shares: threads, and copies that convert.
 #pragma once
 
 #include <monofold/dtype.hpp>
@@ -6,7 +6,8 @@
 namespace monofold::detail::cpu {
 
 // Runs tasks 0 to count - 1 on the pool's threads and the caller's, with rounding to nearest and
-// subnormals kept whatever the program has set. A task must not throw.
+// subnormals kept whatever the program has set. A task must not throw. Tasks start in order, so
+// one may wait for an earlier one.
 void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
                const void* context);
 
@@ -20,6 +21,9 @@ void parallel_for(int64_t count, const Task& task) {
 
 // The least work, in elements, that is worth handing to a thread.
 int64_t least_task_length();
+
+// How many threads are worth sharing so many elements.
+int threads_for(int64_t elements);
 
 // Converts `count` elements, giving every NaN the same bits. Strides are in bytes, and nothing need
 // be aligned.

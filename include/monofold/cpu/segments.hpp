@@ -3,6 +3,7 @@
 #pragma once
 
 #include <monofold/cpu/fold.hpp>
+#include <monofold/cpu/vector_form.hpp>
 #include <monofold/plan/pieces.hpp>
 
 namespace monofold::detail::cpu {
@@ -21,6 +22,7 @@ struct SegmentLoops {
   // Writes the results of states that stand for so many elements each.
   void (*store)(const Problem& problem, int64_t sequence, int64_t first, int count,
                 const void* states, const int64_t* lengths);
+  VectorForm form;
 };
 
 template <Operator Op>
@@ -31,8 +33,7 @@ class SegmentLoopsOf {
                          const int64_t* indices, void* states) {
     const Op& op = problem.arrays.parameters.as<Op>();
     typename Op::Input buffer[kBlock];
-    const auto* inputs =
-        Blocks<Op>(problem).read(Line::along(problem, sequence), first, count, buffer);
+    const auto* inputs = read_block(Line::along(problem, sequence), first, count, buffer);
     for (int i = 0; i < count; ++i) {
       static_cast<State*>(states)[i] =
           lift(op, inputs[i], indices != nullptr ? indices[i] : first + i);
@@ -86,11 +87,12 @@ class SegmentLoopsOf {
     for (int i = 0; i < count; ++i) {
       outputs[i] = finish(op, static_cast<const State*>(states)[i], lengths[i]);
     }
-    Blocks<Op>(problem).write(Line::along(problem, sequence), first, count, outputs);
+    write_block(Line::along(problem, sequence), first, count, outputs);
   }
 
  public:
-  static constexpr SegmentLoops kLoops = {&lift_block, &fold, &scan, &take_in, &store};
+  static constexpr SegmentLoops kLoops = {&lift_block, &fold,  &scan,
+                                          &take_in,    &store, vector_form_of<Op>()};
 };
 
 }  // namespace monofold::detail::cpu

@@ -14,6 +14,11 @@ struct SumOfExponentials {
   T rest;  // always finite
 };
 
+// At this gap the exponent's bits are 0, and the smaller side counts for exactly nothing. The NaN
+// between equal infinities ends up there too.
+template <class T>
+inline constexpr int kVanishingGap = kSame<T, float> ? 88 : 709;
+
 // Each combine takes one exp, and so a reduction takes one for each element.
 template <class T>
 struct LogSumExp {
@@ -26,10 +31,7 @@ struct LogSumExp {
   MONOFOLD_INLINE State lift(T x) const { return {x, 0}; }
 
   MONOFOLD_INLINE State combine(State earlier, State later) const {
-    // At this gap the exponent's bits are 0, and the smaller side counts for exactly nothing. The
-    // NaN between equal infinities ends up there too.
-    constexpr T kVanishingGap = kSame<T, float> ? 88 : 709;
-    const T gap = magnitude_up_to(earlier.largest - later.largest, kVanishingGap);
+    const T gap = magnitude_up_to<T>(earlier.largest - later.largest, kVanishingGap<T>);
     const auto weight = exp_parts<MathOf<T>::kBias, true>(-gap);
     const bool earlier_leads = earlier.largest >= later.largest;
     const T leading = earlier_leads ? earlier.rest : later.rest;

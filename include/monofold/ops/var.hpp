@@ -40,7 +40,6 @@ struct Variance {
 
   double ddof;
 
- private:
   // No gap between finite elements overflows, so the mean is finite just if they all are.
   static constexpr Number kShrink = 0.125;
 };

@@ -1,0 +1,26 @@
+# Compiles the vector loops once for each instruction set. A build with wider instructions gets
+# another name for the namespace, so that it shares no inline function with the rest of the library.
+set(simd_source ${PROJECT_SOURCE_DIR}/src/cpu/simd/loops.cpp)
+
+function(add_simd_loops isa table bytes)
+  set(target monofold_${isa})
+  add_library(${target} OBJECT ${simd_source})
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON
+                                             INTERPROCEDURAL_OPTIMIZATION OFF)
+  target_include_directories(${target} PRIVATE include src)
+  target_compile_definitions(${target} PRIVATE monofold=${target} MONOFOLD_TABLE=${table}
+                                               MONOFOLD_VECTOR_BYTES=${bytes})
+  # The loops are vectorised and unrolled as written, so -O3 would only take longer.
+  target_compile_options(${target} PRIVATE $<TARGET_PROPERTY:monofold,COMPILE_OPTIONS>
+                                           $<$<CONFIG:Release>:-O2> ${ARGN})
+  target_sources(monofold PRIVATE $<TARGET_OBJECTS:${target}>)
+endfunction()
+
+add_simd_loops(baseline kBaseline 16)
+# A quick build of a few operators does without the wider ones.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MONOFOLD_ONLY_OPERATORS)
+  set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
+  add_simd_loops(avx2 kAvx2 32 ${avx2})
+  add_simd_loops(avx512 kAvx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  set_property(SOURCE src/cpu/isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS MONOFOLD_WIDE_VECTORS)
+endif()

@@ -1,0 +1,71 @@
+// Which of libmonofold's vector loops can stand in for an operator's own. An operator that inherits
+// a combine, as the mean does the sum's, inherits those loops too.
+#pragma once
+
+#include <monofold/dtype.hpp>
+#include <monofold/ops/parts/ranking.hpp>
+
+namespace monofold::detail {
+
+template <class T>
+struct Sum;
+template <class T>
+struct Variance;
+template <class T>
+struct LogSumExp;
+template <class T, Prefer Direction, Nans Place>
+struct Extreme;
+template <class T, Prefer Direction, Nans Place>
+struct ArgBest;
+template <class T, Prefer Direction>
+struct ArgBestMargin;
+
+namespace cpu {
+
+enum class VectorFold { none, sum, variance, logsumexp, extreme, arg_best, arg_best_margin };
+
+struct VectorForm {
+  VectorFold fold = VectorFold::none;
+  DType lanes = {};
+  bool smallest = false;
+  // Whether the operator has replaced these functions of the one whose combine it has.
+  bool own_lift = false;
+  bool own_finish = false;
+};
+
+template <class Combiner>
+inline constexpr VectorForm kFormOfCombine = {};
+template <class T>
+inline constexpr VectorForm kFormOfCombine<Sum<T>> = {VectorFold::sum, dtype_of<T>};
+template <class T>
+inline constexpr VectorForm kFormOfCombine<Variance<T>> = {VectorFold::variance, dtype_of<T>};
+template <class T>
+inline constexpr VectorForm kFormOfCombine<LogSumExp<T>> = {VectorFold::logsumexp, dtype_of<T>};
+template <class T, Prefer Direction>
+inline constexpr VectorForm kFormOfCombine<Extreme<T, Direction, Nans::first>> = {
+    VectorFold::extreme, dtype_of<Compared<T>>, Direction == Prefer::smallest};
+template <class T, Prefer Direction>
+inline constexpr VectorForm kFormOfCombine<ArgBest<T, Direction, Nans::first>> = {
+    VectorFold::arg_best, dtype_of<T>, Direction == Prefer::smallest};
+template <class T, Prefer Direction>
+inline constexpr VectorForm kFormOfCombine<ArgBestMargin<T, Direction>> = {
+    VectorFold::arg_best_margin, dtype_of<T>, Direction == Prefer::smallest};
+
+template <class Member, class Owner>
+Owner owner_of(Member Owner::* member);
+
+template <class Op>
+constexpr VectorForm vector_form_of() {
+  if constexpr (requires { owner_of(&Op::combine), owner_of(&Op::lift), owner_of(&Op::finish); }) {
+    using Combiner = decltype(owner_of(&Op::combine));
+    VectorForm form = kFormOfCombine<Combiner>;
+    form.own_lift = !kSame<decltype(owner_of(&Op::lift)), Combiner>;
+    form.own_finish = !kSame<decltype(owner_of(&Op::finish)), Combiner>;
+    // Only a sum's loops can take states in place of elements.
+    if (form.fold == VectorFold::sum || !form.own_lift) return form;
+  }
+  return {};
+}
+
+}  // namespace cpu
+}  // namespace monofold::detail

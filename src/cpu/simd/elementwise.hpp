@@ -1,0 +1,89 @@
+// Loops in which each result has one element or state.
+#pragma once
+
+#include <monofold/core/convert.hpp>
+
+#include "cpu/simd/states.hpp"
+
+namespace monofold::detail::cpu::simd {
+
+template <class Op>
+[[gnu::flatten]] void finish_states(const void* states, int count, void* results) {
+  using T = typename Op::Element;
+  for (int i = 0; i < count; i += kLanes<T>) {
+    const int lanes = min(kLanes<T>, count - i);
+    store_first(static_cast<T*>(results) + i, lanes,
+                Op::finish(Op::load(static_cast<const typename Op::Stored*>(states) + i, lanes)));
+  }
+}
+
+template <class T>
+[[gnu::flatten]] void multiply(const void* values, const uint32_t* indices, int count,
+                               const void* x, uint32_t last_index, void* products) {
+  constexpr int kWidth = kLanes<T>;
+  using Indices = Vector<uint32_t, 4 * kWidth>;
+  const auto* factors = static_cast<const T*>(values);
+  const auto product = [&](Vector<T> factor, const auto& wide) {
+    Indices columns;
+    __builtin_memcpy(&columns, &wide, sizeof(columns));
+    return factor * gather<T>(x, columns < last_index ? columns : last_index);
+  };
+  int i = 0;
+  for (; i + kWidth <= count; i += kWidth) {
+    prefetch<1>(factors + i);
+    prefetch<1>(indices + i);
+    store(static_cast<T*>(products) + i, product(load<T>(factors + i), indices[i]));
+  }
+  if (const int lanes = count - i; lanes > 0) {
+    store_first(static_cast<T*>(products) + i, lanes,
+                product(load_first(factors + i, lanes, Vector<T>{}),
+                        load_first(indices + i, lanes, Vector<uint32_t>{})));
+  }
+}
+
+#if MONOFOLD_VECTOR_BYTES > 16
+template <class Half>
+struct HalfConversions {
+  static constexpr int kWidth = kLanes<float>;
+
+  [[gnu::flatten]] static void widen(const char* from, char* to, int count) {
+    convert<Halves, Vector<float>>(from, to, count, [](Halves x) {
+      return as_result(kSame<Half, float16> ? from_float16(x)
+                                            : bit_cast<Vector<float>>(zero_extend(x) << 16));
+    });
+  }
+
+  [[gnu::flatten]] static void narrow(const char* from, char* to, int count) {
+    convert<Vector<float>, Halves>(from, to, count, [](Vector<float> x) {
+      if constexpr (kSame<Half, float16>) return to_float16(as_result(x));
+      const auto bits = bits_of(as_result(x));
+      return __builtin_convertvector((bits + 0x7fff + (bits >> 16 & 1)) >> 16, Halves);
+    });
+  }
+
+ private:
+  template <class From, class To, class Convert>
+  static void convert(const char* from, char* to, int count, const Convert& each) {
+    const auto step = [&](int lanes) {
+      From x{};
+      __builtin_memcpy(&x, from, lanes * sizeof(From) / kWidth);
+      const To y = each(x);
+      __builtin_memcpy(to, &y, lanes * sizeof(To) / kWidth);
+    };
+    for (; count >= kWidth; count -= kWidth, from += sizeof(From), to += sizeof(To)) {
+      prefetch<1>(sizeof(From) < sizeof(To) ? from : to);
+      step(kWidth);
+    }
+    if (count > 0) step(count);
+  }
+};
+
+template <class Half>
+inline constexpr HalfLoops kHalfLoops = {&HalfConversions<Half>::widen,
+                                         &HalfConversions<Half>::narrow};
+#else
+template <class Half>
+inline constexpr HalfLoops kHalfLoops = {};
+#endif
+
+}  // namespace monofold::detail::cpu::simd

@@ -1,0 +1,116 @@
+// Extreme, ArgBest and ArgBestMargin of ops/, as vector operators (see sums.hpp).
+#pragma once
+
+#include <monofold/ops/parts/arg_best.hpp>
+#include <monofold/ops/parts/arg_best_margin.hpp>
+
+#include "cpu/simd/states.hpp"
+
+namespace monofold::detail::cpu::simd {
+
+// The smallest element is the largest of the flipped ones, so both directions share their code.
+template <class T>
+class Directed {
+ public:
+  using Element = T;
+  static constexpr bool kAnyOrder = true;
+
+  explicit Directed(bool smallest) : flips_(splat<Bits<T>>(smallest ? kFlips : 0)) {}
+
+  Vector<T> padding() const { return flip(worst()); }
+
+ protected:
+  static Vector<T> worst() { return splat(lowest<T>()); }
+  Vector<T> flip(Vector<T> x) const { return bit_cast<Vector<T>>(bits_of(x) ^ flips_); }
+
+ private:
+  static constexpr Bits<T> kFlips = kIsFloat<T> ? ~(~Bits<T>{0} >> 1) : ~Bits<T>{0};
+
+  Vector<Bits<T>> flips_;
+};
+
+template <class T>
+struct Extreme : Directed<T> {
+  using Directed<T>::Directed;
+  using V = Vector<T>;
+  using State = States<T, 1>;
+  using Stored = T;
+
+  static State identity() { return {Extreme::worst()}; }
+  State lift(V x, int /*count*/ = 0) const { return {this->flip(x)}; }
+  V finish(State state) const { return this->flip(state[0]); }
+
+  static State combine(State a, State b) {
+    const V best = greater_or_second(a[0], b[0]);
+    if constexpr (!kIsFloat<T>) return {best};
+    // The two orders differ only for NaN, and for zeros, where the sign of +0 must win.
+    const V both = bit_cast<V>(bits_of(best) & bits_of(greater_or_second(b[0], a[0])));
+    return {with_nans_of(a[0], with_nans_of(b[0], both))};
+  }
+
+  static State start(V /*place*/) { return identity(); }
+  State absorb(State state, V x, V /*place*/) const { return combine(state, lift(x)); }
+
+  State load(const T* from, int count) const { return lift(load_first(from, count, V{})); }
+  void store(T* to, int count, State state, int64_t /*position*/) const {
+    store_first(to, count, finish(state));
+  }
+};
+
+// A place counts from the panel's first element, and has the elements' type to share their lanes.
+template <class T, bool WithMargin>
+struct ArgBest : Directed<T> {
+  using Directed<T>::Directed;
+  using V = Vector<T>;
+  using State = States<T, WithMargin ? 3 : 2>;
+  using Stored = typename If<WithMargin, ArgBestMargin<T, Prefer::largest>,
+                             detail::ArgBest<T, Prefer::largest>>::State;
+  enum { kBest, kPlace, kSecond };
+
+  static State start(V place) {
+    return make_array<WithMargin ? 3 : 2>(
+        [&]<int I>(Index<I>) { return I == kPlace ? place : ArgBest::worst(); });
+  }
+
+  // NOLINTBEGIN(misc-redundant-expression): these comparisons find NaN
+  State absorb(State state, V element, V place) const {
+    const V x = this->flip(element);
+    const V best = state[kBest];
+    state[kPlace] = (x <= best) | (best != best) ? state[kPlace] : place;
+    state[kBest] = with_nans_of(x, greater_or_second(x, best));
+    // Once the best is NaN, the second no longer matters.
+    if constexpr (WithMargin) {
+      state[kSecond] = greater_or_second(less_or_second(x, best), state[kSecond]);
+    }
+    return state;
+  }
+
+  static State combine(const State& a, const State& b) {
+    State state;
+    state[kBest] = with_nans_of(b[kBest], greater_or_second(b[kBest], a[kBest]));
+    const auto place_if_best = [&](const State& of) {
+      return (of[kBest] == state[kBest]) | (of[kBest] != of[kBest]) ? of[kPlace]
+                                                                    : splat(highest<T>());
+    };
+    state[kPlace] = less_or_second(place_if_best(a), place_if_best(b));
+    if constexpr (WithMargin) {
+      state[kSecond] = greater_or_second(less_or_second(a[kBest], b[kBest]),
+                                         greater_or_second(a[kSecond], b[kSecond]));
+    }
+    return state;
+  }
+  // NOLINTEND(misc-redundant-expression)
+
+  void store(Stored* to, int count, const State& state, int64_t position) const {
+    const V best = this->flip(state[kBest]);
+    const V second = this->flip(state[WithMargin ? kSecond : kBest]);
+    const auto places = __builtin_convertvector(state[kPlace], Vector<int32_t, 4 * kLanes<T>>);
+    for (int lane = 0; lane < count; ++lane) {
+      to[lane].best = best[lane];
+      to[lane].index = position + places[lane];
+      if constexpr (WithMargin) to[lane].second = second[lane];
+    }
+  }
+};
+
+}  // namespace monofold::detail::cpu::simd

@@ -1,0 +1,86 @@
+// Folds sequences that lie side by side, one in each lane. A few lines at a time are swept across a
+// strip of columns, which reads memory as that many streams.
+#pragma once
+
+#include <monofold/core/tree.hpp>
+
+#include "cpu/simd/states.hpp"
+
+namespace monofold::detail::cpu::simd {
+
+// How far ahead to prefetch in a sweep of `run` lines, each of which has so many bytes in use.
+inline int64_t sweep_ahead(const Lines& lines, int run, int bytes) {
+  return lines.stride * run * ceil_div(kAheadBytes, run * bytes);
+}
+
+template <class Op>
+class ColumnFolds {
+  using T = typename Op::Element;
+  using State = typename Op::State;
+  static constexpr int kWidth = kLanes<T>;
+  static constexpr int kRun = 8;
+  static constexpr int kDepth = Op::kAnyOrder ? 1 : floor_log2(kLongestColumn / kRun) + 1;
+  // In vectors: a page of each line, if its states then fit the stack.
+  static constexpr int kStrip = min<int>(4096 / kBytes, (64 << 10) / kDepth / sizeof(State));
+
+ public:
+  [[gnu::flatten]] static void fold(const Panel& panel, void* states) {
+    const Op op(panel.smallest);
+    for (int first = 0; first < panel.count; first += kStrip * kWidth) {
+      const int count = min(kStrip * kWidth, panel.count - first);
+      State totals[kDepth][kStrip];
+      fold_strip(op, {panel.lines.first + first * sizeof(T), panel.lines.stride}, count,
+                 panel.length, totals);
+      for (int column = 0; column < count; column += kWidth) {
+        op.store(static_cast<typename Op::Stored*>(states) + first + column,
+                 min(kWidth, count - column), totals[0][column / kWidth], panel.position);
+      }
+    }
+  }
+
+ private:
+  // `waiting` is a stack of the subtrees that have no right sibling yet. The totals end up in its
+  // first line.
+  static void fold_strip(const Op& op, Lines lines, int count, int length,
+                         State (*waiting)[kStrip]) {
+    const int64_t ahead = sweep_ahead(lines, kRun, count * sizeof(T));
+    int depth = 0;
+    for (int line = 0; line < length; line += kRun, lines.first += kRun * lines.stride) {
+      const int run = min(kRun, length - line);
+      const int closed = line + run == length ? depth : __builtin_ctz(~(line / kRun));
+      const auto take = [&](int vector, int lines_in_run, const auto& read) {
+        const auto element = [&](int i) {
+          const char* address = lines.first + i * lines.stride + vector * kBytes;
+          prefetch<1>(address, ahead);
+          return read(address);
+        };
+        if constexpr (Op::kAnyOrder) {
+          State state = line == 0 ? op.start(Vector<T>{}) : waiting[0][vector];
+          const Vector<T> place = splat(static_cast<T>(line));
+          for_each_index<kRun>([&]<int I>(Index<I>) {
+            if (I < lines_in_run) state = op.absorb(state, element(I), place + T{I});
+          });
+          waiting[0][vector] = state;
+        } else {
+          State state =
+              fold_unrolled<kRun>(op, lines_in_run, [&](int i) { return op.lift(element(i)); });
+          for (int i = 1; i <= closed; ++i) state = op.combine(waiting[depth - i][vector], state);
+          waiting[depth - closed][vector] = state;
+        }
+      };
+
+      int vector = 0;
+      for (const int whole = run == kRun ? count / kWidth : 0; vector < whole; ++vector) {
+        take(vector, kRun, [](const char* address) { return load<T>(address); });
+      }
+      for (; vector * kWidth < count; ++vector) {
+        const int lanes = min(kWidth, count - vector * kWidth);
+        take(vector, run,
+             [&](const char* address) { return load_first(address, lanes, Vector<T>{}); });
+      }
+      depth += 1 - closed;
+    }
+  }
+};
+
+}  // namespace monofold::detail::cpu::simd

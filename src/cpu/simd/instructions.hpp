@@ -1,0 +1,199 @@
+// What the vector extension cannot say, or says slowly. Each has a portable form, which Arm takes.
+#pragma once
+
+#include "cpu/simd/vector.hpp"
+
+#if MONOFOLD_VECTOR_BYTES == 64
+#include <immintrin.h>
+// The forms with no mask set off false warnings in GCC 12.
+#define MONOFOLD_X86(name, ...) _mm512_maskz_##name(-1, __VA_ARGS__)
+#elif MONOFOLD_VECTOR_BYTES == 32
+#include <immintrin.h>
+#define MONOFOLD_X86(name, ...) _mm256_##name(__VA_ARGS__)
+#elif defined(__x86_64__)
+#include <emmintrin.h>
+#define MONOFOLD_X86(name, ...) _mm_##name(__VA_ARGS__)
+// It has no fused multiply-add, no maximum of integers, and no comparison of 64-bit ones.
+#define MONOFOLD_SSE2
+#endif
+
+namespace monofold::detail::cpu::simd {
+
+// b if they are equal, or if either is NaN.
+template <class V>
+V greater_or_second(V a, V b) {
+#ifdef MONOFOLD_X86
+  if constexpr (kSame<ElementOf<V>, float>) return MONOFOLD_X86(max_ps, a, b);
+  if constexpr (kSame<ElementOf<V>, double>) return MONOFOLD_X86(max_pd, a, b);
+#endif
+  return a > b ? a : b;
+}
+
+template <class V>
+V less_or_second(V a, V b) {
+#ifdef MONOFOLD_X86
+  if constexpr (kSame<ElementOf<V>, float>) return MONOFOLD_X86(min_ps, a, b);
+  if constexpr (kSame<ElementOf<V>, double>) return MONOFOLD_X86(min_pd, a, b);
+#endif
+  return a < b ? a : b;
+}
+
+// v, with NaN in the lanes where x has one.
+template <class V>
+V with_nans_of(V x, V v) {
+  // NOLINTBEGIN(misc-redundant-expression)
+  if constexpr (!kIsFloat<ElementOf<V>>) {
+    return v;
+  } else if constexpr (kBytes == 64) {
+    return x != x ? x : v;
+  } else {
+    return bit_cast<V>(bits_of(v) | bits_of(x != x));
+  }
+  // NOLINTEND(misc-redundant-expression)
+}
+
+template <class V>
+V fused_multiply_add(V a, V b, V c) {
+#if MONOFOLD_VECTOR_BYTES > 16
+  if constexpr (kSame<ElementOf<V>, float>) return MONOFOLD_X86(fmadd_ps, a, b, c);
+  if constexpr (kSame<ElementOf<V>, double>) return MONOFOLD_X86(fmadd_pd, a, b, c);
+#else
+  return generate<ElementOf<V>>([&](int i) {
+    if constexpr (kSame<ElementOf<V>, float>) return __builtin_fmaf(a[i], b[i], c[i]);
+    if constexpr (kSame<ElementOf<V>, double>) return __builtin_fma(a[i], b[i], c[i]);
+  });
+#endif
+}
+
+#if MONOFOLD_VECTOR_BYTES == 64
+template <class V>
+__mmask16 first_lanes(int count) {
+  return static_cast<__mmask16>(_bzhi_u32(0xffff, count * (sizeof(ElementOf<V>) / 4)));
+}
+#elif MONOFOLD_VECTOR_BYTES == 32
+template <class V>
+__m256i first_lanes(int count) {
+  alignas(kCacheLine) static constexpr int32_t kEdge[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
+  return load<long long>(kEdge + 8 - count * int{sizeof(ElementOf<V>) / 4});
+}
+#endif
+
+// These two touch no memory after the first `count` lanes, which may be none or all.
+template <class V>
+V load_first(const void* from, int count, V others) {
+#if MONOFOLD_VECTOR_BYTES == 64
+  return bit_cast<V>(_mm512_mask_loadu_ps(bit_cast<__m512>(others), first_lanes<V>(count), from));
+#elif MONOFOLD_VECTOR_BYTES == 32
+  const __m256i mask = first_lanes<V>(count);
+  const __m256 loaded = _mm256_maskload_ps(static_cast<const float*>(from), mask);
+  return bit_cast<V>(bit_cast<__m256i>(loaded) | (bit_cast<__m256i>(others) & ~mask));
+#else
+  using T = ElementOf<V>;
+  if (count == kLanes<T>) return load<T>(from);
+  for_each_index<kLanes<T> - 1>([&]<int I>(Index<I>) {
+    if (I >= count) return;
+    T x;
+    __builtin_memcpy(&x, static_cast<const char*>(from) + I * sizeof(T), sizeof(T));
+    others[I] = x;
+  });
+  return others;
+#endif
+}
+
+template <class V>
+void store_first(void* to, int count, V v) {
+#if MONOFOLD_VECTOR_BYTES == 64
+  _mm512_mask_storeu_ps(to, first_lanes<V>(count), bit_cast<__m512>(v));
+#else
+  using T = ElementOf<V>;
+  if (count == kLanes<T>) return store(to, v);
+#if MONOFOLD_VECTOR_BYTES == 32
+  _mm256_maskstore_ps(static_cast<float*>(to), first_lanes<V>(count), bit_cast<__m256>(v));
+#else
+  for_each_index<kLanes<T> - 1>([&]<int I>(Index<I>) {
+    const T x = v[I];
+    if (I < count) __builtin_memcpy(static_cast<char*>(to) + I * sizeof(T), &x, sizeof(T));
+  });
+#endif
+#endif
+}
+
+// The even or the odd lanes of a and then of b, once they have been through settle(). AVX2 takes
+// them quickly only within each half of a vector, which leaves the middle quarters swapped.
+inline constexpr int swap_middle_quarters(int lane, int lanes) {
+  const int quarter = lanes / 4;
+  return lane / quarter == 1 ? lane + quarter : lane / quarter == 2 ? lane - quarter : lane;
+}
+
+template <int Odd>
+constexpr int alternate_lane(int lane, int lanes) {
+  return 2 * (kBytes == 32 ? swap_middle_quarters(lane, lanes) : lane) + Odd;
+}
+
+template <int Odd, class V>
+V alternate_lanes(V a, V b) {
+#if MONOFOLD_VECTOR_BYTES == 32
+  if constexpr (sizeof(ElementOf<V>) == 4) {
+    using Floats = Vector<float>;
+    return bit_cast<V>(shuffle<alternate_lane<Odd>>(bit_cast<Floats>(a), bit_cast<Floats>(b)));
+  }
+#endif
+  return shuffle<alternate_lane<Odd>>(a, b);
+}
+
+template <class V>
+V settle(V v) {
+  if constexpr (kBytes == 32) {
+    const auto quarters = bit_cast<Vector<double>>(v);
+    return bit_cast<V>(shuffle<swap_middle_quarters>(quarters, quarters));
+  } else {
+    return v;
+  }
+}
+
+// Lane i is x[indices[i]]. The indices are under 2^31.
+template <class T>
+Vector<T> gather(const void* x, Vector<uint32_t, 4 * kLanes<T>> indices) {
+#if MONOFOLD_VECTOR_BYTES == 64
+  if constexpr (kSame<T, float>) {
+    return _mm512_mask_i32gather_ps(__m512{}, 0xffff, bit_cast<__m512i>(indices), x, 4);
+  } else {
+    return _mm512_mask_i32gather_pd(__m512d{}, 0xff, bit_cast<__m256i>(indices), x, 8);
+  }
+#elif MONOFOLD_VECTOR_BYTES == 32
+  const auto all = bit_cast<Vector<T>>(splat(-1));
+  if constexpr (kSame<T, float>) {
+    return _mm256_mask_i32gather_ps(__m256{}, static_cast<const T*>(x), bit_cast<__m256i>(indices),
+                                    all, 4);
+  } else {
+    return _mm256_mask_i32gather_pd(__m256d{}, static_cast<const T*>(x), bit_cast<__m128i>(indices),
+                                    all, 8);
+  }
+#else
+  return generate<T>([&](int i) {
+    T value;
+    __builtin_memcpy(&value, static_cast<const char*>(x) + indices[i] * sizeof(T), sizeof(T));
+    return value;
+  });
+#endif
+}
+
+#if MONOFOLD_VECTOR_BYTES > 16
+// As many 16-bit floats as a vector has floats.
+using Halves = Vector<uint16_t, kBytes / 2>;
+using HalfRegister = Vector<long long, kBytes / 2>;
+
+inline Vector<uint32_t> zero_extend(Halves x) {
+  return bit_cast<Vector<uint32_t>>(MONOFOLD_X86(cvtepu16_epi32, bit_cast<HalfRegister>(x)));
+}
+
+inline Vector<float> from_float16(Halves x) {
+  return MONOFOLD_X86(cvtph_ps, bit_cast<HalfRegister>(x));
+}
+
+inline Halves to_float16(Vector<float> x) {
+  return bit_cast<Halves>(MONOFOLD_X86(cvtps_ph, x, _MM_FROUND_TO_NEAREST_INT));
+}
+#endif
+
+}  // namespace monofold::detail::cpu::simd

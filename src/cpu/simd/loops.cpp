@@ -1,0 +1,77 @@
+// Chooses which vector loops exist. cmake/simd.cmake compiles this once for each instruction set.
+#include <monofold/cpu/vector_form.hpp>
+
+#include "cpu/simd/elementwise.hpp"
+#include "cpu/simd/extremes.hpp"
+#include "cpu/simd/fold_rows.hpp"
+#include "cpu/simd/scans.hpp"
+#include "cpu/simd/softmax.hpp"
+
+namespace monofold::detail::cpu::simd {
+namespace {
+
+template <class Op>
+constexpr OperatorLoops& add_folds(Table& table, VectorFold fold) {
+  TypeLoops& type = table.types[static_cast<int>(dtype_of<typename Op::Element>)];
+  OperatorLoops& loops = type.operators[static_cast<int>(fold)];
+  loops.fold_rows = &RowFolds<Op>::fold;
+  loops.fold_columns = &ColumnFolds<Op>::fold;
+  return loops;
+}
+
+template <class Op>
+constexpr OperatorLoops& add_folds_and_scans(Table& table, VectorFold fold) {
+  OperatorLoops& loops = add_folds<Op>(table, fold);
+  loops.scan_rows = &Scans<Op>::scan_rows;
+  loops.scan_columns = &Scans<Op>::scan_columns;
+  return loops;
+}
+
+template <class T>
+constexpr void add_comparisons(Table& table) {
+  add_folds<Extreme<T>>(table, VectorFold::extreme);
+  add_folds<ArgBest<T, false>>(table, VectorFold::arg_best);
+  add_folds<ArgBest<T, true>>(table, VectorFold::arg_best_margin);
+}
+
+template <class T>
+constexpr void add_floats(Table& table) {
+  TypeLoops& type = table.types[static_cast<int>(dtype_of<T>)];
+  type.multiply = &multiply<T>;
+  add_comparisons<T>(table);
+  add_folds<Variance<T>>(table, VectorFold::variance);
+  add_folds_and_scans<Extreme<T>>(table, VectorFold::extreme).fold_ragged =
+      &RowFolds<Extreme<T>>::fold_ragged;
+
+  OperatorLoops& sum = add_folds_and_scans<Sum<T>>(table, VectorFold::sum);
+  sum.fold_ragged = &RowFolds<Sum<T>>::fold_ragged;
+  sum.scan_ragged = &Scans<Sum<T>>::scan_ragged;
+
+#ifndef MONOFOLD_SSE2
+  add_folds_and_scans<LogSumExp<T>>(table, VectorFold::logsumexp).finish =
+      &finish_states<LogSumExp<T>>;
+  type.normalize_rows = &Normalization<T>::rows;
+  type.normalize_columns = &Normalization<T>::columns;
+#endif
+}
+
+constexpr Table make_table() {
+  static_assert(kTypes == kDTypeCount && kFolds > static_cast<int>(VectorFold::arg_best_margin));
+  Table table{};
+  add_floats<float>(table);
+  add_floats<double>(table);
+  add_folds_and_scans<Sum<uint64_t>>(table, VectorFold::sum);
+#ifndef MONOFOLD_SSE2
+  add_comparisons<int32_t>(table);
+  add_comparisons<int64_t>(table);
+#endif
+  table.types[static_cast<int>(DType::float16)].half = kHalfLoops<float16>;
+  table.types[static_cast<int>(DType::bfloat16)].half = kHalfLoops<bfloat16>;
+  return table;
+}
+
+}  // namespace
+}  // namespace monofold::detail::cpu::simd
+
+constexpr monofold_simd::Table monofold_simd::MONOFOLD_TABLE =
+    monofold::detail::cpu::simd::make_table();

@@ -1,0 +1,68 @@
+// A state for each lane, as one vector for each of its fields.
+#pragma once
+
+#include "cpu/simd/instructions.hpp"
+
+namespace monofold::detail::cpu::simd {
+
+template <class T, int Fields>
+using States = Array<Vector<T>, Fields>;
+
+// Item i is item(Index<i>).
+template <int N, class Item>
+auto make_array(const Item& item) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return Array<decltype(item(Index<0>{})), N>{item(Index<I>{})...};
+  }(std::make_integer_sequence<int, N>{});
+}
+
+template <auto Source, class V, int Fields>
+Array<V, Fields> shuffle(const Array<V, Fields>& a, const Array<V, Fields>& b) {
+  return make_array<Fields>([&]<int I>(Index<I>) { return shuffle<Source>(a[I], b[I]); });
+}
+
+template <int Offset>
+constexpr int every_other_lane(int lane, int /*lanes*/) {
+  return 2 * lane + Offset;
+}
+
+template <int Half>
+constexpr int lanes_in_turn(int lane, int lanes) {
+  return lane % 2 * lanes + Half * lanes / 2 + lane / 2;
+}
+
+// In memory, the fields of each lane's state lie together.
+template <class T, int Fields>
+States<T, Fields> load_states(const void* from, int count) {
+  static_assert(Fields <= 2);
+  const auto part = [&](int i) {
+    return load_first(static_cast<const T*>(from) + i * kLanes<T>,
+                      clamp(Fields * count - i * kLanes<T>, 0, kLanes<T>), Vector<T>{});
+  };
+  if constexpr (Fields == 1) {
+    return {load_first(from, count, Vector<T>{})};
+  } else {
+    return {shuffle<every_other_lane<0>>(part(0), part(1)),
+            shuffle<every_other_lane<1>>(part(0), part(1))};
+  }
+}
+
+template <class V, int Fields>
+void store_states(void* to, int count, const Array<V, Fields>& states) {
+  using T = ElementOf<V>;
+  T* fields = static_cast<T*>(to);
+  if constexpr (Fields == 1) {
+    store_first(to, count, states[0]);
+  } else if constexpr (Fields == 2) {
+    for_each_index<2>([&]<int I>(Index<I>) {
+      store_first(fields + I * kLanes<T>, clamp(2 * count - I * kLanes<T>, 0, kLanes<T>),
+                  shuffle<lanes_in_turn<I>>(states[0], states[1]));
+    });
+  } else {
+    for (int lane = 0; lane < count; ++lane) {
+      for (int i = 0; i < Fields; ++i) *fields++ = states[i][lane];
+    }
+  }
+}
+
+}  // namespace monofold::detail::cpu::simd

@@ -1,0 +1,100 @@
+// Presents tiles to the vector loops, which take only dense lines of their own type. A tile that is
+// already so stays in place. Any other goes through a buffer, in pieces that stay in the cache.
+#pragma once
+
+#include <monofold/cpu/reduce.hpp>
+
+#include <optional>
+
+#include "cpu/simd/table.hpp"
+#include "cpu/transfer.hpp"
+
+namespace monofold::detail::cpu {
+
+using monofold_simd::Lines;
+using monofold_simd::Panel;
+
+// Two tiles that make up one: either its first and last sequences, or subtrees of all of them.
+struct Halves {
+  static Halves of_sequences(const Tile& tile, int count) {
+    return {{tile.first, count, tile.start, tile.length},
+            {tile.first + count, tile.count - count, tile.start, tile.length}};
+  }
+  static Halves of_elements(const Tile& tile) {
+    const int64_t length = int64_t{1} << subtree_height(0, tile.length - 1);
+    return {{tile.first, tile.count, tile.start, length},
+            {tile.first, tile.count, tile.start + length, tile.length - length}};
+  }
+
+  bool share_sequences() const { return earlier.first == later.first; }
+
+  Tile earlier;
+  Tile later;
+};
+
+class Stage {
+ public:
+  struct alignas(64) Buffer {
+    char bytes[1 << 16];
+  };
+
+  // `writes` if the problem's output has a result for each element. With `lift`, the loops get
+  // states in place of elements.
+  Stage(const Problem& problem, const VectorForm& form, bool writes,
+        decltype(ReduceLoops::lift) lift = nullptr);
+
+  bool in_columns() const { return in_columns_; }
+
+  // Nothing if the tile can be taken at once.
+  std::optional<Halves> split(const Tile& tile) const;
+
+  // Its last `unread` elements need not exist.
+  Panel read(const Tile& tile, Buffer& buffer, int unread = 0) const;
+
+  // Calls work(tile, panel, results) for pieces of the tile, those of a sequence in order. The
+  // results may be the panel's own lines.
+  template <class Work>
+  void transform(const Tile& tile, const Work& work) const {
+    if (const auto halves = split(tile)) {
+      transform(halves->earlier, work);
+      transform(halves->later, work);
+    } else {
+      transform_piece(tile, work);
+    }
+  }
+
+  // An exclusive scan does not read a sequence's last element.
+  int unread(const Tile& tile) const {
+    return problem_.exclusive && tile.start + tile.length == problem_.length() ? 1 : 0;
+  }
+
+ private:
+  static constexpr int kInput = 0;
+  static constexpr int kOutput = 1;
+
+  // Not inlined, or each level of the recursion would have a buffer.
+  template <class Work>
+  [[gnu::noinline]] void transform_piece(const Tile& tile, const Work& work) const {
+    Buffer buffer;
+    const Panel panel = read(tile, buffer, unread(tile));
+    if (is_in_place(kOutput, tile)) return work(tile, panel, lines_of(kOutput, tile));
+    work(tile, panel, lines_in(buffer, tile));
+    copy(kOutput, tile, lines_in(buffer, tile));
+  }
+
+  bool is_straight(const Tile& tile) const;
+  bool is_in_place(int operand, const Tile& tile) const;
+  // These lead to the tile's elements if it is straight.
+  Lines lines_of(int operand, const Tile& tile) const;
+  Lines lines_in(Buffer& buffer, const Tile& tile) const;
+  void copy(int operand, const Tile& tile, const Lines& buffer) const;
+
+  const Problem& problem_;
+  VectorForm form_;
+  decltype(ReduceLoops::lift) lift_;
+  bool in_columns_;
+  bool writes_;
+  bool is_dense_[2] = {};
+};
+
+}  // namespace monofold::detail::cpu

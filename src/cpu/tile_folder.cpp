@@ -1,0 +1,80 @@
+#include "cpu/tile_folder.hpp"
+
+namespace monofold::detail::cpu {
+namespace {
+
+// An operator's own loops take shorter lines than this faster the other way.
+constexpr int kShortLine = 16;
+constexpr int kPageBytes = 4096;
+
+}  // namespace
+
+TileFolder::TileFolder(const Problem& problem, const ReduceLoops& loops)
+    : problem_(problem),
+      loops_(loops),
+      vectors_(vector_loops(loops.form)),
+      in_columns_(problem.lies_in_columns()) {
+  const int64_t line = in_columns_ ? problem.sequences() : problem.length();
+  if (problem.length() == 0) {
+    in_columns_ = false;
+  } else if (vectors_.fold_rows != nullptr && (!loops.form.own_lift || line >= kShortLine)) {
+    stage_.emplace(problem, loops.form, false, loops.form.own_lift ? loops.lift : nullptr);
+  } else if (line < kShortLine) {
+    in_columns_ = problem.sequences() > problem.length();
+  }
+}
+
+int TileFolder::best_count() const {
+  return stage_ && in_columns_ ? kPageBytes / size_of(loops_.form.lanes) : kBlock;
+}
+
+void TileFolder::fold(const Tile& tile, char* states) const {
+  const std::optional<Halves> halves = split(tile);
+  if (!halves) return fold_piece(tile, states);
+  fold(halves->earlier, states);
+  if (halves->share_sequences()) {
+    char* later = MONOFOLD_STACK_STATES(tile.count * state_bytes());
+    fold(halves->later, later);
+    combine(tile.count, states, later);
+  } else {
+    fold(halves->later, states + halves->earlier.count * state_bytes());
+  }
+}
+
+std::optional<Halves> TileFolder::split(const Tile& tile) const {
+  if (stage_) return stage_->split(tile);
+  if (tile.count > kBlock) return Halves::of_sequences(tile, kBlock);
+  if (in_columns_ && tile.length != 1 && tile.length != kColumnRun) {
+    return Halves::of_elements(tile);
+  }
+  return {};
+}
+
+// Not inlined, or each level of the recursion would have a buffer.
+[[gnu::noinline]] void TileFolder::fold_piece(const Tile& tile, char* states) const {
+  if (!stage_)
+    return (in_columns_ ? loops_.fold_columns : loops_.fold_rows)(problem_, tile, states);
+  Stage::Buffer buffer;
+  (in_columns_ ? vectors_.fold_columns : vectors_.fold_rows)(stage_->read(tile, buffer), states);
+}
+
+void TileFolder::combine(int count, char* earlier, const char* later) const {
+  loops_.combine(problem_, count, earlier, later);
+}
+
+void TileFolder::store(int64_t first, int count, const char* states) const {
+  for (int done = 0; done < count; done += kBlock, states += kBlock * state_bytes()) {
+    const int block = min(kBlock, count - done);
+    if (vectors_.finish == nullptr || loops_.form.own_finish) {
+      loops_.store(problem_, first + done, block, states);
+      continue;
+    }
+    double results[kBlock];
+    vectors_.finish(states, block, results);
+    const DType type = loops_.form.lanes;
+    write_records(Line::across(problem_, 0), first + done, block, {size_of(type), {type}, {}},
+                  results);
+  }
+}
+
+}  // namespace monofold::detail::cpu

@@ -1,0 +1,39 @@
+// Folds tiles of any size with one operator: by vector loops if it has them, and else by its own.
+#pragma once
+
+#include "cpu/isa.hpp"
+#include "cpu/stage.hpp"
+
+namespace monofold::detail::cpu {
+
+// Room for states until the calling function returns. Folds recurse, so no frame should be larger
+// than its tile needs.
+#define MONOFOLD_STACK_STATES(bytes) \
+  static_cast<char*>(__builtin_alloca_with_align(static_cast<std::size_t>(bytes), 64 * 8))
+
+// Each function takes or gives one state for each sequence.
+class TileFolder {
+ public:
+  TileFolder(const Problem& problem, const ReduceLoops& loops);
+
+  bool in_columns() const { return in_columns_; }
+  int state_bytes() const { return problem_.op.state_bytes; }
+  // The number of sequences that it takes fastest.
+  int best_count() const;
+
+  void fold(const Tile& tile, char* states) const;
+  void combine(int count, char* earlier, const char* later) const;
+  void store(int64_t first, int count, const char* states) const;
+
+ private:
+  std::optional<Halves> split(const Tile& tile) const;
+  void fold_piece(const Tile& tile, char* states) const;
+
+  const Problem& problem_;
+  const ReduceLoops& loops_;
+  const monofold_simd::OperatorLoops& vectors_;
+  std::optional<Stage> stage_;  // if the vector loops are used
+  bool in_columns_;
+};
+
+}  // namespace monofold::detail::cpu

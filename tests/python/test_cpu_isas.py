@@ -1,0 +1,181 @@
+"""The CPU's vector loops: every instruction set that the machine has gives the defined bits."""
+
+import functools
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import checks, inputs, marks, scans, segments, sparse, top_k
+from support.checks import assert_same_bits
+from support.processes import run_python
+
+pytestmark = [marks.on("numpy"), pytest.mark.usefixtures("backend")]
+
+PICKS = ("max", "min", "argmax", "argmin", "argmax_margin", "argmin_margin")
+FOLDS = ("sum", "var", "logsumexp", "nansum", *PICKS)
+SCANS = ("cumsum", "cumulative_max", "cumulative_min", "logcumsumexp")
+WIDE_FLOATS = ("float32", "float64")
+# Around each vector width, and each length of run.
+LENGTHS = (2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 128, 129, 259, 1031)
+
+
+@functools.cache
+def present_isas():
+    before, present = mf.get_cpu_isa(), []
+    for name in ("baseline", "avx2", "avx512"):
+        try:
+            mf.set_cpu_isa(name)
+        except ValueError:
+            continue
+        present.append(name)
+    mf.set_cpu_isa(before)
+    return present
+
+
+@pytest.fixture(autouse=True)
+def restore_settings():
+    isa, threads = mf.get_cpu_isa(), mf.get_num_threads()
+    yield
+    mf.set_cpu_isa(isa)
+    mf.set_num_threads(threads)
+
+
+def on_each_isa(call, expected, case):
+    __tracebackhide__ = True
+    for isa in present_isas():
+        mf.set_cpu_isa(isa)
+        assert_same_bits(call(), expected, f"{case} on {isa}")
+
+
+def check_both_ways(function, rows, layouts=(np.ascontiguousarray,), **options):
+    """The same sequences, as rows and as columns."""
+    __tracebackhide__ = True
+    expected = checks.definition_of(function)(rows, axis=1, **options)
+    for x in (rows, *(layout(rows.T).T for layout in layouts), *(f(rows) for f in layouts[1:])):
+        case = f"{function} of {x.dtype}{list(x.shape)}, strides {x.strides}, {options}"
+        call = functools.partial(getattr(mf, function), x, axis=1, **options)
+        on_each_isa(call, expected, case)
+
+
+def hard_rows(length, dtype):
+    """More than fill a vector, with ties and special values among them."""
+    return np.concatenate([top_k.hard_rows(length, dtype), inputs.values((11, length), dtype)])
+
+
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+@pytest.mark.parametrize("function", [*FOLDS, *SCANS, "softmax", "log_softmax"])
+def test_floats_of_every_length(function, dtype):
+    is_slow_to_define = "log" in function or "soft" in function
+    for length in LENGTHS[1::3] if is_slow_to_define else LENGTHS:
+        check_both_ways(function, hard_rows(length, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["int8", "int32", "int64", "float16", "bfloat16"])
+def test_other_types(dtype):
+    for length in LENGTHS[1::3]:
+        for function in ("sum", "cumsum", *PICKS):
+            check_both_ways(function, hard_rows(length, dtype))
+
+
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+def test_every_16_bit_float_is_widened_and_rounded(dtype):
+    x = np.arange(1 << 16, dtype=np.uint16).view(dtype)
+    for step in (1, 2, 1025):
+        check_both_ways("sum", np.stack([x, np.roll(x, step)], axis=1))
+
+
+@pytest.mark.parametrize("option", ["exclusive", "reverse", "include_initial"])
+@pytest.mark.parametrize("function", ["cumsum", "cumulative_min", "logcumsumexp"])
+def test_the_options_of_scans(function, option):
+    for length in (1, 15, 16, 128, 257):
+        check_both_ways(function, inputs.values((19, length)), **{option: True})
+
+
+@pytest.mark.parametrize("shape", [(1, 70_001), (3, 9001), (37, 2051), (1301, 67)], ids=str)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_tiles_that_are_split_buffered_and_shared_out(tune, threads, shape):
+    tune(cpu_task_length=4096)
+    mf.set_num_threads(threads)
+    layouts = (np.ascontiguousarray, inputs.misaligned, inputs.padded_rows, inputs.every_other)
+    for function in ("sum", "argmin_margin", "var", "cumsum"):
+        check_both_ways(function, inputs.values(shape), layouts)
+    check_both_ways("cumsum", inputs.values(shape), layouts, exclusive=True)
+    check_both_ways("log_softmax", inputs.values(shape), layouts)
+    check_both_ways("cumprod", inputs.values(shape, "int32"), layouts, exclusive=True)
+
+
+def test_a_row_longer_than_a_float_can_count():
+    x = np.zeros((1 << 24) + 5, np.float32)
+    x[-2] = 1
+    mf.set_num_threads(1)
+    on_each_isa(lambda: mf.argmax(x), np.int64(len(x) - 2), "argmax")
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_chunks_that_start_inside_a_vector(tune, threads):
+    tune(cpu_task_length=256)
+    mf.set_num_threads(threads)
+    x = inputs.values(9000)
+
+    def in_chunks():
+        accumulator = mf.Accumulator("sum")
+        cuts = [3, 16, 21, 300, 1024, 5001, 5002]
+        return np.concatenate([accumulator.scan(chunk) for chunk in np.split(x, cuts)])
+
+    on_each_isa(in_chunks, scans.cumsum(x), "cumsum in chunks")
+
+
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_segments_and_sparse_products(backend, dtype):
+    host = segments.HostSegments([*segments.MIXED_LENGTHS, *[250] * 20, *[1] * 300])
+    x, table = inputs.values(host.size, dtype), host.on(backend)
+    x[host.offsets[1] : host.offsets[5]] = -0.0
+    on_each_isa(
+        lambda: mf.segment_reduce("sum", x, table), segments.reduced("sum", x, host), "segment sum"
+    )
+    on_each_isa(
+        lambda: mf.segment_scan("sum", x, table), segments.each_element("cumsum", x, host), "scan"
+    )
+    matrix = sparse.with_row_lengths(host.lengths, 1000, dtype)
+    for semiring in ("plus_times", "min_plus", "max_times"):
+        call = functools.partial(mf.spmv, matrix.on(backend), x[:1000], semiring=semiring)
+        on_each_isa(call, sparse.product(matrix, x[:1000], semiring=semiring), semiring)
+
+
+@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16", "int32"])
+@pytest.mark.parametrize("mode", ["largest", "smallest"])
+def test_top_k(mode, dtype):
+    for length, k in [(9, 9), (67, 3), (256, 8), (1000, 5), (1031, 33), (9001, 50)]:
+        x = hard_rows(length, dtype)
+        call = functools.partial(mf.top_k, x, k, mode=mode)
+        on_each_isa(call, top_k.top_k(x, k, mode=mode), f"{k} of {length}")
+
+
+def test_the_widest_is_the_default_and_the_environment_chooses():
+    program = "import monofold; print(monofold.get_cpu_isa())"
+    assert run_python("-c", program, MONOFOLD_CPU_ISA="") == present_isas()[-1]
+    assert run_python("-c", program, MONOFOLD_CPU_ISA="baseline") == "baseline"
+
+
+def test_an_unknown_name_is_refused():
+    with pytest.raises(ValueError, match=r"processor has \(.*baseline\), but is 'mmx'"):
+        mf.set_cpu_isa("mmx")
+    program = "import monofold\ntry: monofold.sum([1.0])\nexcept ValueError as error: print(error)"
+    assert "MONOFOLD_CPU_ISA must be" in run_python("-c", program, MONOFOLD_CPU_ISA="mmx")
+
+
+@pytest.mark.parametrize("isa", ["avx2", "avx512"])
+def test_wide_code_has_no_symbol_that_other_code_could_link_to(isa):
+    build = Path(os.environ.get("MONOFOLD_BUILD_DIR", "build"))
+    objects = [*build.glob(f"CMakeFiles/monofold_{isa}.dir/**/*.o")]
+    if not objects or shutil.which("nm") is None:
+        pytest.skip("needs nm, and the objects of an x86-64 build in MONOFOLD_BUILD_DIR")
+    command = ["nm", "--extern-only", "--defined-only", "--portability", *objects]
+    listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    names = [line.split()[0] for line in listing.splitlines()]
+    shared = [name for name in names if f"monofold_{isa}" not in name and "DW.ref" not in name]
+    assert shared == [f"_ZN13monofold_simd{len(isa) + 1}k{isa.capitalize()}E"]
