@@ -104,13 +104,17 @@ class Pool {
   std::atomic<int> finished_ = 0;
 };
 
-// A forked child has none of the threads, and locks in any state: it starts a new pool.
+// A forked child has none of the threads, and locks in any state: it starts a new pool. This is no
+// static of a function, since another thread might hold that one's guard during the fork.
+std::atomic<Pool*> current_pool = nullptr;
+const bool kSurvivesFork = pthread_atfork(nullptr, nullptr, [] { current_pool = nullptr; }) == 0;
+
 Pool& pool() {
-  static Pool* const instance = [] {
-    if (pthread_atfork(nullptr, nullptr, [] { new (&pool()) Pool; }) != 0) throw std::bad_alloc();
-    return new Pool;
-  }();
-  return *instance;
+  if (Pool* existing = nullptr; current_pool == nullptr) {
+    auto* fresh = new Pool;
+    if (!current_pool.compare_exchange_strong(existing, fresh)) delete fresh;
+  }
+  return *current_pool;
 }
 
 std::atomic<int> chosen_threads = 0;
@@ -140,7 +144,7 @@ void run_tasks(int64_t count, void (*task)(const void* context, int64_t index),
   Job job{count, task, context};
   const auto helpers =
       count > 1 ? static_cast<int>(std::min<int64_t>(count, get_num_threads())) - 1 : 0;
-  helpers > 0 ? pool().run(job, helpers) : job.work();
+  helpers > 0 && kSurvivesFork ? pool().run(job, helpers) : job.work();
 }
 
 int threads_for(int64_t elements) {
