@@ -105,6 +105,8 @@ class Graph:
     def node_types(self):
         count = c_size_t()
         call("cuGraphGetNodes", self.graph, None, byref(count))
+        if count.value == 0:
+            return []
         nodes = (c_void_p * count.value)()
         call("cuGraphGetNodes", self.graph, nodes, byref(count))
         types = [c_int() for _ in nodes]
