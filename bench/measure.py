@@ -102,6 +102,6 @@ def _timed_cell(entry: Entry, call: Call, batches: list[float]) -> Cell:
         contender=entry[0], form=entry[1], median=statistics.median(batches), batches=batches
     )
     if call.prepare_again:
-        seconds = [timing.batch_seconds(Call(call.prepare_again), 1) for _ in range(5)]
+        seconds = [timing.batch_seconds(Call(call.prepare_again), 1) for _ in range(21)]
         cell["preparation"] = 1e6 * statistics.median(seconds)
     return cell

@@ -14,14 +14,11 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
                           " segments or rows are too many: together they may be at most 2^38"));
   }
   const Offsets offsets{integers_of(source.offsets), rows.count, rows.entries, mirrored};
-  const auto copy_to = [&](const Integers& copy) {
-    const int64_t most = source.entries_are_given ? rows.entries : highest<int64_t>();
-    for_each(target, rows.count + 1, CopyOffsets{offsets, most, copy, findings});
-  };
+  const int64_t most = source.entries_are_given ? rows.entries : highest<int64_t>();
 
   if (target.queue() == nullptr) {
     const OutputView copy = storage.vector(target, DType::int64, rows.count + 1);
-    copy_to(integers_of(copy));
+    for_each(target, rows.count + 1, CopyOffsets{offsets, most, integers_of(copy), findings});
     rows.on_cpu = {static_cast<const int64_t*>(copy.data()), rows.count, true};
     return rows;
   }
@@ -33,8 +30,13 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
       cut_count * int64_t{sizeof(Cut)} + round_up(2 * (rows.count + 1), kVectorBytes);
   auto* cuts = static_cast<Cut*>(storage.vector(target, DType::uint8, bytes).data());
   auto* low_offsets = reinterpret_cast<uint16_t*>(cuts + cut_count);
-  copy_to(integers_of(view(low_offsets, {rows.count + 1})));
-  for_each(target, cut_count, FindCuts{offsets, pieces, cuts, findings});
+  const CopyOffsets copy{offsets, most, integers_of(view(low_offsets, {rows.count + 1})), findings};
+  if (source.is_validated) {
+    for_each(target, max(rows.count + 1, cut_count), CopyAndCut{copy, pieces, cuts, cut_count});
+  } else {
+    for_each(target, rows.count + 1, copy);
+    for_each(target, cut_count, FindCuts{offsets, pieces, cuts, findings});
+  }
   rows.on_gpu = {cuts,       low_offsets,  static_cast<int>(pieces.count()),
                  rows.count, rows.entries, rows.entries > kGrain,
                  false};

@@ -29,10 +29,11 @@ struct RowSource {
   InputView offsets;
   int64_t entries;
   // False if `entries` is only what the last offset says.
+  bool is_validated = false;  // so that the plan is dropped if an offset is bad
   bool entries_are_given = true;
 };
 
-// Never waits. If an offset is bad, a GPU's plan has no work in it, and the CPU's must not be used.
+// Never waits. If an offset is bad, a validated plan must not be used, and any other has no work.
 // Only a GPU needs the mirror image, which follows the plan of the rows themselves.
 Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, Findings* findings,
                bool mirrored = false);

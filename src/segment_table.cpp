@@ -44,7 +44,7 @@ class TableBuilder {
       throw ValueError(
           join("offsets[", table->count, "] is ", entries, ", but may be at most 2^38"));
     }
-    const RowSource source{offsets, max<int64_t>(entries, 0), size.has_value()};
+    const RowSource source{offsets, max<int64_t>(entries, 0), validates, size.has_value()};
     const Inspection inspection(target);
     table->rows = plan_rows(target, table->storage, source, inspection.findings());
     if (target.queue() != nullptr) {

@@ -11,7 +11,7 @@ SparsePattern::SparsePattern(const Target& target, Held given_indices, Held give
       columns(column_count),
       storage_(target) {
   const Inspection inspection(target);
-  const RowSource source{offsets.array, indices.array.size()};
+  const RowSource source{offsets.array, indices.array.size(), options.validates};
   rows = plan_rows(target, storage_, source, inspection.findings());
   if (target.queue() != nullptr) {
     narrow_on_gpu(target, options.value_type, inspection.findings());

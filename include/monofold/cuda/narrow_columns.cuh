@@ -15,8 +15,9 @@ struct NarrowPieces {
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const auto* columns = static_cast<const Column*>(call.indices);
-    const int64_t first = call.tiling.cut(block_index())->entry + thread_index();
-    const int64_t end = call.tiling.cut(block_index() + 1)->entry;
+    const bool has_cuts = call.findings->bad_offset == 0;
+    const int64_t first = (has_cuts ? call.tiling.cut(block_index())->entry : 0) + thread_index();
+    const int64_t end = has_cuts ? call.tiling.cut(block_index() + 1)->entry : 0;
     const auto bound = static_cast<uint64_t>(call.columns);
 
     // A negative index is a huge one.

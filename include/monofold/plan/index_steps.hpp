@@ -125,6 +125,22 @@ struct FindCuts {
   }
 };
 
+// Both in one launch, for a caller that uses no cut if an offset is bad.
+struct CopyAndCut {
+  static constexpr const char* kName = "CopyAndCut";
+
+  CopyOffsets copy;
+  Pieces pieces;
+  Cut* cuts;
+  int64_t cut_count;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise raise) const {
+    if (i <= pieces.rows) copy(i, raise);
+    if (i < cut_count) cuts[i] = pieces.cut(copy.offsets, i);
+  }
+};
+
 // How many of the keys, which ascend in this order, are under i + `skipped`.
 struct CountKeysUnder {
   static constexpr const char* kName = "CountKeysUnder";
