@@ -71,7 +71,10 @@ template <class Job, int Width, int Run, bool Split>
 struct ReduceColumns {
   using Arguments = KernelArguments<ColumnsTiling, Job::kOperands>;
   static constexpr int kMaxThreads = kReduceThreads;
-  static constexpr int kMinBlocks = ceil_div(3, Job::kBlockShare);
+  // A thread that keeps its order holds several sets of states at once, and large ones would spill.
+  static constexpr bool kHasLargeSets =
+      Width > 1 && !AnyOrder<typename Job::Op> && Width * sizeof(typename Job::State) > 32;
+  static constexpr int kMinBlocks = ceil_div(kHasLargeSets ? 2 : 3, Job::kBlockShare);
 
   MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
     const ColumnTeams& teams = call.tiling.teams;

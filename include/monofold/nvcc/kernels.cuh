@@ -31,8 +31,7 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
       add_rows<Access::shifted>();
     }
     add_rows<Access::nested>();
-    add_columns<Access::strided,
-                widest_columns(kFactsOf<Op>, kLargestSize, precompiled::kTuning)>();
+    add_columns<Access::strided, widest_columns(kFactsOf<Op>, kLargestSize)>();
     add_columns<Access::strided, 1>();
     add_columns<Access::nested, 1>();
     if constexpr (((sizeof(Inputs) == kLargestSize) && ...)) {

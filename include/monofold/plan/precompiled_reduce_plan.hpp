@@ -59,9 +59,8 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu) {
   int largest_size = 0;
   for (int i = 0; i < problem.op.inputs; ++i)
     largest_size = max(largest_size, problem.element_size(i));
-  const int widest = widest_columns(problem.op, largest_size, kTuning);
-  const bool is_wide =
-      problem.arrays.layout.folded.rank == 1 && column_width(problem, kTuning) == widest;
+  const int widest = widest_columns(problem.op, largest_size);
+  const bool is_wide = problem.arrays.layout.folded.rank == 1 && column_width(problem) == widest;
   ColumnsPlan plan = detail::plan_columns(problem, gpu, kTuning, is_wide ? widest : 1);
   plan.split = true;
   return plan;

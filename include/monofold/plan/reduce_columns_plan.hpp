@@ -15,17 +15,16 @@ struct ColumnsPlan {
 };
 
 // How many columns a thread can load with one instruction, and hold the states of.
-constexpr int widest_columns(const OperatorFacts& op, int element_size, const Tuning& tuning) {
+constexpr int widest_columns(const OperatorFacts& op, int element_size) {
   constexpr int kMaxStateBytes = 64;
-  const int bytes = op.any_order ? kMaxStateBytes : tuning.column_ordered_state_bytes;
-  return min(floor_pow2(bytes / op.state_bytes), kVectorBytes / element_size);
+  return min(floor_pow2(kMaxStateBytes / op.state_bytes), kVectorBytes / element_size);
 }
 
 // The same, as these arrays lie.
-inline int column_width(const Problem& problem, const Tuning& tuning) {
+inline int column_width(const Problem& problem) {
   const Layout& layout = problem.arrays.layout;
   int width = min(common_alignment(layout.kept.extents[0]),
-                  widest_columns(problem.op, problem.element_size(0), tuning));
+                  widest_columns(problem.op, problem.element_size(0)));
   for (int i = 0; i < problem.op.inputs; ++i) {
     const Operand& array = problem.arrays.operands[i];
     if (array.kept_strides[0] != problem.element_size(i)) return 1;

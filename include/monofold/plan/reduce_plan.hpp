@@ -22,10 +22,10 @@ inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
       problem.sequences() * problem.length() >= tuning.column_large_bytes / problem.input_bytes();
   if (is_large && (row_stride % kLineBytes != 0 || row_stride < kLongRowBytes)) return false;
   return problem.lies_in_columns() &&
-         column_width(problem, tuning) * problem.element_size(0) == kVectorBytes &&
+         column_width(problem) * problem.element_size(0) == kVectorBytes &&
          problem.length() >= tuning.column_least_length &&
          problem.arrays.layout.kept.extents[0] >=
-             column_width(problem, tuning) * tuning.column_threads_across;
+             column_width(problem) * tuning.column_threads_across;
 }
 
 // A small input is not worth compiling one of the many kernels that stage it.
@@ -37,16 +37,14 @@ inline bool is_worth_staging(const Problem& problem, const Tuning& tuning) {
 // There is at least one sequence.
 inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   // Only the column kernel gives a sequence with no elements its result.
-  if (problem.length() == 0)
-    return plan_columns(problem, gpu, tuning, column_width(problem, tuning));
+  if (problem.length() == 0) return plan_columns(problem, gpu, tuning, column_width(problem));
   if (is_worth_staging(problem, tuning)) {
     if (auto plan = plan_transposed(problem, gpu, tuning)) return *plan;
     if (!has_vector_columns(problem, tuning)) {
       if (auto plan = TilePlanner(problem, gpu, tuning).plan()) return *plan;
     }
   }
-  if (problem.lies_in_columns())
-    return plan_columns(problem, gpu, tuning, column_width(problem, tuning));
+  if (problem.lies_in_columns()) return plan_columns(problem, gpu, tuning, column_width(problem));
   return plan_rows(problem, gpu, tuning);
 }
 

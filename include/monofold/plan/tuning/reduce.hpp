@@ -29,8 +29,6 @@
   X(column_large_bytes, 32 << 20)                                                                  \
   X(column_threads_across, 16)                                                                     \
   X(column_run_bytes, 128)                                                                         \
-  /* A thread keeps several sets of states at once if they have to keep their order. */            \
-  X(column_ordered_state_bytes, 32)                                                                \
   X(column_nested_run, 16)                                                                         \
   X(column_thread_steps, 16)                                                                       \
   X(column_warps_wanted, 128)                                                                      \
