@@ -48,24 +48,24 @@ MONOFOLD_DEVICE typename Op::State fold_team_row(const Op& op, const Staged& pie
                                 ((row.length - 1) >> height) + 1);
 }
 
-// Gives each node its grain's total. With `Medium`, it also calls finish(row, total, length) from
-// one thread for each medium row.
-template <bool Medium, class Op, class Staged, class Finish>
-MONOFOLD_DEVICE void fold_grains(const Op& op, const Staged& piece, const Finish& finish) {
-  piece.template for_each_team_row<Medium, true>([&](const Row& row, int node) {
+// Gives each node its grain's total, and calls finish(row, total, length) from one thread for each
+// medium row.
+template <Listing Which, class Op, class Staged, class Finish>
+MONOFOLD_DEVICE void fold_in_teams(const Op& op, const Staged& piece, const Finish& finish) {
+  piece.template for_each_team_row<Which>([&](const Row& row, int node) {
     const auto total = fold_team_row(op, piece, row);
     if (row.length == 0 || lane_index() % kTeamLanes != 0) return;
-    if constexpr (Medium) {
+    if constexpr (Which == Listing::all_but_cut_grains) {
       if (node < 0) return finish(row, total, row.length);
     }
     PieceNodes(op, piece).at(node) = total;
   });
-  if (piece.has_long_rows()) sync_block();
 }
 
-template <class Op, class Staged>
+template <Listing Which = Listing::grains, class Op, class Staged>
 MONOFOLD_DEVICE void fold_grains(const Op& op, const Staged& piece) {
-  fold_grains<false>(op, piece, nullptr);
+  fold_in_teams<Which>(op, piece, nullptr);
+  sync_block();
 }
 
 // After that, lane 0 of a warp gets the total of a long row that is not cut.
@@ -77,22 +77,17 @@ MONOFOLD_DEVICE typename Op::State fold_nodes(const Op& op, const Staged& piece,
   return fold_lanes<ceil_pow2(Staged::kCapacity / kGrain)>(op, mine, row.grains());
 }
 
-// After it too, calls finish(long_row, total, length) from one thread for each that ends here.
+// After it too, a warp hands on a cut row's nodes, or calls finish(row, total, length) from one
+// thread if the row ends here.
 template <class Op, class Staged, class Finish>
-MONOFOLD_DEVICE void fold_long_rows(const Op& op, const Staged& piece, const Scratch& scratch,
-                                    int columns, int column, const Finish& finish) {
+MONOFOLD_DEVICE void fold_cut_row(const Op& op, const Staged& piece, const LongRow& row,
+                                  const Scratch& scratch, int columns, int column,
+                                  const Finish& finish) {
   const PieceNodes nodes(op, piece);
-  piece.for_each_long_row([&](const LongRow& row) {
-    auto total = op.identity();
-    if (row.is_cut) {
-      nodes.link(row, {scratch, row.start, columns, column}, !row.continues);
-      if (row.continues) return;
-      total = nodes.total(row);
-    } else {
-      total = fold_nodes(op, piece, row);
-    }
-    if (lane_index() == 0) finish(row, total, nodes.rank(row, row.begin + row.length));
-  });
+  nodes.link(row, {scratch, row.start, columns, column}, !row.continues);
+  if (row.continues) return;
+  const auto total = nodes.total(row);
+  if (lane_index() == 0) finish(row, total, nodes.rank(row, row.begin + row.length));
 }
 
 // Calls finish(row, total, length) from one thread, for each row that ends in the piece.
@@ -102,10 +97,29 @@ MONOFOLD_DEVICE void fold_piece(const Op& op, const Staged& piece, const Scratch
   const auto finish_row = [&](const Row& row, const typename Op::State& total, int64_t length) {
     finish(piece.first_row() + row.number, total, length);
   };
+  // Nodes are handed on early and awaited late, so that few blocks wait for the one before.
+  const auto link_if = [&](bool continues) {
+    if (warp_index() >= Staged::kCutRows) return;
+    const LongRow& row = piece.long_row(warp_index());
+    if (row.length == 0 || row.continues != continues) return;
+    fold_cut_row(op, piece, row, scratch, columns, column, finish_row);
+  };
+  fold_in_teams<Listing::cut_grains>(op, piece, nullptr);
   piece.for_each_short_row(
       [&](const Row& row) { finish_row(row, fold_short_row(op, piece, row), row.length); });
-  fold_grains<true>(op, piece, finish_row);
-  if (piece.has_long_rows()) fold_long_rows(op, piece, scratch, columns, column, finish_row);
+  link_if(true);
+  fold_in_teams<Listing::all_but_cut_grains>(op, piece, finish_row);
+  if (piece.long_row_count() > Staged::kCutRows) {
+    sync_block();
+    MONOFOLD_NO_UNROLL
+    for (int i = Staged::kCutRows + Staged::kWarps - 1 - warp_index(); i < piece.long_row_count();
+         i += Staged::kWarps) {
+      const LongRow& row = piece.long_row(i);
+      const auto total = fold_nodes(op, piece, row);
+      if (lane_index() == 0) finish_row(row, total, row.length);
+    }
+  }
+  link_if(false);
 }
 
 }  // namespace monofold::detail::cuda

@@ -31,12 +31,18 @@ struct LongRow : Row {
   MONOFOLD_DEVICE int grains() const { return (length + kGrain - 1) >> floor_log2(kGrain); }
 };
 
+// The rows and grains that teams of lanes take in one go.
+enum class Listing { medium_rows, grains, cut_grains, all_but_cut_grains };
+
 template <class Item, int Threads, int Items>
 class Piece {
  public:
   static constexpr int kThreads = Threads;
   static constexpr int kCapacity = Threads * Items;
   static constexpr int kNodes = 2 * kCapacity / kGrain + 1;
+  static constexpr int kWarps = Threads / kWarpSize;
+  // The first two long rows are one that started earlier and one that goes on. Either may be empty.
+  static constexpr int kCutRows = 2;
   // A lane for each grain of a long row, and a warp for each of the two rows that may be cut.
   static_assert(kCapacity <= kWarpSize * kGrain && Threads >= 2 * kWarpSize);
 
@@ -57,9 +63,10 @@ class Piece {
     has_cut_rows_ = starts_inside || end.entry > end.row_start;
     low_offsets_ = tiling.rows.low_offsets + (first_row_ & -kVectorOffsets);
 
+    if (warp_index() == 0) list_cut_rows(start, end);
+    if (warp_index() != kCopyingWarp) return;
     copy_offsets(0);
-    if (thread_index() < kWarpSize) list_cut_rows(start, end);
-    if (rows_ > kBatchRows + kWarpSize && thread_index() == 0) {
+    if (rows_ > kBatchRows + kWarpSize && lane_index() == 0) {
       prefetch_bytes(reinterpret_cast<const char*>(low_offsets_ + kBatchRows),
                      (rows_ - kBatchRows) * int{sizeof(uint16_t)});
     }
@@ -125,28 +132,36 @@ class Piece {
       }
       sync_block();
       if (first + kBatchRows >= rows_) return;
-      copy_offsets(first + kBatchRows);
+      if (warp_index() == kCopyingWarp) copy_offsets(first + kBatchRows);
       wait_for_copies();
       sync_block();
     }
   }
 
-  // Calls visit(row, node) from whole warps, for medium rows, for grains, or for both. Only a grain
-  // has a node that is not negative. A team of lanes that has nothing gets a row of length 0.
-  template <bool Medium, bool Grains, class Visit>
+  // Calls visit(row, node) from whole warps. Only a grain has a node that is not negative. A team
+  // of lanes that has nothing gets a row of length 0. The cut grains are listed from the start, and
+  // the others after for_each_short_row.
+  template <Listing Which, class Visit>
   MONOFOLD_DEVICE void for_each_team_row(const Visit& visit) const {
     constexpr int kTeams = kWarpSize / kTeamLanes;
-    const int begin = Grains ? -memory().grain_count : 0;
-    const int end = Medium ? memory().medium_count : 0;
-    // The first warps have the cut rows.
+    constexpr bool kSkips = Which == Listing::all_but_cut_grains;
+    const int skipped = kSkips ? memory().cut_grain_count : 0;
+    const int grains = Which == Listing::medium_rows  ? 0
+                       : Which == Listing::cut_grains ? memory().cut_grain_count
+                                                      : memory().grain_count - skipped;
+    const int end = kSkips || Which == Listing::medium_rows ? memory().medium_count : 0;
+    // The first warps have the short rows and the cut ones.
     MONOFOLD_NO_UNROLL
-    for (int first = begin + (kWarps - 1 - warp_index()) * kTeams; first < end;
+    for (int first = (kWarps - 1 - warp_index()) * kTeams - grains; first < end;
          first += kWarps * kTeams) {
-      const int mine = first + lane_index() / kTeamLanes;
-      visit(mine < end ? memory().listed[kNodes + mine].row() : Row{}, ~mine);
+      const int turn = first + lane_index() / kTeamLanes;
+      const int mine = turn < 0 ? turn - skipped : turn;
+      visit(turn < end ? memory().listed[kNodes + mine].row() : Row{}, ~mine);
     }
   }
 
+  MONOFOLD_DEVICE int long_row_count() const { return memory().long_count; }
+  MONOFOLD_DEVICE const LongRow& long_row(int i) const { return memory().long_rows[i]; }
   MONOFOLD_DEVICE bool has_long_rows() const { return memory().grain_count > 0; }
 
   // Calls visit(long_row, grain, g) from a whole warp for each grain g of each long row.
@@ -171,11 +186,10 @@ class Piece {
   }
 
  private:
-  static constexpr int kWarps = Threads / kWarpSize;
   static constexpr int kShortRow = kPieceSteps * kPieceRun;
-  static constexpr int kCutRows = 2;
   static constexpr int kVectorOffsets = kVectorBytes / sizeof(uint16_t);
-  // So many rows' offsets are staged at once, with a vector for each thread at most.
+  // One warp stages the offsets of so many rows at once.
+  static constexpr int kCopyingWarp = 1;
   static constexpr int kBatchRows = Threads * min(ceil_div(Items, 3), kVectorOffsets - 1);
 
   // Each line of items is followed by the first few of the next. Any run then lies in one line, and
@@ -212,6 +226,7 @@ class Piece {
     alignas(Vector) int long_count;
     int grain_count;
     int medium_count;
+    int cut_grain_count;
   };
 
   MONOFOLD_DEVICE static Shared& memory() { return shared<Shared>(); }
@@ -221,8 +236,10 @@ class Piece {
   }
 
   MONOFOLD_DEVICE void copy_offsets(int first) const {
-    const int vector = thread_index() * kVectorOffsets;
-    if (rows_ > 0 && vector <= min(rows_ - first, kBatchRows) + skipped_offsets()) {
+    const int last = rows_ > 0 ? min(rows_ - first, kBatchRows) + skipped_offsets() : -1;
+    MONOFOLD_NO_UNROLL
+    for (int vector = lane_index() * kVectorOffsets; vector <= last;
+         vector += kWarpSize * kVectorOffsets) {
       start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
                  reinterpret_cast<const Vector*>(low_offsets_ + first + vector));
     }
@@ -263,7 +280,7 @@ class Piece {
     memory().long_rows[0] = head;
     memory().long_rows[1] = tail;
     memory().long_count = kCutRows;
-    memory().grain_count = head.grains() + tail.grains();
+    memory().grain_count = memory().cut_grain_count = head.grains() + tail.grains();
     memory().medium_count = 0;
   }
 

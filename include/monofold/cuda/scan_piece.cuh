@@ -80,7 +80,7 @@ MONOFOLD_DEVICE void scan_piece(const Op& op, const Staged& piece, const Scratch
       nodes.link(row, {scratch, row.start, columns, column}, true);
     });
   }
-  piece.template for_each_team_row<true, false>([&](const Row& row, int /*node*/) {
+  piece.template for_each_team_row<Listing::medium_rows>([&](const Row& row, int /*node*/) {
     if (row.length > 0 && lane_index() % kTeamLanes == 0) start(row);
     scan_row<kTeamLanes, Exclusive>(op, piece, row, 0, none, write);
   });

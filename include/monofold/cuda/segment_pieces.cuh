@@ -51,11 +51,13 @@ class SegmentPieces {
                    arrays.write_total(row, total, length);
                  });
     } else if constexpr (What == Task::keep_totals) {
-      fold_grains(arrays, piece);
-      fold_long_rows(arrays, piece, call.scratch, columns, column,
+      fold_grains<Listing::cut_grains>(arrays, piece);
+      piece.for_each_long_row([&](const LongRow& cut) {
+        fold_cut_row(arrays, piece, cut, call.scratch, columns, column,
                      [&](const LongRow& row, const State& total, int64_t /*length*/) {
                        arrays.kept_total(row.start, column) = total;
                      });
+      });
     } else {
       if constexpr (kNormalizes) {
         normalize(arrays, piece, column);
@@ -152,7 +154,7 @@ class SegmentPieces {
     piece.for_each_short_row([&](const Row& row) {
       normalize_row<1>(arrays, piece, row, fold_short_row(arrays, piece, row));
     });
-    piece.template for_each_team_row<true, false>([&](const Row& row, int /*node*/) {
+    piece.template for_each_team_row<Listing::medium_rows>([&](const Row& row, int /*node*/) {
       normalize_row<kTeamLanes>(arrays, piece, row, fold_team_row(arrays, piece, row));
     });
     if (!piece.has_long_rows()) return;

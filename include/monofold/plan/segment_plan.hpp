@@ -40,8 +40,9 @@ constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Ta
   constexpr int kMostStagedBytes = 32;
   const int input_bytes = max(op.input_bytes, 4);
   if (task == Task::reduce) {
+    const int thread_bytes = input_bytes > 4 ? tuning.segment_wide_bytes : tuning.segment_bytes;
     return piece_shape(input_bytes, op.state_bytes,
-                       {tuning.segment_threads, tuning.segment_bytes, tuning.segment_blocks});
+                       {tuning.segment_threads, thread_bytes, tuning.segment_blocks});
   }
   const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMostStagedBytes;
   PieceShape shape = piece_shape(
@@ -107,7 +108,11 @@ inline void plan_segment_pieces(const Problem& problem, const CutRows& rows, Tas
   const int64_t blocks_ahead =
       (task == Task::reduce ? tuning.segment_prefetch_bytes : tuning.segment_scan_prefetch_bytes) /
       (plan.tiling.span * kGrain * problem.input_bytes());
-  if (blocks_ahead < plan.launch.blocks / 2) {
+  // Prefetching pays only where a block spends long on its piece after loading it.
+  constexpr int kShortMean = 8;
+  const bool is_busy =
+      task != Task::reduce || rows.may_have_long_rows || rows.entries < kShortMean * rows.rows;
+  if (is_busy && blocks_ahead < plan.launch.blocks / 2) {
     plan.tiling.prefetch_pieces = static_cast<int>(blocks_ahead / columns);
   }
 }

@@ -5,8 +5,9 @@
 #define MONOFOLD_SEGMENT_TUNING(X)                                                        \
   X(segment_threads, 256)                                                                 \
   X(segment_bytes, 64)                                                                    \
+  X(segment_wide_bytes, 96)                                                               \
   X(segment_blocks, 8)                                                                    \
-  X(segment_prefetch_bytes, 0)                                                            \
+  X(segment_prefetch_bytes, 6 << 20)                                                      \
   X(segment_scan_threads, 128)                                                            \
   X(segment_scan_bytes, 128)                                                              \
   X(segment_scan_blocks, 10)                                                              \
