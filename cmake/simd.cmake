@@ -2,6 +2,10 @@
 # another name for the namespace, so that it shares no inline function with the rest of the library.
 set(simd_source ${PROJECT_SOURCE_DIR}/src/cpu/simd/loops.cpp)
 
+include(CheckCXXCompilerFlag)
+# GCC copies structs of vectors in 16-byte pieces, and loading a whole vector then stalls.
+check_cxx_compiler_flag(-mmove-max=256 MONOFOLD_HAS_MOVE_MAX)
+
 function(add_simd_loops isa table bytes)
   set(target monofold_${isa})
   add_library(${target} OBJECT ${simd_source})
@@ -13,6 +17,10 @@ function(add_simd_loops isa table bytes)
   # The loops are vectorised and unrolled as written, so -O3 would only take longer.
   target_compile_options(${target} PRIVATE $<TARGET_PROPERTY:monofold,COMPILE_OPTIONS>
                                            $<$<CONFIG:Release>:-O2> ${ARGN})
+  if(MONOFOLD_HAS_MOVE_MAX)
+    math(EXPR bits "8 * ${bytes}")
+    target_compile_options(${target} PRIVATE -mmove-max=${bits} -mstore-max=${bits})
+  endif()
   target_sources(monofold PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 

@@ -24,7 +24,10 @@ constexpr const Builtin* kBuiltins[] = {MONOFOLD_BUILTINS(MONOFOLD_ADDRESS)};
 
 const Builtin* find_builtin(std::string_view name) {
   for (const Builtin* builtin : kBuiltins) {
-    if (builtin->case_of == nullptr && name == builtin->name) return builtin;
+    if (name.starts_with(builtin->name[0]) && builtin->case_of == nullptr &&
+        name == builtin->name) {
+      return builtin;
+    }
   }
   std::string names;
   for (const Builtin* builtin : kBuiltins) {
@@ -111,7 +114,7 @@ DType Builtin::result_type(int output, DType input, std::optional<DType> chosen)
 
 Op::Op(std::string_view name)
     : builtin_(detail::find_builtin(name)), parameter_(builtin_->default_parameter) {
-  builtin_ = detail::find_case(builtin_, parameter_);
+  if (builtin_->parameter != nullptr) builtin_ = detail::find_case(builtin_, parameter_);
 }
 
 Op::Op(std::string_view name, double parameter)

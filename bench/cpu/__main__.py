@@ -62,23 +62,17 @@ def main(words: Sequence[str] | None = None) -> None:
     machine = describe_machine()
     print(", ".join(f"{key}: {value}" for key, value in machine.items()), end="\n\n")
 
-    roofs = {count: measure.measure_roofs(count, shrink, seconds) for count in threads}
-    rows = []
+    roofs = {count: measure.find_roofs(count, shrink, seconds) for count in threads}
+    rows: list[measure.Row] = []
     for case in arguments.cases:
         print(case.name, file=sys.stderr, flush=True)
-        rows += measure.measure_case(case.shrunk(shrink), shrink, threads, seconds)
-    # Measured twice, since a roof that a busy moment has lowered would flatter every share.
-    for count in threads:
-        again = measure.measure_roofs(count, shrink, seconds)
-        roofs[count] = {roof: max(speed, roofs[count][roof]) for roof, speed in again.items()}
-        own = [row for row in rows if row.threads == count]
-        print(report.of_cases(own, roofs[count]), end="\n\n")
+        rows += measure.measure_case(case.shrunk(shrink), shrink, roofs, seconds)
+    print(report.of_cases(rows), end="\n\n")
     small_calls = measure.measure_small_calls()
     print(report.of_small_calls(small_calls))
 
     results = {
         "machine": machine,
-        "bytes_per_second": roofs,
         "cases": [{"name": row.case.name, **dataclasses.asdict(row)} for row in rows],
         "small_calls": small_calls,
     }

@@ -26,16 +26,20 @@ class Case:
         return " ".join(filter(None, [*words, SHORT_TYPE_NAMES[self.dtype]]))
 
     @property
-    def target(self) -> tuple[str, float] | None:
-        """The bandwidth that it should come near, and the share of that."""
+    def roof(self) -> str:
+        return "copy" if self.operator in WRITE_EACH_ELEMENT else "read"
+
+    @property
+    def target(self) -> float | None:
+        """The share of the roof that it should reach."""
         if self.dtype != "float32":
             return None
         if self.operator == "cumsum":
-            return "copy", 0.6
+            return 0.6
         if self.operator not in ("sum", "argmax", "argmax_margin"):
             return None
         has_short_rows = self.axis == len(self.shape) - 1 and self.shape[-1] < 64
-        return None if has_short_rows else ("read", 0.8)
+        return None if has_short_rows else 0.8
 
     def shrunk(self, factor: int) -> "Case":
         """With so many times fewer elements along its longest axis."""

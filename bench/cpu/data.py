@@ -34,6 +34,12 @@ def random(shape: tuple[int, ...], dtype: str = "float32") -> Tensor:
     return copied(values * 2**24 if dtype == "int32" else values, getattr(torch, dtype))
 
 
+@functools.cache
+def roof_arrays(shrink: int) -> Tensors:
+    x = random((ROOF_ELEMENTS // shrink,))
+    return x, copied(x)
+
+
 @functools.lru_cache(maxsize=1)
 def _structure(name: str, shrink: int) -> tuple[Tensor, Tensor]:
     """Indices and offsets, for about 2^24 / shrink entries."""

@@ -2,12 +2,14 @@
 
 import contextlib
 import ctypes
+import itertools
+import math
 import re
 import time
 import timeit
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -16,11 +18,14 @@ import numpy as np
 import torch
 
 from bench.cpu import checks, contenders, data
-from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH, WRITE_EACH_ELEMENT, Case
+from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH, Case
 from bench.cpu.contenders import Call
 
+ROUNDS = 4
 # A library's threads spin for a while after its last call, and would slow the next library's.
-SETTLE_SECONDS = 0.02
+SETTLE_SECONDS = 0.005
+SLOW_SECONDS = 0.15
+OURS, ROOF = "monofold", "roof"
 
 
 @dataclass
@@ -29,16 +34,20 @@ class Row:
     threads: int
     input_bytes: int
     seconds: float
+    peers: dict[str, float]
+    bandwidth: float  # in bytes a second, measured in turns with the case
+    share: float  # of that
     extra_bytes: int | None  # None where the system cannot tell
-    peers: dict[str, float] = field(default_factory=dict)
 
     @property
     def speedup(self) -> float:
         return min(self.peers.values()) / self.seconds
 
-    @property
-    def roof(self) -> str:
-        return "copy" if self.case.operator in WRITE_EACH_ELEMENT else "read"
+
+@dataclass(frozen=True)
+class Roof:
+    call: Call
+    bytes: int  # that it reads and writes
 
 
 @contextlib.contextmanager
@@ -53,12 +62,18 @@ def thread_count(count: int) -> Iterator[None]:
         torch.set_num_threads(before[1])
 
 
-def fastest(call: Call, seconds: float) -> float:
-    """The least time of as many calls as fit, and of at least one."""
-    times = [timeit.timeit(call, number=1)]
-    while sum(times) < seconds:
-        times.append(timeit.timeit(call, number=1))
-    return min(times)
+def in_turns(calls: Mapping[str, Call], seconds: float) -> dict[str, float]:
+    """The least time of each. They take turns, so that a busy moment falls on all alike."""
+    least = dict.fromkeys(calls, math.inf)
+    for _ in range(ROUNDS):
+        for name, call in calls.items():
+            time.sleep(SETTLE_SECONDS)
+            end = time.perf_counter() + seconds / ROUNDS
+            times = [timeit.timeit(call, number=1)]
+            while time.perf_counter() < end:
+                times.append(timeit.timeit(call, number=1))
+            least[name] = min(least[name], *times)
+    return least
 
 
 def extra_bytes(call: Call) -> int | None:
@@ -77,55 +92,65 @@ def extra_bytes(call: Call) -> int | None:
     return max(peak() - before, 0)
 
 
-def measure_case(case: Case, shrink: int, threads: Sequence[int], seconds: float) -> list[Row]:
+def measure_case(
+    case: Case, shrink: int, roofs: Mapping[int, Mapping[str, Roof]], seconds: float
+) -> Iterator[Row]:
+    """A row for each thread count that has roofs."""
     inputs = data.inputs_of(case, shrink)
     expected = checks.expected_of(case, inputs)
     out = tuple(data.empty(tuple(part.shape), part.dtype) for part in expected)
+    input_bytes, output_bytes = (sum(each.nbytes for each in side) for side in (inputs, out))
     ours = contenders.monofold(case, inputs, out)
-    rows: list[Row] = []
-    for count in threads:
-        with thread_count(count):
+    peers = {name: prepare(case, inputs, out) for name, prepare in contenders.PEERS.items()}
+    slow: dict[str, float] = {}  # a call that takes this long has little to gain from being warm
+    for threads, roofs_here in roofs.items():
+        with thread_count(threads):
             for part in out:
                 part.fill_(-77)
             checks.check_ours(case, ours(), expected)
-            time.sleep(SETTLE_SECONDS)
-            input_bytes = sum(tensor.nbytes for tensor in inputs)
-            row = Row(case, count, input_bytes, fastest(ours, seconds), extra_bytes(ours))
-            for peer, prepare in contenders.PEERS.items():
-                if (call := prepare(case, inputs, out)) is None:
-                    continue
-                if rows and peer not in contenders.THREADED_PEERS:
-                    row.peers[peer] = rows[0].peers[peer]
+            roof = roofs_here[case.roof]
+            calls = {OURS: ours, ROOF: roof.call}
+            slow = {name: slow[name] for name in slow if name not in contenders.THREADED_PEERS}
+            for name, call in peers.items():
+                if call is None or name in slow:
                     continue
                 start = time.perf_counter()
                 result = call()
                 first = time.perf_counter() - start
-                checks.check_peer(peer, case, result, expected)
-                # A call that takes this long has little to gain from being warm.
-                row.peers[peer] = first if first > 3 * seconds else fastest(call, seconds)
-        rows.append(row)
-    return rows
+                checks.check_peer(name, case, result, expected)
+                if first > max(seconds, SLOW_SECONDS):
+                    slow[name] = first
+                else:
+                    calls[name] = call
+            times = in_turns(calls, seconds) | slow
+            own, bandwidth = times.pop(OURS), roof.bytes / times.pop(ROOF)
+            share = (input_bytes + output_bytes) / own / bandwidth
+            yield Row(case, threads, input_bytes, own, times, bandwidth, share, extra_bytes(ours))
 
 
-def measure_roofs(threads: int, shrink: int, seconds: float) -> dict[str, float]:
-    """Bytes of input a second, by the fastest of several ways that are not monofold's."""
-    x = data.random((data.ROOF_ELEMENTS // shrink,))
-    y = data.copied(x)
+def find_roofs(threads: int, shrink: int, seconds: float) -> dict[str, Roof]:
+    """The fastest of several ways to read and to copy that are not monofold's."""
+    x, y = data.roof_arrays(shrink)
     sources, targets = (np.array_split(each.numpy(), threads) for each in (x, y))
-    with thread_count(threads), ThreadPoolExecutor(threads) as pool:
-        ways: dict[str, list[Call]] = {
-            "read": [
-                x.sum,
-                x.view(8, -1).max,
-                partial(torch.dot, *x.chunk(2)),
-                lambda: list(pool.map(np.max, sources)),
-            ],
-            "copy": [partial(y.copy_, x), lambda: list(pool.map(np.copyto, targets, sources))],
-        }
-        return {
-            roof: x.nbytes / min(fastest(call, seconds) for call in calls)
-            for roof, calls in ways.items()
-        }
+    pool = ThreadPoolExecutor(threads)
+    rows = x[: len(x) // 4096 * 4096].view(-1, 4096)
+    reads: dict[str, Call] = {
+        "sum": x.sum,
+        "dot": partial(torch.dot, x[: len(x) // 2], x[-(len(x) // 2) :]),
+        "product": partial(torch.mv, rows, rows[0]),
+        "max": lambda: list(pool.map(np.max, sources)),
+    }
+    copies: dict[str, Call] = {
+        "PyTorch": partial(y.copy_, x),
+        "NumPy": lambda: list(pool.map(np.copyto, targets, sources)),
+    }
+
+    def fastest(calls: dict[str, Call]) -> Call:
+        times = in_turns(calls, seconds)
+        return calls[min(times, key=times.__getitem__)]
+
+    with thread_count(threads):
+        return {"read": Roof(fastest(reads), x.nbytes), "copy": Roof(fastest(copies), 2 * x.nbytes)}
 
 
 def measure_small_calls() -> dict[str, dict[str, float]]:
@@ -136,8 +161,7 @@ def measure_small_calls() -> dict[str, dict[str, float]]:
         calls = {"monofold": partial(getattr(mf, name), x), "NumPy": partial(getattr(np, name), x)}
         if not np.array_equal(calls["monofold"](), calls["NumPy"]()):
             raise checks.WrongResult(f"monofold's {name} of {SMALL_LENGTH} elements is wrong")
-        times[name] = {
-            who: min(timeit.repeat(call, number=200, repeat=50)) / 200
-            for who, call in calls.items()
-        }
+        times[name] = dict.fromkeys(calls, math.inf)
+        for _, (who, call) in itertools.product(range(100), calls.items()):
+            times[name][who] = min(times[name][who], timeit.timeit(call, number=200) / 200)
     return times

@@ -38,4 +38,20 @@ class Call {
   Array input_;
 };
 
+// Lets other Python threads run during a call on arrays of this shape, unless it is over in about
+// the time that doing so would take.
+class ReleasedGil {
+ public:
+  ReleasedGil(const Device& device, const Dims& shape) {
+    constexpr double kBriefElements = 1024;
+    double elements = 1;
+    for (const int64_t extent : shape)
+      elements *= static_cast<double>(std::max<int64_t>(extent, 1));
+    if (device.cuda() != nullptr || elements > kBriefElements) released_.emplace();
+  }
+
+ private:
+  std::optional<nb::gil_scoped_release> released_;
+};
+
 }  // namespace monofold::python

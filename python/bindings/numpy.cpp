@@ -1,6 +1,9 @@
 // NumPy arrays, and whatever NumPy can make an array of.
 #include <monofold/error.hpp>
 
+#define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
+#include <numpy/arrayobject.h>
+
 #include <span>
 
 #include "library.hpp"
@@ -11,36 +14,45 @@ namespace {
 
 using detail::join;
 
-Array from_buffer(nb::object array, DType dtype) {
-  // Asking for no format lets through types that have none, such as bfloat16.
-  Py_buffer buffer;
-  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_STRIDES) != 0) throw nb::python_error();
-  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
-  const auto rank = static_cast<std::size_t>(buffer.ndim);
-  return {{buffer.buf, dtype, Dims(std::span(buffer.shape, rank)),
-           Dims(std::span(buffer.strides, rank))},
-          buffer.readonly == 0,
+PyArrayObject* fields_of(nb::handle array) { return reinterpret_cast<PyArrayObject*>(array.ptr()); }
+
+Array from_array(nb::object array, DType dtype) {
+  PyArrayObject* fields = fields_of(array);
+  const auto rank = static_cast<std::size_t>(PyArray_NDIM(fields));
+  return {{PyArray_DATA(fields), dtype, Dims(std::span(PyArray_DIMS(fields), rank)),
+           Dims(std::span(PyArray_STRIDES(fields), rank))},
+          PyArray_ISWRITEABLE(fields),
           std::move(array)};
+}
+
+nb::object checked(PyObject* made) {
+  if (made == nullptr) throw nb::python_error();
+  return nb::steal(made);
 }
 
 class NumPy : public Library {
  public:
+  NumPy() {
+    if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
+  }
+
   int gpu_of(std::string_view /*name*/, nb::handle /*array*/) const override { return kOnCpu; }
 
   Array read(std::string_view name, nb::handle given, uint64_t /*stream*/) const override {
     nb::object array = nb::borrow(given);
-    if (!array.type().is(ndarray_)) {
+    if (!PyArray_CheckExact(array.ptr())) {
       if (nb::isinstance(array, numpy_.attr("ma").attr("MaskedArray"))) {
         throw TypeError(join(name, " is a masked array, whose mask monofold would ignore"));
       }
       array = numpy_.attr("asarray")(array);
     }
-    const DType dtype = dtypes_.parse(name, nb::getattr(array, dtype_name_));
-    return from_buffer(std::move(array), dtype);
+    const DType dtype =
+        dtypes_.parse(name, reinterpret_cast<PyObject*>(PyArray_DESCR(fields_of(array))));
+    return from_array(std::move(array), dtype);
   }
 
   Array write(std::string_view name, nb::handle array, uint64_t stream) const override {
-    if (!nb::isinstance(array, ndarray_)) {
+    if (!PyArray_Check(array.ptr())) {
       throw TypeError(
           join(name, " must be an array, but is of type ", nb::inst_name(array).c_str()));
     }
@@ -49,21 +61,20 @@ class NumPy : public Library {
 
   Output empty(nb::handle /*like*/, const Dims& shape, DType dtype,
                uint64_t /*stream*/) const override {
-    const nb::object array = empty_(to_tuple(shape), dtypes_[dtype]);
-    return {array, from_buffer(array, dtype)};
+    auto* type = reinterpret_cast<PyArray_Descr*>(dtypes_[dtype].inc_ref().ptr());
+    const nb::object array = checked(PyArray_NewFromDescr(
+        &PyArray_Type, type, shape.size(), shape.begin(), nullptr, nullptr, 0, nullptr));
+    return {array, from_array(array, dtype)};
   }
 
   nb::object deliver(const Output& result, uint64_t /*stream*/,
                      nb::handle /*inputs*/) const override {
     if (result.memory.view.rank() > 0) return result.array;
-    return result.array[nb::tuple()];
+    return checked(PyArray_ToScalar(result.memory.view.data(), fields_of(result.array)));
   }
 
  private:
   nb::object numpy_ = nb::module_::import_("numpy");
-  nb::object ndarray_ = numpy_.attr("ndarray");
-  nb::object empty_ = numpy_.attr("empty");
-  nb::handle dtype_name_ = interned("dtype");
   DTypeObjects dtypes_{nb::module_::import_("monofold._dtypes").attr("numpy_dtype")};
 };
 

@@ -18,7 +18,7 @@ nb::object reduce_views(OperatorCall& call, std::span<const InputView> inputs, c
                                          static_cast<bool>(nb::bool_(keepdims))),
                    out);
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released(call.device(), shape);
     reduce(call.device(), call.ops(), inputs, axes, outputs);
   }
   return call.deliver();

@@ -33,7 +33,7 @@ nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle 
   const int64_t along = parse_axis(axis, shape);
   const auto outputs = call.outputs(detail::scanned_shape(shape, along, options), out);
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released(call.device(), shape);
     scan(call.device(), call.ops(), call.inputs(), along, outputs, options);
   }
   return call.deliver();

@@ -2,6 +2,8 @@
 
 #include <monofold/cpu/runtime.hpp>
 
+#include "cpu/prefetch.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -17,6 +19,25 @@ void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
     take(pieces.cut(rows.offsets, task / strips), pieces.cut(rows.offsets, task / strips + 1),
          first, min(first + width, columns));
   });
+}
+
+// Lists the first of these rows, as far as they are not long and fit a block. Returns how many.
+int list_short_rows(const int64_t* offsets, int64_t rows, int most_entries,
+                    int* __restrict bounds) {
+  const int64_t first = offsets[0];
+  // Unlike a search with branches, this mispredicts none.
+  int count = 0;
+  for (int step = kBlock; step > 0; step /= 2) {
+    const int further = static_cast<int>(min<int64_t>(count + step, rows));
+    count = offsets[further] - first <= most_entries ? further : count;
+  }
+  prefetch_lines(offsets, 2 * kBlock * sizeof(int64_t), count * int64_t{sizeof(int64_t)});
+  for (int i = 1; i <= count; ++i) bounds[i] = static_cast<int>(offsets[i] - first);
+  int spare = 0;  // negative if a row is long
+  for (int i = 0; i < count; ++i) spare |= kGrain - (bounds[i + 1] - bounds[i]);
+  if (spare >= 0) return count;
+  for (count = 0; bounds[count + 1] - bounds[count] <= kGrain;) ++count;
+  return count;
 }
 
 }  // namespace
@@ -50,14 +71,9 @@ void RowFolder::walk(const Cut& start, const Cut& end,
       block.bounds[1] = static_cast<int>(min<int64_t>(kGrain, offsets[row + 1] - entry));
       if (entry + block.entries() == offsets[row + 1]) ++row;
     } else {
-      const int64_t last = min(end.row, row + kBlock);
-      int rows = 0;
-      for (int64_t bound = 0; row < last; ++row) {
-        const int64_t next = offsets[row + 1] - entry;
-        if (next > min<int64_t>(bound + kGrain, most_entries_)) break;
-        block.bounds[++rows] = static_cast<int>(bound = next);
-      }
-      block.rows = rows;
+      block.rows = list_short_rows(offsets + row, min<int64_t>(end.row - row, kBlock),
+                                   most_entries_, block.bounds);
+      row += block.rows;
     }
     visit(block);
   }

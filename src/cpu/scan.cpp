@@ -34,10 +34,10 @@ class Schedule {
     const int64_t each = ceil_div(least_task_length(), problem_.length());
     if (!scanner_.in_columns()) {
       const bool is_even = sequences % threads == 0 || sequences >= kRowsPerThread * threads;
-      return is_even || each > 1 ? run_whole(1, each) : run_in_subtrees(1);
+      return is_even || each > 1 ? run_whole(1, each) : run_in_subtrees(1, threads);
     }
     if (threads > 1 && sequences < kLeastColumns * threads && each < kLeastColumns) {
-      return run_in_subtrees(columns_in_batch(ceil_div(sequences, kLeastColumns)));
+      return run_in_subtrees(columns_in_batch(ceil_div(sequences, kLeastColumns)), threads);
     }
     const int batch =
         columns_in_batch(round_up(ceil_div(sequences, scanner_.most_columns()), threads));
@@ -64,7 +64,7 @@ class Schedule {
     });
   }
 
-  void run_in_subtrees(int batch) const {
+  void run_in_subtrees(int batch, int threads) const {
     const int64_t begin = problem_.arrays.layout.first_index;
     const int64_t end = begin + problem_.length();
     const int64_t longest = floor_pow2(least_task_length() / batch);
@@ -83,24 +83,36 @@ class Schedule {
     const TileFolder folder(problem_, folds_);
     const std::unique_ptr<char[]> shared(new char[static_cast<std::size_t>(bytes_before(batch))]);
     const Before passed = {carry_ != nullptr ? carry_ : shared.get(), batch};
-    std::atomic<int64_t> turn = 0;
-    parallel_for(ceil_div(problem_.sequences(), batch) * parts, [&](int64_t task) {
+    const auto tile_of = [&](int64_t task) {
       const int64_t first = task / parts * batch;
       const int64_t position = position_of(task % parts);
-      const Tile tile = {first, static_cast<int>(min<int64_t>(batch, problem_.sequences() - first)),
-                         position - begin, position_of(task % parts + 1) - position};
-      const bool is_last = position + tile.length == end;
+      return Tile{first, static_cast<int>(min<int64_t>(batch, problem_.sequences() - first)),
+                  position - begin, position_of(task % parts + 1) - position};
+    };
+    const int64_t tasks = ceil_div(problem_.sequences(), batch) * parts;
+    std::atomic<int64_t> taken = 0;
+    std::atomic<int64_t> turn = 0;
+    parallel_for(threads, [&](int64_t /*thread*/) {
       char* total = MONOFOLD_STACK_STATES(batch * problem_.op.state_bytes);
-      if (!is_last) folder.fold(tile, total);
-
       const Before own = {MONOFOLD_STACK_STATES(bytes_before(batch)), batch};
-      wait_until([&] { return turn.load(std::memory_order_acquire) == task; });
-      if (is_last && carry_ != nullptr) return scanner_.scan(tile, passed, true);
-      for_each_height(position,
-                      [&](int height) { copy(at(passed, height), at(own, height), tile); });
-      if (!is_last) append(folder, passed, position, tile, total);
-      turn.store(task + 1, std::memory_order_release);
-      scanner_.scan(tile, own);
+      for (int64_t task = taken++; task < tasks;) {
+        const Tile tile = tile_of(task);
+        const int64_t position = begin + tile.start;
+        const bool is_last = position + tile.length == end;
+        if (!is_last) folder.fold(tile, total);
+
+        wait_until([&] { return turn.load(std::memory_order_acquire) == task; });
+        if (is_last && carry_ != nullptr) return scanner_.scan(tile, passed, true);
+        for_each_height(position,
+                        [&](int height) { copy(at(passed, height), at(own, height), tile); });
+        if (!is_last) append(folder, passed, position, tile, total);
+        turn.store(task + 1, std::memory_order_release);
+
+        // The next tile is read from memory while this one is written.
+        task = taken++;
+        const Tile next = tile_of(min(task, tasks - 1));
+        scanner_.scan(tile, own, false, &next);
+      }
     });
   }
 

@@ -14,7 +14,7 @@ namespace {
 
 // The second pass, for an instruction set that has no vector loops for it.
 template <class T, bool InColumns>
-void normalize_in_turn(const Panel& panel, const void* states, bool log, const Lines& results) {
+void normalize_in_turn(const Panel& panel, const void* states, bool log, const Results& results) {
   for (int sequence = 0; sequence < panel.count; ++sequence) {
     const auto sum = static_cast<const SumOfExponentials<T>*>(states)[sequence];
     const Normalizer<T> by = log ? LogSoftmax::normalizer(sum) : Softmax::normalizer(sum);
@@ -26,7 +26,7 @@ void normalize_in_turn(const Panel& panel, const void* states, bool log, const L
       T x;
       std::memcpy(&x, element_in(panel.lines), sizeof(x));
       x = convert_result<T>(log ? LogSoftmax::apply(by, x) : Softmax::apply(by, x));
-      std::memcpy(element_in(results), &x, sizeof(x));
+      std::memcpy(element_in(results.lines), &x, sizeof(x));
     }
   }
 }
@@ -94,7 +94,7 @@ class Normalization {
   }
 
   void apply(const Tile& whole, const char* states) const {
-    stage_.transform(whole, [&](const Tile& tile, const Panel& panel, const Lines& results) {
+    stage_.transform(whole, [&](const Tile& tile, const Panel& panel, const Results& results) {
       apply_(panel, states + (tile.first - whole.first) * folder_.state_bytes(), log_, results);
     });
   }

@@ -37,6 +37,15 @@ const void* read_values(const SparseProduct& product, const RowBlock& block, DTy
   return buffer;
 }
 
+// Folding a block's products prefetches values, so that memory is kept busy meanwhile.
+int64_t distance_to_later_values(const SparseProduct& product, const RowBlock& block,
+                                 const void* products) {
+  const int64_t first =
+      product.order == nullptr ? block.first_entry * size_of(product.value_type) : 0;
+  return reinterpret_cast<int64_t>(product.arrays.values) + first + monofold_simd::kAheadBytes -
+         reinterpret_cast<int64_t>(products);
+}
+
 template <template <class> class Ring, class X>
 class Multiplication {
   using T = Computed<X>;
@@ -54,7 +63,9 @@ class Multiplication {
                        lift(product, block, column, products);
                        fold_in_vectors != nullptr
                            ? fold_in_vectors(
-                                 {products, block.bounds, block.rows, loops.form.smallest}, sums)
+                                 {products, block.bounds, block.rows, loops.form.smallest,
+                                  distance_to_later_values(product, block, products)},
+                                 sums)
                            : loops.fold(problem, products, block.bounds, block.rows, sums);
                      });
     folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
@@ -75,7 +86,7 @@ class Multiplication {
     const int64_t stride = arrays.x.row_stride;
     if constexpr (kSame<Ring<X>, PlusTimes<T>> && kSame<Index, uint32_t>) {
       const auto in_vectors = vector_loops(dtype_of<T>).multiply;
-      if (in_vectors != nullptr && stride == sizeof(T) && last >> 31 == 0) {
+      if (in_vectors != nullptr && stride == sizeof(T)) {
         return in_vectors(values, indices, block.entries(), x, last, products);
       }
     }

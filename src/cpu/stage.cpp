@@ -1,5 +1,7 @@
 #include "cpu/stage.hpp"
 
+#include <monofold/plan/tuning.hpp>
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -11,10 +13,6 @@ constexpr int kBufferedColumns = 256;
 // Lines of columns are too short and too far apart for the processor's own prefetcher.
 constexpr int kLinesAhead = 8;
 
-void prefetch(const char* first, int64_t bytes) {
-  for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(first + i);
-}
-
 }  // namespace
 
 Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
@@ -23,13 +21,18 @@ Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
       form_(form),
       lift_(lift),
       in_columns_(problem.lies_in_columns()),
-      writes_(writes) {
-  for (int i = kInput; lift == nullptr && i <= (writes ? kOutput : kInput); ++i) {
+      writes_(writes),
+      inputs_(lift != nullptr ? 1 : problem.op.inputs - (form.own_start ? 1 : 0)) {
+  for (int i = 0; lift == nullptr && i < output() + (writes ? 1 : 0); ++i) {
     const Operand& array = problem.arrays.operands[i];
     is_dense_[i] =
         Transfer(problem, i, form.lanes).keeps_bits() &&
         (in_columns_ ? array.kept_strides : array.folded_strides)[0] == size_of(form.lanes);
   }
+  // Lines that are read anyway gain nothing.
+  bypasses_cache_ =
+      writes && problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
+      problem.sequences() * problem.length() >= tuning().cpu_uncached_bytes / size_of(form.lanes);
 }
 
 std::optional<Halves> Stage::split(const Tile& tile) const {
@@ -39,10 +42,13 @@ std::optional<Halves> Stage::split(const Tile& tile) const {
     const int64_t rest_of_line = kept.extents[0] - tile.first % kept.extents[0];
     return Halves::of_sequences(tile, static_cast<int>(rest_of_line));
   }
-  const int64_t bytes = tile.count * tile.length * size_of(form_.lanes);
-  const bool fits = bytes <= (in_columns_ ? int{sizeof(Buffer)} : kRowBufferBytes) ||
-                    (is_in_place(kInput, tile) && (!writes_ || is_in_place(kOutput, tile)));
-  if (fits && tile.length <= (in_columns_ ? kLongestColumn : kLongestRow)) return {};
+  const int64_t line_bytes = int64_t{tile.count} * size_of(form_.lanes);
+  const bool stays = is_in_place(0, tile) && is_in_place(inputs_ - 1, tile) &&
+                     (!writes_ || is_in_place(output(), tile));
+  const int room = in_columns_ ? int{sizeof(Buffer)} : kRowBufferBytes;
+  const bool fits = stays || inputs_ * line_bytes * tile.length <= room;
+  const bool is_wide = in_columns_ && line_bytes > kNarrowBytes;
+  if (fits && tile.length <= (is_wide && !writes_ ? kLongestColumn : kLongestRow)) return {};
   if (in_columns_ ? fits || tile.count <= kBufferedColumns : tile.count == 1) {
     return Halves::of_elements(tile);
   }
@@ -50,11 +56,22 @@ std::optional<Halves> Stage::split(const Tile& tile) const {
 }
 
 Panel Stage::read(const Tile& tile, Buffer& buffer, int unread) const {
-  const bool stays = is_in_place(kInput, tile);
-  const Lines lines = stays ? lines_of(kInput, tile) : lines_in(buffer, tile);
-  if (!stays) copy(kInput, {tile.first, tile.count, tile.start, tile.length - unread}, lines);
-  return {lines, tile.count, static_cast<int>(tile.length),
-          problem_.arrays.layout.first_index + tile.start, form_.smallest};
+  const auto input = [&](int i) {
+    if (is_in_place(i, tile)) return lines_of(i, tile);
+    copy(i, {tile.first, tile.count, tile.start, tile.length - unread}, lines_in(buffer, i, tile));
+    return lines_in(buffer, i, tile);
+  };
+  return {input(0),
+          tile.count,
+          static_cast<int>(tile.length),
+          problem_.arrays.layout.first_index + tile.start,
+          form_.smallest,
+          inputs_ > 1 ? input(1) : Lines{}};
+}
+
+int64_t Stage::distance(const Tile& from, const Tile& to) const {
+  if (!is_in_place(0, from) || !is_in_place(0, to)) return 0;
+  return lines_of(0, to).first - lines_of(0, from).first;
 }
 
 bool Stage::is_straight(const Tile& tile) const {
@@ -75,8 +92,9 @@ Lines Stage::lines_of(int operand, const Tile& tile) const {
       (in_columns_ ? array.folded_strides : array.kept_strides)[0]};
 }
 
-Lines Stage::lines_in(Buffer& buffer, const Tile& tile) const {
-  return {buffer.bytes, (in_columns_ ? tile.count : tile.length) * size_of(form_.lanes)};
+Lines Stage::lines_in(Buffer& buffer, int input, const Tile& tile) const {
+  return {buffer.bytes + input * tile.count * tile.length * size_of(form_.lanes),
+          (in_columns_ ? tile.count : tile.length) * size_of(form_.lanes)};
 }
 
 void Stage::copy(int operand, const Tile& tile, const Lines& buffer) const {
@@ -111,7 +129,7 @@ void Stage::copy(int operand, const Tile& tile, const Lines& buffer) const {
   } else {
     for (int i = 0; i < lines; ++i) {
       if (straight && i + kLinesAhead < lines && step <= 2 * size) {
-        prefetch(there.first + (i + kLinesAhead) * there.stride, width * step);
+        prefetch_lines(there.first, (i + kLinesAhead) * there.stride, width * step);
       }
       transfer.copy({problem_, !in_columns_, first_line + i}, first, width,
                     buffer.first + i * buffer.stride, size);

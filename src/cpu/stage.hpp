@@ -6,6 +6,7 @@
 
 #include <optional>
 
+#include "cpu/prefetch.hpp"
 #include "cpu/simd/table.hpp"
 #include "cpu/transfer.hpp"
 
@@ -13,6 +14,7 @@ namespace monofold::detail::cpu {
 
 using monofold_simd::Lines;
 using monofold_simd::Panel;
+using monofold_simd::Results;
 
 // Two tiles that make up one: either its first and last sequences, or subtrees of all of them.
 struct Halves {
@@ -63,30 +65,33 @@ class Stage {
     }
   }
 
+  // The distance from one tile's input to another's, if the loops read both in place, or else 0.
+  int64_t distance(const Tile& from, const Tile& to) const;
+
   // An exclusive scan does not read a sequence's last element.
   int unread(const Tile& tile) const {
     return problem_.exclusive && tile.start + tile.length == problem_.length() ? 1 : 0;
   }
 
  private:
-  static constexpr int kInput = 0;
-  static constexpr int kOutput = 1;
-
   // Not inlined, or each level of the recursion would have a buffer.
   template <class Work>
   [[gnu::noinline]] void transform_piece(const Tile& tile, const Work& work) const {
     Buffer buffer;
     const Panel panel = read(tile, buffer, unread(tile));
-    if (is_in_place(kOutput, tile)) return work(tile, panel, lines_of(kOutput, tile));
-    work(tile, panel, lines_in(buffer, tile));
-    copy(kOutput, tile, lines_in(buffer, tile));
+    if (is_in_place(output(), tile)) {
+      return work(tile, panel, Results{lines_of(output(), tile), bypasses_cache_});
+    }
+    work(tile, panel, Results{lines_in(buffer, 0, tile), false});
+    copy(output(), tile, lines_in(buffer, 0, tile));
   }
 
+  int output() const { return problem_.op.inputs; }
   bool is_straight(const Tile& tile) const;
   bool is_in_place(int operand, const Tile& tile) const;
   // These lead to the tile's elements if it is straight.
   Lines lines_of(int operand, const Tile& tile) const;
-  Lines lines_in(Buffer& buffer, const Tile& tile) const;
+  Lines lines_in(Buffer& buffer, int input, const Tile& tile) const;
   void copy(int operand, const Tile& tile, const Lines& buffer) const;
 
   const Problem& problem_;
@@ -94,7 +99,9 @@ class Stage {
   decltype(ReduceLoops::lift) lift_;
   bool in_columns_;
   bool writes_;
-  bool is_dense_[2] = {};
+  int inputs_;  // that the loops get
+  bool bypasses_cache_ = false;
+  bool is_dense_[kMaxInputs + 1] = {};
 };
 
 }  // namespace monofold::detail::cpu

@@ -26,6 +26,13 @@ namespace {
 
 constexpr int kMaxThreads = 4096;
 
+// Stores that bypass the cache are not ordered with the others.
+void finish_stores() {
+#ifdef __x86_64__
+  __builtin_ia32_sfence();
+#endif
+}
+
 struct Job {
   int64_t count;
   void (*task)(const void* context, int64_t index);
@@ -35,6 +42,7 @@ struct Job {
   void work() {
     const StandardFloatMode mode;
     for (int64_t i = next++; i < count; i = next++) task(context, i);
+    finish_stores();
   }
 };
 

@@ -5,7 +5,6 @@ namespace {
 
 // An operator's own loops take shorter lines than this faster the other way.
 constexpr int kShortLine = 16;
-constexpr int kPageBytes = 4096;
 
 }  // namespace
 

@@ -24,10 +24,13 @@ class TileScanner {
 
   // Several rows start at their first elements, and use one state for each height in turn. Only
   // if `goes_on` is `before` left as the elements after one row need it.
-  void scan(const Tile& tile, const Before& before, bool goes_on = false) const;
+  // The tile that this thread takes `next` is prefetched meanwhile.
+  void scan(const Tile& tile, const Before& before, bool goes_on = false,
+            const Tile* next = nullptr) const;
 
  private:
-  void scan_in_vectors(const Tile& tile, const Before& before) const;
+  void scan_in_vectors(const Tile& tile, const Before& before, int64_t jump) const;
+  void scan_columns(const Tile& tile, const Before& before, int64_t jump) const;
   void scan_rows_in_turn(const Tile& tile, const Before& before) const;
 
   const Problem& problem_;
@@ -35,6 +38,7 @@ class TileScanner {
   const monofold_simd::OperatorLoops& vectors_;
   std::optional<Stage> stage_;  // if the vector loops are used
   bool in_columns_;
+  bool own_start_;
 };
 
 }  // namespace monofold::detail::cpu

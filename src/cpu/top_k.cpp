@@ -1,11 +1,13 @@
 // The k best elements lie in the k runs whose maxima are best. So one vectorised pass selects among
-// the maxima, and only the winning runs are read again, element by element.
+// the maxima, and only the winning runs are read again, element by element. Dense rows go first to
+// simd/top_k.hpp, which is quicker but may give up.
 #include <monofold/core/integers.hpp>
 #include <monofold/cpu/runtime.hpp>
 
 #include <cstring>
 #include <vector>
 
+#include "cpu/isa.hpp"
 #include "cpu/top_k_keys.hpp"
 #include "cpu/top_k_selection.hpp"
 #include "top_k_problem.hpp"
@@ -20,6 +22,7 @@ class TopK {
         layout_(problem.arrays.layout),
         x_(problem.arrays.operands[0]),
         keys_(problem.stored[0], problem.mode),
+        select_dense_(vector_loops(problem.stored[0]).select),
         k_(problem.k),
         width_(problem.lies_in_columns() ? min(kMaxTopK / k_, TopKKeys::kMaxRuns) : 1),
         line_groups_(ceil_div(layout_.kept.extents[0], width_)),
@@ -57,7 +60,13 @@ class TopK {
       select(task / parts, part * length,
              part + 1 < parts ? (part + 1) * length : problem_.length(),
              [&](int64_t sequence, std::span<const Candidate> best) {
-               std::ranges::copy(best, lists.begin() + sequence * listed + part * k_);
+               const char* data = x_.sequence(layout_, sequence);
+               for (auto place = lists.begin() + sequence * listed + part * k_;
+                    Candidate candidate : best) {
+                 keys_.read({data + candidate.position * x_.folded_strides[0], 1, 0, 1, 0},
+                            &candidate.key);
+                 *place++ = candidate;
+               }
              });
     });
     parallel_for(problem_.sequences(), [&](int64_t sequence) {
@@ -81,7 +90,8 @@ class TopK {
     return run < kShortest ? 1 : run;
   }
 
-  // Calls deliver(sequence, best) for the elements [start, end) of each sequence in a group.
+  // Calls deliver(sequence, best) for the elements [start, end) of each sequence in a group. Only
+  // the positions of the best are certain to be set.
   template <class Deliver>
   void select(int64_t group, int64_t start, int64_t end, const Deliver& deliver) const {
     const int64_t in_line = width_ == 1 ? 0 : group % line_groups_ * width_;
@@ -89,10 +99,13 @@ class TopK {
         width_ == 1 ? group : group / line_groups_ * layout_.kept.extents[0] + in_line;
     const auto width = static_cast<int>(min<int64_t>(width_, layout_.kept.extents[0] - in_line));
     const char* data = x_.sequence(layout_, first);
+    Candidate room[kRoom];
+    if (width == 1 && select_dense(data, start, end, room)) {
+      return deliver(first, {room, room + k_});
+    }
+
     const int run = run_length(end - start);
     const int64_t runs_end = end - ((end - start) & (run - 1));
-
-    Candidate room[kRoom];
     Selection selections[TopKKeys::kMaxRuns];
     for (int i = 0; i < width; ++i) selections[i] = {room + i * Selection::room_for(k_), k_};
     if (width == 1) {
@@ -106,6 +119,20 @@ class TopK {
       if (run > 1) refine(data + i * x_.kept_strides[0], best, run, runs_end, end, selections[i]);
       deliver(first + i, run > 1 ? selections[i].finish() : best);
     }
+  }
+
+  bool select_dense(const char* data, int64_t start, int64_t end, Candidate* best) const {
+    using monofold_simd::kMostSelected;
+    const int size = problem_.element_size(0);
+    const int64_t length = end - start;
+    int places[kMostSelected + 1];
+    if (select_dense_ == nullptr || k_ > kMostSelected || x_.folded_strides[0] != size ||
+        length < monofold_simd::kMostLanes || length > highest<int>() / 2 ||
+        !select_dense_(data + start * size, static_cast<int>(length), k_, keys_.code(), places)) {
+      return false;
+    }
+    for (int i = 0; i < k_; ++i) best[i] = {0, start + places[i]};
+    return true;
   }
 
   // Starts the selection again, on the elements of the k best runs and on those in [start, end).
@@ -163,6 +190,7 @@ class TopK {
   const Layout& layout_;
   const Operand& x_;
   TopKKeys keys_;
+  monofold_simd::Select select_dense_;
   int k_;
   // Columns are taken in groups of this many, which never cross the end of the fastest kept axis.
   int width_;

@@ -14,7 +14,7 @@ struct TopKKeys::Code {
   static constexpr int64_t kSize = sizeof(Key);
 
   explicit Code(const TopKKeys& keys)
-      : flips(static_cast<Key>(keys.flips_)), largest(static_cast<Key>(keys.largest_)) {}
+      : flips(static_cast<Key>(keys.code_.flips)), largest(static_cast<Key>(keys.code_.largest)) {}
 
   Key bits_at(const char* element) const {
     Key bits;
@@ -87,12 +87,12 @@ void TopKKeys::describe(TopKMode mode) {
   using Key = std::make_signed_t<Bits<T>>;
   read_ = &Code<Key, kIsFloat<T>>::read;
   copy_ = &Code<Key, kIsFloat<T>>::copy;
-  flips_ = (kIsUnsigned<T> ? lowest<Key>() : 0) ^ (mode == TopKMode::largest ? 0 : -1);
+  code_.flips = (kIsUnsigned<T> ? lowest<Key>() : 0) ^ (mode == TopKMode::largest ? 0 : -1);
   if constexpr (kIsFloat<T>) {
-    largest_ = bit_cast<Key>(convert<T>(highest<float>()));
+    code_.largest = bit_cast<Key>(convert<T>(highest<float>()));
     nan_ = bit_cast<Key>(quiet_nan<T>());
   } else {
-    largest_ = kSame<T, bool> ? 1 : 0xff;
+    code_.largest = kSame<T, bool> ? 1 : 0xff;
   }
 }
 

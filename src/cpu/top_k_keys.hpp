@@ -3,6 +3,8 @@
 
 #include <monofold/top_k.hpp>
 
+#include "cpu/simd/table.hpp"
+
 namespace monofold::detail::cpu {
 
 // `count` runs of `length` elements. Strides are in bytes, and nothing need be aligned.
@@ -21,6 +23,8 @@ class TopKKeys {
 
   TopKKeys(DType dtype, TopKMode mode);
 
+  const monofold_simd::KeyCode& code() const { return code_; }
+
   // Writes the highest key of each run.
   void read(const Runs& runs, int64_t* keys) const { read_(*this, runs, keys); }
 
@@ -36,8 +40,7 @@ class TopKKeys {
 
   void (*read_)(const TopKKeys&, const Runs&, int64_t*) = nullptr;
   void (*copy_)(const TopKKeys&, const char*, char*) = nullptr;
-  int64_t flips_ = 0;
-  int64_t largest_ = 0;  // a float's infinity, or a byte's highest value: the bits above it are one
+  monofold_simd::KeyCode code_;
   int64_t nan_ = 0;
 };
 

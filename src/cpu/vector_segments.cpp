@@ -64,7 +64,7 @@ class VectorSegments {
     });
     char* elements = static_cast<char*>(const_cast<void*>(grain.elements));
     vectors_.scan_rows({{elements, 0}, 1, block.entries(), block.behind, form_.smallest},
-                       {{results, 0}, false, block.entries(), before[0], 1});
+                       {{{results, 0}, false}, false, block.entries(), before[0], 1});
   }
 
   const Problem& problem_;

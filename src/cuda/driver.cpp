@@ -5,9 +5,11 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 
 #include <atomic>
 #include <cstdlib>
+#include <mutex>
 
 #include "message.hpp"
 
@@ -62,8 +64,14 @@ void* open_nvrtc() {
       "or the CUDA toolkit, or set MONOFOLD_NVRTC to the path of libnvrtc.so.", version / 1000));
 }
 
+// The linker's own lock would stay taken in a forked child, so a fork waits for this one.
+std::mutex listing;
+[[maybe_unused]] const int kForkWaits =
+    pthread_atfork([] { listing.lock(); }, [] { listing.unlock(); }, [] { listing.unlock(); });
+
 // Rises whenever the process loads a library.
 unsigned long long libraries_loaded() {
+  const std::lock_guard lock(listing);
   unsigned long long count = 0;
   dl_iterate_phdr(
       [](dl_phdr_info* info, std::size_t /*size*/, void* result) {
@@ -96,9 +104,9 @@ const api::Driver* driver_if_loaded() {
   static std::atomic<unsigned long long> looked_at = 0;
   if (found != nullptr) return found;
   const unsigned long long now = libraries_loaded();
-  if (looked_at.exchange(now) == now || dlopen(kDriverName, RTLD_LAZY | RTLD_NOLOAD) == nullptr) {
-    return nullptr;
-  }
+  if (looked_at == now) return nullptr;
+  looked_at = now;
+  if (dlopen(kDriverName, RTLD_LAZY | RTLD_NOLOAD) == nullptr) return nullptr;
   try {
     found = &bound_driver();
   } catch (const CudaError&) {  // NOLINT(bugprone-empty-catch): an old driver must not stop the CPU

@@ -19,10 +19,23 @@ template <class T, Prefer Direction, Nans Place>
 struct ArgBest;
 template <class T, Prefer Direction>
 struct ArgBestMargin;
+template <class T>
+struct LinearRecurrence;
+template <class T>
+struct LinearRecurrenceFrom;
 
 namespace cpu {
 
-enum class VectorFold { none, sum, variance, logsumexp, extreme, arg_best, arg_best_margin };
+enum class VectorFold {
+  none,
+  sum,
+  variance,
+  logsumexp,
+  extreme,
+  arg_best,
+  arg_best_margin,
+  recurrence
+};
 
 struct VectorForm {
   VectorFold fold = VectorFold::none;
@@ -31,6 +44,8 @@ struct VectorForm {
   // Whether the operator has replaced these functions of the one whose combine it has.
   bool own_lift = false;
   bool own_finish = false;
+  // Whether it lifts only the first element in its own way, with one more input.
+  bool own_start = false;
 };
 
 template <class Combiner>
@@ -51,6 +66,15 @@ template <class T, Prefer Direction>
 inline constexpr VectorForm kFormOfCombine<ArgBestMargin<T, Direction>> = {
     VectorFold::arg_best_margin, dtype_of<T>, Direction == Prefer::smallest};
 
+template <class T>
+inline constexpr VectorForm kFormOfCombine<LinearRecurrence<T>> = {VectorFold::recurrence,
+                                                                   dtype_of<T>};
+
+template <class Op>
+inline constexpr bool kHasOwnStart = false;
+template <class T>
+inline constexpr bool kHasOwnStart<LinearRecurrenceFrom<T>> = true;
+
 template <class Member, class Owner>
 Owner owner_of(Member Owner::* member);
 
@@ -59,7 +83,8 @@ constexpr VectorForm vector_form_of() {
   if constexpr (requires { owner_of(&Op::combine), owner_of(&Op::lift), owner_of(&Op::finish); }) {
     using Combiner = decltype(owner_of(&Op::combine));
     VectorForm form = kFormOfCombine<Combiner>;
-    form.own_lift = !kSame<decltype(owner_of(&Op::lift)), Combiner>;
+    form.own_start = kHasOwnStart<Op>;
+    form.own_lift = !form.own_start && !kSame<decltype(owner_of(&Op::lift)), Combiner>;
     form.own_finish = !kSame<decltype(owner_of(&Op::finish)), Combiner>;
     // Only a sum's loops can take states in place of elements.
     if (form.fold == VectorFold::sum || !form.own_lift) return form;

@@ -17,27 +17,38 @@ template <class Op>
   }
 }
 
+// A gather instruction is no faster than these loads, and on many processors far slower.
 template <class T>
 [[gnu::flatten]] void multiply(const void* values, const uint32_t* indices, int count,
                                const void* x, uint32_t last_index, void* products) {
-  constexpr int kWidth = kLanes<T>;
-  using Indices = Vector<uint32_t, 4 * kWidth>;
-  const auto* factors = static_cast<const T*>(values);
-  const auto product = [&](Vector<T> factor, const auto& wide) {
-    Indices columns;
-    __builtin_memcpy(&columns, &wide, sizeof(columns));
-    return factor * gather<T>(x, columns < last_index ? columns : last_index);
+  constexpr int kRun = kCacheLine / sizeof(uint32_t);
+  using Piece = Vector<T, 16>;
+  constexpr int kPieceLanes = sizeof(Piece) / sizeof(T);
+  const auto read = [](const void* array, uint32_t index, auto value) {
+    __builtin_memcpy(&value, static_cast<const char*>(array) + index * sizeof(T), sizeof(value));
+    return value;
   };
+  const auto are_in_range = [&](const uint32_t* run) {
+    Vector<uint32_t> highest_index{};
+    for (int i = 0; i < kRun; i += kLanes<uint32_t>) {
+      highest_index = greater_or_second(highest_index, load<uint32_t>(run + i));
+    }
+    return true_lanes(highest_index > last_index) == 0;
+  };
+  auto* results = static_cast<T*>(products);
   int i = 0;
-  for (; i + kWidth <= count; i += kWidth) {
-    prefetch<1>(factors + i);
-    prefetch<1>(indices + i);
-    store(static_cast<T*>(products) + i, product(load<T>(factors + i), indices[i]));
+  for (; i + kRun <= count && are_in_range(indices + i); i += kRun) {
+    prefetch<kCacheLine>(indices + i);
+    for_each_index<kRun / kPieceLanes>([&]<int I>(Index<I>) {
+      const int first = i + I * kPieceLanes;
+      Piece factors{};
+      for_each_index<kPieceLanes>(
+          [&]<int Lane>(Index<Lane>) { factors[Lane] = read(x, indices[first + Lane], T{}); });
+      store(results + first, read(values, first, Piece{}) * factors);
+    });
   }
-  if (const int lanes = count - i; lanes > 0) {
-    store_first(static_cast<T*>(products) + i, lanes,
-                product(load_first(factors + i, lanes, Vector<T>{}),
-                        load_first(indices + i, lanes, Vector<uint32_t>{})));
+  for (; i < count; ++i) {
+    results[i] = read(values, i, T{}) * read(x, min(indices[i], last_index), T{});
   }
 }
 

@@ -10,7 +10,8 @@ namespace monofold::detail::cpu::simd {
 
 // How far ahead to prefetch in a sweep of `run` lines, each of which has so many bytes in use.
 inline int64_t sweep_ahead(const Lines& lines, int run, int bytes) {
-  return lines.stride * run * ceil_div(kAheadBytes, run * bytes);
+  if (bytes > kPageBytes) return kPageBytes / 4;  // along the line itself
+  return lines.stride * run * ceil_div(kPageBytes, run * bytes);
 }
 
 template <class Op>
@@ -21,11 +22,15 @@ class ColumnFolds {
   static constexpr int kRun = 8;
   static constexpr int kDepth = Op::kAnyOrder ? 1 : floor_log2(kLongestColumn / kRun) + 1;
   // In vectors: a page of each line, if its states then fit the stack.
-  static constexpr int kStrip = min<int>(4096 / kBytes, (64 << 10) / kDepth / sizeof(State));
+  static constexpr int kStrip = min<int>(kPageBytes / kBytes, (64 << 10) / kDepth / sizeof(State));
 
  public:
   [[gnu::flatten]] static void fold(const Panel& panel, void* states) {
     const Op op(panel.smallest);
+    if (panel.count <= kWidth) {
+      return op.store(static_cast<typename Op::Stored*>(states), panel.count,
+                      fold_narrow(op, panel.lines, panel.count, panel.length), panel.position);
+    }
     for (int first = 0; first < panel.count; first += kStrip * kWidth) {
       const int count = min(kStrip * kWidth, panel.count - first);
       State totals[kDepth][kStrip];
@@ -39,19 +44,59 @@ class ColumnFolds {
   }
 
  private:
+  // One vector holds a line. If the lines are packed, its other lanes may read the next ones.
+  static State fold_narrow(const Op& op, Lines lines, int count, int length) {
+    constexpr int kLines = Op::kAnyOrder ? 8 : sizeof(State) == kBytes ? 32 : 4;
+    const bool is_packed = lines.stride == count * int64_t{sizeof(T)};
+    const int unmasked = is_packed ? length - kWidth : 0;
+    Subtrees<Op, floor_log2(kLongestRow / kLines)> subtrees(op);
+    for (int line = 0; line < length; line += kLines) {
+      const auto take = [&](int run, const auto& read) {
+        const auto next = [&] {
+          const Vector<T> x = read(lines.first);
+          lines.first += lines.stride;
+          return x;
+        };
+        if constexpr (Op::kAnyOrder) {
+          const Vector<T> place = splat(static_cast<T>(line));
+          State state = op.start(place);
+          for_each_index<kLines>([&]<int I>(Index<I>) {
+            if (I < run) state = op.absorb(state, next(), place + T{I});
+          });
+          subtrees.push(state);
+        } else {
+          subtrees.push(fold_unrolled<kLines>(op, run, [&](int /*i*/) { return op.lift(next()); }));
+        }
+      };
+      if (line + kLines <= unmasked) {
+        prefetch_range(lines.first, kLines * lines.stride, kAheadBytes);
+        take(kLines, [](const char* address) { return load<T>(address); });
+      } else {
+        take(min(kLines, length - line), [&](const char* address) {
+          prefetch_line(address, kPageBytes / kCacheLine * lines.stride);
+          return load_first(address, count, Vector<T>{});
+        });
+      }
+    }
+    return subtrees.total();
+  }
+
   // `waiting` is a stack of the subtrees that have no right sibling yet. The totals end up in its
   // first line.
   static void fold_strip(const Op& op, Lines lines, int count, int length,
                          State (*waiting)[kStrip]) {
-    const int64_t ahead = sweep_ahead(lines, kRun, count * sizeof(T));
+    const int64_t later_lines = sweep_ahead(lines, kRun, count * sizeof(T));
     int depth = 0;
     for (int line = 0; line < length; line += kRun, lines.first += kRun * lines.stride) {
       const int run = min(kRun, length - line);
       const int closed = line + run == length ? depth : __builtin_ctz(~(line / kRun));
+      // The first lines of the next strip follow the last of this one.
+      const int64_t ahead =
+          line + run < length ? later_lines : count * int64_t{sizeof(T)} - line * lines.stride;
       const auto take = [&](int vector, int lines_in_run, const auto& read) {
         const auto element = [&](int i) {
           const char* address = lines.first + i * lines.stride + vector * kBytes;
-          prefetch<1>(address, ahead);
+          prefetch_line(address, ahead);
           return read(address);
         };
         if constexpr (Op::kAnyOrder) {
@@ -70,8 +115,9 @@ class ColumnFolds {
       };
 
       int vector = 0;
-      for (const int whole = run == kRun ? count / kWidth : 0; vector < whole; ++vector) {
-        take(vector, kRun, [](const char* address) { return load<T>(address); });
+      for (; (run == kRun || Op::kAnyOrder) && vector < count / kWidth; ++vector) {
+        take(vector, Op::kAnyOrder ? run : kRun,
+             [](const char* address) { return load<T>(address); });
       }
       for (; vector * kWidth < count; ++vector) {
         const int lanes = min(kWidth, count - vector * kWidth);

@@ -38,77 +38,103 @@ class RowFolds {
     const Op op(panel.smallest);
     const Lines lines = panel.lines;
     const int length = panel.length;
-    fold_each(op, panel.count, panel.position, states,
-              [&](int row) { return condense(op, lines.first + row * lines.stride, length); });
-  }
-
-  [[gnu::flatten]] static void fold_ragged(const Ragged& ragged, void* states) {
-    const Op op(ragged.smallest);
-    const char* elements = static_cast<const char*>(ragged.elements);
-    const int* bounds = ragged.bounds;
-    fold_each(op, ragged.rows, 0, states, [&](int row) {
-      const int length = bounds[row + 1] - bounds[row];
-      const State state = condense(op, elements + bounds[row] * sizeof(T), length);
-      // Nothing but padding need not fold to the identity.
-      return State{splat<Bits<T>>(length) == 0 ? op.identity()[0] : state[0]};
-    });
-  }
-
- private:
-  template <class Condensed>
-  static void fold_each(const Op& op, int rows, int64_t position, void* states,
-                        const Condensed& condensed) {
-    for (int first = 0; first < rows; first += kWidth) {
-      const int count = min(kWidth, rows - first);
-      State nodes[kWidth + 1];
-      for (int i = 0; i < count; ++i) nodes[i] = condensed(first + i);
-      for (int left = count, width = 1; width < kWidth; width *= 2, left = (left + 1) / 2) {
-        nodes[left] = State{};  // it fills only lanes that are not stored
-        for (int i = 0; i < left; i += 2)
-          nodes[i / 2] = Pairing<Op>::combine(nodes[i], nodes[i + 1]);
-      }
-      op.store(static_cast<typename Op::Stored*>(states) + first, count, nodes[0], position);
+    const bool is_packed = lines.stride == length * int64_t{sizeof(T)};
+    for (int first = 0; first < panel.count; first += kWidth) {
+      const int count = min(kWidth, panel.count - first);
+      const State totals =
+          fold_batch(op, count, is_packed && length <= kWidth, kAheadBytes,
+                     [&](int i) { return Row{lines.first + (first + i) * lines.stride, length}; });
+      op.store(static_cast<Stored*>(states) + first, count, totals, panel.position);
     }
   }
 
-  static State condense(const Op& op, const char* row, int length) {
+  [[gnu::flatten]] static void fold_ragged(const Ragged& given, void* states) {
+    const Ragged ragged = given;  // which no store can alias
+    const Op op(ragged.smallest);
+    for (int first = 0; first < ragged.rows; first += kWidth) {
+      const int count = min(kWidth, ragged.rows - first);
+      const int* bounds = ragged.bounds + first;
+      const BitsOf<Vector<T>> lengths = load_lanes(bounds + 1, count) - load_lanes(bounds, count);
+      const State totals =
+          fold_batch(op, count, true_lanes(lengths > kWidth) == 0, ragged.ahead, [&](int i) {
+            return Row{static_cast<const char*>(ragged.elements) + bounds[i] * sizeof(T),
+                       bounds[i + 1] - bounds[i]};
+          });
+      // Nothing but padding need not fold to the identity.
+      op.store(static_cast<Stored*>(states) + first, count,
+               {lengths == 0 ? op.identity()[0] : totals[0]}, 0);
+    }
+  }
+
+ private:
+  using Stored = typename Op::Stored;
+
+  struct Row {
+    const char* first;
+    int length;
+  };
+
+  static BitsOf<Vector<T>> load_lanes(const int* from, int count) {
+    const Vector<uint32_t> wide = load_first(from, count, Vector<uint32_t>{});
+    Vector<uint32_t, 4 * kWidth> lanes;
+    __builtin_memcpy(&lanes, &wide, sizeof(lanes));
+    return __builtin_convertvector(lanes, BitsOf<Vector<T>>);
+  }
+
+  // Lane i gets the total of row_at(i). Short rows follow each other, and each fits one vector.
+  template <class RowAt>
+  static State fold_batch(const Op& op, int count, bool are_short, int64_t ahead,
+                          const RowAt& row_at) {
+    if constexpr (sizeof(State) == kBytes) {
+      if (are_short && count == kWidth) {
+        const Row last = row_at(kWidth - 1);
+        prefetch_range(row_at(0).first, last.first + last.length * sizeof(T) - row_at(0).first,
+                       ahead);
+        return fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, [&](int i) {
+          return op.lift(load_first(row_at(i).first, row_at(i).length, op.padding()));
+        });
+      }
+    }
+    State nodes[kWidth + 1];
+    for (int i = 0; i < count; ++i)
+      nodes[i] = condense(op, row_at(i).first, row_at(i).length, ahead);
+    for (int left = count, width = 1; width < kWidth; width *= 2, left = (left + 1) / 2) {
+      nodes[left] = State{};  // it fills only lanes that are not stored
+      for (int i = 0; i < left; i += 2) nodes[i / 2] = Pairing<Op>::combine(nodes[i], nodes[i + 1]);
+    }
+    return nodes[0];
+  }
+
+  static State condense(const Op& op, const char* row, int length, int64_t ahead) {
     if constexpr (Op::kAnyOrder) {
-      return condense_in_lanes(op, row, length);
+      return condense_in_lanes(op, row, length, ahead);
     } else {
-      if (length > kWidth) return condense_in_order(op, row, length);
-      prefetch<1>(row);
+      if (length > kWidth) return condense_in_order(op, row, length, ahead);
+      prefetch<1>(row, ahead);
       return op.lift(load_first(row, length, op.padding()), length);
     }
   }
 
-  static State condense_in_order(const Op& op, const char* row, int length) {
+  static State condense_in_order(const Op& op, const char* row, int length, int64_t ahead) {
     constexpr int kRun = 8;
     constexpr int kRunLength = kRun * kWidth;
-    // The subtrees that wait for a right sibling.
-    State waiting[floor_log2(kLongestRow / kRunLength) + 1];
-    int depth = 0;
-    for (int done = 0; length >= kRunLength; length -= kRunLength, row += kRun * kBytes, ++done) {
-      prefetch<kRun * kBytes>(row);
-      State state = fold_unrolled<kRun>(Pairing<Op>{}, kRun,
-                                        [&](int i) { return op.lift(load<T>(row + i * kBytes)); });
-      for (int bits = done; (bits & 1) != 0; bits >>= 1) {
-        state = Pairing<Op>::combine(waiting[--depth], state);
-      }
-      waiting[depth++] = state;
+    const Pairing<Op> pairing;
+    Subtrees<Pairing<Op>, floor_log2(kLongestRow / kRunLength)> subtrees(pairing);
+    for (; length >= kRunLength; length -= kRunLength, row += kRun * kBytes) {
+      prefetch<kRun * kBytes>(row, ahead);
+      subtrees.push(fold_unrolled<kRun>(pairing, kRun,
+                                        [&](int i) { return op.lift(load<T>(row + i * kBytes)); }));
     }
+    if (length == 0) return subtrees.total();
     const auto ragged_end = [&](int i) {
       const int count = min(kWidth, length - i * kWidth);
-      if (i * kBytes % kCacheLine == 0) prefetch<1>(row + i * kBytes);
+      if (i * kBytes % kCacheLine == 0) prefetch<1>(row + i * kBytes, ahead);
       return op.lift(load_first(row + i * kBytes, count, op.padding()), count);
     };
-    State state = length > 0
-                      ? fold_unrolled<kRun>(Pairing<Op>{}, ceil_div(length, kWidth), ragged_end)
-                      : waiting[--depth];
-    while (depth > 0) state = Pairing<Op>::combine(waiting[--depth], state);
-    return state;
+    return subtrees.total(fold_unrolled<kRun>(pairing, ceil_div(length, kWidth), ragged_end));
   }
 
-  static State condense_in_lanes(const Op& op, const char* row, int length) {
+  static State condense_in_lanes(const Op& op, const char* row, int length, int64_t ahead) {
     Vector<T> place = lane_numbers<T>();
     State state = op.start(place);
     const auto absorb = [&](State& into, Vector<T> x) {
@@ -121,17 +147,17 @@ class RowFolds {
       // A second chain, so that no step waits for the one before.
       State other = op.start(place + kWidth);
       while (length >= 2 * kWidth) {
-        prefetch<2 * kBytes>(row);
+        prefetch<2 * kBytes>(row, ahead);
         absorb(state, load<T>(row));
         absorb(other, load<T>(row));
       }
       state = op.combine(state, other);
     }
     while (length > kWidth) {
-      prefetch<1>(row);
+      prefetch<1>(row, ahead);
       absorb(state, load<T>(row));
     }
-    prefetch<1>(row);
+    prefetch<1>(row, ahead);
     absorb(state, load_first(row, length, op.padding()));
     return state;
   }

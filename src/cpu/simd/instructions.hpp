@@ -52,6 +52,57 @@ V with_nans_of(V x, V v) {
   // NOLINTEND(misc-redundant-expression)
 }
 
+// Bit i is set if lane i of a comparison is true.
+template <class Mask>
+unsigned true_lanes(Mask mask) {
+  [[maybe_unused]] constexpr bool kIsWide = sizeof(ElementOf<Mask>) == 8;
+#if MONOFOLD_VECTOR_BYTES == 64
+  const auto bits = bit_cast<__m512i>(mask);
+  return kIsWide ? _mm512_movepi64_mask(bits) : _mm512_movepi32_mask(bits);
+#elif defined(MONOFOLD_X86)
+  return static_cast<unsigned>(kIsWide ? MONOFOLD_X86(movemask_pd, bit_cast<Vector<double>>(mask))
+                                       : MONOFOLD_X86(movemask_ps, bit_cast<Vector<float>>(mask)));
+#else
+  unsigned bits = 0;
+  for (int i = 0; i < kLanes<ElementOf<Mask>>; ++i) bits |= static_cast<unsigned>(mask[i] & 1) << i;
+  return bits;
+#endif
+}
+
+// True in the lanes where either is NaN.
+template <class V>
+BitsOf<V> unordered(V a, V b) {
+#if MONOFOLD_VECTOR_BYTES == 32
+  if constexpr (kSame<ElementOf<V>, float>) return bits_of(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+  if constexpr (kSame<ElementOf<V>, double>) return bits_of(_mm256_cmp_pd(a, b, _CMP_UNORD_Q));
+#endif
+  return bits_of((a != a) | (b != b));  // NOLINT(misc-redundant-expression)
+}
+
+// as_result of each. Without mask registers, looking for NaN costs less than replacing it.
+template <class V, int N>
+Array<V, N> as_results(const Array<V, N>& vectors) {
+  if constexpr (kBytes < 64 && N > 1) {
+    BitsOf<V> nans{};
+    for_each_index<N / 2>(
+        [&]<int I>(Index<I>) { nans |= unordered(vectors[2 * I], vectors[2 * I + 1]); });
+    if (true_lanes(nans) == 0) [[likely]]
+      return vectors;
+  }
+  return make_array<N>([&]<int I>(Index<I>) { return as_result(vectors[I]); });
+}
+
+// To an aligned address. Other threads may see it only once run_tasks has returned.
+inline void store_past_cache(void* to, Vector<float> v) {
+#if MONOFOLD_VECTOR_BYTES == 64
+  _mm512_stream_ps(static_cast<float*>(to), v);
+#elif defined(MONOFOLD_X86)
+  MONOFOLD_X86(stream_ps, static_cast<float*>(to), v);
+#else
+  store(to, v);
+#endif
+}
+
 template <class V>
 V fused_multiply_add(V a, V b, V c) {
 #if MONOFOLD_VECTOR_BYTES > 16
@@ -151,42 +202,19 @@ V settle(V v) {
   }
 }
 
-// Lane i is x[indices[i]]. The indices are under 2^31.
-template <class T>
-Vector<T> gather(const void* x, Vector<uint32_t, 4 * kLanes<T>> indices) {
-#if MONOFOLD_VECTOR_BYTES == 64
-  if constexpr (kSame<T, float>) {
-    return _mm512_mask_i32gather_ps(__m512{}, 0xffff, bit_cast<__m512i>(indices), x, 4);
-  } else {
-    return _mm512_mask_i32gather_pd(__m512d{}, 0xff, bit_cast<__m256i>(indices), x, 8);
-  }
-#elif MONOFOLD_VECTOR_BYTES == 32
-  const auto all = bit_cast<Vector<T>>(splat(-1));
-  if constexpr (kSame<T, float>) {
-    return _mm256_mask_i32gather_ps(__m256{}, static_cast<const T*>(x), bit_cast<__m256i>(indices),
-                                    all, 4);
-  } else {
-    return _mm256_mask_i32gather_pd(__m256d{}, static_cast<const T*>(x), bit_cast<__m128i>(indices),
-                                    all, 8);
-  }
-#else
-  return generate<T>([&](int i) {
-    T value;
-    __builtin_memcpy(&value, static_cast<const char*>(x) + indices[i] * sizeof(T), sizeof(T));
-    return value;
-  });
-#endif
-}
-
-#if MONOFOLD_VECTOR_BYTES > 16
 // As many 16-bit floats as a vector has floats.
 using Halves = Vector<uint16_t, kBytes / 2>;
 using HalfRegister = Vector<long long, kBytes / 2>;
 
 inline Vector<uint32_t> zero_extend(Halves x) {
+#if MONOFOLD_VECTOR_BYTES > 16
   return bit_cast<Vector<uint32_t>>(MONOFOLD_X86(cvtepu16_epi32, bit_cast<HalfRegister>(x)));
+#else
+  return __builtin_convertvector(x, Vector<uint32_t>);
+#endif
 }
 
+#if MONOFOLD_VECTOR_BYTES > 16
 inline Vector<float> from_float16(Halves x) {
   return MONOFOLD_X86(cvtph_ps, bit_cast<HalfRegister>(x));
 }

@@ -4,27 +4,44 @@
 #include "cpu/simd/elementwise.hpp"
 #include "cpu/simd/extremes.hpp"
 #include "cpu/simd/fold_rows.hpp"
+#include "cpu/simd/recurrence.hpp"
 #include "cpu/simd/scans.hpp"
 #include "cpu/simd/softmax.hpp"
+#include "cpu/simd/top_k.hpp"
 
 namespace monofold::detail::cpu::simd {
 namespace {
 
+template <class T>
+constexpr TypeLoops& loops_of(Table& table) {
+  return table.types[static_cast<int>(dtype_of<T>)];
+}
+
 template <class Op>
 constexpr OperatorLoops& add_folds(Table& table, VectorFold fold) {
-  TypeLoops& type = table.types[static_cast<int>(dtype_of<typename Op::Element>)];
-  OperatorLoops& loops = type.operators[static_cast<int>(fold)];
+  OperatorLoops& loops = loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
   loops.fold_rows = &RowFolds<Op>::fold;
   loops.fold_columns = &ColumnFolds<Op>::fold;
   return loops;
 }
 
 template <class Op>
-constexpr OperatorLoops& add_folds_and_scans(Table& table, VectorFold fold) {
-  OperatorLoops& loops = add_folds<Op>(table, fold);
+constexpr OperatorLoops& add_scans(Table& table, VectorFold fold) {
+  OperatorLoops& loops = loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
   loops.scan_rows = &Scans<Op>::scan_rows;
   loops.scan_columns = &Scans<Op>::scan_columns;
   return loops;
+}
+
+template <class Op>
+constexpr OperatorLoops& add_folds_and_scans(Table& table, VectorFold fold) {
+  add_folds<Op>(table, fold);
+  return add_scans<Op>(table, fold);
+}
+
+template <class... Types>
+constexpr void add_selections(Table& table) {
+  ((loops_of<Types>(table).select = &TopK<sizeof(Types), kIsFloat<Types>>::select), ...);
 }
 
 template <class T>
@@ -36,9 +53,10 @@ constexpr void add_comparisons(Table& table) {
 
 template <class T>
 constexpr void add_floats(Table& table) {
-  TypeLoops& type = table.types[static_cast<int>(dtype_of<T>)];
+  TypeLoops& type = loops_of<T>(table);
   type.multiply = &multiply<T>;
   add_comparisons<T>(table);
+  add_scans<LinearRecurrence<T>>(table, VectorFold::recurrence);
   add_folds<Variance<T>>(table, VectorFold::variance);
   add_folds_and_scans<Extreme<T>>(table, VectorFold::extreme).fold_ragged =
       &RowFolds<Extreme<T>>::fold_ragged;
@@ -56,7 +74,7 @@ constexpr void add_floats(Table& table) {
 }
 
 constexpr Table make_table() {
-  static_assert(kTypes == kDTypeCount && kFolds > static_cast<int>(VectorFold::arg_best_margin));
+  static_assert(kTypes == kDTypeCount && kFolds > static_cast<int>(VectorFold::recurrence));
   Table table{};
   add_floats<float>(table);
   add_floats<double>(table);
@@ -65,8 +83,9 @@ constexpr Table make_table() {
   add_comparisons<int32_t>(table);
   add_comparisons<int64_t>(table);
 #endif
-  table.types[static_cast<int>(DType::float16)].half = kHalfLoops<float16>;
-  table.types[static_cast<int>(DType::bfloat16)].half = kHalfLoops<bfloat16>;
+  add_selections<float16, bfloat16, float, double, int32_t, uint32_t, int64_t, uint64_t>(table);
+  loops_of<float16>(table).half = kHalfLoops<float16>;
+  loops_of<bfloat16>(table).half = kHalfLoops<bfloat16>;
   return table;
 }
 

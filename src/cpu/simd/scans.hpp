@@ -26,8 +26,9 @@ class Scans {
   using State = typename Op::State;
   using Stored = typename Op::Stored;
   static constexpr int kWidth = kLanes<T>;
+  static constexpr bool kHasTwoInputs = requires { Op::kHasTwoInputs; };
   // As many states as stay in registers.
-  static constexpr int kRun = sizeof(State) == kBytes ? 8 : 2;
+  static constexpr int kRun = sizeof(State) == kBytes ? 8 : kHasTwoInputs ? 4 : 2;
   static constexpr int kHeights = 63;
 
  public:
@@ -41,10 +42,16 @@ class Scans {
       const State state = op.load(stored + height, 1);
       before[height] = shuffle<first_lane>(state, state);
     });
+    Writer writer(results.bypass_cache);
     for (int row = 0; row < panel.count; ++row) {
-      scan_row(op, panel.lines.first + row * panel.lines.stride,
-               results.lines.first + row * results.lines.stride, panel.position, panel.length,
-               results.readable, results.exclusive, before);
+      const Row each = {Source::of(panel, row),
+                        results.lines.first + row * results.lines.stride,
+                        panel.position,
+                        panel.length,
+                        results.readable,
+                        results.exclusive,
+                        panel.jump != 0 ? panel.jump : kAheadBytes};
+      scan_row(op, each, before, writer);
     }
     for_each_height(panel.position + (panel.length & -kWidth),
                     [&](int height) { op.store(stored + height, 1, before[height], 0); });
@@ -54,11 +61,14 @@ class Scans {
     const Ragged ragged = given;
     const Op op(ragged.smallest);
     State before[kHeights];
+    Writer writer(false);
     for (int row = 0; row < ragged.rows; ++row) {
       const int64_t offset = ragged.bounds[row] * sizeof(T);
       const int length = ragged.bounds[row + 1] - ragged.bounds[row];
-      scan_row(op, static_cast<const char*>(ragged.elements) + offset,
-               static_cast<char*>(states) + offset, 0, length, length, false, before);
+      const Source from = {static_cast<const char*>(ragged.elements) + offset, nullptr};
+      scan_row(op,
+               {from, static_cast<char*>(states) + offset, 0, length, length, false, ragged.ahead},
+               before, writer);
     }
   }
 
@@ -66,17 +76,61 @@ class Scans {
     const Panel panel = given;
     const ScanResults results = wanted;
     const Op op(panel.smallest);
+    // Other lines would have too many ragged ends.
+    const bool bypasses =
+        results.bypass_cache && (is_packed(panel, results) || panel.count >= 4 * kChunk);
+    auto writers = make_array<kRun>([&](auto /*line*/) { return Writer(bypasses); });
     for (int line = 0; line < panel.length;) {
       if ((panel.position + line) % kRun == 0 && line + kRun <= results.readable) {
-        sweep<kRun>(op, panel, results, line);
+        sweep<kRun>(op, panel, results, line, writers.items);
         line += kRun;
       } else {
-        sweep<1>(op, panel, results, line++);
+        sweep<1>(op, panel, results, line++, writers.items);
       }
     }
   }
 
  private:
+  // Columns are written so many at a time.
+  static constexpr int kChunk = 256 / sizeof(T);
+
+  // An element of each input.
+  struct Source {
+    const char* first;
+    const char* second;
+
+    static Source of(const Panel& panel, int line) {
+      return {panel.lines.first + line * panel.lines.stride,
+              kHasTwoInputs ? panel.second.first + line * panel.second.stride : nullptr};
+    }
+    Source operator+(int64_t bytes) const {
+      return {first + bytes, kHasTwoInputs ? second + bytes : nullptr};
+    }
+    template <class Visit>
+    void for_each(const Visit& visit) const {
+      visit(first);
+      if constexpr (kHasTwoInputs) visit(second);
+    }
+    template <class Read>
+    State lift(const Op& op, const Read& read) const {
+      if constexpr (kHasTwoInputs) {
+        return op.lift(read(first), read(second));
+      } else {
+        return op.lift(read(first));
+      }
+    }
+  };
+
+  struct Row {
+    Source from;
+    char* to;
+    int64_t position;
+    int length;
+    int readable;
+    bool exclusive;
+    int64_t ahead;
+  };
+
   template <class Visit>
   static void for_each_height(int64_t position, const Visit& visit) {
     for (; position != 0; position &= position - 1) {
@@ -102,7 +156,11 @@ class Scans {
                       const Subtree& subtree) {
     for_each_height(position, [&](int height) {
       const State sibling = subtree(height);
-      for_each_index<N>([&]<int I>(Index<I>) { run[I] = op.combine(sibling, run[I]); });
+      if constexpr (requires { op.take_in(sibling, run); }) {
+        op.take_in(sibling, run);
+      } else {
+        for_each_index<N>([&]<int I>(Index<I>) { run[I] = op.combine(sibling, run[I]); });
+      }
     });
   }
 
@@ -132,85 +190,118 @@ class Scans {
   }
 
   // Each of `before` has one subtree's total in all its lanes.
-  static void scan_row(const Op& op, const char* from, char* to, int64_t position, int length,
-                       int readable, bool exclusive, State* before) {
+  static void scan_row(const Op& op, Row row, State* before, Writer& writer) {
     const auto subtree = [&](int height) { return before[height]; };
-    V previous = exclusive ? result_before(op, position, subtree) : V{};
-    const auto step = [&]<int N>(Index<N>, const auto& read, const auto& write) {
-      prefetch<N * kBytes>(from);
-      prefetch<N * kBytes>(to);
-      auto run = make_array<N>(
-          [&]<int I>(Index<I>) { return scan_lanes(op, op.lift(read(from + I * kBytes))); });
+    V previous = row.exclusive ? as_result(result_before(op, row.position, subtree)) : V{};
+    // A ragged step is one vector, which may have fewer elements than it holds.
+    const auto step = [&]<int N, int IsRagged>(Index<N>, Index<IsRagged>) {
+      const int count = IsRagged ? min(row.length, N * kWidth) : N * kWidth;
+      row.from.for_each([&](const char* from) { prefetch<N * kBytes>(from, row.ahead); });
+      char* to = writer.next<N * kBytes>(row.to, count * sizeof(T));
+      auto run = make_array<N>([&]<int I>(Index<I>) {
+        return scan_lanes(op, (row.from + I * kBytes).lift(op, [&](const char* from) {
+          return IsRagged ? load_first(from, min(row.readable, kWidth), V{}) : load<T>(from);
+        }));
+      });
       State total = scan_run(op, run, [](State state) { return shuffle<last_lane>(state, state); });
-      take_in(op, run, position, subtree);
-      if (length >= N * kWidth) {
-        const int height = close(op, total, position, floor_log2(N * kWidth), subtree);
+      take_in(op, run, row.position, subtree);
+      if (count == N * kWidth) {
+        const int height = close(op, total, row.position, floor_log2(N * kWidth), subtree);
         before[height] = total;
       }
-      auto results = make_array<N>([&]<int I>(Index<I>) { return as_result(op.finish(run[I])); });
-      if (exclusive) {
+      auto results = as_results(make_array<N>([&]<int I>(Index<I>) { return op.finish(run[I]); }));
+      if (row.exclusive) {
         for_each_index<N>([&]<int I>(Index<I>) {
           const V own = results[I];
-          results[I] = shuffle<lane_before>(as_result(previous), own);
+          results[I] = shuffle<lane_before>(previous, own);
           previous = own;
         });
       }
-      for_each_index<N>([&]<int I>(Index<I>) { write(to + I * kBytes, results[I]); });
-      from += N * kBytes;
-      to += N * kBytes;
-      position += N * kWidth;
-      length -= N * kWidth;
-      readable -= N * kWidth;
+      for_each_index<N>([&]<int I>(Index<I>) {
+        IsRagged ? store_first(to, count, results[I]) : store(to + I * kBytes, results[I]);
+      });
+      row.from = row.from + N * kBytes;
+      row.to += N * kBytes;
+      row.position += N * kWidth;
+      row.length -= N * kWidth;
+      row.readable -= N * kWidth;
     };
 
-    while (length > 0) {
-      if (readable >= kRun * kWidth && position % (kRun * kWidth) == 0) {
-        step(
-            Index<kRun>{}, [](const char* address) { return load<T>(address); },
-            [](char* address, V v) { store(address, v); });
+    const auto has_whole = [&](int vectors) {
+      return row.readable >= vectors * kWidth && (row.position & (vectors * kWidth - 1)) == 0;
+    };
+    while (row.length > 0) {
+      if (has_whole(kRun)) {
+        step(Index<kRun>{}, Index<0>{});
+      } else if (kRun > 2 && has_whole(2)) {
+        step(Index<2>{}, Index<0>{});
       } else {
-        step(
-            Index<1>{},
-            [&](const char* address) { return load_first(address, min(readable, kWidth), V{}); },
-            [&](char* address, V v) { store_first(address, min(length, kWidth), v); });
+        step(Index<1>{}, Index<1>{});
       }
     }
   }
 
+  // Whether one writer can take a sweep's results at once.
+  static bool is_packed(const Panel& panel, const Results& results) {
+    return panel.count <= kChunk && results.lines.stride == panel.count * int64_t{sizeof(T)};
+  }
+
   // Scans N lines, across all the columns.
   template <int N>
-  static void sweep(const Op& op, const Panel& panel, const ScanResults& results, int line) {
-    const Lines from = {panel.lines.first + line * panel.lines.stride, panel.lines.stride};
+  static void sweep(const Op& op, const Panel& panel, const ScanResults& results, int line,
+                    Writer* writers) {
     const Lines to = {results.lines.first + line * results.lines.stride, results.lines.stride};
-    const int64_t read_ahead = sweep_ahead(from, kRun, panel.count * sizeof(T));
-    const int64_t write_ahead = sweep_ahead(to, kRun, panel.count * sizeof(T));
+    const int bytes = panel.count * sizeof(T);
+    const int64_t read_ahead = panel.jump != 0 ? panel.jump : sweep_ahead(panel.lines, kRun, bytes);
+    const int64_t write_ahead = sweep_ahead(to, kRun, bytes);
     const int64_t position = panel.position + line;
-    for (int column = 0; column < panel.count; column += kWidth) {
-      const int lanes = min(kWidth, panel.count - column);
-      const int readable = N > 1 || line < results.readable ? lanes : 0;
-      Stored* before = static_cast<Stored*>(results.before) + column;
-      const auto subtree = [&](int height) {
-        return op.load(before + height * results.before_stride, lanes);
+    const bool prefetches_results = !writers[0].bypasses_cache();
+    char* const packed =
+        is_packed(panel, results) ? writers[0].place(to.first, N * bytes) : nullptr;
+    for (int chunk = 0; chunk < panel.count; chunk += kChunk) {
+      const int width = min(kChunk, panel.count - chunk);
+      const auto places = make_array<N>([&]<int I>(Index<I>) {
+        if (packed != nullptr) return packed + I * bytes;
+        return writers[I].place(to.first + I * to.stride + chunk * sizeof(T), width * sizeof(T));
+      });
+      const auto scan_vector = [&](int column, int lanes, const auto& read) {
+        Stored* before = static_cast<Stored*>(results.before) + chunk + column;
+        const auto subtree = [&](int height) {
+          return op.load(before + height * results.before_stride, lanes);
+        };
+        auto run = make_array<N>([&]<int I>(Index<I>) {
+          const Source from = Source::of(panel, line + I) + (chunk + column) * sizeof(T);
+          from.for_each([&](const char* address) { prefetch_line(address, read_ahead); });
+          return from.lift(op, read);
+        });
+        State total = scan_run(op, run, [](State state) { return state; });
+        take_in(op, run, position, subtree);
+        const V previous = results.exclusive ? result_before(op, position, subtree) : V{};
+        const int height = close(op, total, position, floor_log2(N), subtree);
+        op.store(before + height * results.before_stride, lanes, total, 0);
+
+        auto own = make_array<N>([&]<int I>(Index<I>) { return op.finish(run[I]); });
+        if (results.exclusive) {
+          own = make_array<N>(
+              [&]<int I>(Index<I>) { return I == 0 ? previous : own[max(I - 1, 0)]; });
+        }
+        own = as_results(own);
+        for_each_index<N>([&]<int I>(Index<I>) {
+          if (prefetches_results) prefetch_line(places[I] + column * sizeof(T), write_ahead);
+          store_first(places[I] + column * sizeof(T), lanes, own[I]);
+        });
       };
 
-      auto run = make_array<N>([&]<int I>(Index<I>) {
-        const char* address = from.first + I * from.stride + column * sizeof(T);
-        prefetch<1>(address, read_ahead);
-        return op.lift(load_first(address, readable, V{}));
-      });
-      State total = scan_run(op, run, [](State state) { return state; });
-      take_in(op, run, position, subtree);
-      V previous = results.exclusive ? result_before(op, position, subtree) : V{};
-      const int height = close(op, total, position, floor_log2(N), subtree);
-      op.store(before + height * results.before_stride, lanes, total, 0);
-
-      for_each_index<N>([&]<int I>(Index<I>) {
-        char* address = to.first + I * to.stride + column * sizeof(T);
-        const V own = op.finish(run[I]);
-        prefetch<1>(address, write_ahead);
-        store_first(address, lanes, as_result(results.exclusive ? previous : own));
-        previous = own;
-      });
+      int column = 0;
+      for (; N > 1 && column + kWidth <= width; column += kWidth) {
+        scan_vector(column, kWidth, [](const char* from) { return load<T>(from); });
+      }
+      for (; column < width; column += kWidth) {
+        const int lanes = min(kWidth, width - column);
+        const int readable = N > 1 || line < results.readable ? lanes : 0;
+        scan_vector(column, lanes,
+                    [&](const char* from) { return load_first(from, readable, V{}); });
+      }
     }
   }
 };

@@ -1,20 +1,42 @@
 // A state for each lane, as one vector for each of its fields.
 #pragma once
 
-#include "cpu/simd/instructions.hpp"
+#include "cpu/simd/memory.hpp"
 
 namespace monofold::detail::cpu::simd {
 
 template <class T, int Fields>
 using States = Array<Vector<T>, Fields>;
 
-// Item i is item(Index<i>).
-template <int N, class Item>
-auto make_array(const Item& item) {
-  return [&]<int... I>(std::integer_sequence<int, I...>) {
-    return Array<decltype(item(Index<0>{})), N>{item(Index<I>{})...};
-  }(std::make_integer_sequence<int, N>{});
-}
+// Folds up to 2^Height states that come one by one, as subtrees of one size and perhaps a smaller
+// last.
+template <class Op, int Height>
+class Subtrees {
+  using State = typename Op::State;
+
+ public:
+  explicit Subtrees(const Op& op) : op_(op) {}
+
+  void push(State state) {
+    for (int bits = count_++; (bits & 1) != 0; bits >>= 1) {
+      state = op_.combine(waiting_[--depth_], state);
+    }
+    waiting_[depth_++] = state;
+  }
+
+  // With one more, which need not be pushed.
+  State total(State last) {
+    while (depth_ > 0) last = op_.combine(waiting_[--depth_], last);
+    return last;
+  }
+  State total() { return total(waiting_[--depth_]); }
+
+ private:
+  const Op& op_;
+  int count_ = 0;
+  int depth_ = 0;
+  State waiting_[Height + 1];  // those that have no right sibling yet
+};
 
 template <auto Source, class V, int Fields>
 Array<V, Fields> shuffle(const Array<V, Fields>& a, const Array<V, Fields>& b) {

@@ -9,7 +9,8 @@
 //   store(to, count, state, position)
 //
 // With kAnyOrder it has start(place) and absorb(state, x, place), for elements whose places rise.
-// To scan, it has identity(), load(from, count) and finish(state).
+// To scan, it has identity(), load(from, count) and finish(state). One that only scans may take two
+// inputs in lift, and may have take_in(sibling, states) in place of a combine for each.
 #pragma once
 
 #include <monofold/ops/var.hpp>

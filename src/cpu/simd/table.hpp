@@ -13,8 +13,12 @@ namespace monofold_simd {
 // subtrees of columns fit on the stack.
 inline constexpr int kLongestRow = 1 << 22;
 inline constexpr int kLongestColumn = 1 << 10;
+// Columns that together have at most so many bytes may be as long as a row.
+inline constexpr int kNarrowBytes = 16;
 // A scan along rows starts at a multiple of this.
 inline constexpr int kMostLanes = 16;
+// How far ahead a loop usually prefetches.
+inline constexpr int kAheadBytes = 1 << 14;
 
 // Runs of neighbouring elements, `stride` bytes apart. Nothing need be aligned.
 struct Lines {
@@ -30,10 +34,17 @@ struct Panel {
   int length;
   std::int64_t position;  // of the first elements, in their sequences
   bool smallest;          // for the operators that pick a best element
+  Lines second = {};      // for those with two inputs
+  // The distance to the elements that this thread reads next, if they do not follow these.
+  std::int64_t jump = 0;
 };
 
-struct ScanResults {
+struct Results {
   Lines lines;  // may be the panel's
+  bool bypass_cache;
+};
+
+struct ScanResults : Results {
   bool exclusive;
   int readable;  // the panel's length; or one less, if the scan is exclusive and ends here
   // For each height, a state for each sequence: the subtrees before the panel. They are moved on
@@ -48,11 +59,10 @@ struct Ragged {
   const int* bounds;
   int rows;
   bool smallest;
+  std::int64_t ahead = kAheadBytes;  // the distance from the elements to what is worth prefetching
 };
 
-// Any loop may be missing.
-//
-// Those of one operator on one type. States are those of the
+// The loops of one operator on one type, any of which may be missing. States are those of the
 // operator in ops/, one for each sequence.
 struct OperatorLoops {
   void (*fold_rows)(const Panel& panel, void* states);
@@ -67,11 +77,25 @@ struct OperatorLoops {
 };
 
 // From the states of the sequences' logsumexp.
-using Normalize = void (*)(const Panel& panel, const void* states, bool log, const Lines& results);
+using Normalize = void (*)(const Panel& panel, const void* states, bool log,
+                           const Results& results);
 
-// products[i] = values[i] * x[min(indices[i], last_index)], with last_index < 2^31.
+// products[i] = values[i] * x[min(indices[i], last_index)]. It prefetches
+// only the indices, and leaves the values to the fold that follows.
 using Multiply = void (*)(const void* values, const std::uint32_t* indices, int count,
                           const void* x, std::uint32_t last_index, void* products);
+
+// How an element's bits become a key, as in cpu/top_k_keys.hpp.
+struct KeyCode {
+  std::int64_t flips = 0;
+  std::int64_t largest = 0;  // a float's infinity, or a byte's highest value
+};
+
+inline constexpr int kMostSelected = 256;
+
+// Finds the places of the k best of at least kMostLanes neighbouring elements, the best first. It
+// uses k + 1 places. It gives up, and returns false, if very many elements are nearly as good.
+using Select = bool (*)(const char* elements, int length, int k, const KeyCode& code, int* places);
 
 // Between float and a 16-bit type, giving every NaN of that type the same bits.
 struct HalfLoops {
@@ -79,7 +103,7 @@ struct HalfLoops {
   void (*narrow)(const char* from, char* to, int count);
 };
 
-inline constexpr int kFolds = 7;
+inline constexpr int kFolds = 8;
 inline constexpr int kTypes = 15;
 
 struct TypeLoops {
@@ -87,6 +111,7 @@ struct TypeLoops {
   Normalize normalize_rows;
   Normalize normalize_columns;
   Multiply multiply;
+  Select select;
   HalfLoops half;
 };
 

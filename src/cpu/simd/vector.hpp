@@ -6,6 +6,7 @@
 
 #include <utility>
 
+#include "cpu/prefetch.hpp"
 #include "cpu/simd/table.hpp"
 
 namespace monofold::detail::cpu::simd {
@@ -88,18 +89,12 @@ V as_result(V v) {
   }
 }
 
-// The processor's own prefetcher stops at every page, and falls behind a loop that computes much.
-inline constexpr int kAheadBytes = 4096;
-inline constexpr int kCacheLine = 64;
-
-// Asks for the bytes that lie `distance` after these, which need not exist.
-template <int Bytes>
-void prefetch(const void* address, int64_t distance = kAheadBytes) {
-  for_each_index<ceil_div(Bytes, kCacheLine)>([&]<int I>(Index<I>) {
-    // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
-    __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<int64_t>(address) + distance +
-                                                     I * kCacheLine));
-  });
+// Item i is item(Index<i>).
+template <int N, class Item>
+auto make_array(const Item& item) {
+  return [&]<int... I>(std::integer_sequence<int, I...>) {
+    return Array<decltype(item(Index<0>{})), N>{item(Index<I>{})...};
+  }(std::make_integer_sequence<int, N>{});
 }
 
 }  // namespace monofold::detail::cpu::simd

@@ -1,0 +1,23 @@
+// Asking for memory before it is needed.
+#pragma once
+
+#include <cstdint>
+
+namespace monofold::detail::cpu {
+
+inline constexpr int kCacheLine = 64;
+inline constexpr int kPageBytes = 4096;
+
+// The line at so many bytes from the address need not exist.
+inline void prefetch_line(const void* address, std::int64_t distance) {
+  asm volatile("");  // or GCC drops calls of a function that only prefetches, as having no effect
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
+  __builtin_prefetch(
+      reinterpret_cast<const void*>(reinterpret_cast<std::int64_t>(address) + distance));
+}
+
+inline void prefetch_lines(const void* address, std::int64_t distance, std::int64_t bytes) {
+  for (std::int64_t i = 0; i < bytes; i += kCacheLine) prefetch_line(address, distance + i);
+}
+
+}  // namespace monofold::detail::cpu
