@@ -21,7 +21,8 @@ from bench.cpu import checks, contenders, data
 from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH, Case
 from bench.cpu.contenders import Call
 
-ROUNDS = 4
+TURN_SECONDS = 0.04
+LEAST_ROUNDS = 3
 # A library's threads spin for a while after its last call, and would slow the next library's.
 SETTLE_SECONDS = 0.005
 SLOW_SECONDS = 0.15
@@ -65,10 +66,11 @@ def thread_count(count: int) -> Iterator[None]:
 def in_turns(calls: Mapping[str, Call], seconds: float) -> dict[str, float]:
     """The least time of each. They take turns, so that a busy moment falls on all alike."""
     least = dict.fromkeys(calls, math.inf)
-    for _ in range(ROUNDS):
+    rounds = max(round(seconds / TURN_SECONDS), LEAST_ROUNDS)
+    for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(SETTLE_SECONDS)
-            end = time.perf_counter() + seconds / ROUNDS
+            end = time.perf_counter() + seconds / rounds
             times = [timeit.timeit(call, number=1)]
             while time.perf_counter() < end:
                 times.append(timeit.timeit(call, number=1))

@@ -140,7 +140,7 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
       const std::string_view part =
           std::string_view(builtin.output_names[i]).substr(std::strlen("out"));
       results_.push_back(call_.output(
-          join(name, part), given, shape,
+          several_ops_ ? std::string_view(join(name, part)) : builtin.output_names[i], given, shape,
           result_type(call_.library(), builtin, static_cast<int>(i), elements, chosen_)));
       outputs_.push_back(results_.back().memory.view);
     }

@@ -11,7 +11,8 @@ namespace {
 constexpr int kTasksPerThread = 16;
 // Several operators take turns on this much input, which stays in the second-level cache.
 constexpr int kSharedBytes = 1 << 16;
-constexpr int kMostTileStateBytes = 1 << 14;
+constexpr int kMostTileStateBytes = 1 << 16;
+constexpr int kInputPerTotal = 64;
 constexpr int kStateAlignment = 16;
 
 // A tile's states are those of the first operator, then those of the next.
@@ -34,10 +35,10 @@ class Schedule {
     if (threads == 1) return parallel_for(1, [&](int64_t /*task*/) { run_whole(0, sequences); });
 
     const int tasks = kTasksPerThread * threads;
-    const int batch = folders_[0]->in_columns() ? even_batch() : 1;
+    const int batch = folders_[0]->in_columns() ? even_batch(threads) : 1;
     const int64_t wanted_parts = ceil_div<int64_t>(tasks, ceil_div(sequences, batch));
-    const int64_t part_length =
-        ceil_pow2(max(least_task_length() / batch, ceil_div(length, wanted_parts)));
+    const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest_part());
+    const int64_t part_length = ceil_pow2(max(least_length, ceil_div(length, wanted_parts)));
     if (part_length < length) return run_in_parts(batch, part_length);
 
     const int64_t each =
@@ -47,9 +48,21 @@ class Schedule {
   }
 
  private:
-  // No wider than the widest, and leaving no narrow batch at the end.
-  int even_batch() const {
-    const int64_t batch = ceil_div(problem_.sequences(), ceil_div(problem_.sequences(), widest_));
+  // Keeps the parts' totals under 2% of the input.
+  int shortest_part() const {
+    return ceil_div(kInputPerTotal * state_bytes(kBlock), kBlock * problem_.input_bytes());
+  }
+
+  // As wide as leaves each thread some tasks, and no narrow batch at the end.
+  int even_batch(int threads) const {
+    const int64_t sequences = problem_.sequences();
+    const int64_t parts = ceil_div<int64_t>(problem_.length(), shortest_part());
+    int widest = widest_;
+    while (widest >= 2 * kBlock &&
+           ceil_div(sequences, widest) * parts < kTasksPerThread / 2 * threads) {
+      widest /= 2;
+    }
+    const int64_t batch = ceil_div(sequences, ceil_div(sequences, widest));
     return min(round_up(static_cast<int>(batch), monofold_simd::kMostLanes), widest_);
   }
 

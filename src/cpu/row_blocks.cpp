@@ -22,7 +22,7 @@ void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
 }
 
 // Lists the first of these rows, as far as they are not long and fit a block. Returns how many.
-int list_short_rows(const int64_t* offsets, int64_t rows, int most_entries,
+int list_short_rows(const int64_t* offsets, int64_t rows, int most_entries, bool may_be_long,
                     int* __restrict bounds) {
   const int64_t first = offsets[0];
   // Unlike a search with branches, this mispredicts none.
@@ -33,6 +33,7 @@ int list_short_rows(const int64_t* offsets, int64_t rows, int most_entries,
   }
   prefetch_lines(offsets, 2 * kBlock * sizeof(int64_t), count * int64_t{sizeof(int64_t)});
   for (int i = 1; i <= count; ++i) bounds[i] = static_cast<int>(offsets[i] - first);
+  if (!may_be_long) return count;
   int spare = 0;  // negative if a row is long
   for (int i = 0; i < count; ++i) spare |= kGrain - (bounds[i + 1] - bounds[i]);
   if (spare >= 0) return count;
@@ -72,7 +73,7 @@ void RowFolder::walk(const Cut& start, const Cut& end,
       if (entry + block.entries() == offsets[row + 1]) ++row;
     } else {
       block.rows = list_short_rows(offsets + row, min<int64_t>(end.row - row, kBlock),
-                                   most_entries_, block.bounds);
+                                   most_entries_, rows_.has_long_rows, block.bounds);
       row += block.rows;
     }
     visit(block);

@@ -54,19 +54,9 @@ class Multiplication {
   static void run(const SparseProduct& product, const Rows& rows) {
     Problem problem{};
     problem.op = kFactsOf<Ring<T>>;
-    const SegmentLoops& loops = SegmentLoopsOf<Ring<T>>::kLoops;
-    const auto lift = size_of(product.index_type) == 4 ? multiply<uint32_t> : multiply<uint64_t>;
-    const auto fold_in_vectors = vector_loops(loops.form).fold_ragged;
-    RowFolder folder(rows, product.arrays.columns, problem, loops, kLongBlock,
+    RowFolder folder(rows, product.arrays.columns, problem, kLoops, kLongBlock,
                      [&](const RowBlock& block, int64_t column, void* sums) {
-                       alignas(64) T products[kLongBlock];
-                       lift(product, block, column, products);
-                       fold_in_vectors != nullptr
-                           ? fold_in_vectors(
-                                 {products, block.bounds, block.rows, loops.form.smallest,
-                                  distance_to_later_values(product, block, products)},
-                                 sums)
-                           : loops.fold(problem, products, block.bounds, block.rows, sums);
+                       sum_block(product, problem, block, column, sums);
                      });
     folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
       const auto write = product.y_type == dtype_of<X> ? store<X> : store<T>;
@@ -75,21 +65,42 @@ class Multiplication {
   }
 
  private:
-  template <class Index>
-  static void multiply(const SparseProduct& product, const RowBlock& block, int64_t column,
-                       T* products) {
+  static constexpr const SegmentLoops& kLoops = SegmentLoopsOf<Ring<T>>::kLoops;
+
+  static void sum_block(const SparseProduct& product, const Problem& problem, const RowBlock& block,
+                        int64_t column, void* sums) {
     const ProductArrays& arrays = product.arrays;
+    alignas(64) T products[kLongBlock];
     const auto* values = static_cast<const T*>(read_values(product, block, dtype_of<T>, products));
+    const char* x = arrays.x.data + column * arrays.x.column_stride;
+    const auto& in_vectors = vector_loops(dtype_of<T>).products;
+    if (size_of(product.index_type) == 8) {
+      multiply<uint64_t>(arrays, block, values, x, products);
+    } else if (kSame<Ring<X>, PlusTimes<T>> && in_vectors.multiply != nullptr &&
+               arrays.x.row_stride == sizeof(T)) {
+      const monofold_simd::Entries entries = {
+          values, static_cast<const uint32_t*>(arrays.indices) + block.first_entry, block.entries(),
+          x, static_cast<uint32_t>(arrays.last_index)};
+      if (in_vectors.sum_alike_rows(entries, block.bounds, block.rows, sums)) return;
+      in_vectors.multiply(entries, products);
+    } else {
+      multiply<uint32_t>(arrays, block, values, x, products);
+    }
+
+    const auto fold_in_vectors = vector_loops(kLoops.form).fold_ragged;
+    if (fold_in_vectors == nullptr)
+      return kLoops.fold(problem, products, block.bounds, block.rows, sums);
+    fold_in_vectors({products, block.bounds, block.rows, kLoops.form.smallest,
+                     distance_to_later_values(product, block, products)},
+                    sums);
+  }
+
+  template <class Index>
+  static void multiply(const ProductArrays& arrays, const RowBlock& block, const T* values,
+                       const char* x, T* products) {
     const Index* indices = static_cast<const Index*>(arrays.indices) + block.first_entry;
     const auto last = static_cast<Index>(arrays.last_index);
-    const char* x = arrays.x.data + column * arrays.x.column_stride;
     const int64_t stride = arrays.x.row_stride;
-    if constexpr (kSame<Ring<X>, PlusTimes<T>> && kSame<Index, uint32_t>) {
-      const auto in_vectors = vector_loops(dtype_of<T>).multiply;
-      if (in_vectors != nullptr && stride == sizeof(T)) {
-        return in_vectors(values, indices, block.entries(), x, last, products);
-      }
-    }
     for (int i = 0, count = block.entries(); i < count; ++i) {
       const X factor = load<X>(x + static_cast<int64_t>(min(indices[i], last)) * stride);
       products[i] = Ring<T>::times(values[i], convert<T>(factor));

@@ -24,7 +24,7 @@ TileFolder::TileFolder(const Problem& problem, const ReduceLoops& loops)
 }
 
 int TileFolder::best_count() const {
-  return stage_ && in_columns_ ? kPageBytes / size_of(loops_.form.lanes) : kBlock;
+  return stage_ && in_columns_ ? monofold_simd::kStripBytes / size_of(loops_.form.lanes) : kBlock;
 }
 
 void TileFolder::fold(const Tile& tile, char* states) const {

@@ -17,41 +17,6 @@ template <class Op>
   }
 }
 
-// A gather instruction is no faster than these loads, and on many processors far slower.
-template <class T>
-[[gnu::flatten]] void multiply(const void* values, const uint32_t* indices, int count,
-                               const void* x, uint32_t last_index, void* products) {
-  constexpr int kRun = kCacheLine / sizeof(uint32_t);
-  using Piece = Vector<T, 16>;
-  constexpr int kPieceLanes = sizeof(Piece) / sizeof(T);
-  const auto read = [](const void* array, uint32_t index, auto value) {
-    __builtin_memcpy(&value, static_cast<const char*>(array) + index * sizeof(T), sizeof(value));
-    return value;
-  };
-  const auto are_in_range = [&](const uint32_t* run) {
-    Vector<uint32_t> highest_index{};
-    for (int i = 0; i < kRun; i += kLanes<uint32_t>) {
-      highest_index = greater_or_second(highest_index, load<uint32_t>(run + i));
-    }
-    return true_lanes(highest_index > last_index) == 0;
-  };
-  auto* results = static_cast<T*>(products);
-  int i = 0;
-  for (; i + kRun <= count && are_in_range(indices + i); i += kRun) {
-    prefetch<kCacheLine>(indices + i);
-    for_each_index<kRun / kPieceLanes>([&]<int I>(Index<I>) {
-      const int first = i + I * kPieceLanes;
-      Piece factors{};
-      for_each_index<kPieceLanes>(
-          [&]<int Lane>(Index<Lane>) { factors[Lane] = read(x, indices[first + Lane], T{}); });
-      store(results + first, read(values, first, Piece{}) * factors);
-    });
-  }
-  for (; i < count; ++i) {
-    results[i] = read(values, i, T{}) * read(x, min(indices[i], last_index), T{});
-  }
-}
-
 #if MONOFOLD_VECTOR_BYTES > 16
 template <class Half>
 struct HalfConversions {

@@ -85,6 +85,42 @@ struct ArgBest : Directed<T> {
     return state;
   }
 
+  // A tournament among four, whose places are `step` apart. It leaves NaN to absorb.
+  State absorb_four(State state, const Array<V, 4>& elements, V place, T step) const {
+    if constexpr (kIsFloat<T>) {
+      if (true_lanes(unordered(elements[0], elements[1]) | unordered(elements[2], elements[3])) !=
+          0) [[unlikely]] {
+        for (int i = 0; i < 4; ++i, place += step) state = absorb(state, elements[i], place);
+        return state;
+      }
+    }
+    const auto pair = [&](int i) {
+      const V a = this->flip(elements[i]);
+      const V b = this->flip(elements[i + 1]);
+      State winner;
+      winner[kBest] = greater_or_second(b, a);
+      winner[kPlace] = b > a ? splat<T>(step) : V{};
+      if constexpr (WithMargin) winner[kSecond] = less_or_second(b, a);
+      return winner;
+    };
+    State later = pair(2);
+    later[kPlace] += 2 * step;
+    later = match(pair(0), later);
+    later[kPlace] += place;
+    return match(state, later);
+  }
+
+  // Only the earlier may have NaN.
+  static State match(State earlier, const State& later) {
+    if constexpr (WithMargin) {
+      earlier[kSecond] = greater_or_second(less_or_second(earlier[kBest], later[kBest]),
+                                           greater_or_second(earlier[kSecond], later[kSecond]));
+    }
+    earlier[kPlace] = later[kBest] > earlier[kBest] ? later[kPlace] : earlier[kPlace];
+    earlier[kBest] = greater_or_second(later[kBest], earlier[kBest]);
+    return earlier;
+  }
+
   static State combine(const State& a, const State& b) {
     State state;
     state[kBest] = with_nans_of(b[kBest], greater_or_second(b[kBest], a[kBest]));

@@ -8,11 +8,25 @@
 
 namespace monofold::detail::cpu::simd {
 
-// How far ahead to prefetch in a sweep of `run` lines, each of which has so many bytes in use.
-inline int64_t sweep_ahead(const Lines& lines, int run, int bytes) {
-  if (bytes > kPageBytes) return kPageBytes / 4;  // along the line itself
-  return lines.stride * run * ceil_div(kPageBytes, run * bytes);
-}
+// Where to prefetch in a sweep of `run` lines, each of which has so many bytes in use.
+class SweepAhead {
+ public:
+  // `next` is the distance to the sweep that follows.
+  SweepAhead(int64_t next, int run, int bytes)
+      : turn_(bytes - kAlong),
+        beyond_(bytes >= 2 * kAlong ? next - turn_ : next * ceil_div(kPageBytes, run * bytes)) {
+    if (bytes < 2 * kAlong) turn_ = 0;
+  }
+
+  // The distance from a place so many bytes into its line.
+  int64_t from(int bytes) const { return bytes < turn_ ? kAlong : beyond_; }
+
+ private:
+  static constexpr int kAlong = 1024;
+
+  int turn_;
+  int64_t beyond_;
+};
 
 template <class Op>
 class ColumnFolds {
@@ -21,8 +35,9 @@ class ColumnFolds {
   static constexpr int kWidth = kLanes<T>;
   static constexpr int kRun = 8;
   static constexpr int kDepth = Op::kAnyOrder ? 1 : floor_log2(kLongestColumn / kRun) + 1;
-  // In vectors: a page of each line, if its states then fit the stack.
-  static constexpr int kStrip = min<int>(kPageBytes / kBytes, (64 << 10) / kDepth / sizeof(State));
+  // In vectors. Long lines are read fastest, but their states have to fit the stack.
+  static constexpr int kStrip =
+      min<int>(kStripBytes / kBytes, (128 << 10) / kDepth / sizeof(State));
 
  public:
   [[gnu::flatten]] static void fold(const Panel& panel, void* states) {
@@ -44,9 +59,24 @@ class ColumnFolds {
   }
 
  private:
+  // Reads each of at most N lines once, in order.
+  template <int N, class Read>
+  static State absorb_lines(const Op& op, State state, int count, int first, const Read& read) {
+    const Vector<T> place = splat(static_cast<T>(first));
+    int done = 0;
+    for_each_index<N / 4>([&]<int Four>(Index<Four>) {
+      if (4 * Four + 4 > count) return;
+      const auto x = make_array<4>([&]<int I>(Index<I>) { return read(4 * Four + I); });
+      state = absorb_four(op, state, x, place + T{4 * Four}, 1);
+      done += 4;
+    });
+    for (; done < count; ++done) state = op.absorb(state, read(done), place + static_cast<T>(done));
+    return state;
+  }
+
   // One vector holds a line. If the lines are packed, its other lanes may read the next ones.
   static State fold_narrow(const Op& op, Lines lines, int count, int length) {
-    constexpr int kLines = Op::kAnyOrder ? 8 : sizeof(State) == kBytes ? 32 : 4;
+    constexpr int kLines = Op::kAnyOrder ? 16 : sizeof(State) == kBytes ? 32 : 4;
     const bool is_packed = lines.stride == count * int64_t{sizeof(T)};
     const int unmasked = is_packed ? length - kWidth : 0;
     Subtrees<Op, floor_log2(kLongestRow / kLines)> subtrees(op);
@@ -59,11 +89,8 @@ class ColumnFolds {
         };
         if constexpr (Op::kAnyOrder) {
           const Vector<T> place = splat(static_cast<T>(line));
-          State state = op.start(place);
-          for_each_index<kLines>([&]<int I>(Index<I>) {
-            if (I < run) state = op.absorb(state, next(), place + T{I});
-          });
-          subtrees.push(state);
+          subtrees.push(absorb_lines<kLines>(op, op.start(place), run, line,
+                                             [&](int /*i*/) { return next(); }));
         } else {
           subtrees.push(fold_unrolled<kLines>(op, run, [&](int /*i*/) { return op.lift(next()); }));
         }
@@ -85,27 +112,24 @@ class ColumnFolds {
   // first line.
   static void fold_strip(const Op& op, Lines lines, int count, int length,
                          State (*waiting)[kStrip]) {
-    const int64_t later_lines = sweep_ahead(lines, kRun, count * sizeof(T));
+    const int bytes = count * sizeof(T);
+    SweepAhead ahead(kRun * lines.stride, kRun, bytes);
     int depth = 0;
     for (int line = 0; line < length; line += kRun, lines.first += kRun * lines.stride) {
       const int run = min(kRun, length - line);
       const int closed = line + run == length ? depth : __builtin_ctz(~(line / kRun));
       // The first lines of the next strip follow the last of this one.
-      const int64_t ahead =
-          line + run < length ? later_lines : count * int64_t{sizeof(T)} - line * lines.stride;
+      if (line + run == length && bytes >= kPageBytes)
+        ahead = {bytes - line * lines.stride, kRun, bytes};
       const auto take = [&](int vector, int lines_in_run, const auto& read) {
         const auto element = [&](int i) {
           const char* address = lines.first + i * lines.stride + vector * kBytes;
-          prefetch_line(address, ahead);
+          prefetch_line(address, ahead.from(vector * kBytes));
           return read(address);
         };
         if constexpr (Op::kAnyOrder) {
-          State state = line == 0 ? op.start(Vector<T>{}) : waiting[0][vector];
-          const Vector<T> place = splat(static_cast<T>(line));
-          for_each_index<kRun>([&]<int I>(Index<I>) {
-            if (I < lines_in_run) state = op.absorb(state, element(I), place + T{I});
-          });
-          waiting[0][vector] = state;
+          const State state = line == 0 ? op.start(Vector<T>{}) : waiting[0][vector];
+          waiting[0][vector] = absorb_lines<kRun>(op, state, lines_in_run, line, element);
         } else {
           State state =
               fold_unrolled<kRun>(op, lines_in_run, [&](int i) { return op.lift(element(i)); });

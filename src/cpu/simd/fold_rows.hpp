@@ -42,7 +42,7 @@ class RowFolds {
     for (int first = 0; first < panel.count; first += kWidth) {
       const int count = min(kWidth, panel.count - first);
       const State totals =
-          fold_batch(op, count, is_packed && length <= kWidth, kAheadBytes,
+          fold_batch(op, count, is_packed ? ceil_div(length, kWidth) : kMany, kAheadBytes,
                      [&](int i) { return Row{lines.first + (first + i) * lines.stride, length}; });
       op.store(static_cast<Stored*>(states) + first, count, totals, panel.position);
     }
@@ -55,11 +55,13 @@ class RowFolds {
       const int count = min(kWidth, ragged.rows - first);
       const int* bounds = ragged.bounds + first;
       const BitsOf<Vector<T>> lengths = load_lanes(bounds + 1, count) - load_lanes(bounds, count);
-      const State totals =
-          fold_batch(op, count, true_lanes(lengths > kWidth) == 0, ragged.ahead, [&](int i) {
-            return Row{static_cast<const char*>(ragged.elements) + bounds[i] * sizeof(T),
-                       bounds[i + 1] - bounds[i]};
-          });
+      const int vectors = true_lanes(lengths > kWidth) == 0       ? 1
+                          : true_lanes(lengths > 2 * kWidth) == 0 ? 2
+                                                                  : kMany;
+      const State totals = fold_batch(op, count, vectors, ragged.ahead, [&](int i) {
+        return Row{static_cast<const char*>(ragged.elements) + bounds[i] * sizeof(T),
+                   bounds[i + 1] - bounds[i]};
+      });
       // Nothing but padding need not fold to the identity.
       op.store(static_cast<Stored*>(states) + first, count,
                {lengths == 0 ? op.identity()[0] : totals[0]}, 0);
@@ -68,6 +70,7 @@ class RowFolds {
 
  private:
   using Stored = typename Op::Stored;
+  static constexpr int kMany = 3;
 
   struct Row {
     const char* first;
@@ -81,18 +84,27 @@ class RowFolds {
     return __builtin_convertvector(lanes, BitsOf<Vector<T>>);
   }
 
-  // Lane i gets the total of row_at(i). Short rows follow each other, and each fits one vector.
+  // Lane i gets the total of row_at(i). Unless `vectors` is kMany or more, the rows follow each
+  // other, and each fits so many.
   template <class RowAt>
-  static State fold_batch(const Op& op, int count, bool are_short, int64_t ahead,
+  static State fold_batch(const Op& op, int count, int vectors, int64_t ahead,
                           const RowAt& row_at) {
     if constexpr (sizeof(State) == kBytes) {
-      if (are_short && count == kWidth) {
+      if (vectors < kMany && count == kWidth) {
         const Row last = row_at(kWidth - 1);
         prefetch_range(row_at(0).first, last.first + last.length * sizeof(T) - row_at(0).first,
                        ahead);
-        return fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, [&](int i) {
-          return op.lift(load_first(row_at(i).first, row_at(i).length, op.padding()));
-        });
+        const auto lift = [&](const char* first, int length) {
+          return op.lift(load_first(first, length, op.padding()));
+        };
+        const auto of_one = [&](int i) { return lift(row_at(i).first, row_at(i).length); };
+        const auto of_two = [&](int i) {
+          const auto [first, length] = row_at(i);
+          const int head = min(length, kWidth);
+          return Pairing<Op>::combine(lift(first, head), lift(first + kBytes, length - head));
+        };
+        return vectors == 1 ? fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, of_one)
+                            : fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, of_two);
       }
     }
     State nodes[kWidth + 1];
@@ -137,28 +149,15 @@ class RowFolds {
   static State condense_in_lanes(const Op& op, const char* row, int length, int64_t ahead) {
     Vector<T> place = lane_numbers<T>();
     State state = op.start(place);
-    const auto absorb = [&](State& into, Vector<T> x) {
-      into = op.absorb(into, x, place);
-      place += kWidth;
-      row += kBytes;
-      length -= kWidth;
-    };
-    if (length >= 4 * kWidth) {
-      // A second chain, so that no step waits for the one before.
-      State other = op.start(place + kWidth);
-      while (length >= 2 * kWidth) {
-        prefetch<2 * kBytes>(row, ahead);
-        absorb(state, load<T>(row));
-        absorb(other, load<T>(row));
-      }
-      state = op.combine(state, other);
+    for (; length >= 4 * kWidth; length -= 4 * kWidth, row += 4 * kBytes, place += 4 * kWidth) {
+      prefetch<4 * kBytes>(row, ahead);
+      const auto x = make_array<4>([&]<int I>(Index<I>) { return load<T>(row + I * kBytes); });
+      state = absorb_four(op, state, x, place, kWidth);
     }
-    while (length > kWidth) {
+    for (; length > 0; length -= kWidth, row += kBytes, place += kWidth) {
       prefetch<1>(row, ahead);
-      absorb(state, load<T>(row));
+      state = op.absorb(state, load_first(row, min(length, kWidth), op.padding()), place);
     }
-    prefetch<1>(row, ahead);
-    absorb(state, load_first(row, length, op.padding()));
     return state;
   }
 };

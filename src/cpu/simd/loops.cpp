@@ -4,6 +4,7 @@
 #include "cpu/simd/elementwise.hpp"
 #include "cpu/simd/extremes.hpp"
 #include "cpu/simd/fold_rows.hpp"
+#include "cpu/simd/products.hpp"
 #include "cpu/simd/recurrence.hpp"
 #include "cpu/simd/scans.hpp"
 #include "cpu/simd/softmax.hpp"
@@ -54,7 +55,7 @@ constexpr void add_comparisons(Table& table) {
 template <class T>
 constexpr void add_floats(Table& table) {
   TypeLoops& type = loops_of<T>(table);
-  type.multiply = &multiply<T>;
+  type.products = {&Products<T>::multiply, &Products<T>::sum_alike_rows};
   add_comparisons<T>(table);
   add_scans<LinearRecurrence<T>>(table, VectorFold::recurrence);
   add_folds<Variance<T>>(table, VectorFold::variance);

@@ -79,13 +79,16 @@ class Scans {
     // Other lines would have too many ragged ends.
     const bool bypasses =
         results.bypass_cache && (is_packed(panel, results) || panel.count >= 4 * kChunk);
+    const int bytes = panel.count * sizeof(T);
+    const Sweeps sweeps = {{kRun * panel.lines.stride, kRun, bytes},
+                           {kRun * results.lines.stride, kRun, bytes}};
     auto writers = make_array<kRun>([&](auto /*line*/) { return Writer(bypasses); });
     for (int line = 0; line < panel.length;) {
       if ((panel.position + line) % kRun == 0 && line + kRun <= results.readable) {
-        sweep<kRun>(op, panel, results, line, writers.items);
+        sweep<kRun>(op, panel, results, line, sweeps, writers.items);
         line += kRun;
       } else {
-        sweep<1>(op, panel, results, line++, writers.items);
+        sweep<1>(op, panel, results, line++, sweeps, writers.items);
       }
     }
   }
@@ -119,6 +122,11 @@ class Scans {
         return op.lift(read(first));
       }
     }
+  };
+
+  struct Sweeps {
+    SweepAhead reads;
+    SweepAhead writes;
   };
 
   struct Row {
@@ -249,11 +257,9 @@ class Scans {
   // Scans N lines, across all the columns.
   template <int N>
   static void sweep(const Op& op, const Panel& panel, const ScanResults& results, int line,
-                    Writer* writers) {
+                    const Sweeps& sweeps, Writer* writers) {
     const Lines to = {results.lines.first + line * results.lines.stride, results.lines.stride};
     const int bytes = panel.count * sizeof(T);
-    const int64_t read_ahead = panel.jump != 0 ? panel.jump : sweep_ahead(panel.lines, kRun, bytes);
-    const int64_t write_ahead = sweep_ahead(to, kRun, bytes);
     const int64_t position = panel.position + line;
     const bool prefetches_results = !writers[0].bypasses_cache();
     char* const packed =
@@ -265,12 +271,15 @@ class Scans {
         return writers[I].place(to.first + I * to.stride + chunk * sizeof(T), width * sizeof(T));
       });
       const auto scan_vector = [&](int column, int lanes, const auto& read) {
+        const int along = (chunk + column) * sizeof(T);
+        const int64_t read_ahead = panel.jump != 0 ? panel.jump : sweeps.reads.from(along);
+        const int64_t write_ahead = sweeps.writes.from(along);
         Stored* before = static_cast<Stored*>(results.before) + chunk + column;
         const auto subtree = [&](int height) {
           return op.load(before + height * results.before_stride, lanes);
         };
         auto run = make_array<N>([&]<int I>(Index<I>) {
-          const Source from = Source::of(panel, line + I) + (chunk + column) * sizeof(T);
+          const Source from = Source::of(panel, line + I) + along;
           from.for_each([&](const char* address) { prefetch_line(address, read_ahead); });
           return from.lift(op, read);
         });

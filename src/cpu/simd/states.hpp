@@ -1,12 +1,25 @@
 // A state for each lane, as one vector for each of its fields.
 #pragma once
 
+#include <monofold/core/tree.hpp>
+
 #include "cpu/simd/memory.hpp"
 
 namespace monofold::detail::cpu::simd {
 
 template <class T, int Fields>
 using States = Array<Vector<T>, Fields>;
+
+// For an operator that takes any order: elements whose places are `step` apart.
+template <class Op, class V>
+typename Op::State absorb_four(const Op& op, const typename Op::State& state, const Array<V, 4>& x,
+                               V place, ElementOf<V> step) {
+  if constexpr (requires { op.absorb_four(state, x, place, step); }) {
+    return op.absorb_four(state, x, place, step);
+  } else {
+    return op.combine(state, fold_unrolled<4>(op, 4, [&](int i) { return op.lift(x[i]); }));
+  }
+}
 
 // Folds up to 2^Height states that come one by one, as subtrees of one size and perhaps a smaller
 // last.

@@ -9,6 +9,7 @@
 //   store(to, count, state, position)
 //
 // With kAnyOrder it has start(place) and absorb(state, x, place), for elements whose places rise.
+// One that keeps places also has absorb_four, as in states.hpp.
 // To scan, it has identity(), load(from, count) and finish(state). One that only scans may take two
 // inputs in lift, and may have take_in(sibling, states) in place of a combine for each.
 #pragma once

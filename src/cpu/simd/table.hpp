@@ -13,6 +13,8 @@ namespace monofold_simd {
 // subtrees of columns fit on the stack.
 inline constexpr int kLongestRow = 1 << 22;
 inline constexpr int kLongestColumn = 1 << 10;
+// How much of each line a fold of columns takes at once, at best.
+inline constexpr int kStripBytes = 1 << 14;
 // Columns that together have at most so many bytes may be as long as a row.
 inline constexpr int kNarrowBytes = 16;
 // A scan along rows starts at a multiple of this.
@@ -80,10 +82,21 @@ struct OperatorLoops {
 using Normalize = void (*)(const Panel& panel, const void* states, bool log,
                            const Results& results);
 
-// products[i] = values[i] * x[min(indices[i], last_index)]. It prefetches
-// only the indices, and leaves the values to the fold that follows.
-using Multiply = void (*)(const void* values, const std::uint32_t* indices, int count,
-                          const void* x, std::uint32_t last_index, void* products);
+// Product i is values[i] * x[min(indices[i], last_index)].
+struct Entries {
+  const void* values;
+  const std::uint32_t* indices;
+  int count;
+  const void* x;
+  std::uint32_t last_index;
+};
+
+struct ProductLoops {
+  // It prefetches only the indices, and leaves the values to the fold that follows.
+  void (*multiply)(const Entries& entries, void* products);
+  // Returns false unless the rows are short and nearly all of one length.
+  bool (*sum_alike_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
+};
 
 // How an element's bits become a key, as in cpu/top_k_keys.hpp.
 struct KeyCode {
@@ -110,7 +123,7 @@ struct TypeLoops {
   OperatorLoops operators[kFolds];  // by VectorFold
   Normalize normalize_rows;
   Normalize normalize_columns;
-  Multiply multiply;
+  ProductLoops products;
   Select select;
   HalfLoops half;
 };
