@@ -8,12 +8,16 @@ namespace monofold::detail::cpu {
 inline constexpr int kCacheLine = 64;
 inline constexpr int kPageBytes = 4096;
 
+enum class Cache { second = 2, first = 3 };
+
 // The line at so many bytes from the address need not exist.
-inline void prefetch_line(const void* address, std::int64_t distance) {
+template <Cache Into = Cache::first>
+void prefetch_line(const void* address, std::int64_t distance) {
   asm volatile("");  // or GCC drops calls of a function that only prefetches, as having no effect
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
-  __builtin_prefetch(
-      reinterpret_cast<const void*>(reinterpret_cast<std::int64_t>(address) + distance));
+  const auto* line =
+      reinterpret_cast<const void*>(reinterpret_cast<std::int64_t>(address) + distance);
+  __builtin_prefetch(line, 0, static_cast<int>(Into));
 }
 
 inline void prefetch_lines(const void* address, std::int64_t distance, std::int64_t bytes) {

@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import json
 from dataclasses import replace
 
 import pytest
@@ -97,3 +98,13 @@ def test_a_peer_that_crashed_or_is_slow_sits_out():
     names, absent = schedule.entrants(case, cases_left=1)
     assert names == ["monofold", "pytorch"]
     assert [cell["contender"] for cell in absent] == ["cupy", "jax"]
+
+
+def test_the_cpu_benchmark_checks_and_reports_every_case(tmp_path, capsys):
+    from bench.cpu import __main__ as cpu
+    from bench.cpu.cases import CASES as CPU_CASES
+
+    path = tmp_path / "cpu.json"
+    cpu.main(["--shrink", "1024", "--seconds", "0.0001", "--threads", "2", "--out", str(path)])
+    assert len(json.loads(path.read_text())["cases"]) == len(CPU_CASES)
+    assert "in the geometric mean" in capsys.readouterr().out

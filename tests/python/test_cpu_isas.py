@@ -1,6 +1,9 @@
 """The CPU's vector loops: every instruction set that the machine has gives the defined bits."""
 
+import ctypes
 import functools
+import itertools
+import mmap
 import os
 import shutil
 import subprocess
@@ -108,6 +111,89 @@ def test_tiles_that_are_split_buffered_and_shared_out(tune, threads, shape):
     check_both_ways("cumprod", inputs.values(shape, "int32"), layouts, exclusive=True)
 
 
+@pytest.mark.parametrize("columns", [2, 3, 4, 7, 16])
+def test_a_few_long_columns(columns):
+    for dtype, length in itertools.product(WIDE_FLOATS, (47, 1024, 2051)):
+        rows = inputs.tied_values((columns, length), dtype)
+        for function in ("sum", "var", "min", "argmax", "argmin_margin"):
+            check_both_ways(function, rows, (np.ascontiguousarray, inputs.padded_rows))
+        check_both_ways("sum", inputs.values((columns, length), dtype))
+
+
+@pytest.mark.parametrize("shape", [(2, 9001), (300, 17), (16, 300), (67, 35), (1100, 19)], ids=str)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_results_that_bypass_the_cache(tune, threads, shape):
+    tune(cpu_uncached_bytes=0, cpu_task_length=2048)
+    mf.set_num_threads(threads)
+    rows = inputs.values(shape)
+    for function, options in [("cumsum", {}), ("cumsum", {"exclusive": True}), ("softmax", {})]:
+        results = checks.definition_of(function)(rows, axis=1, **options)
+        for order, gap in itertools.product("CF", (0, 1, 5)):
+            # The gaps between the results must be left alone.
+            inner = np.s_[gap : gap + shape[0], : shape[1]]
+            memory = np.full((shape[0] + gap, shape[1] + gap), 7, np.float32, order)
+            expected = memory.copy()
+            expected[inner] = results
+
+            def call(function=function, options=options, memory=memory, inner=inner, order=order):
+                memory[...] = 7
+                x = np.asarray(rows, order=order)
+                getattr(mf, function)(x, axis=1, out=memory[inner], **options)
+                return memory
+
+            on_each_isa(call, expected, f"{function} {options} in {order} order, gap {gap}")
+
+
+@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16"])
+@pytest.mark.parametrize("shape", [(1, 3001), (19, 301), (300, 17)], ids=str)
+@pytest.mark.parametrize("threads", [1, 3])
+def test_recurrences_whose_factors_fade_through_the_subnormals(tune, threads, shape, dtype):
+    tune(cpu_task_length=512)
+    mf.set_num_threads(threads)
+    random = np.random.default_rng(0)
+    a = random.uniform(-0.9, 0.9, shape).astype(dtype)
+    b = (inputs.values(shape) * (random.random(shape) < 0.02)).astype(dtype)
+    starts = [{}, {"initial": inputs.values(shape[0], dtype)}]
+    for factors, order, start in itertools.product([a, a[:, :1]], "CF", starts):
+        given = np.asarray(factors, order=order), np.asarray(b, order=order)
+        call = functools.partial(mf.linear_recurrence, *given, axis=1, **start)
+        expected = scans.linear_recurrence(*given, axis=1, **start)
+        on_each_isa(call, expected, f"{factors.shape} in {order} order, {[*start]}")
+
+
+def between_closed_pages(x, at_end):
+    """A copy, with memory that may not be touched just before it or just after."""
+    room = -(-x.nbytes // mmap.PAGESIZE) * mmap.PAGESIZE
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * mmap.PAGESIZE), np.uint8)
+    for page in (memory, memory[-mmap.PAGESIZE :]):
+        assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(page.ctypes.data), mmap.PAGESIZE, 0) == 0
+    start = mmap.PAGESIZE + (room - x.nbytes) * at_end
+    copy = memory[start : start + x.nbytes].view(x.dtype).reshape(x.shape)
+    copy[...] = x
+    return copy
+
+
+@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16"])
+@pytest.mark.parametrize("at_end", [False, True])
+def test_nothing_is_touched_outside_the_arrays(tune, at_end, dtype):
+    tune(cpu_uncached_bytes=0)
+    calls = [mf.sum, mf.argmax_margin, mf.var, mf.cumsum, mf.softmax]
+    calls += [
+        functools.partial(mf.top_k, k=2),
+        lambda x, **rest: mf.linear_recurrence(x, x, **rest),
+    ]
+    for shape, axis, call in itertools.product(
+        [(2, 17), (64, 3), (80, 2), (19, 261)], (0, 1), calls
+    ):
+        x = inputs.values(shape, dtype)
+        expected = call(x, axis=axis)
+        parts = expected if isinstance(expected, tuple) else [expected]
+        out = tuple(between_closed_pages(np.zeros_like(part), at_end) for part in parts)
+        given = between_closed_pages(x, at_end)
+        fenced = functools.partial(call, given, axis=axis, out=out if len(out) > 1 else out[0])
+        on_each_isa(fenced, expected, f"{call} of {shape}")
+
+
 def test_a_row_longer_than_a_float_can_count():
     x = np.zeros((1 << 24) + 5, np.float32)
     x[-2] = 1
@@ -146,10 +232,34 @@ def test_segments_and_sparse_products(backend, dtype):
         on_each_isa(call, sparse.product(matrix, x[:1000], semiring=semiring), semiring)
 
 
-@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16", "int32"])
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_rows_that_are_nearly_all_alike(backend, dtype):
+    for length, odd in itertools.product([*range(1, 11), 16, 17, 32], [0, 4, 9, 10, 33]):
+        host = segments.HostSegments([*[length] * 70, odd, *[length] * 9])
+        x = inputs.values(max(host.size, 1000), dtype)
+        matrix = sparse.with_row_lengths(host.lengths, 1000, dtype)
+        call = functools.partial(mf.spmv, matrix.on(backend), x[:1000])
+        on_each_isa(call, sparse.product(matrix, x[:1000]), f"rows of {length} and one of {odd}")
+        call = functools.partial(mf.segment_reduce, "sum", x[: host.size], host.on(backend))
+        on_each_isa(call, segments.reduced("sum", x[: host.size], host), f"segments of {length}")
+
+
+@pytest.mark.parametrize("length", [5, 40])
+def test_an_index_that_changes_after_the_check_reads_only_x(length):
+    matrix = sparse.with_row_lengths([length] * 64, 1000)
+    indices, x = matrix.indices.copy(), inputs.values(1000)
+    planned = mf.CsrMatrix((matrix.data, indices, matrix.indptr), shape=matrix.shape)
+    indices[[7, 100]] = -1, 1 << 30
+    last = matrix._replace(indices=np.where(indices == matrix.indices, indices, 999))
+    on_each_isa(lambda: planned @ x, sparse.product(last, x), "spmv")
+
+
+@pytest.mark.parametrize(
+    "dtype", [*WIDE_FLOATS, "float16", "bfloat16", "int32", "uint32", "uint64"]
+)
 @pytest.mark.parametrize("mode", ["largest", "smallest"])
 def test_top_k(mode, dtype):
-    for length, k in [(9, 9), (67, 3), (256, 8), (1000, 5), (1031, 33), (9001, 50)]:
+    for length, k in [(9, 9), (17, 17), (67, 3), (256, 8), (1031, 33), (1031, 256), (9001, 50)]:
         x = hard_rows(length, dtype)
         call = functools.partial(mf.top_k, x, k, mode=mode)
         on_each_isa(call, top_k.top_k(x, k, mode=mode), f"{k} of {length}")

@@ -76,7 +76,7 @@ struct ArgBest : Directed<T> {
   State absorb(State state, V element, V place) const {
     const V x = this->flip(element);
     const V best = state[kBest];
-    state[kPlace] = (x <= best) | (best != best) ? state[kPlace] : place;
+    state[kPlace] = ((x <= best) | (best != best)) ? state[kPlace] : place;
     state[kBest] = with_nans_of(x, greater_or_second(x, best));
     // Once the best is NaN, the second no longer matters.
     if constexpr (WithMargin) {
@@ -125,8 +125,8 @@ struct ArgBest : Directed<T> {
     State state;
     state[kBest] = with_nans_of(b[kBest], greater_or_second(b[kBest], a[kBest]));
     const auto place_if_best = [&](const State& of) {
-      return (of[kBest] == state[kBest]) | (of[kBest] != of[kBest]) ? of[kPlace]
-                                                                    : splat(highest<T>());
+      return ((of[kBest] == state[kBest]) | (of[kBest] != of[kBest])) ? of[kPlace]
+                                                                      : splat(highest<T>());
     };
     state[kPlace] = less_or_second(place_if_best(a), place_if_best(b));
     if constexpr (WithMargin) {

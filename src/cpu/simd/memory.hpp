@@ -35,6 +35,15 @@ void prefetch(const void* address, int64_t ahead = kAheadBytes) {
       [&]<int I>(Index<I>) { prefetch_line(address, ahead + I * kCacheLine + detours[I]); });
 }
 
+// The same where the run is in the second-level cache, and the next one is to follow it there.
+template <int Bytes>
+void prefetch_next_run(const void* address, int64_t jump) {
+  for_each_index<ceil_div(Bytes, kCacheLine)>([&]<int I>(Index<I>) {
+    prefetch_line<Cache::second>(address, jump + I * kCacheLine);
+    prefetch_line(address, kPageBytes / 4 + I * kCacheLine);
+  });
+}
+
 inline void prefetch_range(const char* first, int64_t bytes, int64_t ahead) {
   for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch<1>(first + i, ahead);
 }

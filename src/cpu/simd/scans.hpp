@@ -50,7 +50,7 @@ class Scans {
                         panel.length,
                         results.readable,
                         results.exclusive,
-                        panel.jump != 0 ? panel.jump : kAheadBytes};
+                        panel.jump};
       scan_row(op, each, before, writer);
     }
     for_each_height(panel.position + (panel.length & -kWidth),
@@ -66,9 +66,8 @@ class Scans {
       const int64_t offset = ragged.bounds[row] * sizeof(T);
       const int length = ragged.bounds[row + 1] - ragged.bounds[row];
       const Source from = {static_cast<const char*>(ragged.elements) + offset, nullptr};
-      scan_row(op,
-               {from, static_cast<char*>(states) + offset, 0, length, length, false, ragged.ahead},
-               before, writer);
+      scan_row(op, {from, static_cast<char*>(states) + offset, 0, length, length, false, 0}, before,
+               writer);
     }
   }
 
@@ -136,7 +135,7 @@ class Scans {
     int length;
     int readable;
     bool exclusive;
-    int64_t ahead;
+    int64_t jump;
   };
 
   template <class Visit>
@@ -204,7 +203,9 @@ class Scans {
     // A ragged step is one vector, which may have fewer elements than it holds.
     const auto step = [&]<int N, int IsRagged>(Index<N>, Index<IsRagged>) {
       const int count = IsRagged ? min(row.length, N * kWidth) : N * kWidth;
-      row.from.for_each([&](const char* from) { prefetch<N * kBytes>(from, row.ahead); });
+      row.from.for_each([&](const char* from) {
+        row.jump != 0 ? prefetch_next_run<N * kBytes>(from, row.jump) : prefetch<N * kBytes>(from);
+      });
       char* to = writer.next<N * kBytes>(row.to, count * sizeof(T));
       auto run = make_array<N>([&]<int I>(Index<I>) {
         return scan_lanes(op, (row.from + I * kBytes).lift(op, [&](const char* from) {
@@ -272,17 +273,24 @@ class Scans {
       });
       const auto scan_vector = [&](int column, int lanes, const auto& read) {
         const int along = (chunk + column) * sizeof(T);
-        const int64_t read_ahead = panel.jump != 0 ? panel.jump : sweeps.reads.from(along);
+        const int64_t read_ahead = sweeps.reads.from(along);
         const int64_t write_ahead = sweeps.writes.from(along);
         Stored* before = static_cast<Stored*>(results.before) + chunk + column;
         const auto subtree = [&](int height) {
           return op.load(before + height * results.before_stride, lanes);
         };
-        auto run = make_array<N>([&]<int I>(Index<I>) {
-          const Source from = Source::of(panel, line + I) + along;
-          from.for_each([&](const char* address) { prefetch_line(address, read_ahead); });
-          return from.lift(op, read);
-        });
+        const auto from =
+            make_array<N>([&]<int I>(Index<I>) { return Source::of(panel, line + I) + along; });
+        const auto for_each_address = [&](const auto& visit) {
+          for_each_index<N>([&]<int I>(Index<I>) { from[I].for_each(visit); });
+        };
+        const bool starts_line = along % kCacheLine == 0;
+        if (starts_line && panel.jump != 0) {
+          for_each_address([&](const char* address) { prefetch_next_run<1>(address, panel.jump); });
+        } else if (starts_line) {
+          for_each_address([&](const char* address) { prefetch_line(address, read_ahead); });
+        }
+        auto run = make_array<N>([&]<int I>(Index<I>) { return from[I].lift(op, read); });
         State total = scan_run(op, run, [](State state) { return state; });
         take_in(op, run, position, subtree);
         const V previous = results.exclusive ? result_before(op, position, subtree) : V{};
