@@ -31,7 +31,7 @@ struct PatternOptions {
 class SparsePattern {
  public:
   // The arrays' types and sizes have been checked.
-  SparsePattern(const Target& target, Held indices, Held offsets, int64_t columns,
+  SparsePattern(const Target& target, Held given_indices, Held given_offsets, int64_t column_count,
                 const PatternOptions& options);
 
   // Of entries at (row[i], column[i]), which are taken in the order of `positions`, or if that is

@@ -21,13 +21,21 @@ Array from_array(nb::object array, DType dtype) {
   const auto rank = static_cast<std::size_t>(PyArray_NDIM(fields));
   return {{PyArray_DATA(fields), dtype, Dims(std::span(PyArray_DIMS(fields), rank)),
            Dims(std::span(PyArray_STRIDES(fields), rank))},
-          PyArray_ISWRITEABLE(fields),
+          PyArray_ISWRITEABLE(fields) != 0,
           std::move(array)};
 }
 
 nb::object checked(PyObject* made) {
   if (made == nullptr) throw nb::python_error();
   return nb::steal(made);
+}
+
+// Importing numpy.ma would be slow, and there is no masked array until someone has.
+bool is_masked(nb::handle array) {
+  PyObject* module = PyDict_GetItemString(PyImport_GetModuleDict(), "numpy.ma");
+  if (module == nullptr) return false;
+  const nb::object type = nb::getattr(module, "MaskedArray", nb::none());
+  return !type.is_none() && nb::isinstance(array, type);
 }
 
 class NumPy : public Library {
@@ -41,7 +49,7 @@ class NumPy : public Library {
   Array read(std::string_view name, nb::handle given, uint64_t /*stream*/) const override {
     nb::object array = nb::borrow(given);
     if (!PyArray_CheckExact(array.ptr())) {
-      if (nb::isinstance(array, numpy_.attr("ma").attr("MaskedArray"))) {
+      if (is_masked(array)) {
         throw TypeError(join(name, " is a masked array, whose mask monofold would ignore"));
       }
       array = numpy_.attr("asarray")(array);

@@ -3,7 +3,8 @@
 Functions take NumPy, CuPy, PyTorch and JAX arrays, and return the same kind on the same device.
 """
 
-from monofold import ops
+# The bindings need these. A child that is forked while a thread imports one would wait for ever.
+from monofold import _dtypes, _libraries, ops  # noqa: F401
 from monofold._accumulator import Accumulator
 from monofold._core import version as __version__
 from monofold._devices import (

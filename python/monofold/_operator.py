@@ -60,7 +60,8 @@ def _check_name(argument: str, name: object) -> None:
 
 
 def _as_bytes(name: str, value: Any, dtype: np.dtype[Any]) -> bytes:
-    if not isinstance(value, NUMBERS.get(dtype.kind, numbers.Complex)):
+    is_of_kind = isinstance(value, NUMBERS.get(dtype.kind, numbers.Complex))
+    if not is_of_kind:
         raise TypeError(f"the parameter {name} has type {dtype}, but is given {value!r}")
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max:
         raise ValueError(f"the parameter {name} has type {dtype}, which cannot hold {value}")

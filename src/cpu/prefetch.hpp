@@ -14,10 +14,9 @@ enum class Cache { second = 2, first = 3 };
 template <Cache Into = Cache::first>
 void prefetch_line(const void* address, std::int64_t distance) {
   asm volatile("");  // or GCC drops calls of a function that only prefetches, as having no effect
+  const std::int64_t line = reinterpret_cast<std::int64_t>(address) + distance;
   // NOLINTNEXTLINE(performance-no-int-to-ptr): a pointer may not leave its array
-  const auto* line =
-      reinterpret_cast<const void*>(reinterpret_cast<std::int64_t>(address) + distance);
-  __builtin_prefetch(line, 0, static_cast<int>(Into));
+  __builtin_prefetch(reinterpret_cast<const void*>(line), 0, static_cast<int>(Into));
 }
 
 inline void prefetch_lines(const void* address, std::int64_t distance, std::int64_t bytes) {

@@ -9,7 +9,7 @@ namespace monofold::detail::cpu {
 // Room for states until the calling function returns. Folds recurse, so no frame should be larger
 // than its tile needs.
 #define MONOFOLD_STACK_STATES(bytes) \
-  static_cast<char*>(__builtin_alloca_with_align(static_cast<std::size_t>(bytes), 64 * 8))
+  (static_cast<char*>(__builtin_alloca_with_align(static_cast<std::size_t>(bytes), 64 * 8)))
 
 // Each function takes or gives one state for each sequence.
 class TileFolder {

@@ -29,7 +29,7 @@ class TileScanner {
             const Tile* next = nullptr) const;
 
  private:
-  void scan_in_vectors(const Tile& tile, const Before& before, int64_t jump) const;
+  void scan_in_vectors(const Tile& whole, const Before& before, int64_t jump) const;
   void scan_columns(const Tile& tile, const Before& before, int64_t jump) const;
   void scan_rows_in_turn(const Tile& tile, const Before& before) const;
 

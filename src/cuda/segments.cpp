@@ -11,12 +11,13 @@ constexpr const char* kTaskNames[] = {
     "Task::reduce",      "Task::scan",    "Task::exclusive_scan", "Task::longer_scan",
     "Task::keep_totals", "Task::softmax", "Task::log_softmax"};
 
-constexpr const char* kWalkNames[] = {"Walk::forward", "Walk::backward", "Walk::any"};
+constexpr const char* kOrderNames[] = {"EntryOrder::forward", "EntryOrder::backward",
+                                       "EntryOrder::any"};
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, Task task,
                         const SegmentPlan& plan) {
   const Tokens job = job_type(op, problem, plan.accesses);
-  const Enumerator how(kWalkNames, plan.walk);
+  const Enumerator how(kOrderNames, plan.entry_order);
   const Enumerator what(kTaskNames, task);
   if (plan.by_columns) return {"segment_columns", op.definition, "SegmentColumns", job, how, what};
   const auto [threads, items, blocks, direct] = plan.shape;
@@ -30,8 +31,11 @@ void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCal
                   const CutRows& rows) {
   const Problem& problem = call.problem;
   const InputView* order = call.order;
-  const Walk walk = order != nullptr ? Walk::any : call.reverse ? Walk::backward : Walk::forward;
-  SegmentPlan plan = plan_segments(problem, rows, call.task, walk, queue.context().facts, tuning());
+  const EntryOrder entry_order = order != nullptr ? EntryOrder::any
+                                 : call.reverse   ? EntryOrder::backward
+                                                  : EntryOrder::forward;
+  SegmentPlan plan =
+      plan_segments(problem, rows, call.task, entry_order, queue.context().facts, tuning());
   const auto kernel = queue.context().kernel(source_for(op, problem, call.task, plan));
   KernelArguments<SegmentTiling> arguments{
       {plan.tiling, plan.shares, call.reverse, order != nullptr ? size_of(order->dtype()) : 0,

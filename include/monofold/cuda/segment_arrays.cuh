@@ -15,7 +15,7 @@ MONOFOLD_INLINE constexpr bool is_scan(Task task) {
 template <Task What>
 using FormOf = If<What == Task::log_softmax, LogSoftmax, Softmax>;
 
-template <class Job, Walk How>
+template <class Job, EntryOrder How>
 class SegmentArrays {
   template <class Read>
   using Element = Packet<typename Read::Stored, 1>;
@@ -25,7 +25,7 @@ class SegmentArrays {
   using State = typename Job::State;
   using Input = typename Job::Input;
   using Fetched = typename Job::template PerInput<Element>;
-  static constexpr bool kInOrder = How != Walk::any;
+  static constexpr bool kInOrder = How != EntryOrder::any;
 
   // It stands in for the operator, and gives that each entry's position as the index.
   static constexpr bool kAnyOrder = AnyOrder<typename Job::Op>;
@@ -41,7 +41,7 @@ class SegmentArrays {
   }
 
   template <int N>
-    requires(How == Walk::forward &&
+    requires(How == EntryOrder::forward &&
              requires(typename Job::Op own, Array<Input, N> run) { own.fold_run(run, 1, 0); })
   MONOFOLD_DEVICE State fold_run(const Array<Input, N>& run, int count, int64_t entry) const {
     return op().fold_run(run, count, entry);
@@ -153,7 +153,7 @@ class SegmentArrays {
   using Stored = typename Job::template Stored<I>;
 
   MONOFOLD_DEVICE bool is_mirrored() const {
-    return kInOrder ? How == Walk::backward : call_.tiling.is_mirrored;
+    return kInOrder ? How == EntryOrder::backward : call_.tiling.is_mirrored;
   }
 
   MONOFOLD_DEVICE const CutRows& rows() const { return call_.tiling.pieces.rows; }

@@ -10,7 +10,7 @@
 
 namespace monofold::detail::cuda {
 
-template <class Job, Walk How, Task What>
+template <class Job, EntryOrder How, Task What>
 class SegmentColumns {
   using Arrays = SegmentArrays<Job, How>;
 

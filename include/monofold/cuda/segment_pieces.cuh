@@ -8,7 +8,7 @@
 namespace monofold::detail::cuda {
 
 // With `Direct`, results are written by whoever computes them, and not staged.
-template <class Job, Walk How, Task What, bool Direct, int Threads, int Items, int Blocks>
+template <class Job, EntryOrder How, Task What, bool Direct, int Threads, int Items, int Blocks>
 class SegmentPieces {
   using Arrays = SegmentArrays<Job, How>;
 

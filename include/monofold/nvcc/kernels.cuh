@@ -58,9 +58,9 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   template <Task What>
   void add_segments() {
     if constexpr (What != Task::longer_scan)
-      add_segment_pieces<Access::shifted, Walk::forward, What>();
-    add_segment_pieces<Access::strided, Walk::any, What>();
-    add<SegmentColumns, Access::strided, Walk::any, What>("segment_columns");
+      add_segment_pieces<Access::shifted, EntryOrder::forward, What>();
+    add_segment_pieces<Access::strided, EntryOrder::any, What>();
+    add<SegmentColumns, Access::strided, EntryOrder::any, What>("segment_columns");
   }
 
   PrecompiledKernels kernels() const { return {kernels_}; }
@@ -112,7 +112,7 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
         Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive>("scan_tiles");
   }
 
-  template <Access Pattern, Walk How, Task What>
+  template <Access Pattern, EntryOrder How, Task What>
   void add_segment_pieces() {
     constexpr PieceShape kShape = segment_shape(kFactsOf<Op>, kOutputBytes, What, Tuning{});
     add<SegmentPieces, Pattern, How, What, kShape.writes_directly, kShape.threads, kShape.items,

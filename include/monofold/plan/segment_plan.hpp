@@ -80,7 +80,7 @@ inline PiecePlan plan_pieces(const CutRows& rows, int64_t columns, PieceShape sh
 struct SegmentPlan : PiecePlan {
   bool by_columns;
   int shares;
-  Walk walk;
+  EntryOrder entry_order;
   Accesses accesses;
 };
 
@@ -118,13 +118,14 @@ inline void plan_segment_pieces(const Problem& problem, const CutRows& rows, Tas
 }
 
 // The problem's sequences are the columns of the values.
-inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Task task, Walk walk,
-                                 const GpuFacts& gpu, const Tuning& tuning) {
+inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Task task,
+                                 EntryOrder entry_order, const GpuFacts& gpu,
+                                 const Tuning& tuning) {
   SegmentPlan plan{};
   // Scattered rows are fetched once only if neighbouring threads share them.
-  const int least_columns = walk == Walk::any ? 2 : tuning.segment_least_columns;
+  const int least_columns = entry_order == EntryOrder::any ? 2 : tuning.segment_least_columns;
   plan.by_columns = problem.sequences() >= least_columns && problem.lies_in_columns();
-  plan.walk = walk;
+  plan.entry_order = entry_order;
   bool all_are_dense = true;
   for (int i = 0; i < problem.op.inputs; ++i) {
     const bool is_dense = problem.arrays.operands[i].folded_strides[0] == problem.element_size(i);
@@ -132,9 +133,9 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
     all_are_dense = all_are_dense && is_dense;
   }
   // nvcc has compiled one kernel for the usual call, and general ones for the others.
-  if (problem.op.precompiled &&
-      (!all_are_dense || plan.by_columns || walk != Walk::forward || task == Task::longer_scan)) {
-    plan.walk = Walk::any;
+  if (problem.op.precompiled && (!all_are_dense || plan.by_columns ||
+                                 entry_order != EntryOrder::forward || task == Task::longer_scan)) {
+    plan.entry_order = EntryOrder::any;
     plan.accesses.fill(Access::strided);
   }
   plan.by_columns ? plan_segment_columns(problem, rows, gpu, tuning, plan)

@@ -51,13 +51,14 @@ enum class Task {
 };
 
 // How entries lie in the arrays. A reverse scan has the mirror image of the rows.
-enum class Walk { forward, backward, any };
+enum class EntryOrder { forward, backward, any };
 
 struct SegmentTiling {
   PieceTiling pieces;
   // Threads that stand side by side on columns share a piece's rows among so many.
   int shares;
-  // For Walk::any. `order` has each entry's position in the arrays, in 4 or 8 bytes, or is null.
+  // For EntryOrder::any. `order` has each entry's position in the arrays, in 4 or 8 bytes, or is
+  // null.
   bool is_mirrored;
   int order_bytes;
   const void* order;
