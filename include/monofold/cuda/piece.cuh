@@ -63,10 +63,9 @@ class Piece {
     has_cut_rows_ = starts_inside || end.entry > end.row_start;
     low_offsets_ = tiling.rows.low_offsets + (first_row_ & -kVectorOffsets);
 
-    if (warp_index() == 0) list_cut_rows(start, end);
-    if (warp_index() != kCopyingWarp) return;
     copy_offsets(0);
-    if (rows_ > kBatchRows + kWarpSize && lane_index() == 0) {
+    if (thread_index() < kWarpSize) list_cut_rows(start, end);
+    if (rows_ > kBatchRows + kWarpSize && thread_index() == 0) {
       prefetch_bytes(reinterpret_cast<const char*>(low_offsets_ + kBatchRows),
                      (rows_ - kBatchRows) * int{sizeof(uint16_t)});
     }
@@ -132,7 +131,7 @@ class Piece {
       }
       sync_block();
       if (first + kBatchRows >= rows_) return;
-      if (warp_index() == kCopyingWarp) copy_offsets(first + kBatchRows);
+      copy_offsets(first + kBatchRows);
       wait_for_copies();
       sync_block();
     }
@@ -188,8 +187,7 @@ class Piece {
  private:
   static constexpr int kShortRow = kPieceSteps * kPieceRun;
   static constexpr int kVectorOffsets = kVectorBytes / sizeof(uint16_t);
-  // One warp stages the offsets of so many rows at once.
-  static constexpr int kCopyingWarp = 1;
+  // So many rows' offsets are staged at once, with a vector for each thread at most.
   static constexpr int kBatchRows = Threads * min(ceil_div(Items, 3), kVectorOffsets - 1);
 
   // Each line of items is followed by the first few of the next. Any run then lies in one line, and
@@ -236,10 +234,8 @@ class Piece {
   }
 
   MONOFOLD_DEVICE void copy_offsets(int first) const {
-    const int last = rows_ > 0 ? min(rows_ - first, kBatchRows) + skipped_offsets() : -1;
-    MONOFOLD_NO_UNROLL
-    for (int vector = lane_index() * kVectorOffsets; vector <= last;
-         vector += kWarpSize * kVectorOffsets) {
+    const int vector = thread_index() * kVectorOffsets;
+    if (rows_ > 0 && vector <= min(rows_ - first, kBatchRows) + skipped_offsets()) {
       start_copy(reinterpret_cast<Vector*>(memory().offsets + vector),
                  reinterpret_cast<const Vector*>(low_offsets_ + first + vector));
     }
