@@ -99,7 +99,8 @@ def draw(results: Results, folder: Path, suffix: str = "svg") -> None:
     if results["machine"] is None:
         return
     charts = [
-        ("cases", cases_chart, ("large", "layouts", "sparse")),
+        ("cases", cases_chart, ("large", "layouts")),
+        ("sparse", cases_chart, ("sparse",)),
         ("sweep", sweep_chart, ("sweep",)),
         ("scan-sweep", sweep_chart, ("scan-sweep",)),
     ]
