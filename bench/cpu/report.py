@@ -30,7 +30,7 @@ def _case_line(rows: Sequence[Row]) -> list[str]:
     for row in rows:
         peer = min(row.peers, key=row.peers.__getitem__)
         cells += [
-            f"{row.seconds * 1e3:.1f}",
+            f"{row.seconds * 1e3:.3g}",
             _marked(f"{row.share:.0%}", row.share >= (row.case.target or 0)),
             _marked(f"{row.speedup:.2f} {peer}", row.speedup >= LEAST_SPEEDUP),
         ]

@@ -11,8 +11,12 @@ namespace {
 template <class Take>
 void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
   const int64_t width = min<int64_t>(columns, kBlock);
+  // Each task starts with nothing prefetched, and ends having prefetched for nothing.
+  constexpr int kTasksPerThread = 8;
+  const int64_t work = rows.count + rows.entries();
+  const int64_t share = columns > 1 ? 0 : work / (kTasksPerThread * threads_for(work));
   const Pieces pieces{rows.count, rows.entries(),
-                      max<int64_t>(least_task_length() / width, kGrain)};
+                      max(max<int64_t>(least_task_length() / width, kGrain), share)};
   const int64_t strips = ceil_div(columns, width);
   parallel_for(pieces.count() * strips, [&](int64_t task) {
     const int64_t first = task % strips * width;

@@ -23,7 +23,7 @@ FOLDS = ("sum", "var", "logsumexp", "nansum", *PICKS)
 SCANS = ("cumsum", "cumulative_max", "cumulative_min", "logcumsumexp")
 WIDE_FLOATS = ("float32", "float64")
 # Around each vector width, and each length of run.
-LENGTHS = (2, 3, 4, 5, 7, 8, 9, 15, 16, 17, 31, 33, 63, 64, 65, 127, 128, 129, 259, 1031)
+LENGTHS = (2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 31, 33, 48, 49, 63, 64, 65, 127, 128, 129, 259, 1031)
 
 
 @functools.cache

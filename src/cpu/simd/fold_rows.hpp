@@ -6,7 +6,7 @@
 
 #include <monofold/core/tree.hpp>
 
-#include "cpu/simd/states.hpp"
+#include "cpu/simd/short_rows.hpp"
 
 namespace monofold::detail::cpu::simd {
 
@@ -39,7 +39,16 @@ class RowFolds {
     const Lines lines = panel.lines;
     const int length = panel.length;
     const bool is_packed = lines.stride == length * int64_t{sizeof(T)};
-    for (int first = 0; first < panel.count; first += kWidth) {
+    int first = 0;
+    if constexpr (ShortRows<Op>::kApplies) {
+      for (; ShortRows<Op>::suits(length) && first + kWidth <= panel.count; first += kWidth) {
+        const Lines rows = {lines.first + first * lines.stride, lines.stride};
+        if (is_packed) prefetch_range(rows.first, kWidth * rows.stride, kAheadBytes);
+        op.store(static_cast<Stored*>(states) + first, kWidth,
+                 ShortRows<Op>::fold(op, rows, length), panel.position);
+      }
+    }
+    for (; first < panel.count; first += kWidth) {
       const int count = min(kWidth, panel.count - first);
       const State totals =
           fold_batch(op, count, is_packed ? ceil_div(length, kWidth) : kMany, kAheadBytes,

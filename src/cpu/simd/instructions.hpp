@@ -169,6 +169,25 @@ void store_first(void* to, int count, V v) {
 #endif
 }
 
+// 16 bytes from each of as many places as fill a vector.
+template <class T>
+Vector<T> load_pieces(const char* first, [[maybe_unused]] int64_t stride) {
+#if MONOFOLD_VECTOR_BYTES == 16
+  return load<T>(first);
+#else
+  const auto piece = [&](int i) {
+    return _mm_loadu_ps(reinterpret_cast<const float*>(first + i * stride));
+  };
+  const __m256 low = _mm256_set_m128(piece(1), piece(0));
+#if MONOFOLD_VECTOR_BYTES == 32
+  return bit_cast<Vector<T>>(low);
+#else
+  return bit_cast<Vector<T>>(MONOFOLD_X86(insertf32x8, _mm512_castps256_ps512(low),
+                                          _mm256_set_m128(piece(3), piece(2)), 1));
+#endif
+#endif
+}
+
 // The even or the odd lanes of a and then of b, once they have been through settle(). AVX2 takes
 // them quickly only within each half of a vector, which leaves the middle quarters swapped.
 inline constexpr int swap_middle_quarters(int lane, int lanes) {
