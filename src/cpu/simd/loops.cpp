@@ -6,7 +6,8 @@
 #include "cpu/simd/fold_rows.hpp"
 #include "cpu/simd/products.hpp"
 #include "cpu/simd/recurrence.hpp"
-#include "cpu/simd/scans.hpp"
+#include "cpu/simd/scan_columns.hpp"
+#include "cpu/simd/scan_rows.hpp"
 #include "cpu/simd/softmax.hpp"
 #include "cpu/simd/top_k.hpp"
 
@@ -29,8 +30,8 @@ constexpr OperatorLoops& add_folds(Table& table, VectorFold fold) {
 template <class Op>
 constexpr OperatorLoops& add_scans(Table& table, VectorFold fold) {
   OperatorLoops& loops = loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
-  loops.scan_rows = &Scans<Op>::scan_rows;
-  loops.scan_columns = &Scans<Op>::scan_columns;
+  loops.scan_rows = &RowScans<Op>::scan;
+  loops.scan_columns = &ColumnScans<Op>::scan;
   return loops;
 }
 
@@ -64,7 +65,7 @@ constexpr void add_floats(Table& table) {
 
   OperatorLoops& sum = add_folds_and_scans<Sum<T>>(table, VectorFold::sum);
   sum.fold_ragged = &RowFolds<Sum<T>>::fold_ragged;
-  sum.scan_ragged = &Scans<Sum<T>>::scan_ragged;
+  sum.scan_ragged = &RowScans<Sum<T>>::scan_ragged;
 
 #ifndef MONOFOLD_SSE2
   add_folds_and_scans<LogSumExp<T>>(table, VectorFold::logsumexp).finish =
