@@ -42,3 +42,9 @@ def python_number(value: object) -> complex | None:
     if isinstance(value, numbers.Real):
         return float(value)
     return complex(value) if isinstance(value, numbers.Complex) else None
+
+
+def as_integers(positions: Any) -> Any:
+    """NumPy would take an empty list for floats."""
+    is_empty = isinstance(positions, list | tuple) and not positions
+    return np.empty(0, np.int64) if is_empty else positions

@@ -81,7 +81,9 @@ def _differ(results: Array, sides: list[int], tolerance: float | None, exact: bo
     if exact or results.dtype.kind not in "fc":
         return differ
     if tolerance is None:
-        tolerance = float(np.sqrt(np.finfo(results.dtype).eps))
+        epsilon = float(np.finfo(results.dtype).eps)
+        is_about_identity = sides[0] == 0
+        tolerance = 8 * epsilon if is_about_identity else epsilon**0.5
     with np.errstate(all="ignore"):
         sizes = np.abs(results[:, [0, 1, 2, *sides]])
         scale = np.where(np.isfinite(sizes), sizes, 0).max(axis=1)
@@ -132,19 +134,26 @@ def check(
                 sides = [[*EXPRESSIONS].index(expression) for expression in expressions]
                 wrong = [_differ(y, sides, tolerance, description.any_order) for y in outputs]
                 for trial in np.flatnonzero(np.any(wrong, axis=0))[:1]:
-                    example = _example(inputs, outputs, trial, width, expressions)
+                    example = _example(inputs, outputs, places, trial, width, expressions)
                     exactly = ", as any_order needs to the last bit" * description.any_order
                     raise ValueError(f"{source.name} breaks a law{exactly}: {fault}.\n{example}")
 
 
 def _example(
-    inputs: list[Array], outputs: list[Array], trial: int, width: int, expressions: list[str]
+    inputs: list[Array],
+    outputs: list[Array],
+    places: Array,
+    trial: int,
+    width: int,
+    expressions: list[str],
 ) -> str:
     lines = []
     for run, name in enumerate("abc"[: EXPRESSIONS[expressions[0]]]):
         first = trial + run * width
         elements = (_show([x[i] for x in inputs]) for i in range(first, first + width))
-        lines.append(f"  {name} is the state of [{', '.join(elements)}], from index {first}")
+        own = places[first : first + width]
+        where = f"from index {own[0]}" if np.all(np.diff(own) == 1) else f"at {own.tolist()}"
+        lines.append(f"  {name} is the state of [{', '.join(elements)}], {where}")
     for expression in expressions:
         side = [*EXPRESSIONS].index(expression)
         lines.append(f"  finish({expression}) = {_show([y[trial, side] for y in outputs])}")

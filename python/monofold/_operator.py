@@ -65,7 +65,10 @@ def _as_bytes(name: str, value: Any, dtype: np.dtype[Any]) -> bytes:
         raise TypeError(f"the parameter {name} has type {dtype}, but is given {value!r}")
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max:
         raise ValueError(f"the parameter {name} has type {dtype}, which cannot hold {value}")
-    return np.array(value, dtype).tobytes()
+    try:
+        return np.array(value, dtype).tobytes()
+    except OverflowError:
+        raise ValueError(f"the parameter {name} has type {dtype}, which is too small") from None
 
 
 class Operator:
@@ -167,7 +170,8 @@ class Operator:
         to the CPU, where a few thousand of its elements are tried.
 
         Float results may differ by `tolerance` times the largest result involved: by default, the
-        square root of their type's epsilon. With `any_order` they may not differ at all.
+        square root of their type's epsilon, or for `identity` 8 times that epsilon. With
+        `any_order` they may not differ at all.
         """
         _laws.check(self._source, self._members, sample, dtype, tolerance)
 
@@ -208,7 +212,14 @@ class Operator:
 
 @functools.cache
 def _result_type(name: str, outputs: tuple[str, ...]) -> Any:
+    make_type: Any = collections.namedtuple  # type checkers take it only with literals
     try:
-        return collections.namedtuple(name, outputs)
+        result_type = make_type(name, outputs)
     except ValueError as error:
         raise ValueError(f"outputs cannot name a tuple's fields: {error}") from None
+    result_type.__reduce__ = lambda self: (_unpickle_result, (name, outputs, tuple(self)))
+    return result_type
+
+
+def _unpickle_result(name: str, outputs: tuple[str, ...], values: tuple[Any, ...]) -> Any:
+    return _result_type(name, outputs)._make(values)

@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from monofold import _core, ops
+from monofold._dtypes import as_integers
 from monofold._top_k import top_k
 
 
@@ -43,14 +44,18 @@ class Segments:
         cls, lengths: Any, *, size: int | None = None, validate: bool = True, stream: Any = None
     ) -> Self:
         """Segments of these lengths, one after the other. `size` is their sum, as above."""
-        return cls._of(_core.Segments("lengths", lengths, None, size, bool(validate), stream))
+        return cls._of(
+            _core.Segments("lengths", as_integers(lengths), None, size, bool(validate), stream)
+        )
 
     @classmethod
     def from_ids(
         cls, ids: Any, num_segments: int, *, validate: bool = True, stream: Any = None
     ) -> Self:
         """Element i is in segment `ids[i]`. Each segment keeps its elements in their order."""
-        return cls._of(_core.Segments("ids", ids, num_segments, None, bool(validate), stream))
+        return cls._of(
+            _core.Segments("ids", as_integers(ids), num_segments, None, bool(validate), stream)
+        )
 
     @property
     def num_segments(self) -> int:
@@ -66,7 +71,8 @@ class Segments:
 
 
 def _table_for(segments: Segments, op: object = None) -> _core.Segments:
-    if op is top_k or op == "top_k" or (isinstance(op, tuple) and "top_k" in op):
+    ops_given = op if isinstance(op, tuple) else (op,)
+    if any(each is top_k or (isinstance(each, str) and each == "top_k") for each in ops_given):
         raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
     if not isinstance(segments, Segments):
         raise TypeError(

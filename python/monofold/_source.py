@@ -13,6 +13,8 @@ Types = tuple[str, ...]
 # As GCC and Clang write a place, and as NVRTC does.
 _PLACE = r"(?P<file>[\w./]+)[:(](?P<line>\d+)"
 _ERROR = re.compile(r"error(?: #\S+)?: (?P<message>.*)")
+# Where an expression is right by itself, but its value does not fit the state.
+_WRAPPER = re.compile(r"FromExpressions<.*>::(identity|lift|combine|finish)\b")
 _COMMENT_OR_TEXT = re.compile(r'//.*|/\*(?s:.*?)\*/|"(?:\\.|[^"\\\n])*"|\'(?:\\.|[^\'\\])\'')
 _BRACE_OR_STRUCT = re.compile(r"[{}]|\b(?:struct|class)\s+(\w+)\s*(?:final\s*)?(?=[{:])")
 
@@ -148,6 +150,8 @@ class Source:
             lines = pieces[place["file"]].rstrip().splitlines()
             number = max(1, min(int(place["line"]), len(lines)))
             text += f"\n  {place['file']}, line {number}:\n    {lines[number - 1].strip()}"
+        elif (wrapper := _WRAPPER.search(log)) and wrapper[1] in pieces:
+            text += f"\n  {wrapper[1]}:\n    {pieces[wrapper[1]].strip()}"
         error = CompileError(text)
         error.log = log
         return error

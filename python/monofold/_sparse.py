@@ -2,7 +2,10 @@
 
 from typing import Any, Literal, Self
 
+import numpy as np
+
 from monofold import _core
+from monofold._dtypes import as_integers
 
 Semiring = Literal["plus_times", "min_plus", "max_times"]
 _SEMIRINGS = ("plus_times", "min_plus", "max_times")  # in the order of the C++ enumeration
@@ -24,7 +27,8 @@ def _arrays_of_tensor(tensor: Any, layout: str) -> _Arrays:
 def _arrays_of(matrix: Any) -> _Arrays:
     if isinstance(matrix, tuple) and len(matrix) == 3:
         return "csr", *matrix
-    if isinstance(matrix, tuple) and len(matrix) == 2 and len(matrix[1]) == 2:
+    is_pair = isinstance(matrix, tuple) and len(matrix) == 2
+    if is_pair and hasattr(matrix[1], "__len__") and len(matrix[1]) == 2:
         return "coo", matrix[0], matrix[1][0], matrix[1][1]
     layout = str(getattr(matrix, "layout", None))
     if layout in ("torch.sparse_csr", "torch.sparse_csc", "torch.sparse_coo"):
@@ -45,8 +49,8 @@ class CsrMatrix:
 
     `matrix` is a CSR matrix of SciPy, CuPy or PyTorch, or `(data, indices, indptr)` with a `shape`.
     The arrays are not copied: `data` may be changed in place later, but the other two may not. A
-    CSC or COO matrix, or `(data, (row, col))`, is converted, which copies it. On a GPU, building
-    one waits for the stream, unless `validate` is false.
+    CSC or COO matrix, `(data, (row, col))`, or a SciPy matrix with unsorted or repeated entries is
+    copied. On a GPU, building one waits for the stream, unless `validate` is false.
 
     It serves as the operator of SciPy's and CuPy's iterative solvers.
 
@@ -56,6 +60,7 @@ class CsrMatrix:
     """
 
     ndim = 2
+    __array_ufunc__ = None  # so that NumPy leaves `x @ A` to this class
 
     def __init__(
         self,
@@ -72,10 +77,14 @@ class CsrMatrix:
             shape = tuple(matrix.shape)
         elif shape is None:
             raise ValueError("shape is needed with a tuple of arrays")
-        extents = tuple(shape) if isinstance(shape, list) else shape
-        self._matrix = _core.CsrMatrix.build(
-            kind, data, first, second, extents, bool(validate), stream
-        )
+        extents = tuple(shape) if isinstance(shape, list | np.ndarray) else shape
+        arrays = data, as_integers(first), as_integers(second)
+        self._matrix = _core.CsrMatrix.build(kind, *arrays, extents, bool(validate), stream)
+        # SciPy sorts such rows in place in many calls that seem only to read, as in spsolve.
+        is_scipys = kind == "csr" and type(matrix).__module__.startswith("scipy.")
+        if is_scipys and not matrix.has_canonical_format:
+            copies = data.copy(), first.copy(), second.copy()
+            self._matrix = _core.CsrMatrix.build(kind, *copies, extents, True, stream)
         self._dtype = getattr(data, "dtype", self._matrix.dtype)
 
     def _derived(self, matrix: _core.CsrMatrix, dtype: Any) -> Self:
@@ -114,15 +123,32 @@ class CsrMatrix:
         matrix = self._matrix.with_data(data, stream)
         return self._derived(matrix, getattr(data, "dtype", matrix.dtype))
 
+    def _promoted(self, x: Any) -> Any:
+        """In a type that holds the matrix's, as solvers expect, if NumPy's rules apply to both."""
+        if isinstance(x, list | tuple):
+            x = np.asarray(x)
+        own, given = self._dtype, getattr(x, "dtype", None)
+        if given is own or not isinstance(given, np.dtype) or not isinstance(own, np.dtype | str):
+            return x
+        try:
+            common = np.promote_types(own, given)
+        except TypeError:
+            return x  # and spmv says what is wrong
+        return x if common == given or not given.isnative else x.astype(common)
+
     def __matmul__(self, x: Any) -> Any:
-        return spmv(self, x)
+        return spmv(self, self._promoted(x))
+
+    def __rmatmul__(self, x: Any) -> Any:
+        x = self._promoted(x)
+        return spmv(self.T, x.T).T if getattr(x, "ndim", 1) == 2 else spmv(self.T, x)
 
     matvec = matmat = __matmul__
 
     def rmatvec(self, x: Any) -> Any:
         """The product of the conjugate transpose."""
         if self._matrix.dtype.startswith("complex"):
-            return (self.T @ x.conj()).conj()
+            return (self.T @ self._promoted(x).conj()).conj()
         return self.T @ x
 
     rmatmat = rmatvec

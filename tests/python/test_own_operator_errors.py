@@ -167,3 +167,17 @@ def test_check_passes_the_examples(backend):
 def test_check_shows_a_counter_example(backend, op, sample, example):
     with pytest.raises(ValueError, match=re.escape(example)):
         op.check(sample)
+
+
+@marks.on("numpy")
+def test_a_counter_example_names_its_place_in_the_sample(backend):
+    with pytest.raises(ValueError, match=r"state of \[-1.0\], from index 5"):
+        mf.Operator("max(a, b)", "0").check([1.0, 2, 3, 4, 5, -1])
+    with pytest.raises(ValueError, match="identity changes a result"):
+        mf.Operator("a + b", "1").check(np.float32([1e4, 2e4, 3e4]))
+
+
+@marks.on("numpy")
+def test_an_identity_that_is_no_state_is_shown(backend):
+    with pytest.raises(mf.CompileError, match=r"identity:\s+nullptr"):
+        mf.reduce(mf.Operator("a + b", "nullptr"), np.ones(2))

@@ -229,3 +229,10 @@ def test_narrow_elements_of_segments_become_wide_inputs(backend):
 def test_an_operator_can_be_pickled(backend):
     copy = pickle.loads(pickle.dumps(BID.with_parameters(least_raise=1)))
     assert mf.reduce(copy, (np.float32([1, 5]), np.float32(0))).increase == 5
+
+
+@marks.on("numpy", "cupy", "emulated")
+def test_squares_of_small_integers_are_summed_in_int64(backend):
+    squares = mf.Operator("a + b", "0", lift="x * x")
+    total = mf.reduce(squares, backend.put(np.int16([[30000] * 3])), axis=1)
+    assert_same_bits(backend.get(total), np.int64([2_700_000_000]))

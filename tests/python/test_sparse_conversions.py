@@ -162,3 +162,30 @@ def test_the_adjoint_conjugates(backend):
     operator = sparse_module(backend, ".linalg").aslinearoperator(host.on(backend))
     x = inputs.values((30, 2), "complex128")
     np.testing.assert_allclose(backend.get(operator.H @ backend.put(x)), matrix.conj().T @ x)
+
+
+@marks.on("numpy")
+def test_scipy_may_sort_and_merge_its_matrix_afterwards(backend):
+    given = scipy.sparse.csr_matrix(([1.0, 2, 3, 4], [0, 0, 1, 0], [0, 2, 4]))
+    matrix = mf.CsrMatrix(given)
+    given.sum_duplicates()
+    assert (matrix @ [1, 10]).tolist() == [3, 34]
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize(("own", "given"), [("complex128", "float64"), ("float64", "float32")])
+def test_the_operators_promote_x(backend, own, given):
+    matrix, host = tidy_matrix(own)
+    planned, b = host.on(backend), inputs.values(30, given)
+    solved = sparse_module(backend, ".linalg").lsqr(planned, b, atol=1e-12, btol=1e-12)[0]
+    np.testing.assert_allclose(matrix @ solved, b, atol=1e-4)
+    np.testing.assert_allclose(planned.rmatvec(b.tolist()), matrix.conj().T @ b)
+    np.testing.assert_allclose(b @ planned, b @ matrix)
+    np.testing.assert_allclose(np.stack([b, -b]) @ planned, np.stack([b, -b]) @ matrix)
+
+
+@marks.on("numpy")
+def test_empty_lists_are_positions(backend):
+    assert (mf.CsrMatrix(([], [], [0, 0]), np.array([1, 1])) @ [1.0]).tolist() == [0]
+    assert mf.Segments.from_lengths([]).num_segments == 0
+    assert mf.Segments.from_ids([], 3).num_segments == 3

@@ -56,7 +56,8 @@ struct FromExpressions {
   using Lifted = decltype(Expressions::lift(T{}));
   using Combined = decltype(Expressions::combine(Lifted{}, Lifted{}));
   // Where C++ promotes bools or small integers to int, a long sum would overflow it.
-  using State = If<kSame<Combined, int> && !kSame<Lifted, int>, int64_t, Combined>;
+  using State = If<kSame<Combined, int> && (!kSame<Lifted, int> || sizeof(T) < sizeof(int)),
+                   int64_t, Combined>;
   using Output = decltype(Expressions::finish(State{}));
   static constexpr bool kAnyOrder = Any;
 
