@@ -2,6 +2,10 @@
 # another name for the namespace, so that it shares no inline function with the rest of the library.
 set(simd_source ${PROJECT_SOURCE_DIR}/src/cpu/simd/loops.cpp)
 
+include(CheckCXXCompilerFlag)
+# GCC copies structs of vectors in 16-byte pieces, and loading a whole vector then stalls.
+check_cxx_compiler_flag(-mmove-max=256 MONOFOLD_HAS_MOVE_MAX)
+
 function(add_simd_loops isa table bytes)
   set(target monofold_${isa})
   add_library(${target} OBJECT ${simd_source})
@@ -13,16 +17,18 @@ function(add_simd_loops isa table bytes)
   # The loops are vectorised and unrolled as written, so -O3 would only take longer.
   target_compile_options(${target} PRIVATE $<TARGET_PROPERTY:monofold,COMPILE_OPTIONS>
                                            $<$<CONFIG:Release>:-O2> ${ARGN})
+  if(MONOFOLD_HAS_MOVE_MAX)
+    math(EXPR bits "8 * ${bytes}")
+    target_compile_options(${target} PRIVATE -mmove-max=${bits} -mstore-max=${bits})
+  endif()
   target_sources(monofold PRIVATE $<TARGET_OBJECTS:${target}>)
 endfunction()
 
 add_simd_loops(baseline kBaseline 16)
 # A quick build of a few operators does without the wider ones.
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MONOFOLD_ONLY_OPERATORS)
-  # Without the preferred width GCC copies structs in 16-byte pieces, and loading a vector stalls.
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
-  add_simd_loops(avx2 kAvx2 32 ${avx2} -mprefer-vector-width=256)
-  add_simd_loops(avx512 kAvx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl
-                 -mprefer-vector-width=512)
+  add_simd_loops(avx2 kAvx2 32 ${avx2})
+  add_simd_loops(avx512 kAvx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   set_property(SOURCE src/cpu/isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS MONOFOLD_WIDE_VECTORS)
 endif()
