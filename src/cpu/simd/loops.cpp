@@ -20,8 +20,13 @@ constexpr TypeLoops& loops_of(Table& table) {
 }
 
 template <class Op>
+constexpr OperatorLoops& loops_of(Table& table, VectorFold fold) {
+  return loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
+}
+
+template <class Op>
 constexpr OperatorLoops& add_folds(Table& table, VectorFold fold) {
-  OperatorLoops& loops = loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
+  OperatorLoops& loops = loops_of<Op>(table, fold);
   loops.fold_rows = &RowFolds<Op>::fold;
   loops.fold_columns = &ColumnFolds<Op>::fold;
   return loops;
@@ -29,7 +34,7 @@ constexpr OperatorLoops& add_folds(Table& table, VectorFold fold) {
 
 template <class Op>
 constexpr OperatorLoops& add_scans(Table& table, VectorFold fold) {
-  OperatorLoops& loops = loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
+  OperatorLoops& loops = loops_of<Op>(table, fold);
   loops.scan_rows = &RowScans<Op>::scan;
   loops.scan_columns = &ColumnScans<Op>::scan;
   return loops;

@@ -37,7 +37,7 @@ class RowScans {
     const Op op(panel.smallest);
     auto* stored = static_cast<Stored*>(results.before);
     State before[kHeights];
-    Runs::for_each_height(panel.position, [&](int height) {
+    for_each_height(panel.position, [&](int height) {
       const State state = op.load(stored + height, 1);
       before[height] = shuffle<first_lane>(state, state);
     });
@@ -52,8 +52,8 @@ class RowScans {
                         panel.jump};
       scan_row(op, each, before, writer);
     }
-    Runs::for_each_height(panel.position + (panel.length & -kWidth),
-                          [&](int height) { op.store(stored + height, 1, before[height], 0); });
+    for_each_height(panel.position + (panel.length & -kWidth),
+                    [&](int height) { op.store(stored + height, 1, before[height], 0); });
   }
 
   [[gnu::flatten]] static void scan_ragged(const Ragged& given, void* states) {

@@ -2,6 +2,8 @@
 // then takes in each of the subtrees before it, the lowest first.
 #pragma once
 
+#include <monofold/cpu/fold.hpp>
+
 #include "cpu/simd/states.hpp"
 
 namespace monofold::detail::cpu::simd {
@@ -41,13 +43,6 @@ struct ScanRuns {
       }
     }
   };
-
-  template <class Visit>
-  static void for_each_height(int64_t position, const Visit& visit) {
-    for (; position != 0; position &= position - 1) {
-      visit(__builtin_ctzll(static_cast<uint64_t>(position)));
-    }
-  }
 
   // Scans the run, whose states are each scanned by themselves and have total(state) as their
   // total. Returns the total of all.
