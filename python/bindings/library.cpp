@@ -1,5 +1,7 @@
 #include "dlpack.hpp"
 
+#include <monofold/plan/layout.hpp>
+
 #include <nanobind/stl/string_view.h>
 
 #include <unordered_map>
@@ -11,6 +13,12 @@ namespace {
 class PythonLibrary : public Library {
  public:
   explicit PythonLibrary(nb::object library) : library_(std::move(library)) {}
+
+  nb::handle delegate(nb::handle array) const override {
+    if (!delegates_) return {};
+    const nb::object found = library_.attr("delegate")(array);
+    return found.is_none() ? nb::handle() : nb::handle(found);
+  }
 
   int gpu_of(std::string_view name, nb::handle array) const override {
     return nb::cast<int>(library_.attr("gpu_of")(name, array));
@@ -49,6 +57,7 @@ class PythonLibrary : public Library {
 
  private:
   nb::object library_;
+  bool delegates_ = nb::cast<bool>(library_.attr("delegates"));
 };
 
 std::unique_ptr<Library> make_library(nb::handle type) {
@@ -66,6 +75,15 @@ const Library& library_of(nb::handle array) {
   if (const auto found = by_type.find(type.ptr()); found != by_type.end()) return *found->second;
   std::unique_ptr<Library> library = make_library(type);
   return *by_type.try_emplace(type.inc_ref().ptr(), std::move(library)).first->second;
+}
+
+nb::handle delegate_for(nb::handle arrays) {
+  if (PyTuple_Check(arrays.ptr()) == 0) return library_of(arrays).delegate(arrays);
+  if (nb::len(arrays) > detail::kMaxInputs) return {};
+  for (const nb::handle array : nb::borrow<nb::tuple>(arrays)) {
+    if (const nb::handle found = library_of(array).delegate(array)) return found;
+  }
+  return {};
 }
 
 }  // namespace monofold::python

@@ -33,6 +33,10 @@ class Library {
  public:
   virtual ~Library() = default;
 
+  // The monofold._delegate.Delegate that takes over a call on this array, or null. There is one for
+  // an array that has no memory yet, or whose library has to record what is done with it.
+  virtual nb::handle delegate(nb::handle /*array*/) const { return {}; }
+
   // The ordinal of the array's GPU, or kOnCpu.
   virtual int gpu_of(std::string_view name, nb::handle array) const = 0;
 
@@ -62,6 +66,9 @@ class Library {
 };
 
 const Library& library_of(nb::handle array);
+
+// The delegate of an array, or of the first in a tuple of arrays that has one. Otherwise null.
+nb::handle delegate_for(nb::handle arrays);
 
 std::unique_ptr<Library> make_numpy_library();
 std::unique_ptr<Library> make_torch_library();

@@ -7,6 +7,7 @@
 
 #include "cuda/queue.hpp"
 #include "functions.hpp"
+#include "library.hpp"
 #include "message.hpp"
 
 namespace monofold::python {
@@ -59,6 +60,10 @@ NB_MODULE(_core, core) {
   bind_top_k(core);
   bind_segments(core);
   bind_sparse(core);
+  core.def("delegate_for", [](const nb::tuple& arrays) {
+    const nb::handle found = delegate_for(arrays);
+    return found.is_valid() ? nb::borrow(found) : nb::none();
+  });
   core.def("cuda_available", &cuda_available, nb::call_guard<nb::gil_scoped_release>());
   core.def("get_num_threads", &get_num_threads);
   core.def("set_num_threads", &set_num_threads);

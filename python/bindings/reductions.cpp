@@ -25,18 +25,24 @@ nb::object reduce_views(OperatorCall& call, std::span<const InputView> inputs, c
 }
 
 nb::object reduce_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle keepdims,
-                         nb::handle dtype, nb::handle out, nb::handle stream) {
+                         nb::handle dtype, nb::handle out, nb::handle stream, nb::handle device) {
+  if (const nb::handle other = delegate_for(x)) {
+    return other.attr("reduce")(op, x, axis, keepdims, dtype, out, stream, device);
+  }
   OperatorCall call(op, x, dtype, stream);
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
   return reduce_views(call, call.inputs(), axes, keepdims, out);
 }
 
 nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle keepdims,
-                         nb::handle dtype, nb::handle out, nb::handle stream) {
+                         nb::handle dtype, nb::handle out, nb::handle stream, nb::handle device) {
   static const nb::handle kName = interned("vecdot");
   const nb::tuple both = nb::make_tuple(x, y);
+  if (const nb::handle other = delegate_for(both)) {
+    return other.attr("vecdot")(x, y, axis, keepdims, dtype, out, stream, device);
+  }
   if (axis.is_none() || nb::isinstance<nb::tuple>(axis)) {
-    return reduce_arrays(kName, both, axis, keepdims, dtype, out, stream);
+    return reduce_arrays(kName, both, axis, keepdims, dtype, out, stream, device);
   }
   OperatorCall call(kName, both, dtype, stream);
   const int64_t along = parse_dims("axis", axis)[0];
@@ -48,8 +54,8 @@ nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle
 
 void bind_reductions(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("reduce", &reduce_arrays, any, any, any, any, any, any, any);
-  core.def("vecdot", &vecdot_arrays, any, any, any, any, any, any, any);
+  core.def("reduce", &reduce_arrays, any, any, any, any, any, any, any, any);
+  core.def("vecdot", &vecdot_arrays, any, any, any, any, any, any, any, any);
 }
 
 }  // namespace monofold::python

@@ -26,7 +26,11 @@ int64_t parse_axis(nb::handle axis, const Dims& shape) {
 
 nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle exclusive,
                        nb::handle reverse, nb::handle include_initial, nb::handle dtype,
-                       nb::handle out, nb::handle stream) {
+                       nb::handle out, nb::handle stream, nb::handle device) {
+  if (const nb::handle other = delegate_for(x)) {
+    return other.attr("scan")(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream,
+                              device);
+  }
   OperatorCall call(op, x, dtype, stream);
   const ScanOptions options = parse_options(exclusive, reverse, include_initial);
   const Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
@@ -74,7 +78,11 @@ ArrayOrNumber read_array_or_number(const Call& call, const char* name, nb::handl
 nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis, nb::handle initial,
                                     nb::handle exclusive, nb::handle reverse,
                                     nb::handle include_initial, nb::handle dtype, nb::handle out,
-                                    nb::handle stream) {
+                                    nb::handle stream, nb::handle device) {
+  if (const nb::handle other = delegate_for(nb::make_tuple(b, a, initial))) {
+    return other.attr("linear_recurrence")(a, b, axis, initial, exclusive, reverse, include_initial,
+                                           dtype, out, stream, device);
+  }
   const Call call("b", b, stream);
   call.library().check_no_gradient("b", b);
   const InputView& terms = call.input().view;
@@ -147,9 +155,9 @@ class SharedAccumulator {
 
 void bind_scans(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any);
+  core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any, any);
   core.def("linear_recurrence", &linear_recurrence_arrays, any, any, any, any, any, any, any, any,
-           any, any);
+           any, any, any);
   nb::class_<SharedAccumulator>(core, "Accumulator")
       .def(nb::init<nb::handle, nb::handle>(), any, any)
       .def("scan", &SharedAccumulator::scan, any, any, any)

@@ -12,6 +12,10 @@ using Function = void(const Device&, const InputView&, const Axes&, const Output
 template <Function* Normalize>
 nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::handle out,
                            nb::handle stream) {
+  if (const nb::handle other = delegate_for(x)) {
+    return other.attr(Normalize == softmax ? "softmax" : "log_softmax")(x, axis, dtype, out,
+                                                                        stream);
+  }
   const Call call("x", x, stream);
   call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;

@@ -21,8 +21,11 @@ TopKMode parse_mode(nb::handle mode) {
   throw ValueError(join("mode must be 'largest' or 'smallest', but is ", nb::repr(mode).c_str()));
 }
 
-nb::tuple top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle mode, nb::handle out,
-                      nb::handle stream) {
+nb::object top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle mode, nb::handle out,
+                       nb::handle stream) {
+  if (const nb::handle other = delegate_for(x)) {
+    return other.attr("top_k")(x, k, axis, mode, out, stream);
+  }
   if (!out.is_none() && (!nb::isinstance<nb::tuple>(out) || nb::len(out) != 2)) {
     throw TypeError("out must be a tuple of 2 arrays");
   }

@@ -1,6 +1,8 @@
 from collections.abc import Sequence
 from typing import Any
 
+from monofold._delegate import Delegate
+
 version: str
 headers_digest: str
 
@@ -85,6 +87,7 @@ def reduce(
     dtype: object,
     out: object,
     stream: object,
+    device: object,
     /,
 ) -> Any: ...
 def vecdot(
@@ -95,6 +98,7 @@ def vecdot(
     dtype: object,
     out: object,
     stream: object,
+    device: object,
     /,
 ) -> Any: ...
 def scan(
@@ -107,6 +111,7 @@ def scan(
     dtype: object,
     out: object,
     stream: object,
+    device: object,
     /,
 ) -> Any: ...
 def linear_recurrence(
@@ -120,6 +125,7 @@ def linear_recurrence(
     dtype: object,
     out: object,
     stream: object,
+    device: object,
     /,
 ) -> Any: ...
 def softmax(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
@@ -144,6 +150,7 @@ def compile_for_gpu(source: str, gpu: int, /) -> bytes: ...
 def headers() -> dict[str, str]: ...
 def load_from_cache(key: str, /) -> bytes | None: ...
 def store_in_cache(key: str, binary: bytes, /) -> None: ...
+def delegate_for(arrays: tuple[object, ...], /) -> Delegate | None: ...
 def cuda_available() -> bool: ...
 def get_cpu_isa() -> str: ...
 def set_cpu_isa(name: str, /) -> None: ...

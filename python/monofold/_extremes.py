@@ -8,53 +8,95 @@ from monofold.ops import IndexMargin
 
 
 def max(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The largest element, or NaN if there is one. +0 is larger than -0.
 
     >>> max([[1, 5, 3], [7, 2, 0]], axis=1)
     array([5, 7])
     """
-    return _core.reduce("max", x, axis, keepdims, None, out, stream)
+    return _core.reduce("max", x, axis, keepdims, None, out, stream, device)
 
 
 def min(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The smallest element, or NaN if there is one. -0 is smaller than +0."""
-    return _core.reduce("min", x, axis, keepdims, None, out, stream)
+    return _core.reduce("min", x, axis, keepdims, None, out, stream, device)
 
 
 def nanmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The largest element that is not NaN, or NaN if there is none."""
-    return _core.reduce("nanmax", x, axis, keepdims, None, out, stream)
+    return _core.reduce("nanmax", x, axis, keepdims, None, out, stream, device)
 
 
 def nanmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The smallest element that is not NaN, or NaN if there is none."""
-    return _core.reduce("nanmin", x, axis, keepdims, None, out, stream)
+    return _core.reduce("nanmin", x, axis, keepdims, None, out, stream, device)
 
 
 def nanargmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The index of the first largest element that is not NaN, or -1 if there is none."""
-    return _core.reduce("nanargmax", x, axis, keepdims, None, out, stream)
+    return _core.reduce("nanargmax", x, axis, keepdims, None, out, stream, device)
 
 
 def nanargmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The index of the first smallest element that is not NaN, or -1 if there is none."""
-    return _core.reduce("nanargmin", x, axis, keepdims, None, out, stream)
+    return _core.reduce("nanargmin", x, axis, keepdims, None, out, stream, device)
 
 
 def argmax(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The index of the first largest element, or of the first NaN, as int64.
 
@@ -63,18 +105,30 @@ def argmax(
     >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
     array([1, 0])
     """
-    return _core.reduce("argmax", x, axis, keepdims, None, out, stream)
+    return _core.reduce("argmax", x, axis, keepdims, None, out, stream, device)
 
 
 def argmin(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The index of the first smallest element, or of the first NaN. See `argmax`."""
-    return _core.reduce("argmin", x, axis, keepdims, None, out, stream)
+    return _core.reduce("argmin", x, axis, keepdims, None, out, stream, device)
 
 
 def argmax_margin(
-    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> IndexMargin:
     """The `argmax`, and the largest element's lead over the second largest, in one pass.
 
@@ -84,13 +138,23 @@ def argmax_margin(
     >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
     IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
     """
-    result: IndexMargin = _core.reduce("argmax_margin", x, axis, keepdims, None, out, stream)
+    result: IndexMargin = _core.reduce(
+        "argmax_margin", x, axis, keepdims, None, out, stream, device
+    )
     return result
 
 
 def argmin_margin(
-    x: Any, axis: Axis = -1, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> IndexMargin:
     """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
-    result: IndexMargin = _core.reduce("argmin_margin", x, axis, keepdims, None, out, stream)
+    result: IndexMargin = _core.reduce(
+        "argmin_margin", x, axis, keepdims, None, out, stream, device
+    )
     return result

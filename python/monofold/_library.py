@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
+from monofold._delegate import Delegate
+
 ON_CPU = -1
 DEFAULT_STREAM = 0
 
@@ -14,6 +16,12 @@ class Library(ABC):
     """In each method, `name` is that of the argument, for messages."""
 
     is_mutable = True
+    # Whether `delegate` is worth a call.
+    delegates = False
+
+    def delegate(self, array: Any) -> Delegate | None:
+        """What takes over a call on this array, if anything does. The library keeps it alive."""
+        return None
 
     @abstractmethod
     def gpu_of(self, name: str, array: Any) -> int:

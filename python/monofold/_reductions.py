@@ -15,6 +15,7 @@ def sum(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The sum over the given axes, or over all, in the tree order.
 
@@ -24,7 +25,7 @@ def sum(
     >>> sum([[1.0, 2.0], [3.0, 4.0]], axis=0)
     array([4., 6.])
     """
-    return _core.reduce("sum", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("sum", x, axis, keepdims, dtype, out, stream, device)
 
 
 def nansum(
@@ -35,9 +36,10 @@ def nansum(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The `sum`, with +0 in the place of each NaN."""
-    return _core.reduce("nansum", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("nansum", x, axis, keepdims, dtype, out, stream, device)
 
 
 def prod(
@@ -48,13 +50,14 @@ def prod(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The product, with the types of `sum`. A float's exponent cannot overflow on the way.
 
     >>> print(prod(np.array([1e30, 1e30, 0], np.float32)))
     0.0
     """
-    return _core.reduce("prod", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("prod", x, axis, keepdims, dtype, out, stream, device)
 
 
 def mean(
@@ -65,9 +68,10 @@ def mean(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The `sum` over the count. Integers give float64, and no elements give NaN."""
-    return _core.reduce("mean", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("mean", x, axis, keepdims, dtype, out, stream, device)
 
 
 def nanmean(
@@ -78,9 +82,10 @@ def nanmean(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The `mean` of the elements that are not NaN."""
-    return _core.reduce("nanmean", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("nanmean", x, axis, keepdims, dtype, out, stream, device)
 
 
 def var(
@@ -93,6 +98,7 @@ def var(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The variance, in one pass, and as accurate around a large mean as around zero.
 
@@ -102,7 +108,7 @@ def var(
     0.015625
     """
     op = ops.var(ddof=ddof, correction=correction)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def std(
@@ -115,10 +121,11 @@ def std(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The square root of `var`."""
     op = ops.std(ddof=ddof, correction=correction)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def logsumexp(
@@ -129,27 +136,40 @@ def logsumexp(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """log(sum(exp(x))), right over the whole finite range. Integers give float64.
 
     >>> print(logsumexp([1000.0, -np.inf]))
     1000.0
     """
-    return _core.reduce("logsumexp", x, axis, keepdims, dtype, out, stream)
+    return _core.reduce("logsumexp", x, axis, keepdims, dtype, out, stream, device)
 
 
 def any(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """Whether some element is not zero. NaN is not zero."""
-    return _core.reduce("any", x, axis, keepdims, None, out, stream)
+    return _core.reduce("any", x, axis, keepdims, None, out, stream, device)
 
 
 def all(
-    x: Any, axis: Axis = None, *, keepdims: bool = False, out: Any = None, stream: Any = None
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """Whether no element is zero."""
-    return _core.reduce("all", x, axis, keepdims, None, out, stream)
+    return _core.reduce("all", x, axis, keepdims, None, out, stream, device)
 
 
 def vector_norm(
@@ -161,6 +181,7 @@ def vector_norm(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """sum(abs(x) ** ord) ** (1 / ord).
 
@@ -171,7 +192,7 @@ def vector_norm(
     array([ 5., 13.])
     """
     op = ops.vector_norm(ord=ord)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def vecdot(
@@ -183,6 +204,7 @@ def vecdot(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The sum of conjugate(x) * y along an axis of each. The other axes are broadcast together.
 
@@ -191,7 +213,7 @@ def vecdot(
     >>> vecdot([[1, 2], [3, 4]], [10, 1])
     array([12, 34])
     """
-    return _core.vecdot(x, y, axis, keepdims, dtype, out, stream)
+    return _core.vecdot(x, y, axis, keepdims, dtype, out, stream, device)
 
 
 def reduce(
@@ -203,6 +225,7 @@ def reduce(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """Reduces with one operator, or with a tuple of them in one pass over memory.
 
@@ -213,4 +236,4 @@ def reduce(
     >>> reduce(("min", "max", mf.ops.var(ddof=1)), [[1.0, 2.0, 6.0]], axis=1)
     (array([1.]), array([6.]), array([7.]))
     """
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream)
+    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)

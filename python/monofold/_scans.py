@@ -15,6 +15,7 @@ def cumsum(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running sums along an axis: element i has the bits of the `sum` of elements 0 to i.
 
@@ -25,7 +26,9 @@ def cumsum(
     >>> cumsum([1, 2, 3]), cumsum([1, 2, 3], exclusive=True, reverse=True)
     (array([1, 3, 6]), array([5, 3, 0]))
     """
-    return _core.scan("sum", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
+    return _core.scan(
+        "sum", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
+    )
 
 
 def cumprod(
@@ -38,9 +41,12 @@ def cumprod(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running `prod`, with the options of `cumsum`."""
-    return _core.scan("prod", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
+    return _core.scan(
+        "prod", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
+    )
 
 
 def cumulative_min(
@@ -52,9 +58,12 @@ def cumulative_min(
     include_initial: bool = False,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running `min`, with the options of `cumsum`. No elements give the highest value."""
-    return _core.scan("min", x, axis, exclusive, reverse, include_initial, None, out, stream)
+    return _core.scan(
+        "min", x, axis, exclusive, reverse, include_initial, None, out, stream, device
+    )
 
 
 def cumulative_max(
@@ -66,9 +75,12 @@ def cumulative_max(
     include_initial: bool = False,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running `max`, with the options of `cumsum`. No elements give the lowest value."""
-    return _core.scan("max", x, axis, exclusive, reverse, include_initial, None, out, stream)
+    return _core.scan(
+        "max", x, axis, exclusive, reverse, include_initial, None, out, stream, device
+    )
 
 
 def logcumsumexp(
@@ -81,9 +93,12 @@ def logcumsumexp(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running `logsumexp`, with the options of `cumsum`."""
-    return _core.scan("logsumexp", x, axis, exclusive, reverse, include_initial, dtype, out, stream)
+    return _core.scan(
+        "logsumexp", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
+    )
 
 
 def linear_recurrence(
@@ -98,6 +113,7 @@ def linear_recurrence(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """h[i] = a[i] * h[i - 1] + b[i], with the options of `cumsum`.
 
@@ -110,7 +126,7 @@ def linear_recurrence(
     array([4., 2.])
     """
     return _core.linear_recurrence(
-        a, b, axis, initial, exclusive, reverse, include_initial, dtype, out, stream
+        a, b, axis, initial, exclusive, reverse, include_initial, dtype, out, stream, device
     )
 
 
@@ -125,10 +141,11 @@ def scan(
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
+    device: Any = None,
 ) -> Any:
     """The running result of any operator of `reduce`, or of several, with the options of `cumsum`.
 
     >>> scan(("argmax", "mean"), [1.0, 5.0, 3.0])
     (array([0, 1, 1]), array([1., 3., 3.]))
     """
-    return _core.scan(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream)
+    return _core.scan(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream, device)

@@ -1,5 +1,7 @@
 """Which back ends and types a test runs on. An unmarked test runs on all back ends."""
 
+import os
+
 import pytest
 
 on = pytest.mark.backends
@@ -9,6 +11,9 @@ sweep = on("numpy", "cupy", "emulated")
 writable = on("numpy", "torch-cpu", "cupy", "torch-cuda", "driver", "emulated")
 raw_cuda = on("driver", "emulated")
 not_emulated = pytest.mark.not_emulated
+slow = pytest.mark.skipif(
+    not os.environ.get("MONOFOLD_SLOW_TESTS"), reason="slow: set MONOFOLD_SLOW_TESTS=1"
+)
 
 
 def each(argument, values, *, emulated):

@@ -1,0 +1,82 @@
+"""Calls on arrays that have no memory yet, or whose library must record what is done with them."""
+
+from typing import Any
+
+
+class Delegate:
+    """Takes over such a call. A method gets, unchecked, the arguments of its namesake in `_core`.
+
+    Those for ragged and sparse data get the public `Segments` or `CsrMatrix`.
+    """
+
+    # What the arrays are, for the message of a call that is refused.
+    arrays: str
+
+    def _refuse(self, function: str) -> TypeError:
+        return TypeError(f"{function} does not take {self.arrays}")
+
+    def reduce(
+        self,
+        op: Any,
+        x: Any,
+        axis: Any,
+        keepdims: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+        device: Any,
+    ) -> Any:
+        raise self._refuse("reduce")
+
+    def vecdot(
+        self,
+        x: Any,
+        y: Any,
+        axis: Any,
+        keepdims: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+        device: Any,
+    ) -> Any:
+        raise self._refuse("vecdot")
+
+    def scan(
+        self,
+        op: Any,
+        x: Any,
+        axis: Any,
+        exclusive: Any,
+        reverse: Any,
+        include_initial: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+        device: Any,
+    ) -> Any:
+        raise self._refuse("scan")
+
+    def linear_recurrence(
+        self,
+        a: Any,
+        b: Any,
+        axis: Any,
+        initial: Any,
+        exclusive: Any,
+        reverse: Any,
+        include_initial: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+        device: Any,
+    ) -> Any:
+        raise self._refuse("linear_recurrence")
+
+    def softmax(self, x: Any, axis: Any, dtype: Any, out: Any, stream: Any) -> Any:
+        raise self._refuse("softmax")
+
+    def log_softmax(self, x: Any, axis: Any, dtype: Any, out: Any, stream: Any) -> Any:
+        raise self._refuse("log_softmax")
+
+    def top_k(self, x: Any, k: Any, axis: Any, mode: Any, out: Any, stream: Any) -> Any:
+        raise self._refuse("top_k")
