@@ -13,8 +13,8 @@ template <Function* Normalize>
 nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::handle out,
                            nb::handle stream) {
   if (const nb::handle other = delegate_for(x)) {
-    return other.attr(Normalize == softmax ? "softmax" : "log_softmax")(x, axis, dtype, out,
-                                                                        stream);
+    const bool is_log = Normalize == static_cast<Function*>(log_softmax);
+    return other.attr(is_log ? "log_softmax" : "softmax")(x, axis, dtype, out, stream);
   }
   const Call call("x", x, stream);
   call.library().check_no_gradient("x", x);

@@ -80,3 +80,41 @@ class Delegate:
 
     def top_k(self, x: Any, k: Any, axis: Any, mode: Any, out: Any, stream: Any) -> Any:
         raise self._refuse("top_k")
+
+    def segment_reduce(
+        self, op: Any, x: Any, segments: Any, empty: Any, dtype: Any, out: Any, stream: Any
+    ) -> Any:
+        raise self._refuse("segment_reduce")
+
+    def segment_scan(
+        self,
+        op: Any,
+        x: Any,
+        segments: Any,
+        exclusive: Any,
+        reverse: Any,
+        include_initial: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+    ) -> Any:
+        raise self._refuse("segment_scan")
+
+    def segment_softmax(self, x: Any, segments: Any, dtype: Any, out: Any, stream: Any) -> Any:
+        raise self._refuse("segment_softmax")
+
+    def segment_log_softmax(self, x: Any, segments: Any, dtype: Any, out: Any, stream: Any) -> Any:
+        raise self._refuse("segment_log_softmax")
+
+    def spmv(
+        self,
+        A: Any,
+        x: Any,
+        alpha: Any,
+        beta: Any,
+        semiring: Any,
+        dtype: Any,
+        out: Any,
+        stream: Any,
+    ) -> Any:
+        raise self._refuse("spmv")

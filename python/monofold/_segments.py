@@ -3,6 +3,7 @@
 from typing import Any, Self
 
 from monofold import _core, ops
+from monofold._delegate import Delegate
 from monofold._dtypes import as_integers
 from monofold._top_k import top_k
 
@@ -70,7 +71,8 @@ class Segments:
         return f"Segments(num_segments={self.num_segments}, size={self.size})"
 
 
-def _table_for(segments: Segments, op: object = None) -> _core.Segments:
+def _delegate_for(x: Any, segments: Segments, op: object = None) -> Delegate | None:
+    """Also checks what the bindings cannot."""
     ops_given = op if isinstance(op, tuple) else (op,)
     if any(each is top_k or (isinstance(each, str) and each == "top_k") for each in ops_given):
         raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
@@ -79,7 +81,7 @@ def _table_for(segments: Segments, op: object = None) -> _core.Segments:
             f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
             "try Segments.from_offsets"
         )
-    return segments._table
+    return _core.delegate_for(x if isinstance(x, tuple) else (x,))
 
 
 def segment_reduce(
@@ -100,7 +102,9 @@ def segment_reduce(
     >>> segment_reduce("max", [1.0, 5.0, 2.0], Segments.from_ids([2, 0, 2], 3), empty=0)
     array([5., 0., 2.])
     """
-    return _table_for(segments, op).reduce(op, x, empty, dtype, out, stream)
+    if other := _delegate_for(x, segments, op):
+        return other.segment_reduce(op, x, segments, empty, dtype, out, stream)
+    return segments._table.reduce(op, x, empty, dtype, out, stream)
 
 
 def segment_scan(
@@ -121,7 +125,9 @@ def segment_scan(
     array([ 1,  3,  3,  7, 12])
     """
     options = bool(exclusive), bool(reverse), bool(include_initial)
-    return _table_for(segments, op).scan(op, x, *options, dtype, out, stream)
+    if other := _delegate_for(x, segments, op):
+        return other.segment_scan(op, x, segments, *options, dtype, out, stream)
+    return segments._table.scan(op, x, *options, dtype, out, stream)
 
 
 def segment_softmax(
@@ -132,11 +138,15 @@ def segment_softmax(
     >>> segment_softmax([7.0, 0.0, 7.0], Segments.from_ids([1, 0, 1], 2))
     array([0.5, 1. , 0.5])
     """
-    return _table_for(segments).softmax(x, dtype, out, stream)
+    if other := _delegate_for(x, segments):
+        return other.segment_softmax(x, segments, dtype, out, stream)
+    return segments._table.softmax(x, dtype, out, stream)
 
 
 def segment_log_softmax(
     x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
 ) -> Any:
     """`log_softmax` along axis 0 within each segment."""
-    return _table_for(segments).log_softmax(x, dtype, out, stream)
+    if other := _delegate_for(x, segments):
+        return other.segment_log_softmax(x, segments, dtype, out, stream)
+    return segments._table.log_softmax(x, dtype, out, stream)

@@ -182,4 +182,6 @@ def spmv(
         raise TypeError(f"A must be a monofold.CsrMatrix, but is of type {type(A).__name__}")
     if semiring not in _SEMIRINGS:
         raise ValueError(f"semiring must be one of {', '.join(_SEMIRINGS)}; got {semiring!r}")
+    if other := _core.delegate_for((x,)):
+        return other.spmv(A, x, alpha, beta, semiring, dtype, out, stream)
     return A._matrix.multiply(x, alpha, beta, _SEMIRINGS.index(semiring), dtype, out, stream)
