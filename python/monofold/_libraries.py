@@ -11,6 +11,8 @@ from monofold._library import Library
 
 def library_of(kind: type) -> Library | Literal["numpy", "torch"]:
     """The two that are given by name are handled in C++."""
+    if isinstance(own := getattr(kind, "_monofold_library", None), Library):
+        return own
     if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
         return "torch"
     if (cupy := sys.modules.get("cupy")) and issubclass(kind, cupy.ndarray):

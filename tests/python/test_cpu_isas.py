@@ -14,6 +14,7 @@ import numpy as np
 import pytest
 from support import checks, inputs, marks, scans, segments, sparse, top_k
 from support.checks import assert_same_bits
+from support.isas import present_isas, settings_restored
 from support.processes import run_python
 
 pytestmark = [marks.on("numpy"), pytest.mark.usefixtures("backend")]
@@ -26,25 +27,10 @@ WIDE_FLOATS = ("float32", "float64")
 LENGTHS = (2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 31, 33, 48, 49, 63, 64, 65, 127, 128, 129, 259, 1031)
 
 
-@functools.cache
-def present_isas():
-    before, present = mf.get_cpu_isa(), []
-    for name in ("baseline", "avx2", "avx512"):
-        try:
-            mf.set_cpu_isa(name)
-        except ValueError:
-            continue
-        present.append(name)
-    mf.set_cpu_isa(before)
-    return present
-
-
 @pytest.fixture(autouse=True)
 def restore_settings():
-    isa, threads = mf.get_cpu_isa(), mf.get_num_threads()
-    yield
-    mf.set_cpu_isa(isa)
-    mf.set_num_threads(threads)
+    with settings_restored():
+        yield
 
 
 def on_each_isa(call, expected, case):

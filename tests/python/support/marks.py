@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from support.backends import EMULATED
+
 on = pytest.mark.backends
 
 # One back end for each implementation of the kernels: enough for what no framework can change.
@@ -11,9 +13,10 @@ sweep = on("numpy", "cupy", "emulated")
 writable = on("numpy", "torch-cpu", "cupy", "torch-cuda", "driver", "emulated")
 raw_cuda = on("driver", "emulated")
 not_emulated = pytest.mark.not_emulated
-slow = pytest.mark.skipif(
-    not os.environ.get("MONOFOLD_SLOW_TESTS"), reason="slow: set MONOFOLD_SLOW_TESTS=1"
-)
+
+RUNS_SLOW = bool(os.environ.get("MONOFOLD_SLOW_TESTS"))
+slow = pytest.mark.skipif(not RUNS_SLOW, reason="slow: set MONOFOLD_SLOW_TESTS=1")
+slow_if_emulated = slow if EMULATED else lambda test: test
 
 
 def each(argument, values, *, emulated):

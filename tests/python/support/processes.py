@@ -9,7 +9,7 @@ SUITE = Path(__file__).resolve().parents[1]
 REPOSITORY = SUITE.parents[1]
 
 
-def run_python(*arguments, **environment):
+def run_python(*arguments, timeout=180, **environment):
     """Returns what the process printed, which must end well. The timeout only catches a hang."""
     path = os.pathsep.join(filter(None, [str(SUITE), os.environ.get("PYTHONPATH")]))
     process = subprocess.run(
@@ -17,7 +17,7 @@ def run_python(*arguments, **environment):
         env={**os.environ, "PYTHONPATH": path, **environment},
         capture_output=True,
         text=True,
-        timeout=180,
+        timeout=timeout,
         check=False,
     )
     assert process.returncode == 0, process.stdout + process.stderr

@@ -1,0 +1,91 @@
+"""Checks this machine's results against hashes of the bits that every machine must give.
+
+The hashes come from the tests' NumPy definition, never from the library: see tests/freeze.py.
+"""
+
+import functools
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from importlib import resources
+from typing import Any, NamedTuple
+
+import monofold as mf
+from monofold._frozen import cases
+from monofold._frozen.arrays import RawArray
+from monofold._frozen.cases import Case
+from monofold._frozen.inputs import Array, name_of
+
+
+class Mismatch(NamedTuple):
+    """A call, spelled out, and the hashes of its results."""
+
+    case: str
+    expected: str
+    actual: str
+
+
+class Report(NamedTuple):
+    checked: int
+    mismatches: list[Mismatch]
+
+
+@functools.cache
+def hashes() -> dict[str, str]:
+    found: dict[str, str] = json.loads((resources.files(__name__) / "hashes.json").read_text())
+    return found
+
+
+def digest(results: Sequence[Array]) -> str:
+    hasher = hashlib.sha256()
+    for result in results:
+        hasher.update(f"{name_of(result.dtype)}{result.shape}".encode())
+        hasher.update(result.tobytes())
+    return hasher.hexdigest()[:16]
+
+
+def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
+    """`put` moves an array to where the call is to run."""
+    arrays, options = [put(array) for array in case.arrays()], dict(case.options)
+    operator = [options.pop("op")] if "op" in options else []
+    if case.function.startswith("segment_"):
+        if options.pop("by", None) == "ids":
+            arrays[1] = mf.Segments.from_ids(arrays[1], len(case.lengths()))
+        else:
+            arrays[1] = mf.Segments.from_lengths(arrays[1])
+    elif case.function == "spmv":
+        x, data, indices, indptr = arrays
+        matrix = mf.CsrMatrix((data, indices, indptr), (len(case.lengths()),) * 2)
+        arrays = [matrix.T if options.pop("transposed", False) else matrix, x]
+    result = getattr(mf, case.function)(*operator, *arrays, **options)
+    return result if isinstance(result, tuple) else (result,)
+
+
+def compare(case: Case, put: Callable[[Array], Any], get: Callable[[Any], Array]) -> list[Mismatch]:
+    actual, expected = digest([get(part) for part in call(case, put)]), hashes()[case.name]
+    return [] if actual == expected else [Mismatch(str(case), expected, actual)]
+
+
+def verify(device: str = "cpu", *, everything: bool = False) -> Report:
+    """Runs the frozen cases on "cpu" or on "cuda", the first GPU.
+
+    A GPU compiles a kernel for nearly every case, so unless `everything` is asked for, it takes
+    only those that reach each family of kernels.
+    """
+    if device not in ("cpu", "cuda"):
+        raise ValueError(f'device must be "cpu" or "cuda", but is {device!r}')
+    on_gpu = device == "cuda"
+    if on_gpu and not mf.cuda_available():
+        raise RuntimeError('device is "cuda", but a CUDA driver, a GPU or NVRTC is missing')
+    chosen = cases.FAMILIES if on_gpu and not everything else cases.ALL
+    if not on_gpu:
+        chosen = cases.in_both_orders(chosen)
+    put = functools.partial(RawArray.of, on_gpu=on_gpu)
+
+    def check(case: Case) -> list[Mismatch]:
+        return compare(case, put, RawArray.to_numpy)
+
+    # Kernels compile side by side.
+    with ThreadPoolExecutor(min(mf.get_num_threads(), 16) if on_gpu else 1) as pool:
+        return Report(len(chosen), [each for found in pool.map(check, chosen) for each in found])

@@ -1,0 +1,141 @@
+"""The calls whose results are frozen. A case may be added, but never changed."""
+
+import functools
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from monofold._frozen import inputs
+from monofold._frozen.inputs import Array
+
+FLOATS = tuple(inputs.FRACTION_BITS)
+COMPLEX = tuple(inputs.PARTS)
+REAL = ("bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)), *FLOATS)
+EVERY_TYPE = (*REAL, *COMPLEX)
+
+_values = functools.lru_cache(16)(inputs.values)
+
+
+@dataclass(frozen=True)
+class Case:
+    """For `spmv`, the shape has the matrix's entries in place of the length of x."""
+
+    function: str
+    dtype: str
+    shape: tuple[int, ...]
+    options: dict[str, Any] = field(default_factory=dict)
+    hard: bool = False
+    order: Literal["C", "F"] = "C"
+
+    @property
+    def name(self) -> str:
+        """It leaves out the order in memory, which changes no bit."""
+        array = f"{'hard ' * self.hard}{self.dtype}{list(self.shape)}"
+        options = "".join(f", {key}={value!r}" for key, value in self.options.items())
+        return f"{self.function}({array}{options})"
+
+    def __str__(self) -> str:
+        return self.name + " in Fortran order" * (self.order == "F")
+
+    def lengths(self) -> Array:
+        """Of the segments, or of the matrix's rows. Some operators refuse short ones."""
+        return inputs.lengths(self.shape[0], 2 if self.function == "segment_reduce" else 0)
+
+    def arrays(self) -> list[Array]:
+        def dense(shape: tuple[int, ...], seed: int) -> Array:
+            return np.asarray(_values(shape, self.dtype, seed, hard=self.hard), order=self.order)
+
+        if self.function in ("vecdot", "linear_recurrence"):
+            return [dense(self.shape, 1), dense(self.shape, 0)]
+        if self.function != "spmv" and not self.function.startswith("segment_"):
+            return [dense(self.shape, 0)]
+        lengths = self.lengths()
+        if self.function == "spmv":
+            indices = (inputs.words(self.shape[0], 2) % len(lengths)).astype(np.int32)
+            indptr = np.append(0, lengths).cumsum().astype(np.int32)
+            x = dense((len(lengths), *self.shape[1:]), 1)
+            return [x, dense(self.shape[:1], 0), indices, indptr]
+        if self.options.get("by") == "ids":
+            ids = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
+            return [dense(self.shape, 0), inputs.shuffled(ids)]
+        return [dense(self.shape, 0), lengths]
+
+
+def _each(functions: str, dtypes: tuple[str, ...], **options: Any) -> list[Case]:
+    shape = (inputs.HARD_ROWS, 1301)
+    return [
+        Case(function, dtype, shape, {"axis": 1, **options}, hard=True)
+        for function in functions.split()
+        for dtype in dtypes
+    ]
+
+
+def _ragged(function: str, dtypes: tuple[str, ...], *columns: int, **options: Any) -> list[Case]:
+    return [Case(function, dtype, (9001, *columns), options) for dtype in dtypes]
+
+
+_ANY_TYPE = "sum nansum prod mean nanmean var std vector_norm any all"
+_ORDERED = "min max nanmin nanmax argmin argmax nanargmin nanargmax argmin_margin argmax_margin"
+_SINGLE = ("float32",)
+_SOME = ("bfloat16", "float64", "complex64")
+
+# Every operator on every type that it takes, with special values.
+OPERATORS = [
+    *_each(f"{_ANY_TYPE} vecdot cumsum cumprod linear_recurrence", EVERY_TYPE),
+    *_each(f"{_ORDERED} logsumexp softmax log_softmax", REAL),
+    *_each("cumulative_min cumulative_max logcumsumexp", REAL),
+    *_each("top_k", REAL, k=40),
+    *_each("top_k", ("int8", *FLOATS), k=5, mode="smallest"),
+    *_each("var std", _SINGLE, ddof=1),
+    *(c for ord in (0, 1, 3, np.inf, -np.inf) for c in _each("vector_norm", _SOME, ord=ord)),
+    *_each("sum mean cumsum softmax", ("float16",), dtype="float32"),
+    *_each("cumsum linear_recurrence", _SINGLE, exclusive=True, reverse=True),
+    *_each("cumprod", _SINGLE, include_initial=True),
+    *_each("reduce", _SINGLE, op=("min", "var", "logsumexp")),
+    *_ragged("segment_reduce", EVERY_TYPE, op="sum"),
+    *(
+        case
+        for op in f"{_ANY_TYPE} {_ORDERED} logsumexp".split()[1:]
+        for case in _ragged("segment_reduce", _SINGLE, op=op)
+    ),
+    *_ragged("segment_scan", (*_SOME, "int32"), op="sum", reverse=True),
+    *(
+        case
+        for op in ("prod", "min", "max", "logsumexp")
+        for case in _ragged("segment_scan", _SINGLE, op=op)
+    ),
+    *_ragged("segment_softmax", FLOATS),
+    *_ragged("segment_log_softmax", FLOATS),
+    *_ragged("spmv", (*FLOATS, *COMPLEX), alpha=0.75),
+    *_ragged("spmv", _SOME, 3),
+    *_ragged("spmv", _SINGLE, semiring="min_plus"),
+    *_ragged("spmv", _SINGLE, semiring="max_times"),
+]
+
+# Shapes that reach each family of GPU kernels, and each way in which blocks work together.
+FAMILIES = [
+    Case("sum", "float32", (2_000_003,)),
+    Case("argmax_margin", "bfloat16", (7, 20_001), {"axis": 1}),
+    Case("var", "float64", (1001, 64), {"axis": 0}),
+    Case("sum", "float32", (27_001, 10), {"axis": 1}),
+    Case("sum", "float32", (701, 401), order="F"),
+    Case("cumsum", "float32", (1_000_003,), {"axis": 0}),
+    Case("cumsum", "float32", (3001, 33), {"axis": 0}),
+    Case("softmax", "float32", (3, 50_257), {"axis": 1}),
+    Case("log_softmax", "float16", (301, 10), {"axis": 1}),
+    Case("top_k", "float32", (3, 50_257), {"k": 50, "axis": 1}),
+    Case("top_k", "int16", (301, 64), {"k": 3, "axis": 1}),
+    Case("segment_scan", "float32", (30_001,), {"op": "sum"}),
+    Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
+    Case("spmv", "float32", (300_001,)),
+    Case("spmv", "float32", (9001,), {"transposed": True}),
+]
+
+ALL = [*FAMILIES, *OPERATORS]
+
+
+def in_both_orders(cases: list[Case]) -> list[Case]:
+    """Other loops serve a matrix that lies the other way in memory."""
+    matrices = [case for case in cases if len(case.shape) > 1]
+    return [*cases, *(replace(c, order="F" if c.order == "C" else "C") for c in matrices)]

@@ -1,0 +1,51 @@
+"""The frozen cases, by the definition and on the back ends."""
+
+import numpy as np
+from monofold import _frozen
+from monofold._frozen.inputs import BFLOAT16
+
+from support import checks, dtypes, segments, sparse, top_k
+
+
+def typed(array):
+    """With a bfloat16 that NumPy can compute with."""
+    return array.view(dtypes.bfloat16) if array.dtype == BFLOAT16 else array
+
+
+def of_segments(case, x, places, op=None, by=None, **options):
+    rows = segments.HostSegments(case.lengths(), places if by == "ids" else None)
+    if case.function == "segment_reduce":
+        return segments.reduced(op, x, rows, **options)
+    function = segments.SCANS[op] if op else case.function.removeprefix("segment_")
+    return segments.each_element(function, x, rows, **options)
+
+
+def of_matrix(x, *arrays, transposed=False, **options):
+    matrix = sparse.HostCsr(*arrays, (len(x), len(x)))
+    return sparse.product(matrix.transposed() if transposed else matrix, x, **options)
+
+
+@np.errstate(all="ignore")
+def defined_results(case):
+    arrays, options = [typed(array) for array in case.arrays()], dict(case.options)
+    if case.function.startswith("segment_"):
+        return of_segments(case, *arrays, **options)
+    if case.function == "spmv":
+        return of_matrix(*arrays, **options)
+    if case.function == "reduce":
+        return tuple(checks.definition_of(op)(*arrays, **options) for op in options.pop("op"))
+    function = top_k.top_k if case.function == "top_k" else checks.definition_of(case.function)
+    return function(*arrays, **options)
+
+
+def defined_hash(case):
+    results = defined_results(case)
+    parts = results if isinstance(results, tuple) else [results]
+    return _frozen.digest([np.asarray(part) for part in parts])
+
+
+def mismatches(backend, cases):
+    def put(array):
+        return backend.put(typed(array))
+
+    return [found for case in cases for found in _frozen.compare(case, put, backend.get)]
