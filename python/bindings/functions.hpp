@@ -12,5 +12,6 @@ void bind_top_k(nb::module_& core);
 void bind_segments(nb::module_& core);
 void bind_sparse(nb::module_& core);
 void bind_user_operators(nb::module_& core);
+void bind_xla(nb::module_& core);
 
 }  // namespace monofold::python

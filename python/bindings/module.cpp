@@ -60,6 +60,7 @@ NB_MODULE(_core, core) {
   bind_top_k(core);
   bind_segments(core);
   bind_sparse(core);
+  bind_xla(core);
   core.def("delegate_for", [](const nb::tuple& arrays) {
     const nb::handle found = delegate_for(arrays);
     return found.is_valid() ? nb::borrow(found) : nb::none();

@@ -1,4 +1,4 @@
-"""JAX arrays, outside `jax.jit`.
+"""JAX arrays. Those that are being traced go to a delegate.
 
 JAX has no current stream, so work goes on the default one. A result enters JAX as another library's
 array does, so that JAX waits for it.
@@ -11,7 +11,9 @@ import jax
 import jax.numpy as jnp
 
 from monofold import _core
+from monofold._delegate import Delegate
 from monofold._dlpack import DLPack
+from monofold._jax_traced import Traced
 from monofold._library import ON_CPU, Shape
 
 # JAX reuses an array's memory without waiting for that stream, so a thread holds on to a call's
@@ -20,6 +22,8 @@ _keeper = ThreadPoolExecutor(1, thread_name_prefix="monofold-jax")
 
 # What a compiled function returns shares its memory with nothing, and so may be written.
 _allocate = jax.jit(jnp.empty, static_argnums=(0, 1))
+
+_traced = Traced()
 
 
 def _hold(inputs: object, result: Any) -> None:
@@ -42,10 +46,14 @@ class _BeingWritten:
 
 class JAX(DLPack):
     is_mutable = False
+    delegates = True
+
+    def delegate(self, array: Any) -> Delegate | None:
+        return _traced if isinstance(array, jax.core.Tracer) else None
 
     def gpu_of(self, name: str, array: Any) -> int:
         if isinstance(array, jax.core.Tracer):
-            raise TypeError(f"{name} is being traced: call monofold outside JAX's transformations")
+            raise TypeError(f"{name} is being traced by JAX, which this call does not allow")
         if len(array.devices()) > 1:
             raise ValueError(f"{name} is sharded over several devices")
         return super().gpu_of(name, array)
