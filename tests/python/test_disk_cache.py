@@ -63,6 +63,6 @@ def test_a_folder_that_cannot_be_written_is_harmless(backend, tmp_path):
 
 @marks.not_emulated
 def test_processes_that_compile_at_once_leave_one_file(backend, tmp_path):
-    with ThreadPoolExecutor(3) as pool:
-        list(pool.map(launch_one_kernel, [backend] * 3, [tmp_path] * 3))
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(launch_one_kernel, [backend] * 8, [tmp_path] * 8))
     assert len(files_in(tmp_path)) == 1
