@@ -18,7 +18,7 @@ std::string dlpack_dtype_name(const nb::dlpack::dtype& dtype) {
   if (dtype.lanes == 1) {
     switch (static_cast<Code>(dtype.code)) {
       case Code::Bool:
-        return "bool";
+        return bits == 8 ? "bool" : join("bool", bits);
       case Code::Int:
         return join("int", bits);
       case Code::UInt:

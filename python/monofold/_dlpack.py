@@ -21,7 +21,8 @@ class DLPack(Library):
         """The exporter makes the stream wait until the array is ready."""
         consumer = self.consumer(name, array, stream)
         try:
-            return array.__dlpack__(stream=consumer, max_version=(1, 0))
+            # An exporter may otherwise copy, and results would never reach `out`.
+            return array.__dlpack__(stream=consumer, max_version=(1, 0), copy=False)
         except TypeError:
             return array.__dlpack__(stream=consumer)
 

@@ -1,12 +1,13 @@
 """NumPy arrays, things that NumPy would convert, and arrays of libraries we have never met."""
 
 import array
+import ctypes
 import types
 
 import monofold as mf
 import numpy as np
 import pytest
-from support import definition, inputs, scans
+from support import definition, device_array, inputs, scans
 from support.checks import assert_same_bits
 from support.processes import run_python
 
@@ -81,6 +82,27 @@ def test_a_foreign_array_gets_results_from_its_own_namespace():
     index, margin = mf.argmax_margin(Foreign(x.T))
     assert_same_bits((index.values, margin.values), definition.argmax_margin(x.T))
     assert_same_bits(mf.sum(Foreign(x)).values, definition.sum(x))
+
+
+def test_a_foreign_out_is_never_a_copy():
+    class Copying(Foreign):
+        def __dlpack__(self, *, copy=None, **options):
+            return self.values.__dlpack__(copy=copy is not False, **options)
+
+    out = Copying(np.zeros(3, np.float32))
+    mf.cumsum(Foreign(np.ones(3, np.float32)), out=out)
+    assert out.values.tolist() == [1, 2, 3]
+
+
+def test_foreign_booleans_that_are_not_bytes():
+    class Packed(Foreign):
+        def __dlpack__(self, **options):
+            capsule = self.values.__dlpack__(**options)
+            device_array.field_of(capsule, ctypes.c_uint8, device_array.TYPE_BITS_OFFSET).value = 1
+            return capsule
+
+    with pytest.raises(TypeError, match="bool1"):
+        mf.sum(Packed(np.ones(8, bool)))
 
 
 def test_numpy_users_import_no_other_framework():

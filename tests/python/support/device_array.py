@@ -10,10 +10,11 @@ from support import driver, dtypes
 
 DL_CUDA = 2
 DL_BFLOAT = 4
-# Byte offsets: of the DLTensor in each kind of capsule, and of two fields in a DLTensor.
+# Byte offsets: of the DLTensor in each kind of capsule, and of some fields in a DLTensor.
 TENSOR_OFFSET = {b"dltensor": 0, b"dltensor_versioned": 32}
 DEVICE_TYPE_OFFSET = 8
 TYPE_CODE_OFFSET = 20
+TYPE_BITS_OFFSET = 21
 
 capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
     ("PyCapsule_GetName", ctypes.pythonapi)
@@ -21,6 +22,11 @@ capsule_name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
 capsule_pointer = ctypes.PYFUNCTYPE(c_void_p, ctypes.py_object, ctypes.c_char_p)(
     ("PyCapsule_GetPointer", ctypes.pythonapi)
 )
+
+
+def field_of(capsule, kind, offset):
+    name = capsule_name(capsule)
+    return kind.from_address(capsule_pointer(capsule, name) + TENSOR_OFFSET[name] + offset)
 
 
 class Allocation:
@@ -80,11 +86,9 @@ class DeviceArray:
         }
         owner = types.SimpleNamespace(__array_interface__=interface, allocation=self.allocation)
         capsule = np.asarray(owner).__dlpack__(max_version=max_version)
-        name = capsule_name(capsule)
-        tensor = capsule_pointer(capsule, name) + TENSOR_OFFSET[name]
-        ctypes.c_int32.from_address(tensor + DEVICE_TYPE_OFFSET).value = DL_CUDA
+        field_of(capsule, ctypes.c_int32, DEVICE_TYPE_OFFSET).value = DL_CUDA
         if is_bfloat:
-            ctypes.c_uint8.from_address(tensor + TYPE_CODE_OFFSET).value = DL_BFLOAT
+            field_of(capsule, ctypes.c_uint8, TYPE_CODE_OFFSET).value = DL_BFLOAT
         return capsule
 
     def to_numpy(self):
