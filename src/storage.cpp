@@ -58,7 +58,9 @@ void* Storage::allocate(const Target& target, int64_t bytes) {
   if (capture_) {
     return leases_.emplace_back(*target.queue(), size, gpu::Lease::Lasting{}).scratch().plain;
   }
-  return gpu::to_pointer(blocks_.emplace_back(context_->blocks.take(bytes, stream_)).address);
+  blocks_.reserve(blocks_.size() + 1);  // so that a block is never lost
+  blocks_.push_back(context_->with_room([&] { return context_->blocks.take(bytes, stream_); }));
+  return gpu::to_pointer(blocks_.back().address);
 }
 
 void Storage::admit(const Target& target, std::string_view name, std::string_view owner) const {

@@ -83,7 +83,8 @@ uint64_t parse_stream(nb::handle stream) {
                  : nb::getattr(stream, "cuda_stream", nb::getattr(stream, "ptr", stream));
   }
   uint64_t value = 0;
-  if (PyIndex_Check(handle.ptr()) == 0 || !nb::try_cast(handle, value)) {
+  if (PyBool_Check(handle.ptr()) || PyIndex_Check(handle.ptr()) == 0 ||
+      !nb::try_cast(handle, value)) {
     throw TypeError(
         join("stream must be a CUDA stream or its handle, but is ", nb::repr(stream).c_str()));
   }

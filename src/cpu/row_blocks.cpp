@@ -87,9 +87,11 @@ void RowFolder::walk(const Cut& start, const Cut& end,
 void RowFolder::for_each_block(const Visit& visit) const {
   for_each_task(rows_, columns_,
                 [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
-                  walk(start, end, [&](const RowBlock& block) {
+                  const auto visit_columns = [&](const RowBlock& block) {
                     for (int64_t column = first; column < last; ++column) visit(block, column);
-                  });
+                  };
+                  // A copy would allocate, and a task must not throw.
+                  walk(start, end, std::cref(visit_columns));
                 });
 }
 

@@ -15,15 +15,9 @@ BlockCache::Block BlockCache::take(int64_t bytes, api::Id stream) {
     idle_bytes_ -= block.bytes;
     idle_.erase(found);
   } else {
-    const OutsideCapture outside;
     // Blocks that fit nothing any more make room for those that do.
-    while (idle_bytes_ > kMostIdleBytes / 2) {
-      const Block oldest = idle_.front();
-      idle_bytes_ -= oldest.bytes;
-      idle_.erase(idle_.begin());
-      MONOFOLD_CALL(cuMemFree_v2, oldest.address);
-    }
-    MONOFOLD_CALL(cuMemAlloc_v2, &block.address, static_cast<std::size_t>(bytes));
+    free_down_to(kMostIdleBytes / 2);
+    block.address = allocate(static_cast<std::size_t>(bytes));
   }
   plan_bytes_held += block.bytes;
   return block;
@@ -39,6 +33,21 @@ void BlockCache::give_back(const Block& block, bool used_elsewhere) {
   }
   const OutsideCapture outside;
   MONOFOLD_CALL(cuMemFree_v2, block.address);
+}
+
+void BlockCache::free_idle() {
+  const std::lock_guard lock(mutex_);
+  free_down_to(0);
+}
+
+void BlockCache::free_down_to(int64_t bytes) {
+  const OutsideCapture outside;
+  while (idle_bytes_ > bytes) {
+    const Block oldest = idle_.front();
+    idle_bytes_ -= oldest.bytes;
+    idle_.erase(idle_.begin());
+    MONOFOLD_CALL(cuMemFree_v2, oldest.address);
+  }
 }
 
 }  // namespace monofold::detail::gpu

@@ -18,12 +18,15 @@ class BlockCache {
     api::Id stream;
   };
 
-  // The context is current in both.
+  // The context is current in all three.
   Block take(int64_t bytes, api::Id stream);
   void give_back(const Block& block, bool used_elsewhere);
+  void free_idle();
 
  private:
   static constexpr int64_t kMostIdleBytes = 64 << 20;
+
+  void free_down_to(int64_t bytes);
 
   std::mutex mutex_;
   std::vector<Block> idle_;

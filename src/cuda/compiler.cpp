@@ -68,10 +68,13 @@ std::string compile(const std::string& source, const CompileTarget& target) {
   const std::vector<std::string> options = options_for(target, architecture);
   std::vector<const char*> words(options.size());
   std::ranges::transform(options, words.begin(), &std::string::c_str);
-  if (library.nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data()) !=
-      api::kSuccess) {
+  if (const api::Result result =
+          library.nvrtcCompileProgram(program, static_cast<int>(words.size()), words.data());
+      result != api::kSuccess) {
     const std::string log =
         read_output(program, library.nvrtcGetProgramLogSize, library.nvrtcGetProgramLog);
+    // A failure that is not the source's, such as lack of memory, may leave no message.
+    if (log[0] == '\0') check_nvrtc(result, "nvrtcCompileProgram");
     throw CompileFailure(log.c_str(), source);
   }
   return architecture == target.architecture

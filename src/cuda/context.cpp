@@ -94,6 +94,7 @@ LoadedKernel Context::kernel(const KernelSource& source) {
 }
 
 api::Context primary_context(int ordinal) {
+  driver();  // which throws in a forked child, where the lock may be taken for ever
   static std::mutex mutex;
   static auto& retained = *new std::map<int, api::Context>;
   const std::lock_guard lock(mutex);

@@ -25,6 +25,19 @@ class Context {
   // The context is current. Compiles and loads the kernel at first use.
   LoadedKernel kernel(const KernelSource& source);
 
+  // Calls `take`, which gets memory from `scratch` or `blocks`. If the GPU has none left, they free
+  // all that they keep for later, and it tries once more.
+  template <class Take>
+  auto with_room(const Take& take) {
+    try {
+      return take();
+    } catch (const OutOfMemory&) {
+      scratch.free_idle();
+      blocks.free_idle();
+    }
+    return take();
+  }
+
   const api::Context handle;
   const int ordinal;
   const CompileTarget target;

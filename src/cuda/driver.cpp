@@ -69,6 +69,15 @@ std::mutex listing;
 [[maybe_unused]] const int kForkWaits =
     pthread_atfork([] { listing.lock(); }, [] { listing.unlock(); }, [] { listing.unlock(); });
 
+// The driver fails in a forked child, and locks that other threads had would stay taken there.
+std::atomic<bool> is_initialised = false;
+std::atomic<bool> was_forked_after_use = false;
+[[maybe_unused]] const int kForkIsNoted =
+    pthread_atfork(nullptr, nullptr, [] { was_forked_after_use = is_initialised.load(); });
+constexpr const char* kAfterFork =
+    "a process that was forked after its parent had used CUDA cannot use a GPU: start it with "
+    "spawn or forkserver";
+
 // Rises whenever the process loads a library.
 unsigned long long libraries_loaded() {
   const std::lock_guard lock(listing);
@@ -85,8 +94,10 @@ unsigned long long libraries_loaded() {
 }  // namespace
 
 const api::Driver& driver() {
+  if (was_forked_after_use) throw CudaError(kAfterFork);
   static const api::Driver& initialised = []() -> const api::Driver& {
     check(bound_driver().cuInit(0), "cuInit");
+    is_initialised = true;
     return bound_driver();
   }();
   return initialised;
@@ -102,6 +113,7 @@ const api::Driver* driver_if_loaded() {
   static std::atomic<const api::Driver*> found = nullptr;
   // Looking for a library searches the disk, so look again only when there may be news.
   static std::atomic<unsigned long long> looked_at = 0;
+  if (was_forked_after_use) return nullptr;
   if (found != nullptr) return found;
   const unsigned long long now = libraries_loaded();
   if (looked_at == now) return nullptr;
@@ -130,7 +142,21 @@ void throw_driver_error(api::Result result, const char* function) {
   if (bound_driver().cuGetErrorString(result, &cause) != api::kSuccess) cause = "unknown error";
   const std::string message = join(function, " failed: ", cause, " (", result, ")");
   if (result == api::kErrorOutOfMemory) throw OutOfMemory(message);
+  // Another library may have been the one to use it.
+  if (result == api::kErrorNotInitialized) throw CudaError(join(message, "; ", kAfterFork));
   throw CudaError(message);
+}
+
+api::Address allocate(std::size_t bytes) {
+  const OutsideCapture outside;
+  api::Address address = 0;
+  const api::Result result = driver().cuMemAlloc_v2(&address, bytes);
+  if (result == api::kErrorOutOfMemory) {
+    throw OutOfMemory(join("the GPU is out of memory: monofold needs ", bytes,
+                           " bytes of its own, outside any array library's pool"));
+  }
+  check(result, "cuMemAlloc_v2");
+  return address;
 }
 
 }  // namespace detail::gpu

@@ -45,6 +45,9 @@ inline api::Address to_address(const void* pointer) {
 // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
 inline void* to_pointer(api::Address address) { return reinterpret_cast<void*>(address); }
 
+// Device memory of the current context, even during a capture.
+api::Address allocate(std::size_t bytes);
+
 // While any thread captures a graph, the driver refuses calls such as cuMemAlloc, in case they were
 // meant to be captured. Within this scope it takes them.
 class OutsideCapture {

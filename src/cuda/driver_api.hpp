@@ -30,6 +30,7 @@ using Program = struct NvrtcProgram*;
 inline constexpr Result kSuccess = 0;
 inline constexpr Result kErrorInvalidValue = 1;
 inline constexpr Result kErrorOutOfMemory = 2;
+inline constexpr Result kErrorNotInitialized = 3;
 inline constexpr Result kErrorNotReady = 600;
 
 inline constexpr int kDeviceMultiprocessorCount = 16;

@@ -1,9 +1,11 @@
 // Names a problem's operator and arrays to a kernel, and launches it on them.
 #pragma once
 
+#include <monofold/error.hpp>
 #include <monofold/plan/access.hpp>
 
 #include "cuda/queue.hpp"
+#include "message.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -21,6 +23,14 @@ inline Tokens job_type(const OperatorSource& op, const Problem& problem, const A
   }
   type.add(">>");
   return type;
+}
+
+// Only a broadcast array comes near. Plans count the parts of a sequence in 32 bits.
+inline void check_length(const Problem& problem) {
+  if (problem.length() > int64_t{1} << 38) {
+    throw ValueError(join("x has ", problem.length(),
+                          " elements for each result, but a GPU takes at most 2^38"));
+  }
 }
 
 template <class Plan>

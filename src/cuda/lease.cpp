@@ -41,7 +41,9 @@ Lease::~Lease() {
 }
 
 void Lease::take_from_pool(const Queue& queue, const ScratchSize& size) {
-  slab_ = &queue.context().scratch.acquire(size, queue.stream(), queue.capture());
+  Context& context = queue.context();
+  slab_ = context.with_room(
+      [&] { return &context.scratch.acquire(size, queue.stream(), queue.capture()); });
   scratch_ = ScratchLayout(slab_->capacity).at(slab_->memory);
 }
 

@@ -12,7 +12,13 @@ namespace monofold::detail::gpu {
 
 api::Context Queue::choose_context(const Cuda& cuda) {
   api::Context handle = nullptr;
-  if (reinterpret_cast<std::uintptr_t>(cuda.stream) > api::kPerThreadStream) {
+  if (const auto stream = reinterpret_cast<std::uintptr_t>(cuda.stream);
+      stream > api::kPerThreadStream) {
+    // The driver takes any other handle for an address, and crashes on a stream's number.
+    constexpr std::uintptr_t kLowestAddress = 1 << 16;
+    if (stream < kLowestAddress || stream % alignof(void*) != 0 || stream >> 63 != 0) {
+      throw ValueError(join("stream is ", stream, ", which is not the handle of a CUDA stream"));
+    }
     MONOFOLD_CALL(cuStreamGetCtx, cuda.stream, &handle);
   } else if (cuda.ordinal < 0) {
     MONOFOLD_CALL(cuCtxGetCurrent, &handle);

@@ -11,15 +11,20 @@ constexpr int64_t kLaunchesBetweenClearings = int64_t{1} << 31;
 
 std::size_t aligned(int64_t bytes) { return static_cast<std::size_t>(round_up(bytes, 256)); }
 
-// Rounding up, by a sixteenth at most, keeps the number of slabs logarithmic in the sizes that a
-// program asks for.
-ScratchSize capacity_for(const ScratchSize& size) {
-  const auto rounded = [](int64_t count, int64_t least) {
-    return count <= least ? least : round_up(count, floor_pow2(count) / 16);
+// A new pool rounds a size up by a sixteenth at most.
+constexpr int kFineSteps = 16;
+
+// Rounding up to one of `steps` sizes in each doubling keeps the number of slabs logarithmic in the
+// sizes that a program asks for.
+ScratchSize capacity_for(const ScratchSize& size, int steps) {
+  const auto rounded = [&](int64_t count, int64_t least) {
+    return count <= least ? least : round_up(count, floor_pow2(count) / steps);
   };
   return {rounded(size.tickets, 4096), rounded(size.tagged_words, 1024),
           rounded(size.plain_bytes, 16384)};
 }
+
+std::size_t bytes_of(const ScratchSize& capacity) { return ScratchLayout(capacity).bytes; }
 
 bool holds(const ScratchSize& capacity, const ScratchSize& size) {
   return capacity.tickets >= size.tickets && capacity.tagged_words >= size.tagged_words &&
@@ -72,7 +77,7 @@ Scratch ScratchLayout::at(void* memory) const {
 
 ScratchPool::Slab& ScratchPool::acquire(const ScratchSize& size, api::Stream stream,
                                         const Capture& capture) {
-  scratch_bytes_taken += static_cast<int64_t>(ScratchLayout(capacity_for(size)).bytes);
+  scratch_bytes_taken += static_cast<int64_t>(bytes_of(capacity_for(size, kFineSteps)));
   const Order order = order_of(stream, capture);
   const std::lock_guard lock(mutex_);
   Slab* found = find(size, order);
@@ -111,20 +116,37 @@ ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order
 }
 
 ScratchPool::Slab& ScratchPool::create(const ScratchSize& size) {
-  const ScratchSize capacity = capacity_for(size);
-  const std::size_t bytes = ScratchLayout(capacity).bytes;
-  const OutsideCapture outside;
-  api::Address memory = 0;
-  api::Event last_use = nullptr;
-  MONOFOLD_CALL(cuMemAlloc_v2, &memory, bytes);
-  MONOFOLD_CALL(cuEventCreate, &last_use, api::kEventDisableTiming);
+  // Sizes that keep growing would leave a trail of slabs, together 24 times as large as the last.
+  std::size_t held = 0;
+  for (const Slab& slab : slabs_) held += bytes_of(slab.capacity);
+  std::list<Slab> made(1);
+  Slab& slab = made.front();
+  slab.capacity = capacity_for(size, held > bytes_of(size) ? 1 : kFineSteps);
+  const std::size_t bytes = bytes_of(slab.capacity);
 
-  Slab& slab = *slabs_.emplace(std::ranges::find_if(
-      slabs_, [&](const Slab& other) { return ScratchLayout(other.capacity).bytes > bytes; }));
-  slab.memory = to_pointer(memory);
-  slab.capacity = capacity;
-  slab.last_use = last_use;
+  const OutsideCapture outside;
+  MONOFOLD_CALL(cuEventCreate, &slab.last_use, api::kEventDisableTiming);
+  try {
+    slab.memory = to_pointer(allocate(bytes));
+  } catch (...) {
+    MONOFOLD_CALL(cuEventDestroy_v2, slab.last_use);
+    throw;
+  }
+  const auto is_larger = [&](const Slab& other) { return bytes_of(other.capacity) > bytes; };
+  slabs_.splice(std::ranges::find_if(slabs_, is_larger), made);
   return slab;
+}
+
+void ScratchPool::free_idle() {
+  const std::lock_guard lock(mutex_);
+  const OutsideCapture outside;
+  slabs_.remove_if([](const Slab& slab) {
+    if (slab.leased || slab.in_graph) return false;
+    // Freeing waits for the launches that use it.
+    MONOFOLD_CALL(cuMemFree_v2, to_address(slab.memory));
+    MONOFOLD_CALL(cuEventDestroy_v2, slab.last_use);
+    return true;
+  });
 }
 
 void ScratchPool::clear(Slab& slab, api::Stream stream, bool in_capture) {

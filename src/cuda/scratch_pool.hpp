@@ -59,12 +59,14 @@ class ScratchPool {
     std::atomic<bool> in_graph = false;
   };
 
-  // The context is current in all three.
+  // The context is current in all four.
   Slab& acquire(const ScratchSize& size, api::Stream stream, const Capture& capture);
   // After a launch on the stream that uses the slab.
   static void mark_use(Slab& slab, api::Stream stream);
   // For a holder that moves to another stream.
   static void follow_last_use(Slab& slab, api::Stream stream);
+  // Frees the slabs that no call, object or graph holds. It waits for the GPU.
+  void free_idle();
 
   static void release(Slab& slab) { slab.leased = false; }
 

@@ -24,6 +24,7 @@ void reduce_lists(const Queue& queue, Problem problem, int k, const Tokens& rank
 }  // namespace
 
 void top_k(const Queue& queue, const TopKProblem& problem) {
+  check_length(problem);
   const RankFormat rank = choose_rank_format(problem, tuning());
   const Tokens ranks(
       "Ranks<", problem.stored[0],

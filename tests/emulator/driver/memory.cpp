@@ -11,13 +11,16 @@
 namespace monofold::emulator {
 namespace {
 
-constexpr std::size_t kCapacity = std::size_t{8} << 30U;
 constexpr std::size_t kAlignment = 256;
 
 struct Heap {
   std::map<Address, Buffer> buffers;
   std::size_t used_bytes = 0;
 };
+
+std::size_t capacity() {
+  return static_cast<std::size_t>(setting("MONOFOLD_EMULATOR_MEMORY_MIB", 8192)) << 20U;
+}
 
 void* to_pointer(Address address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
@@ -72,7 +75,7 @@ Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
     require(bytes > 0, Code::kInvalidValue, "the size is 0");
     forbid_unless_relaxed();
     Heap& heap = global<Heap>();
-    require(bytes <= kCapacity - heap.used_bytes, Code::kOutOfMemory);
+    require(bytes <= capacity() - heap.used_bytes, Code::kOutOfMemory);
     Buffer buffer(bytes, kAlignment);
     *address = reinterpret_cast<Address>(buffer.data());
     heap.buffers.emplace(*address, std::move(buffer));
@@ -89,6 +92,14 @@ Result cuMemFree_v2(Address address) {
     const auto node = heap.buffers.extract(address);
     require(!node.empty(), Code::kInvalidValue, "the address does not begin an allocation");
     heap.used_bytes -= node.mapped().size();
+  });
+}
+
+Result cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
+  return enter(__func__, [&] {
+    require_context();
+    *total = capacity();
+    *free = *total - global<Heap>().used_bytes;
   });
 }
 

@@ -1,0 +1,101 @@
+"""Meets the fault that the argument names, checks what happens, and that the next call works."""
+
+import contextlib
+import ctypes
+import os
+import signal
+import sys
+import types
+
+import monofold as mf
+import numpy as np
+import pytest
+from support import backends, device_array, driver
+from support.checks import assert_same_bits, fetch
+from support.jobs import Job
+
+CPU, GPU = backends.load("numpy"), backends.load("driver")
+
+
+def works_on(backend):
+    job = Job("argmax", backend, 70_001)
+    job.check(job.run(job.input()))
+
+
+def no_gpu():
+    nowhere = types.SimpleNamespace(address=ctypes.c_uint64(1 << 40))
+    x, out = (device_array.DeviceArray(nowhere, 0, shape, None, "f4") for shape in ([5], []))
+    assert not mf.cuda_available()
+    with pytest.raises(RuntimeError, match=r"no CUDA driver|no CUDA-capable device"):
+        mf.sum(x, out=out)
+    works_on(CPU)
+
+
+def no_nvrtc():
+    usual = os.environ.get("MONOFOLD_NVRTC", "")
+    for path, cause in [("missing.so", "cannot be loaded"), ("libm.so.6", "has no nvrtcVersion")]:
+        os.environ["MONOFOLD_NVRTC"] = path
+        assert not mf.cuda_available()
+        with pytest.raises(RuntimeError, match=cause):
+            works_on(GPU)
+    os.environ["MONOFOLD_NVRTC"] = usual
+    works_on(GPU)
+
+
+def old_and_new_gpu():
+    os.environ["MONOFOLD_EMULATOR_ARCH"] = "70"
+    with pytest.raises(RuntimeError, match="needs sm_75 or later, but this GPU is sm_70"):
+        works_on(GPU)
+    os.environ["MONOFOLD_EMULATOR_ARCH"] = "990"
+    works_on(GPU)
+
+
+def fork():
+    job = Job("argmax", GPU, 70_001)
+    x, out = job.input(), job.new_out()
+    job.run(x, out=out)
+    if (child := os.fork()) == 0:
+        signal.alarm(60)  # A child that hangs must not outlive the test.
+        with pytest.raises(RuntimeError, match=r"forked.*spawn"):
+            job.run(x, out=out)
+        assert not mf.cuda_available()
+        works_on(CPU)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0
+    works_on(GPU)
+
+
+@contextlib.contextmanager
+def gpu_full():
+    taken = []
+    for height in range(40, 7, -1):
+        with contextlib.suppress(RuntimeError):
+            while True:
+                taken.append(device_array.Allocation(1 << height))
+    yield
+    taken.clear()
+
+
+def out_of_memory():
+    job = Job("cumsum", GPU, 70_001)
+    x, out, offsets = job.input(), job.new_out(), GPU.put(np.array([0, 1 << 25]))
+    # The graph loads the kernel, and keeps the only scratch memory that there is.
+    with (
+        driver.Stream() as stream,
+        driver.Graph(stream, lambda: job.run(x, out=out, stream=stream.handle)),
+    ):
+        with gpu_full():
+            with pytest.raises(MemoryError, match="GPU is out of memory"):
+                job.run(x, out=out)
+            with pytest.raises(MemoryError, match="GPU is out of memory"):
+                mf.Segments.from_offsets(offsets)
+        assert_same_bits(fetch(GPU, out), job.blank())
+
+        # The memory of a plan that was dropped is kept for the next, but gives way.
+        assert mf.Segments.from_offsets(offsets).size == 1 << 25
+        with gpu_full():
+            job.check(job.run(x, out=out))
+
+
+globals()[sys.argv[1]]()
+print("recovered")
