@@ -26,11 +26,12 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   // One allocation holds the cuts, and then the offsets.
   const Pieces pieces{rows.count, rows.entries, kGrain};
   const int64_t cut_count = pieces.count() + 1;
-  const int64_t bytes =
-      cut_count * int64_t{sizeof(Cut)} + round_up(2 * (rows.count + 1), kVectorBytes);
+  const int64_t padded = round_up(rows.count + 1, kVectorBytes / 2);
+  const int64_t bytes = cut_count * int64_t{sizeof(Cut)} + 2 * padded;
   auto* cuts = static_cast<Cut*>(storage.vector(target, DType::uint8, bytes).data());
   auto* low_offsets = reinterpret_cast<uint16_t*>(cuts + cut_count);
-  const CopyOffsets copy{offsets, most, integers_of(view(low_offsets, {rows.count + 1})), findings};
+  const CopyOffsets copy{offsets, most, integers_of(view(low_offsets, {padded})), findings,
+                         static_cast<int>(padded - rows.count - 1)};
   if (source.is_validated) {
     for_each(target, max(rows.count + 1, cut_count), CopyAndCut{copy, pieces, cuts, cut_count});
   } else {

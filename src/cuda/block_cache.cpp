@@ -15,7 +15,8 @@ BlockCache::Block BlockCache::take(int64_t bytes, api::Id stream) {
     idle_bytes_ -= block.bytes;
     idle_.erase(found);
   } else {
-    // Blocks that fit nothing any more make room for those that do.
+    // Blocks that fit nothing any more, or whose streams are gone, make room for others.
+    if (idle_.size() >= kMostIdleBlocks) free_down_to(idle_bytes_ / 2);
     free_down_to(kMostIdleBytes / 2);
     block.address = allocate(static_cast<std::size_t>(bytes));
   }

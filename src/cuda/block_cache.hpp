@@ -25,6 +25,7 @@ class BlockCache {
 
  private:
   static constexpr int64_t kMostIdleBytes = 64 << 20;
+  static constexpr std::size_t kMostIdleBlocks = 1024;
 
   void free_down_to(int64_t bytes);
 

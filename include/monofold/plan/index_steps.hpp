@@ -94,11 +94,12 @@ struct CopyOffsets {
   int64_t highest;  // the number of entries, unless that was taken from the last offset
   Integers copy;
   Findings* findings;
+  int padding = 0;  // copies of the last, for kernels that load whole vectors
 
   template <class Raise>
   MONOFOLD_INLINE void operator()(int64_t row, Raise raise) const {
     const int64_t offset = offsets[row];
-    copy.set(row, offset);
+    for (int i = 0; i <= (row == offsets.rows ? padding : 0); ++i) copy.set(row + i, offset);
     if (offsets.mirrored) return;
     const int64_t least = row == offsets.rows ? offsets.entries : 0;
     const int64_t previous = row > 0 ? offsets[row - 1] : 0;

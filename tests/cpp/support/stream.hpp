@@ -31,10 +31,12 @@ class OwnStream {
 // What `work` puts on the stream, captured and ready to replay.
 class Graph {
  public:
-  Graph(const OwnStream& stream, const std::function<void()>& work) {
-    constexpr int kGlobalMode = 0;
+  // Whether a wait or an allocation on another thread spoils the capture, or only one on this.
+  enum class Mode { global, this_thread };
+
+  Graph(const OwnStream& stream, const std::function<void()>& work, Mode mode = Mode::global) {
     void* graph = nullptr;
-    call_driver("cuStreamBeginCapture_v2", stream.handle(), kGlobalMode);
+    call_driver("cuStreamBeginCapture_v2", stream.handle(), static_cast<int>(mode));
     work();
     call_driver("cuStreamEndCapture", stream.handle(), &graph);
     call_driver("cuGraphGetNodes", graph, nullptr, &nodes_);
