@@ -1,6 +1,7 @@
 """Runs one suite on every back end that this machine has. `--backend NAME` picks among them."""
 
 import contextlib
+import fcntl
 import os
 
 import pytest
@@ -78,3 +79,18 @@ def tune():
     """Changes tuning numbers until the test ends."""
     with contextlib.ExitStack() as stack:
         yield lambda **numbers: stack.enter_context(tuning.tuned(numbers))
+
+
+@pytest.fixture
+def gpu_memory(backend, tmp_path_factory):
+    """A function that skips unless PyTorch can have so much. Such tests take turns."""
+
+    def require(gibibytes):
+        backend.torch.cuda.empty_cache()
+        if backend.torch.cuda.mem_get_info()[0] < gibibytes << 30:
+            pytest.skip(f"needs {gibibytes} GiB of free GPU memory")
+
+    with open(tmp_path_factory.getbasetemp().parent / "gpu-memory.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield require
+        backend.torch.cuda.empty_cache()

@@ -1,18 +1,15 @@
 """Every back end, instruction set and thread count gives the frozen bits."""
 
-import re
-
 import monofold as mf
 import numpy as np
 import pytest
 from monofold import _frozen
 from monofold._frozen import cases, inputs
-from support import frozen, marks, tuning
+from support import frozen, kernels, marks, tuning
 from support.isas import present_isas, settings_restored
-from support.processes import REPOSITORY, run_python
+from support.processes import run_python
 
 FUNCTIONS = sorted({case.function for case in cases.OPERATORS})
-KERNELS = REPOSITORY / "include" / "monofold" / "cuda"
 on_cpu = pytest.mark.usefixtures("backend")
 
 
@@ -87,9 +84,9 @@ def test_a_sample_in_the_emulator(backend, monkeypatch):
 
 
 @marks.slow
-@marks.on("cupy", "emulated")
+@marks.on("emulated")
 @pytest.mark.parametrize("function", FUNCTIONS)
-def test_every_operator_and_type_on_a_gpu(backend, function):
+def test_every_operator_and_type_in_the_emulator(backend, function):
     chosen = [case for case in cases.OPERATORS if case.function == function]
     assert frozen.mismatches(backend, chosen) == []
 
@@ -108,16 +105,13 @@ def test_verify_reaches_every_family_of_kernels(backend, tmp_path, portable):
     )
     assert printed == f"Report(checked={len(cases.FAMILIES)}, mismatches=[])"
 
-    keys = "".join(file.read_text("latin-1").partition("\0")[0] for file in tmp_path.iterdir())
-    assert ("-DMONOFOLD_PORTABLE_KERNELS" in keys) == (portable == "1")
-    reached = set(re.findall(r"#include <monofold/cuda/(.*)>", keys))
-    families = {path.name for path in KERNELS.iterdir() if "kMaxThreads =" in path.read_text()}
-    assert len(families) > 10
-    assert families - reached == set()
+    assert ("-DMONOFOLD_PORTABLE_KERNELS" in kernels.keys_in(tmp_path)) == (portable == "1")
+    assert kernels.families() - kernels.families_in(tmp_path) == set()
 
 
 @marks.slow
 @marks.on("driver")
-def test_every_operator_and_type_on_the_fallback(backend):
-    printed = verify_in_a_new_process(True, MONOFOLD_PORTABLE_KERNELS="1")
+@pytest.mark.parametrize("portable", ["0", "1"], ids=["own", "fallback"])
+def test_every_operator_and_type_on_a_gpu(backend, portable):
+    printed = verify_in_a_new_process(True, MONOFOLD_PORTABLE_KERNELS=portable)
     assert printed == f"Report(checked={len(cases.ALL)}, mismatches=[])"

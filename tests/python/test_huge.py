@@ -8,11 +8,9 @@ pytestmark = [pytest.mark.huge, marks.on("torch-cuda")]
 
 
 @pytest.fixture
-def torch(backend):
-    if backend.torch.cuda.mem_get_info()[0] < 16 << 30:
-        pytest.skip("needs 16 GiB of free GPU memory")
-    yield backend.torch
-    backend.torch.cuda.empty_cache()
+def torch(backend, gpu_memory):
+    gpu_memory(gibibytes=16)
+    return backend.torch
 
 
 def test_a_position_past_2_to_the_31(torch):

@@ -9,12 +9,16 @@ SUITE = Path(__file__).resolve().parents[1]
 REPOSITORY = SUITE.parents[1]
 
 
+def environment_with(**settings):
+    path = os.pathsep.join(filter(None, [str(SUITE), os.environ.get("PYTHONPATH")]))
+    return {**os.environ, "PYTHONPATH": path, **settings}
+
+
 def run_python(*arguments, timeout=180, **environment):
     """Returns what the process printed, which must end well. The timeout only catches a hang."""
-    path = os.pathsep.join(filter(None, [str(SUITE), os.environ.get("PYTHONPATH")]))
     process = subprocess.run(
         [sys.executable, *map(str, arguments)],
-        env={**os.environ, "PYTHONPATH": path, **environment},
+        env=environment_with(**environment),
         capture_output=True,
         text=True,
         timeout=timeout,

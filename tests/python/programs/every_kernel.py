@@ -1,0 +1,69 @@
+"""Runs each variant of each family of kernels, and compares its bits with the CPU's.
+
+Every input ends where its allocation does. The shapes are those that reach the variants on an H100.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from monofold import _frozen
+from monofold._frozen.cases import FAMILIES, Case
+from support import backends, frozen, inputs
+from support.checks import assert_same_bits
+
+
+def dense(function, dtype, shapes, axis=1, **options):
+    return [Case(function, dtype, shape, {"axis": axis, **options}) for shape in shapes]
+
+
+def ragged(function, *shapes, **options):
+    return [Case(function, "float32", shape, options) for shape in shapes]
+
+
+ROWS = [(9001, 31), (701, 1501), (2, 9001), (1, 5)]
+TILES = [(7001, 45), (301, 1001), (2001, 40, 5), (1, 90_001, 3), (2, 500, 301), (1501, 301)]
+SCANS = [(3, 9001), (99_001, 3, 4), (5001, 6), (3001, 64), (1, 9001, 131), (1, 2001, 601)]
+SOFTMAXES = [(140, 1501), (1, 300_001), (301, 64), (2, 70, 37), (1, 9001, 17)]
+CASES = [
+    *FAMILIES,
+    *dense("sum", "float32", ROWS + TILES),
+    *dense("argmax_margin", "int8", [(40_001, 27), (2, 600_001), (1, 9001, 128)]),
+    *dense("sum", "float32", [(31, 5, 301)], axis=(0, 2)),
+    *dense("var", "float64", [(1, 20_001, 8)]),
+    *dense("vecdot", "complex64", [(301, 77)]),
+    *dense("cumsum", "float32", SCANS),
+    *dense("cumsum", "bfloat16", [(2, 70_001), (301, 77)], exclusive=True, reverse=True),
+    *dense("linear_recurrence", "float64", [(2, 9001), (1, 901, 33)]),
+    *dense("softmax", "float32", SOFTMAXES),
+    *dense("top_k", "float32", [(9001, 301), (2, 3001, 21), (1, 300_001)], k=40),
+    *dense("top_k", "bfloat16", [(2, 4501)], k=4096),
+    *ragged("segment_reduce", (30_001,), (900_001,), op="argmax"),
+    *ragged("segment_scan", (30_001,), (9001, 9), op="sum", reverse=True, exclusive=True),
+    *ragged("segment_scan", (30_001,), op="max", include_initial=True),
+    *ragged("segment_softmax", (30_001,), (9001, 9)),
+    *ragged("spmv", (900_001,), (9001, 3)),
+]
+STRIDED = [
+    *(case for f in ("sum", "cumsum", "softmax") for case in dense(f, "float32", [(3, 9001)])),
+    *dense("top_k", "float32", [(3, 9001)], k=40),
+    *ragged("segment_reduce", (30_001,), op="sum"),
+]
+
+
+def ending_with_its_memory(x):
+    """Off a vector's boundary, in the same order."""
+    return inputs.misaligned(x) if x.flags.c_contiguous else inputs.misaligned(x.T).T
+
+
+def check(case, layout):
+    def results(backend):
+        parts = _frozen.call(case, lambda array: backend.put(layout(frozen.typed(array))))
+        return tuple(map(backend.get, parts))
+
+    assert_same_bits(results(backends.load("driver")), results(backends.load("numpy")), str(case))
+
+
+runs = [(case, layout) for case in CASES for layout in (np.asarray, ending_with_its_memory)]
+runs += [(case, inputs.reversed_in_memory) for case in STRIDED]
+with ThreadPoolExecutor(8) as pool:  # Kernels compile side by side.
+    print(len(list(pool.map(check, *zip(*runs, strict=True)))), "calls gave the CPU's bits")
