@@ -3,6 +3,7 @@
 #include <monofold/error.hpp>
 
 #include <algorithm>
+#include <cfenv>
 #include <memory>
 #include <vector>
 
@@ -19,6 +20,21 @@ void check_nvrtc(api::Result result, const char* function) {
 }
 
 #define MONOFOLD_CALL_NVRTC(function, ...) check_nvrtc(nvrtc().function(__VA_ARGS__), #function)
+
+// NVRTC folds a constant such as sqrtf(2) in the calling thread's rounding mode.
+class DefaultFloatEnvironment {
+ public:
+  DefaultFloatEnvironment() {
+    std::fegetenv(&saved_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~DefaultFloatEnvironment() { std::fesetenv(&saved_); }
+  DefaultFloatEnvironment(const DefaultFloatEnvironment&) = delete;
+  DefaultFloatEnvironment& operator=(const DefaultFloatEnvironment&) = delete;
+
+ private:
+  std::fenv_t saved_{};
+};
 
 std::vector<std::string> options_for(const CompileTarget& target, int architecture) {
   std::vector<std::string> options = {
@@ -55,6 +71,7 @@ int nearest_architecture(int wanted) {
 }
 
 std::string compile(const std::string& source, const CompileTarget& target) {
+  const DefaultFloatEnvironment environment;
   const api::Nvrtc& library = nvrtc();
   const EmbeddedHeaders headers = embedded_headers();
   api::Program program = nullptr;

@@ -1,7 +1,8 @@
 // The library's own way to NVRTC, as a command that needs no GPU.
 //
-//   compile_kernel ARCHITECTURE [portable] < source > cubin
+//   compile_kernel ARCHITECTURE [portable | round_up] < source > cubin
 //   compile_kernel     prints the digest of the embedded headers
+#include <cfenv>
 #include <exception>
 #include <iostream>
 #include <sstream>
@@ -18,7 +19,9 @@ int main(int count, char** arguments) try {
   }
   std::ostringstream source;
   source << std::cin.rdbuf();
-  std::cout << gpu::compile(source.str(), {std::stoi(arguments[1]), count > 2});
+  const std::string option = count > 2 ? arguments[2] : "";
+  if (option == "round_up") std::fesetround(FE_UPWARD);
+  std::cout << gpu::compile(source.str(), {std::stoi(arguments[1]), option == "portable"});
   return 0;
 } catch (const std::exception& error) {
   std::cerr << error.what() << '\n';

@@ -64,3 +64,10 @@ def test_an_error_carries_the_compilers_message(nvrtc):
     compiled = compile_kernel("90", source="int x = undeclared;", nvrtc=nvrtc)
     assert compiled.returncode == 1
     assert b'"undeclared" is undefined' in compiled.stderr
+
+
+def test_the_callers_rounding_mode_changes_no_constant(nvrtc):
+    source = "__global__ void k(double* root) { *root = sqrtf(2.0f); }"
+    usual, up = (compile_kernel("90", *o, source=source, nvrtc=nvrtc) for o in ([], ["round_up"]))
+    assert usual.stdout.startswith(b"\x7fELF")
+    assert up.stdout == usual.stdout
