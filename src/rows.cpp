@@ -6,13 +6,17 @@
 
 namespace monofold::detail {
 
+void check_row_limit(int64_t entries, int64_t rows) {
+  if (entries > kMostEntries - rows) {
+    throw ValueError(join(entries, " elements in ", rows,
+                          " segments or rows are too many: together they may be at most 2^38"));
+  }
+}
+
 Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, Findings* findings,
                bool mirrored) {
   Rows rows{source.offsets.size() - 1, source.entries};
-  if (rows.entries > kMostEntries - rows.count) {
-    throw ValueError(join(rows.entries, " elements in ", rows.count,
-                          " segments or rows are too many: together they may be at most 2^38"));
-  }
+  check_row_limit(rows.entries, rows.count);
   const Offsets offsets{integers_of(source.offsets), rows.count, rows.entries, mirrored};
   const int64_t most = source.entries_are_given ? rows.entries : highest<int64_t>();
 

@@ -12,6 +12,9 @@ namespace monofold::detail {
 // So many entries and rows together keep a GPU's count of pieces in 31 bits.
 inline constexpr int64_t kMostEntries = int64_t{1} << 38;
 
+// Precedes any work that grows with these numbers.
+void check_row_limit(int64_t entries, int64_t rows);
+
 struct Rows {
   int64_t count = 0;
   int64_t entries = 0;

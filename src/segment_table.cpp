@@ -84,6 +84,7 @@ Segments Segments::from_lengths(const Device& device, const InputView& lengths,
   const TableBuilder builder(device, options);
   const Target& target = builder.target;
   builder.check_integers("lengths", lengths);
+  check_row_limit(0, lengths.size());
   if (builder.validates) {
     check_indices(target, "lengths", lengths, kMostEntries + 1, "must be from 0 to 2^38");
   }
@@ -110,6 +111,7 @@ Segments Segments::from_ids(const Device& device, const InputView& ids, int64_t 
   if (num_segments < 0 || num_segments > kMostEntries) {
     throw ValueError(join("num_segments is ", num_segments, ", but must be from 0 to 2^38"));
   }
+  check_row_limit(ids.size(), num_segments);
   if (options.size && *options.size != ids.size()) {
     throw ValueError(join("size is ", *options.size, ", but there are ", ids.size(), " ids"));
   }

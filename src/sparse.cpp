@@ -120,6 +120,7 @@ CsrMatrix CsrMatrix::from_coo(const Device& device, const InputView& data, const
   const PatternOptions how = check_matrix(target, data, shape, options);
   check_entries(target, "row", row, data);
   check_entries(target, "col", col, data);
+  check_row_limit(data.size(), shape[0]);
   if (how.validates) {
     check_indices(target, "row", row, shape[0], join("the matrix has ", shape[0], " rows"));
     check_indices(target, "col", col, shape[1], join("the matrix has ", shape[1], " columns"));

@@ -66,6 +66,7 @@ std::shared_ptr<SparsePattern> SparsePattern::of_entries(const Target& target, c
 std::shared_ptr<const SparsePattern> SparsePattern::transposed(
     const Target& target, std::string_view name, const PatternOptions& options) const {
   admit(target, name);
+  check_row_limit(rows.entries, columns);
   const std::lock_guard lock(mutex_);
   if (transposed_) return transposed_;
   if (target.queue() != nullptr && options.validates) {

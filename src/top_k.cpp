@@ -27,6 +27,9 @@ void top_k(const Device& device, const InputView& x, int64_t k, int64_t axis,
            const OutputView& values, const OutputView& indices, TopKMode mode) {
   using namespace detail;
   const Target target(device);
+  if (mode != TopKMode::largest && mode != TopKMode::smallest) {
+    throw ValueError(join("mode is ", static_cast<int>(mode), ", which names none"));
+  }
   const Dims shape = top_k_shape(x, k, axis);
   const auto check_output = [&](std::string_view name, const OutputView& out, DType dtype) {
     check_dtype(name, out, dtype);

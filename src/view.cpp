@@ -11,12 +11,15 @@ using detail::join;
 // Far more than any memory holds, and small enough that plans can multiply it by a tile's size.
 constexpr int64_t kLargestSize = int64_t{1} << 56;
 
-int64_t checked_product(int64_t a, int64_t b) {
+bool fits(int64_t a, int64_t b) {
   int64_t product = 0;
-  if (__builtin_mul_overflow(a, b, &product) || product > kLargestSize || product < -kLargestSize) {
-    throw ValueError("the array's shape or strides are too large");
-  }
-  return product;
+  return !__builtin_mul_overflow(a, b, &product) && product <= kLargestSize &&
+         product >= -kLargestSize;
+}
+
+int64_t checked_product(int64_t a, int64_t b) {
+  if (!fits(a, b)) throw ValueError("the array's shape or strides are too large");
+  return a * b;
 }
 
 }  // namespace
@@ -40,16 +43,27 @@ InputView::InputView(const void* data, DType dtype, const Dims& shape, const Dim
     empty = empty || extent == 0;
     if (extent > 0) size_ = checked_product(size_, extent);
   }
+  // A stride that is never taken may be anything, but plans still compute with it.
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    const bool is_taken = !empty && shape[axis] > 1;
+    if (!is_taken && !fits(shape[axis] + 1, byte_strides[axis])) byte_strides_[axis] = 0;
+  }
   if (empty) {
     size_ = 0;
     return;
   }
   if (data == nullptr) throw ValueError(join("the array of shape ", shape, " has a null pointer"));
-  end_ += size_of(dtype);
+  int64_t below = 0;
+  int64_t above = size_of(dtype);
   for (int axis = 0; axis < shape.size(); ++axis) {
     const int64_t reach = checked_product(shape[axis] - 1, byte_strides[axis]);
-    (reach < 0 ? lowest_ : end_) += reach;
+    (reach < 0 ? below : above) += reach;
   }
+  if (static_cast<std::uintptr_t>(-below) >= reinterpret_cast<std::uintptr_t>(data)) {
+    throw ValueError(join("strides ", byte_strides, " lead below address 0"));
+  }
+  lowest_ += below;
+  end_ += above;
 }
 
 namespace detail {

@@ -71,16 +71,20 @@ nb::handle part_of(std::string_view name, nb::handle out, std::size_t i, std::si
 }  // namespace
 
 Op parse_op(nb::handle op) {
-  if (nb::isinstance<nb::str>(op)) return {nb::cast<std::string_view>(op)};
+  std::string_view name;
+  if (nb::isinstance<nb::str>(op) && nb::try_cast(op, name)) return name;
   static const nb::handle kOp = import_from_ops("Op");
-  if (!nb::isinstance(op, kOp)) {
-    throw TypeError(join(
-        "op must be a name, a value from monofold.ops, an Operator, or a tuple of them, but is ",
-        nb::repr(op).c_str()));
+  if (nb::isinstance(op, kOp)) {
+    const nb::object text = op.attr("name");
+    const nb::object parameter = op.attr("parameter");
+    if (double number = 0; nb::try_cast(text, name)) {
+      if (parameter.is_none()) return name;
+      if (nb::try_cast(parameter, number)) return {name, number};
+    }
   }
-  const nb::str name(op.attr("name"));
-  const nb::object parameter = op.attr("parameter");
-  return parameter.is_none() ? Op(name.c_str()) : Op(name.c_str(), nb::cast<double>(parameter));
+  throw TypeError(
+      join("op must be a name, a value from monofold.ops, an Operator, or a tuple of them, but is ",
+           nb::repr(op).c_str()));
 }
 
 OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream)

@@ -67,6 +67,15 @@ TEST_P(Errors, OfScans) {
   EXPECT_EQ(x.read(), std::vector<float>(6, 1));
 }
 
+TEST_P(Errors, OfAModeThatIsNone) {
+  const auto x = put<float>({1, 2});
+  const auto best = output<float>(1);
+  const auto index = output<int64_t>(1);
+  const auto mode = static_cast<TopKMode>(2);
+  EXPECT_REFUSED(top_k(device(), x.view(), 1, 0, best.view(), index.view(), mode), ValueError,
+                 "mode is 2");
+}
+
 TEST_P(Errors, OfSparseMatrices) {
   const auto data = put<float>({1, 2, 3});
   const auto build = [&](const std::vector<int>& indices, const std::vector<int>& indptr) {
