@@ -106,6 +106,10 @@ Op Builtin::case_of_op(Op op, double parameter) {
   return op;
 }
 
+const char* Builtin::public_parameter() const {
+  return case_of != nullptr ? find_builtin(case_of)->parameter : parameter;
+}
+
 DType Builtin::result_type(int output, DType input, std::optional<DType> chosen) const {
   return Binding(*this, input, chosen).result(output);
 }

@@ -55,6 +55,8 @@ struct Builtin {
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
   bool takes(DType dtype) const { return on(dtype).facts.inputs != 0; }
   const char* public_name() const { return case_of != nullptr ? case_of : name; }
+  // The name of the parameter that the operator has in public, or null.
+  const char* public_parameter() const;
   int input_count() const { return static_cast<int>(input_names.size()); }
   int output_count() const { return static_cast<int>(output_names.size()); }
 

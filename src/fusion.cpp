@@ -19,17 +19,17 @@ int member_bytes(const Op& op) {
 
 bool is_users(const Op& op) { return Builtin::of(op).user != nullptr; }
 
-gpu::OperatorSource source_of(const Binding& member) {
-  const UserOperator* user = member.builtin().user;
-  if (user == nullptr) return gpu::builtin_source(member.builtin().name, member.cast());
+}  // namespace
+
+gpu::OperatorSource source_of(const Binding& op) {
+  const UserOperator* user = op.builtin().user;
+  if (user == nullptr) return gpu::builtin_source(op.builtin().name, op.cast());
   if (user->definition != nullptr) return {gpu::Tokens(user->definition), gpu::Tokens(user->type)};
   if (user->kernels.all.empty()) {
     throw ValueError("device is a GPU, where your own operator needs a call that nvcc compiles");
   }
   return {gpu::Tokens(), gpu::Tokens(user->kernels)};
 }
-
-}  // namespace
 
 int check_fusable(std::span<const Op> ops, std::size_t inputs) {
   if (ops.empty()) throw ValueError("op must name at least one operator");

@@ -11,6 +11,8 @@ namespace monofold::detail {
 // they have in all.
 int check_fusable(std::span<const Op> ops, std::size_t inputs);
 
+gpu::OperatorSource source_of(const Binding& op);
+
 class Fusion {
  public:
   // The outputs are the first operator's, then the next one's. Checks the numbers of inputs and

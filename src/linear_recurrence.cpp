@@ -44,7 +44,7 @@ void linear_recurrence(const Device& device, const ArrayOrNumber& a, const Input
                        int64_t axis, const OutputView& out,
                        const std::optional<ArrayOrNumber>& initial, const ScanOptions& options) {
   using namespace detail;
-  const Target target(device);
+  const Target target(device, Target::MayStream{});
   Op op = "linear_recurrence";
   std::vector<InputView> arrays{a.view(), b};
   std::bitset<kMaxInputs> numbers(a.is_number() ? 1 : 0);

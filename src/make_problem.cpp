@@ -90,6 +90,7 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
                      AxisSet folded, std::span<const OutputView> outputs) {
   Problem problem{};
   problem.op = op;
+  const bool reduces = family == Family::reduce || family == Family::chunk_reduce;
   const auto view = [&](int operand) -> const InputView& {
     const auto i = static_cast<std::size_t>(operand);
     return i < inputs.size() ? inputs[i] : outputs[i - inputs.size()];
@@ -113,7 +114,7 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
     if (!is_folded) --kept_before;
     Axis axis{shape[index], {}};
     for (int i = 0; i < problem.operand_count(); ++i) {
-      if (is_folded && i >= op.inputs && family == Family::reduce) continue;
+      if (is_folded && i >= op.inputs && reduces) continue;
       axis.strides[i] =
           view(i).byte_strides()[view(i).rank() == shape.size() ? index : kept_before];
     }
@@ -121,8 +122,10 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
   }
 
   // A reduction's outputs are too small to matter.
-  const int candidates = family == Family::reduce ? op.inputs : problem.operand_count();
-  order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
+  const int candidates = reduces ? op.inputs : problem.operand_count();
+  if (family != Family::chunk_reduce && family != Family::chunk_scan) {
+    order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
+  }
   kept_axes.merge_into(problem, problem.arrays.layout.kept, &Operand::kept_strides);
   folded_axes.merge_into(problem, problem.arrays.layout.folded, &Operand::folded_strides);
   // Merging drops an axis that is short in the inputs.

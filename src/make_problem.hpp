@@ -12,8 +12,10 @@ namespace monofold::detail {
 enum class Family {
   reduce,
   scan,
-  longer_scan,  // whose outputs have one more element along the axis, as the problem then has
-  segments,     // along axis 0, where the outputs have any extent
+  longer_scan,   // whose outputs have one more element along the axis, as the problem then has
+  chunk_reduce,  // as those of a chunk, whose sequences must stay in C order
+  chunk_scan,
+  segments,  // along axis 0, where the outputs have any extent
 };
 
 // The inputs have one shape. A scan's outputs have it too; a reduction's have it with the folded

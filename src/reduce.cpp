@@ -7,6 +7,7 @@
 #include "fusion.hpp"
 #include "message.hpp"
 #include "operands.hpp"
+#include "streaming.hpp"
 
 namespace monofold {
 namespace detail {
@@ -51,7 +52,9 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
 
   const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs);
   if (problem.sequences() == 0) return;
-  if (target.queue() != nullptr) {
+  if (target.through() != nullptr) {
+    stream(*target.through(), Streamed::reduction, fusion, problem);
+  } else if (target.queue() != nullptr) {
     gpu::reduce(*target.queue(), fusion.source(problem), problem);
   } else {
     reduce_on_cpu(fusion, problem);
@@ -61,7 +64,7 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
 }  // namespace
 
 void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype) {
-  const Target target(device);
+  const Target target(device, Target::MayStream{});
   const auto reduce_into = [&](void* address) {
     const OutputView out(address, dtype, {}, {});
     reduce_on(target, {&op, 1}, {&x, 1}, all_axes, {&out, 1});
@@ -79,7 +82,8 @@ void reduce_to_host(const Device& device, Op op, const InputView& x, void* resul
 
 void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
             const Axes& axis, std::span<const OutputView> outputs) {
-  detail::reduce_on(detail::Target(device), ops, inputs, axis, outputs);
+  const detail::Target target(device, detail::Target::MayStream{});
+  detail::reduce_on(target, ops, inputs, axis, outputs);
 }
 
 void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,

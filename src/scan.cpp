@@ -6,6 +6,7 @@
 #include "cuda/scan.hpp"
 #include "message.hpp"
 #include "operands.hpp"
+#include "streaming.hpp"
 
 namespace monofold {
 namespace detail {
@@ -68,6 +69,8 @@ CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const Sc
 
 void CheckedScan::run(const Target& target) const {
   if (problem.sequences() == 0 || problem.length() == 0) return;
+  if (target.through() != nullptr)
+    return stream(*target.through(), Streamed::scan, fusion, problem);
   if (target.queue() != nullptr) return gpu::scan(*target.queue(), fusion.source(problem), problem);
   for (int i = 0; i < fusion.size(); ++i) {
     const TypedBuiltin& typed = fusion[i].typed();
@@ -80,7 +83,7 @@ void CheckedScan::run(const Target& target) const {
 
 void scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
           int64_t axis, std::span<const OutputView> outputs, const ScanOptions& options) {
-  const detail::Target target(device);
+  const detail::Target target(device, detail::Target::MayStream{});
   detail::CheckedScan(target, ops, {inputs}, axis, outputs, options).run(target);
 }
 

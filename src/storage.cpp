@@ -5,15 +5,6 @@
 #include "message.hpp"
 
 namespace monofold::detail {
-namespace {
-
-api::Id stream_id(const gpu::Queue& queue) {
-  api::Id id = 0;
-  MONOFOLD_CALL(cuStreamGetId, queue.stream(), &id);
-  return id;
-}
-
-}  // namespace
 
 Storage::Storage(const Target& target, Life life) {
   const gpu::Queue* queue = target.queue();
@@ -24,7 +15,7 @@ Storage::Storage(const Target& target, Life life) {
   } else if (const gpu::Capture capture = queue->capture(); capture.graph != nullptr) {
     capture_ = capture.id;
   } else {
-    stream_ = stream_id(*queue);
+    stream_ = queue->stream_id();
   }
 }
 
@@ -43,7 +34,7 @@ Storage::~Storage() {
 OutputView Storage::vector(const Target& target, DType dtype, int64_t count) {
   constexpr int64_t kMostBytes = int64_t{1} << 56;
   const int size = size_of(dtype);
-  if (count > kMostBytes / size) throw OutOfMemory(join("a plan needs ", count, " elements"));
+  if (count > kMostBytes / size) throw OutOfMemory(join("the call needs ", count, " elements"));
   return {allocate(target, std::max<int64_t>(count, 1) * size), dtype, {count}, {size}};
 }
 
@@ -73,7 +64,7 @@ void Storage::admit(const Target& target, std::string_view name, std::string_vie
   if (capture_ && (capture.graph == nullptr || capture.id != *capture_)) {
     throw ValueError(join(owner, " was built during a graph's capture, and serves only that one"));
   }
-  if (capture.graph != nullptr || stream_id(*target.queue()) != stream_) used_elsewhere_ = true;
+  if (capture.graph != nullptr || target.queue()->stream_id() != stream_) used_elsewhere_ = true;
 }
 
 }  // namespace monofold::detail

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <monofold/device.hpp>
+#include <monofold/error.hpp>
 #include <monofold/view.hpp>
 
 #include <optional>
@@ -14,9 +15,23 @@ namespace monofold::detail {
 
 class Target {
  public:
-  explicit Target(const Device& device) {
+  explicit Target(const Device& device) : Target(device, MayStream{}) {
+    if (through_ != nullptr) {
+      throw ValueError("device is ThroughCuda, which only reductions and scans take");
+    }
+  }
+  // The device must outlive it. If the call is streamed, its arrays are the CPU's.
+  struct MayStream {};
+  Target(const Device& device, MayStream /*unused*/) : through_(device.through_cuda()) {
     if (device.cuda() != nullptr) queue_.emplace(*device.cuda());
   }
+  // Null for the CPU. See the Queue of a context.
+  explicit Target(const gpu::Context* context) {
+    if (context != nullptr) queue_.emplace(*context);
+  }
+
+  // Null unless the call is streamed.
+  const ThroughCuda* through() const { return through_; }
 
   // Null for the CPU.
   const gpu::Queue* queue() const { return queue_ ? &*queue_ : nullptr; }
@@ -36,6 +51,7 @@ class Target {
 
  private:
   std::optional<gpu::Queue> queue_;
+  const ThroughCuda* through_ = nullptr;
 };
 
 }  // namespace monofold::detail

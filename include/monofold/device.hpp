@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <optional>
 #include <string_view>
 
@@ -36,16 +37,30 @@ struct Cuda {
   int ordinal = -1;
 };
 
+// For reductions and scans of arrays in host memory, of any size. A GPU does the work, on pieces
+// that are copied to it and back meanwhile. Calls return when their work is done.
+struct ThroughCuda {
+  // By default the thread's current context decides.
+  int ordinal = -1;
+  // The most GPU memory that a call uses, in bytes, beside the scratch memory of any call.
+  std::size_t memory = std::size_t{256} << 20;
+  // Called before each piece. It may throw to end the call, whose outputs are then partly written.
+  std::function<void()> before_piece = {};
+};
+
 class Device {
  public:
   Device(Cpu /*cpu*/) {}
   Device(const Cuda& cuda) : cuda_(cuda) {}
+  Device(const ThroughCuda& through) : through_(through) {}
 
-  // Null for the CPU.
+  // Each is null for any other device.
   const Cuda* cuda() const { return cuda_ ? &*cuda_ : nullptr; }
+  const ThroughCuda* through_cuda() const { return through_ ? &*through_ : nullptr; }
 
  private:
   std::optional<Cuda> cuda_;
+  std::optional<ThroughCuda> through_;
 };
 
 // Whether a CUDA driver, a GPU and NVRTC are all present.

@@ -1,6 +1,7 @@
 // Reductions, scans and sparse products with the same bits on every CPU and GPU.
 #pragma once
 
+#include <monofold/accumulator.hpp>
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
 #include <monofold/operator.hpp>

@@ -1,17 +1,21 @@
 // Calls with an operator of your own: a struct as core/operator.hpp describes, or a monoid(). They
 // run on the CPU with any compiler, and on a GPU if nvcc compiles the call.
 //
-// `device` is a Cpu, a Cuda or a Device; the first two compile code for that device alone. `x` and
+// `device` is a Cpu, a Cuda or a Device; the first two compile code for that device alone. Only a
+// ThroughCuda that is passed as such brings the kernels that it needs. `x` and
 // `out` are each a View, or a std::tuple of views, whose elements are converted to and from the
 // operator's types.
 #pragma once
 
+#include <monofold/accumulator.hpp>
 #include <monofold/core/operator_math.hpp>
 #include <monofold/monoid.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
 #include <monofold/segments.hpp>
 #include <monofold/typed_call.hpp>
+
+#include <typeinfo>
 
 namespace monofold {
 inline namespace MONOFOLD_COMPILER {
@@ -57,6 +61,17 @@ void segment_scan(const Where& device, const Fold& op, const X& x, const Segment
           std::span<const OutputView> outputs) {
         monofold::segment_scan(Device(device), ops, inputs, segments, outputs, options);
       });
+}
+
+// An Accumulator with a copy of the operator. Its arrays have the types of the operator's Input and
+// Output. A saved one is told from another's by the operator's type, not by its data members.
+template <class Where = Device, detail::Own Fold>
+Accumulator accumulator(const Fold& op, int64_t offset = 0) {
+  static_assert(detail::is_usable<Fold>());
+  static const detail::Builtin& adopted = detail::adopt(
+      detail::compile<detail::Form::accumulate, Where, Fold, detail::AsTuple<typename Fold::Input>,
+                      detail::AsTuple<typename Fold::Output>>());
+  return {adopted, std::make_shared<Fold>(op), typeid(Fold).name(), offset};
 }
 
 }  // namespace MONOFOLD_COMPILER

@@ -6,7 +6,6 @@
 #include <monofold/op.hpp>
 #include <monofold/view.hpp>
 
-#include <memory>
 #include <optional>
 #include <span>
 
@@ -84,29 +83,5 @@ void linear_recurrence(const Device& device, const ArrayOrNumber& a, const Input
                        int64_t axis, const OutputView& out,
                        const std::optional<ArrayOrNumber>& initial = {},
                        const ScanOptions& options = {});
-
-// Scans a vector that arrives in chunks. However it is cut, the bits are those of one call on the
-// whole. The first chunk fixes the types and the device. Chunks may come on different streams, and
-// are ordered among themselves. One thread at a time may use an Accumulator.
-class Accumulator {
- public:
-  explicit Accumulator(Op op);
-  Accumulator(Accumulator&&) noexcept;
-  Accumulator& operator=(Accumulator&&) noexcept;
-  ~Accumulator();
-
-  // Writes the chunk's part of the whole scan. If it throws, the chunk has not been counted.
-  void scan(const Device& device, const InputView& chunk, const OutputView& out);
-
-  // How many elements have been scanned.
-  int64_t count() const { return count_; }
-
- private:
-  struct Carry;
-
-  Op op_;
-  int64_t count_ = 0;
-  std::unique_ptr<Carry> carry_;
-};
 
 }  // namespace monofold

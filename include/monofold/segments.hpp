@@ -5,6 +5,8 @@
 #include <monofold/number.hpp>
 #include <monofold/scan.hpp>
 
+#include <memory>
+
 namespace monofold {
 
 namespace detail {

@@ -22,7 +22,7 @@
 
 namespace monofold::detail {
 
-enum class Form { reduce, scan, segment_reduce, segment_scan };
+enum class Form { reduce, scan, segment_reduce, segment_scan, accumulate };
 
 // Whatever does not name built-in operators, so that a mistake in it gets its own message.
 template <class T>
@@ -37,6 +37,13 @@ Tuple<Canonical<T>...> elements_of(const std::tuple<View<T>...>* views);
 void elements_of(const void* other);
 template <class Views>
 using ElementsOf = decltype(elements_of(static_cast<const Views*>(nullptr)));
+
+template <class T>
+Tuple<T> as_tuple(const T* one);
+template <class... T>
+Tuple<T...> as_tuple(const Tuple<T...>* several);
+template <class T>
+using AsTuple = decltype(as_tuple(static_cast<const T*>(nullptr)));
 
 template <class Erased, class T>
 std::array<Erased, 1> erased(const View<T>& view) {
@@ -75,7 +82,7 @@ constexpr bool is_callable() {
   } else if constexpr (kIsForDeviceOnly<Fold> && !kSame<Where, Cuda>) {
     static_assert(kNo, "a lambda that may run on the CPU must be __host__ __device__");
 #ifndef MONOFOLD_COMPILES_KERNELS
-  } else if constexpr (kSame<Where, Cuda>) {
+  } else if constexpr (kSame<Where, Cuda> || kSame<Where, ThroughCuda>) {
     static_assert(kNo, "on a GPU, your own operator needs a call that nvcc compiles");
 #endif
   } else {
@@ -89,15 +96,22 @@ template <Form What, class Where, class Fold, class Inputs, class Outputs>
 UserOperator compile() {
   UserOperator user{"op", description_of<Fold>(), dtypes_of(Inputs{}, Outputs{})};
   user.description.facts.precompiled = true;
-  if constexpr (!kSame<Where, Cuda> && (What == Form::reduce || What == Form::scan)) {
+  if constexpr (!kSame<Where, Cuda> && What != Form::segment_reduce && What != Form::segment_scan) {
     user.cpu.reduce = &cpu::LoopsOf<Fold>::kLoops;
-    if constexpr (What == Form::scan) user.cpu.scan = &cpu::ScanLoopsOf<Fold>::kLoops;
+    if constexpr (What != Form::reduce) user.cpu.scan = &cpu::ScanLoopsOf<Fold>::kLoops;
   } else if constexpr (!kSame<Where, Cuda>) {
     user.cpu.segments = &cpu::SegmentLoopsOf<Fold>::kLoops;
   }
 #ifdef MONOFOLD_COMPILES_KERNELS
   if constexpr (!kSame<Where, Cpu>) {
-    auto& list = *new cuda::KernelList<Fold, Inputs, Outputs>;
+    auto& kernels = *new std::vector<PrecompiledKernel>;
+    if constexpr (What == Form::accumulate || kSame<Where, ThroughCuda>) {
+      cuda::KernelList<Fold, Inputs, Outputs, true> in_chunks(kernels);
+      in_chunks.add_reductions();
+      in_chunks.add_summaries();
+      if constexpr (What != Form::reduce) in_chunks.template add_scans<false>();
+    }
+    cuda::KernelList<Fold, Inputs, Outputs, false> list(kernels);
     if constexpr (What == Form::reduce) {
       list.add_reductions();
     } else if constexpr (What == Form::scan) {
@@ -105,12 +119,12 @@ UserOperator compile() {
       list.template add_scans<true>();
     } else if constexpr (What == Form::segment_reduce) {
       list.template add_segments<Task::reduce>();
-    } else {
+    } else if constexpr (What == Form::segment_scan) {
       list.template add_segments<Task::scan>();
       list.template add_segments<Task::exclusive_scan>();
       list.template add_segments<Task::longer_scan>();
     }
-    user.kernels = list.kernels();
+    user.kernels = {kernels};
   }
 #endif
   return user;

@@ -2,7 +2,10 @@
 
 #include <monofold/error.hpp>
 
+#include <chrono>
+
 #include "checks.hpp"
+#include "cuda/queue.hpp"
 #include "message.hpp"
 
 namespace monofold::python {
@@ -28,9 +31,22 @@ auto with(const nb::object& manager, const Body& body) {
   return *std::move(result);
 }
 
+// Lets Ctrl-C end a streamed call. Taking the GIL may take milliseconds, so it is done seldom.
+struct SignalCheck {
+  void operator()() {
+    constexpr std::chrono::milliseconds kInterval(50);
+    if (std::chrono::steady_clock::now() - last < kInterval) return;
+    const nb::gil_scoped_acquire held;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    last = std::chrono::steady_clock::now();
+  }
+
+  std::chrono::steady_clock::time_point last = std::chrono::steady_clock::now();
+};
+
 }  // namespace
 
-Call::Call(std::string_view name, nb::handle first, nb::handle stream)
+Call::Call(std::string_view name, nb::handle first, nb::handle stream, nb::handle device)
     : name_(name),
       first_(first),
       library_(library_of(first)),
@@ -38,11 +54,26 @@ Call::Call(std::string_view name, nb::handle first, nb::handle stream)
       names_stream_(!stream.is_none()),
       stream_(choose_stream(stream)),
       input_(library_.read(name, first, stream_)) {
+  if (!device.is_none()) choose_device(device);
   static bool looked_for_nvrtc = false;
-  if (gpu_ != kOnCpu && !looked_for_nvrtc) {
+  if ((gpu_ != kOnCpu || through_) && !looked_for_nvrtc) {
     nb::module_::import_("monofold._devices").attr("find_nvrtc")();
     looked_for_nvrtc = true;
   }
+}
+
+void Call::choose_device(nb::handle device) {
+  const nb::object wanted = nb::module_::import_("monofold._devices").attr("parse_device")(device);
+  const int ordinal = wanted.is_none() || wanted.attr("ordinal").is_none()
+                          ? kOnCpu
+                          : nb::cast<int>(wanted.attr("ordinal"));
+  if (gpu_ != kOnCpu && (wanted.is_none() || (ordinal != kOnCpu && ordinal != gpu_))) {
+    throw ValueError(
+        join("device is ", describe(ordinal), ", but ", name_, " is on ", describe(gpu_)));
+  }
+  if (gpu_ != kOnCpu || wanted.is_none()) return;
+  through_ = {detail::gpu::Queue(Cuda{.ordinal = ordinal}).context().ordinal,
+              nb::cast<std::size_t>(wanted.attr("memory")), SignalCheck{}};
 }
 
 uint64_t Call::choose_stream(nb::handle stream) const {
@@ -53,6 +84,7 @@ uint64_t Call::choose_stream(nb::handle stream) const {
 }
 
 Device Call::device() const {
+  if (through_) return *through_;
   if (gpu_ == kOnCpu) return Cpu{};
   return Cuda{.stream = to_stream(stream_), .ordinal = gpu_};
 }

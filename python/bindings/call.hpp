@@ -9,10 +9,11 @@ namespace monofold::python {
 
 class Call {
  public:
-  // `stream` may be None.
-  Call(std::string_view name, nb::handle first, nb::handle stream);
+  // `stream` and `device` may be None.
+  Call(std::string_view name, nb::handle first, nb::handle stream, nb::handle device = nb::none());
 
   Device device() const;
+  int gpu() const { return gpu_; }
   const Library& library() const { return library_; }
   const Array& input() const { return input_; }
 
@@ -27,6 +28,7 @@ class Call {
 
  private:
   uint64_t choose_stream(nb::handle stream) const;
+  void choose_device(nb::handle device);
   const Library& library_here(std::string_view name, nb::handle array) const;
 
   std::string_view name_;
@@ -36,7 +38,14 @@ class Call {
   bool names_stream_;
   uint64_t stream_;
   Array input_;
+  std::optional<ThroughCuda> through_;
 };
+
+// The GPU that does a call's work, or kOnCpu.
+inline int gpu_of(const Device& device) {
+  if (device.through_cuda() != nullptr) return device.through_cuda()->ordinal;
+  return device.cuda() != nullptr ? device.cuda()->ordinal : kOnCpu;
+}
 
 // Lets other Python threads run during a call on arrays of this shape, unless it is over in about
 // the time that doing so would take.
@@ -47,7 +56,7 @@ class ReleasedGil {
     double elements = 1;
     for (const int64_t extent : shape)
       elements *= static_cast<double>(std::max<int64_t>(extent, 1));
-    if (device.cuda() != nullptr || elements > kBriefElements) released_.emplace();
+    if (gpu_of(device) != kOnCpu || elements > kBriefElements) released_.emplace();
   }
 
  private:

@@ -7,6 +7,7 @@ namespace monofold::python {
 
 void bind_reductions(nb::module_& core);
 void bind_scans(nb::module_& core);
+void bind_accumulator(nb::module_& core);
 void bind_softmax(nb::module_& core);
 void bind_top_k(nb::module_& core);
 void bind_segments(nb::module_& core);

@@ -51,6 +51,8 @@ class PythonLibrary : public Library {
     return library_.attr("inside")(stream, gpu);
   }
 
+  bool holds_inputs() const override { return holds_inputs_; }
+
   nb::object deliver(const Output& result, uint64_t stream, nb::handle inputs) const override {
     return library_.attr("deliver")(result.array, stream, inputs);
   }
@@ -58,6 +60,7 @@ class PythonLibrary : public Library {
  private:
   nb::object library_;
   bool delegates_ = nb::cast<bool>(library_.attr("delegates"));
+  bool holds_inputs_ = nb::cast<bool>(library_.attr("holds_inputs"));
 };
 
 std::unique_ptr<Library> make_library(nb::handle type) {

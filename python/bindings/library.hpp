@@ -57,6 +57,9 @@ class Library {
 
   virtual DType unsigned_sum() const { return DType::uint64; }
 
+  // Whether `deliver` is what keeps a call's inputs from being reused while a GPU reads them.
+  virtual bool holds_inputs() const { return false; }
+
   // What the caller gets for an array from `empty`, once the work on it is under way. That work
   // reads the memory of `inputs`.
   virtual nb::object deliver(const Output& result, uint64_t /*stream*/,

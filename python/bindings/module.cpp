@@ -56,6 +56,7 @@ NB_MODULE(_core, core) {
   bind_user_operators(core);
   bind_reductions(core);
   bind_scans(core);
+  bind_accumulator(core);
   bind_softmax(core);
   bind_top_k(core);
   bind_segments(core);

@@ -40,7 +40,7 @@ std::pmr::vector<Op> parse_builtins(nb::handle op, std::pmr::memory_resource& ar
 }
 
 // For built-in operators that take one array, a tuple is an array-like.
-bool holds_inputs(nb::handle op, std::span<const Op> builtins, nb::handle x) {
+bool is_several_inputs(nb::handle op, std::span<const Op> builtins, nb::handle x) {
   const auto takes_several = [](Op each) { return Builtin::of(each).input_count() > 1; };
   return is_tuple(x) &&
          (builtins.size() < count_ops(op) || std::ranges::any_of(builtins, takes_several));
@@ -87,13 +87,15 @@ Op parse_op(nb::handle op) {
            nb::repr(op).c_str()));
 }
 
-OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream)
+OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream,
+                           nb::handle device, const char* name)
     : op_(op),
       ops_(parse_builtins(op, arena_)),
       several_ops_(is_tuple(op)),
-      several_inputs_(holds_inputs(op, ops_, x)),
+      several_inputs_(is_several_inputs(op, ops_, x)),
       input_names_(name_inputs(op, ops_, several_inputs_ ? nb::len(x) : 1)),
-      call_(input_names_[0], several_inputs_ ? item(x, 0) : x, stream),
+      call_(name != nullptr && input_names_.size() == 1 ? name : input_names_[0],
+            several_inputs_ ? item(x, 0) : x, stream, device),
       chosen_(parse_chosen(dtype)) {
   inputs_.push_back(call_.input().view);
   if (several_inputs_) read_more_inputs(x);
@@ -101,7 +103,7 @@ OperatorCall::OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::ha
     for (std::size_t i = 0; i < count_ops(op); ++i) {
       if (!is_user_operator(op_at(op, i))) continue;
       ops_.insert(ops_.begin() + static_cast<std::ptrdiff_t>(i),
-                  bind_operator(op_at(op, i), inputs_, chosen_, device()));
+                  bind_operator(op_at(op, i), inputs_, chosen_, call_.device()));
     }
     detail::check_fusable(ops_, inputs_.size());
   } else if (chosen_ &&
@@ -150,6 +152,11 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
     }
   }
   return outputs_;
+}
+
+void OperatorCall::hold_inputs() const {
+  if (call_.gpu() == kOnCpu || !call_.library().holds_inputs()) return;
+  call_.deliver(call_.output("out", nb::none(), {1}, DType::uint8), nb::none(), more_inputs_);
 }
 
 nb::object OperatorCall::deliver() const {

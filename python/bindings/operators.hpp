@@ -17,8 +17,11 @@ Op parse_op(nb::handle op);
 class OperatorCall {
  public:
   // `op` is an operator or a tuple of them. `x` is an array, or a tuple of as many as they take.
-  OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream);
+  // `name` is for messages, in place of the operators' name for their only input.
+  OperatorCall(nb::handle op, nb::handle x, nb::handle dtype, nb::handle stream,
+               nb::handle device = nb::none(), const char* name = nullptr);
 
+  const Call& call() const { return call_; }
   Device device() const { return call_.device(); }
   std::span<const Op> ops() const { return ops_; }
 
@@ -32,6 +35,8 @@ class OperatorCall {
 
   // An operator's result is an array or a named tuple. A tuple of operators gives a tuple of those.
   nb::object deliver() const;
+  // In place of that, for a call that has no result.
+  void hold_inputs() const;
 
  private:
   void read_more_inputs(nb::handle x);

@@ -29,7 +29,7 @@ nb::object reduce_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handl
   if (const nb::handle other = delegate_for(x)) {
     return other.attr("reduce")(op, x, axis, keepdims, dtype, out, stream, device);
   }
-  OperatorCall call(op, x, dtype, stream);
+  OperatorCall call(op, x, dtype, stream, device);
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
   return reduce_views(call, call.inputs(), axes, keepdims, out);
 }
@@ -44,7 +44,7 @@ nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle
   if (axis.is_none() || nb::isinstance<nb::tuple>(axis)) {
     return reduce_arrays(kName, both, axis, keepdims, dtype, out, stream, device);
   }
-  OperatorCall call(kName, both, dtype, stream);
+  OperatorCall call(kName, both, dtype, stream, device);
   const int64_t along = parse_dims("axis", axis)[0];
   return reduce_views(call, detail::align_vectors(call.inputs()[0], call.inputs()[1], along), along,
                       keepdims, out);

@@ -1,14 +1,11 @@
 // Scans.
 #include <monofold/error.hpp>
 
-#include <mutex>
-
 #include "broadcast.hpp"
 #include "checked_scan.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 #include "result_types.hpp"
-#include "user_operators.hpp"
 
 namespace monofold::python {
 namespace {
@@ -31,7 +28,7 @@ nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle 
     return other.attr("scan")(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream,
                               device);
   }
-  OperatorCall call(op, x, dtype, stream);
+  OperatorCall call(op, x, dtype, stream, device);
   const ScanOptions options = parse_options(exclusive, reverse, include_initial);
   const Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
   const int64_t along = parse_axis(axis, shape);
@@ -83,7 +80,7 @@ nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis,
     return other.attr("linear_recurrence")(a, b, axis, initial, exclusive, reverse, include_initial,
                                            dtype, out, stream, device);
   }
-  const Call call("b", b, stream);
+  const Call call("b", b, stream, device);
   call.library().check_no_gradient("b", b);
   const InputView& terms = call.input().view;
   DType type = terms.dtype();
@@ -107,50 +104,6 @@ nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis,
   return call.deliver(result, out, owners);
 }
 
-// Python objects may be shared between threads, and calls run without the GIL.
-class SharedAccumulator {
- public:
-  SharedAccumulator(nb::handle op, nb::handle dtype)
-      : given_(nb::borrow(op)), dtype_(parse_chosen(dtype)) {
-    if (is_user_operator(op)) return;
-    accumulator_.emplace(op_.emplace(parse_op(op)));
-    if (dtype_ && !Builtin::of(*op_).takes_dtype) {
-      throw TypeError(std::string("dtype is given, but ") + op_->name() + " takes none");
-    }
-  }
-
-  nb::object scan(nb::handle chunk, nb::handle out, nb::handle stream) {
-    const Call call("chunk", chunk, stream);
-    const InputView& input = call.input().view;
-    const Op op = op_ ? *op_ : bind_operator(given_, {&input, 1}, dtype_, call.device());
-    const Builtin& builtin = Builtin::of(op);
-    if (builtin.has_gradient()) call.library().check_no_gradient("chunk", chunk);
-    const Output result = call.output(
-        "out", out, input.shape(), result_type(call.library(), builtin, 0, input.dtype(), dtype_));
-    {
-      const nb::gil_scoped_release released;
-      const std::lock_guard lock(mutex_);
-      if (!op_ && (!accumulator_ || accumulator_->count() == 0)) accumulator_.emplace(op);
-      accumulator_->scan(call.device(), input, result.memory.view);
-    }
-    return call.deliver(result, out);
-  }
-
-  int64_t count() {
-    const nb::gil_scoped_release released;
-    const std::lock_guard lock(mutex_);
-    return accumulator_ ? accumulator_->count() : 0;
-  }
-
- private:
-  nb::object given_;
-  // Only a built-in one. A user's is compiled for the first chunk's type and device.
-  std::optional<Op> op_;
-  std::optional<DType> dtype_;
-  std::optional<Accumulator> accumulator_;
-  std::mutex mutex_;
-};
-
 }  // namespace
 
 void bind_scans(nb::module_& core) {
@@ -158,10 +111,6 @@ void bind_scans(nb::module_& core) {
   core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any, any);
   core.def("linear_recurrence", &linear_recurrence_arrays, any, any, any, any, any, any, any, any,
            any, any, any);
-  nb::class_<SharedAccumulator>(core, "Accumulator")
-      .def(nb::init<nb::handle, nb::handle>(), any, any)
-      .def("scan", &SharedAccumulator::scan, any, any, any)
-      .def("count", &SharedAccumulator::count);
 }
 
 }  // namespace monofold::python

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "broadcast.hpp"
+#include "call.hpp"
 #include "cuda/disk_cache.hpp"
 #include "cuda/embedded_headers.hpp"
 #include "cuda/queue.hpp"
@@ -138,9 +139,8 @@ Op bind_operator(nb::handle op, std::span<const InputView> inputs, std::optional
   static const nb::handle kBind = interned("_bind");
   nb::list dtypes;
   for (const InputView& input : inputs) dtypes.append(name_of(input.dtype()));
-  const nb::object bound =
-      op.attr(kBind)(nb::tuple(dtypes), chosen ? nb::cast(name_of(*chosen)) : nb::none(),
-                     device.cuda() != nullptr ? device.cuda()->ordinal : kOnCpu);
+  const nb::object bound = op.attr(kBind)(
+      nb::tuple(dtypes), chosen ? nb::cast(name_of(*chosen)) : nb::none(), gpu_of(device));
   return detail::make_op(
       *static_cast<const detail::Builtin*>(nb::cast<nb::capsule>(bound[0]).data()),
       nb::cast<nb::bytes>(bound[1]).c_str());

@@ -8,6 +8,7 @@ from monofold import _dtypes, _libraries, ops  # noqa: F401
 from monofold._accumulator import Accumulator
 from monofold._core import version as __version__
 from monofold._devices import (
+    ThroughCuda,
     cuda_available,
     get_cpu_isa,
     get_num_threads,
@@ -71,6 +72,7 @@ __all__ = [
     "IndexMargin",
     "Operator",
     "Segments",
+    "ThroughCuda",
     "ValuesIndices",
     "__version__",
     "all",

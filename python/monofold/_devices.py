@@ -2,8 +2,53 @@
 
 import functools
 import operator
+import re
+from dataclasses import dataclass
 
 from monofold import _core
+
+
+@dataclass(frozen=True)
+class ThroughCuda:
+    """A `device` for arrays in host memory, of any size, which go through a GPU piece by piece.
+
+    A call takes at most `memory` bytes of that GPU for its pieces. `"cuda"` stands for
+    `ThroughCuda()`, which is the current GPU, and `"cuda:1"` for `ThroughCuda(1)`.
+
+    >>> ThroughCuda(memory=32 << 20)
+    ThroughCuda(ordinal=None, memory=33554432)
+    """
+
+    ordinal: int | None = None
+    memory: int = 256 << 20
+
+    def __post_init__(self) -> None:
+        if self.ordinal is not None:
+            object.__setattr__(self, "ordinal", _whole_number("ordinal", self.ordinal, 31))
+        object.__setattr__(self, "memory", _whole_number("memory", self.memory, 63))
+
+
+def _whole_number(name: str, value: int, bits: int) -> int:
+    try:
+        number = operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, but is {value!r}") from None
+    if not 0 <= number < 1 << bits:
+        raise ValueError(f"{name} must be from 0 to 2^{bits} - 1, but is {number}")
+    return number
+
+
+def parse_device(device: object) -> ThroughCuda | None:
+    """None for the CPU. PyTorch's and JAX's devices print as the names that are taken."""
+    if isinstance(device, ThroughCuda):
+        return device
+    name = str(device)
+    if re.fullmatch(r"cpu(:\d+)?", name):
+        return None
+    if found := re.fullmatch(r"cuda(?::([0-9]{1,9}))?", name):
+        return ThroughCuda(None if found[1] is None else int(found[1]))
+    refusal = ValueError if isinstance(device, str) else TypeError
+    raise refusal(f"device must be 'cpu', 'cuda', 'cuda:N' or a ThroughCuda, but is {device!r}")
 
 
 @functools.cache

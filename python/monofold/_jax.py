@@ -47,6 +47,7 @@ class _BeingWritten:
 class JAX(DLPack):
     is_mutable = False
     delegates = True
+    holds_inputs = True
 
     def delegate(self, array: Any) -> Delegate | None:
         return _traced if isinstance(array, jax.core.Tracer) else None

@@ -18,6 +18,8 @@ class Library(ABC):
     is_mutable = True
     # Whether `delegate` is worth a call.
     delegates = False
+    # Whether `deliver` is what keeps a call's inputs from being reused while a GPU reads them.
+    holds_inputs = False
 
     def delegate(self, array: Any) -> Delegate | None:
         """What takes over a call on this array, if anything does. The library keeps it alive."""

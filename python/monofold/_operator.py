@@ -4,6 +4,8 @@ import collections
 import copy
 import ctypes
 import functools
+import hashlib
+import json
 import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -69,6 +71,13 @@ def _as_bytes(name: str, value: Any, dtype: np.dtype[Any]) -> bytes:
         return np.array(value, dtype).tobytes()
     except OverflowError:
         raise ValueError(f"the parameter {name} has type {dtype}, which is too small") from None
+
+
+def _exact(value: Any) -> str:
+    """The same text for equal numbers of any type."""
+    number = complex(value)
+    is_rounded = isinstance(value, numbers.Integral) and number.real != int(value)
+    return str(int(value)) if is_rounded else f"{number.real.hex()} {number.imag.hex()}"
 
 
 class Operator:
@@ -182,6 +191,13 @@ class Operator:
             data = _as_bytes(name, value, np.dtype(dtype))
             members[offset : offset + len(data)] = data
         return bytes(members)
+
+    def _fingerprint(self) -> str:
+        """Names it in a saved Accumulator, so it depends only on what the user wrote."""
+        any_order = self._source.pieces[0][0] != "source" and self._source.code.endswith("true>;")
+        values = sorted((name, _exact(value)) for name, value in self._values.items())
+        written = json.dumps([self._source.pieces, any_order, values])
+        return f"{self._source.name} {hashlib.sha256(written.encode()).hexdigest()[:16]}"
 
     def _bind(self, dtypes: Types, chosen: str | None, gpu: int) -> tuple[object, bytes]:
         """For the bindings, which rely on the result living as long as the operator."""

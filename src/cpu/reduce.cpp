@@ -7,12 +7,8 @@
 namespace monofold::detail::cpu {
 namespace {
 
-// Enough that all threads finish at about the same time.
-constexpr int kTasksPerThread = 16;
 // Several operators take turns on this much input, which stays in the second-level cache.
 constexpr int kSharedBytes = 1 << 16;
-constexpr int kMostTileStateBytes = 1 << 16;
-constexpr int kInputPerTotal = 64;
 constexpr int kStateAlignment = 16;
 
 // A tile's states are those of the first operator, then those of the next.
@@ -23,24 +19,18 @@ class Schedule {
     for (int i = 0; i < operators_; ++i) {
       folders_[i].emplace(*reductions[i].problem, *reductions[i].loops);
     }
-    widest_ = operators_ == 1 ? folders_[0]->best_count() : kBlock;
-    while (state_bytes(widest_) > kMostTileStateBytes) widest_ /= 2;
-    widest_ = static_cast<int>(min<int64_t>(widest_, problem_.sequences()));
+    widest_ = folders_[0]->widest(state_bytes(kBlock) / kBlock);
   }
 
   void run() const {
     const int64_t sequences = problem_.sequences();
     const int64_t length = max<int64_t>(problem_.length(), 1);
-    const int threads = threads_for(sequences * length);
+    const auto [threads, batch, part_length] =
+        folders_[0]->share(widest_, state_bytes(kBlock) / kBlock);
     if (threads == 1) return parallel_for(1, [&](int64_t /*task*/) { run_whole(0, sequences); });
-
-    const int tasks = kTasksPerThread * threads;
-    const int batch = folders_[0]->in_columns() ? even_batch(threads) : 1;
-    const int64_t wanted_parts = ceil_div<int64_t>(tasks, ceil_div(sequences, batch));
-    const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest_part());
-    const int64_t part_length = ceil_pow2(max(least_length, ceil_div(length, wanted_parts)));
     if (part_length < length) return run_in_parts(batch, part_length);
 
+    const int tasks = kTasksPerThread * threads;
     const int64_t each =
         round_up(max(ceil_div(least_task_length(), length), sequences / (4 * tasks)), batch);
     parallel_for(ceil_div(sequences, each),
@@ -48,24 +38,6 @@ class Schedule {
   }
 
  private:
-  // Keeps the parts' totals under 2% of the input.
-  int shortest_part() const {
-    return ceil_div(kInputPerTotal * state_bytes(kBlock), kBlock * problem_.input_bytes());
-  }
-
-  // As wide as leaves each thread some tasks, and no narrow batch at the end.
-  int even_batch(int threads) const {
-    const int64_t sequences = problem_.sequences();
-    const int64_t parts = ceil_div<int64_t>(problem_.length(), shortest_part());
-    int widest = widest_;
-    while (widest >= 2 * kBlock &&
-           ceil_div(sequences, widest) * parts < kTasksPerThread / 2 * threads) {
-      widest /= 2;
-    }
-    const int64_t batch = ceil_div(sequences, ceil_div(sequences, widest));
-    return min(round_up(static_cast<int>(batch), monofold_simd::kMostLanes), widest_);
-  }
-
   void run_whole(int64_t first, int64_t end) const {
     char* states = MONOFOLD_STACK_STATES(state_bytes(widest_));
     for (; first < end; first += widest_) {

@@ -4,9 +4,9 @@
 #include <algorithm>
 #include <atomic>
 #include <memory>
-#include <vector>
 
 #include "cpu/spin.hpp"
+#include "cpu/summary.hpp"
 #include "cpu/tile_folder.hpp"
 #include "cpu/tile_scanner.hpp"
 
@@ -17,11 +17,12 @@ using monofold_simd::kMostLanes;
 
 class Schedule {
  public:
-  Schedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry)
+  Schedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
+           const SubtreeTable* carry)
       : problem_(problem),
         folds_(folds),
         scanner_(problem, loops, folds.form),
-        carry_(static_cast<char*>(carry)),
+        carry_(carry),
         heights_(floor_log2(problem.arrays.layout.first_index + problem.length()) + 1) {}
 
   void run() const {
@@ -53,13 +54,15 @@ class Schedule {
 
   // A task takes `each` sequences.
   void run_whole(int batch, int64_t each) const {
-    const int64_t step = scanner_.in_columns() ? batch : each;
+    const int64_t step = scanner_.in_columns() || carry_ != nullptr ? batch : each;
     parallel_for(ceil_div(problem_.sequences(), each), [&](int64_t task) {
-      char* states = MONOFOLD_STACK_STATES(bytes_before(batch));
+      const Before before = {MONOFOLD_STACK_STATES(bytes_before(batch)), batch};
       const int64_t end = min(problem_.sequences(), (task + 1) * each);
       for (int64_t first = task * each; first < end; first += step) {
-        scanner_.scan({first, static_cast<int>(min(step, end - first)), 0, problem_.length()},
-                      {carry_ != nullptr ? carry_ : states, batch}, carry_ != nullptr);
+        const Tile tile = {first, static_cast<int>(min(step, end - first)), 0, problem_.length()};
+        load_carry(tile, before);
+        scanner_.scan(tile, before, carry_ != nullptr);
+        store_carry(tile, before);
       }
     });
   }
@@ -67,27 +70,17 @@ class Schedule {
   void run_in_subtrees(int batch, int threads) const {
     const int64_t begin = problem_.arrays.layout.first_index;
     const int64_t end = begin + problem_.length();
-    const int64_t longest = floor_pow2(least_task_length() / batch);
-    // A chunk's first subtrees grow, until they reach a multiple of the longest.
-    std::vector<int64_t> head{begin};
-    while (head.back() % longest != 0 && head.back() < end) {
-      head.push_back(head.back() + (head.back() & -head.back()));
-    }
-    const int64_t growing = std::ssize(head) - 1;
-    const int64_t parts = growing + ceil_div(max<int64_t>(end - head.back(), 0), longest);
-    const auto position_of = [&](int64_t part) {
-      return min(end, head[static_cast<std::size_t>(min(part, growing))] +
-                          max<int64_t>(part - growing, 0) * longest);
-    };
+    const Parts starts({begin, end}, floor_pow2(least_task_length() / batch), false);
+    const int64_t parts = starts.size();
 
     const TileFolder folder(problem_, folds_);
     const std::unique_ptr<char[]> shared(new char[static_cast<std::size_t>(bytes_before(batch))]);
-    const Before passed = {carry_ != nullptr ? carry_ : shared.get(), batch};
+    const Before passed = {shared.get(), batch};
     const auto tile_of = [&](int64_t task) {
       const int64_t first = task / parts * batch;
-      const int64_t position = position_of(task % parts);
+      const int64_t position = starts[task % parts];
       return Tile{first, static_cast<int>(min<int64_t>(batch, problem_.sequences() - first)),
-                  position - begin, position_of(task % parts + 1) - position};
+                  position - begin, starts[task % parts + 1] - position};
     };
     const int64_t tasks = ceil_div(problem_.sequences(), batch) * parts;
     std::atomic<int64_t> taken = 0;
@@ -102,28 +95,40 @@ class Schedule {
         if (!is_last) folder.fold(tile, total);
 
         wait_until([&] { return turn.load(std::memory_order_acquire) == task; });
-        if (is_last && carry_ != nullptr) return scanner_.scan(tile, passed, true);
+        if (tile.start == 0) load_carry(tile, passed);
         for_each_height(position,
                         [&](int height) { copy(at(passed, height), at(own, height), tile); });
-        if (!is_last) append(folder, passed, position, tile, total);
+        if (!is_last) push(passed, position, tile, total);
         turn.store(task + 1, std::memory_order_release);
 
         // The next tile is read from memory while this one is written.
         task = taken++;
         const Tile next = tile_of(min(task, tasks - 1));
-        scanner_.scan(tile, own, false, &next);
+        scanner_.scan(tile, own, is_last && carry_ != nullptr, &next);
+        if (is_last) store_carry(tile, own);
       }
     });
   }
 
   // Moves `before` on past a subtree.
-  void append(const TileFolder& folder, const Before& before, int64_t position, const Tile& tile,
-              const char* total) const {
-    int height = subtree_height(0, tile.length);
-    for (; (position >> height & 1) != 0; total = at(before, height++)) {
-      folder.combine(tile.count, at(before, height), total);
-    }
-    copy(total, at(before, height), tile);
+  void push(const Before& before, int64_t position, const Tile& tile, const char* total) const {
+    const SubtreeTable table = {before.states, nullptr, before.stride};
+    TableBatch{problem_, folds_, table, 0, tile.count}.push(0, subtree_height(0, tile.length),
+                                                            position, total);
+  }
+
+  void load_carry(const Tile& tile, const Before& before) const {
+    for_each_height(carry_ != nullptr ? problem_.arrays.layout.first_index : 0,
+                    [&](int height) { copy(carried(tile, height), at(before, height), tile); });
+  }
+
+  void store_carry(const Tile& tile, const Before& before) const {
+    for_each_height(carry_ != nullptr ? problem_.arrays.layout.first_index + problem_.length() : 0,
+                    [&](int height) { copy(at(before, height), carried(tile, height), tile); });
+  }
+
+  char* carried(const Tile& tile, int height) const {
+    return carry_->total(height, 0, tile.first, problem_.op.state_bytes);
   }
 
   char* at(const Before& before, int height) const {
@@ -137,13 +142,14 @@ class Schedule {
   const Problem& problem_;
   const ReduceLoops& folds_;
   TileScanner scanner_;
-  char* carry_;
+  const SubtreeTable* carry_;
   int heights_;
 };
 
 }  // namespace
 
-void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry) {
+void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
+          const SubtreeTable* carry) {
   Schedule(problem, loops, folds, carry).run();
 }
 

@@ -23,8 +23,38 @@ TileFolder::TileFolder(const Problem& problem, const ReduceLoops& loops)
   }
 }
 
-int TileFolder::best_count() const {
-  return stage_ && in_columns_ ? monofold_simd::kStripBytes / size_of(loops_.form.lanes) : kBlock;
+int TileFolder::widest(int bytes) const {
+  constexpr int kMostTileStateBytes = 1 << 16;
+  const bool takes_strips = stage_ && in_columns_ && bytes == state_bytes();
+  int count = takes_strips ? monofold_simd::kStripBytes / size_of(loops_.form.lanes) : kBlock;
+  while (count * bytes > kMostTileStateBytes) count /= 2;
+  return static_cast<int>(min<int64_t>(count, problem_.sequences()));
+}
+
+Sharing TileFolder::share(int widest, int bytes) const {
+  // Keeps the parts' totals under 2% of the input.
+  constexpr int kInputPerTotal = 64;
+  const int64_t sequences = problem_.sequences();
+  const int64_t length = max<int64_t>(problem_.length(), 1);
+  const int threads = threads_for(sequences * length);
+  if (threads == 1) return {1, widest, length};
+
+  const int tasks = kTasksPerThread * threads;
+  const int shortest = ceil_div(kInputPerTotal * bytes, problem_.input_bytes());
+  int batch = 1;
+  if (in_columns_) {
+    // As wide as leaves each thread some tasks, and no narrow batch at the end.
+    batch = widest;
+    while (batch >= 2 * kBlock &&
+           ceil_div(sequences, batch) * ceil_div(length, shortest) < tasks / 2) {
+      batch /= 2;
+    }
+    batch = static_cast<int>(ceil_div(sequences, ceil_div(sequences, batch)));
+    batch = min(round_up(batch, monofold_simd::kMostLanes), widest);
+  }
+  const int64_t wanted_parts = ceil_div<int64_t>(tasks, ceil_div(sequences, batch));
+  const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest);
+  return {threads, batch, ceil_pow2(max(least_length, ceil_div(length, wanted_parts)))};
 }
 
 void TileFolder::fold(const Tile& tile, char* states) const {

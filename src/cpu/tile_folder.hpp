@@ -11,6 +11,16 @@ namespace monofold::detail::cpu {
 #define MONOFOLD_STACK_STATES(bytes) \
   (static_cast<char*>(__builtin_alloca_with_align(static_cast<std::size_t>(bytes), 64 * 8)))
 
+// A task takes a batch of neighbouring sequences: whole, or a part of each that is a subtree.
+struct Sharing {
+  int threads;
+  int batch;
+  int64_t part_length;
+};
+
+// Enough that all threads finish at about the same time.
+inline constexpr int kTasksPerThread = 16;
+
 // Each function takes or gives one state for each sequence.
 class TileFolder {
  public:
@@ -18,8 +28,10 @@ class TileFolder {
 
   bool in_columns() const { return in_columns_; }
   int state_bytes() const { return problem_.op.state_bytes; }
+  // In these two, each sequence has so many bytes of states, which may be of other operators too.
   // The number of sequences that it takes fastest.
-  int best_count() const;
+  int widest(int bytes) const;
+  Sharing share(int widest, int bytes) const;
 
   void fold(const Tile& tile, char* states) const;
   void combine(int count, char* earlier, const char* later) const;

@@ -18,7 +18,7 @@ TileScanner::TileScanner(const Problem& problem, const ScanLoops& loops, const V
 int TileScanner::most_columns() const {
   constexpr int kMostStateBytes = 1 << 19;
   if (!stage_) return kBlock;
-  const int heights = floor_log2(problem_.length()) + 1;
+  const int heights = floor_log2(problem_.arrays.layout.first_index + problem_.length()) + 1;
   return kMostStateBytes / (heights * problem_.op.state_bytes) & -monofold_simd::kMostLanes;
 }
 
@@ -47,7 +47,8 @@ void TileScanner::scan(const Tile& tile, const Before& before, bool goes_on,
 }
 
 void TileScanner::scan_columns(const Tile& tile, const Before& before, int64_t jump) const {
-  if (!own_start_ || tile.start > 0) return scan_in_vectors(tile, before, jump);
+  if (!own_start_ || problem_.arrays.layout.first_index + tile.start > 0)
+    return scan_in_vectors(tile, before, jump);
   for (int done = 0; done < tile.count; done += kBlock) {
     loops_.scan_columns(problem_, {tile.first + done, min(kBlock, tile.count - done), 0, 1},
                         before.states + done * problem_.op.state_bytes, before.stride);

@@ -13,6 +13,7 @@
 #include "cuda/driver.hpp"
 #include "cuda/kernel_source.hpp"
 #include "cuda/scratch_pool.hpp"
+#include "cuda/staging.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -46,6 +47,7 @@ class Context {
   const bool reaches_host_memory;
   ScratchPool scratch;
   BlockCache blocks;
+  StagingPool staging;
 
  private:
   explicit Context(api::Context current);

@@ -47,6 +47,7 @@ inline constexpr int kPointerIsManaged = 8;
 inline constexpr int kPointerDeviceOrdinal = 9;
 inline constexpr int kPointerRangeStart = 11;
 inline constexpr int kPointerRangeSize = 12;
+inline constexpr unsigned kMemoryTypeHost = 1;
 inline constexpr unsigned kMemoryTypeDevice = 2;
 
 inline constexpr int kLaunchClusterDimension = 4;
@@ -95,7 +96,9 @@ struct LaunchConfig {
   X(cuMemAlloc_v2, (Address*, std::size_t))                                             \
   X(cuMemFree_v2, (Address))                                                            \
   X(cuMemsetD8Async, (Address, unsigned char, std::size_t, Stream))                     \
-  X(cuMemcpyDtoHAsync_v2, (void*, Address, std::size_t, Stream))                        \
+  X(cuMemcpyAsync, (Address, Address, std::size_t, Stream))                             \
+  X(cuMemHostAlloc, (void**, std::size_t, unsigned))                                    \
+  X(cuMemFreeHost, (void*))                                                             \
   X(cuStreamCreate, (Stream*, unsigned))                                                \
   X(cuStreamGetCtx, (Stream, Context*))                                                 \
   X(cuStreamGetId, (Stream, Id*))                                                       \
@@ -106,6 +109,7 @@ struct LaunchConfig {
   X(cuEventCreate, (Event*, unsigned))                                                  \
   X(cuEventRecord, (Event, Stream))                                                     \
   X(cuEventQuery, (Event))                                                              \
+  X(cuEventSynchronize, (Event))                                                        \
   X(cuEventDestroy_v2, (Event))                                                         \
   X(cuUserObjectCreate, (UserObject*, void*, void (*)(void*), unsigned, unsigned))      \
   X(cuGraphRetainUserObject, (Graph, UserObject, unsigned, unsigned))                   \

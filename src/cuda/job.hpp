@@ -9,11 +9,12 @@
 
 namespace monofold::detail::gpu {
 
+inline constexpr const char* kJobNames[] = {"Job<", "TileJob<Job<"};
 inline constexpr const char* kAccessNames[] = {
     "Access::aligned", "Access::shifted", "Access::strided", "Access::nested", "Access::constant"};
 
 inline Tokens job_type(const OperatorSource& op, const Problem& problem, const Accesses& accesses) {
-  Tokens type("Job<", op.type);
+  Tokens type(Enumerator(kJobNames, problem.is_tiles), op.type);
   for (int i = 0; i < problem.op.inputs; ++i) {
     type.add(i > 0 ? ", Read<" : ", Tuple<Read<", problem.stored[i], ", ", problem.cast[i], ", ",
              Enumerator(kAccessNames, accesses[static_cast<std::size_t>(i)]), ">");
@@ -21,7 +22,7 @@ inline Tokens job_type(const OperatorSource& op, const Problem& problem, const A
   for (int i = problem.op.inputs; i < problem.operand_count(); ++i) {
     type.add(i > problem.op.inputs ? ", " : ">, Tuple<", problem.stored[i]);
   }
-  type.add(">>");
+  type.add(problem.is_tiles ? ">>>" : ">>");
   return type;
 }
 

@@ -51,8 +51,4 @@ void Lease::mark_use(const Queue& queue) {
   if (slab_ != nullptr) ScratchPool::mark_use(*slab_, queue.stream());
 }
 
-void Lease::follow_last_use(const Queue& queue) {
-  ScratchPool::follow_last_use(*slab_, queue.stream());
-}
-
 }  // namespace monofold::detail::gpu

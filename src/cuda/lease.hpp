@@ -26,8 +26,6 @@ class Lease {
 
   // Follows each launch that uses the memory.
   void mark_use(const Queue& queue);
-  // Precedes a lasting lease's launch, which may be on another stream than the last.
-  void follow_last_use(const Queue& queue);
 
  private:
   void take_from_pool(const Queue& queue, const ScratchSize& size);

@@ -57,6 +57,12 @@ void check_on_gpu(const Queue& queue, std::string_view name, const InputView& ar
   }
 }
 
+bool is_pinned(const char* lowest, const char* end) {
+  const PointerFacts facts = look_up(lowest);
+  return facts.memory_type == api::kMemoryTypeHost &&
+         to_address(end) <= facts.range_start + facts.range_size;
+}
+
 void check_on_host(std::string_view name, const InputView& array) {
   const api::Driver* functions = driver_if_loaded();
   PointerFacts facts;

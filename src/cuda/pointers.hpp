@@ -13,4 +13,7 @@ class Queue;
 void check_on_gpu(const Queue& queue, std::string_view name, const InputView& array);
 void check_on_host(std::string_view name, const InputView& array);
 
+// Whether all these bytes are in one block of page-locked host memory.
+bool is_pinned(const char* lowest, const char* end);
+
 }  // namespace monofold::detail::gpu

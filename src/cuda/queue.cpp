@@ -4,8 +4,8 @@
 #include <monofold/plan/tuning.hpp>
 
 #include <limits>
-#include <memory>
 
+#include "cuda/event.hpp"
 #include "message.hpp"
 
 namespace monofold::detail::gpu {
@@ -35,6 +35,16 @@ Queue::Queue(const Cuda& cuda, api::Context handle)
     throw ValueError(join("stream belongs to GPU ", context_.ordinal, ", but the call is for GPU ",
                           cuda.ordinal));
   }
+}
+
+Queue::Queue(const Context& context)
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver names this stream by a number
+    : Queue({.stream = reinterpret_cast<Stream>(api::kPerThreadStream)}, context.handle) {}
+
+api::Id Queue::stream_id() const {
+  api::Id id = 0;
+  MONOFOLD_CALL(cuStreamGetId, stream_, &id);
+  return id;
 }
 
 Capture Queue::capture() const {
@@ -81,18 +91,24 @@ void Queue::clear(void* memory, std::size_t bytes) const {
 }
 
 void Queue::precede(Stream later) const {
-  api::Event event = nullptr;
-  MONOFOLD_CALL(cuEventCreate, &event, api::kEventDisableTiming);
-  const std::unique_ptr<CUevent_st, api::Result (*)(api::Event)> owner(event,
-                                                                       driver().cuEventDestroy_v2);
-  MONOFOLD_CALL(cuEventRecord, event, stream_);
-  MONOFOLD_CALL(cuStreamWaitEvent, later, event, 0);
+  Event event;
+  event.record(stream_);
+  event.precede(later);
+}
+
+void Queue::copy(void* to, const void* from, std::size_t bytes) const {
+  if (bytes > 0) MONOFOLD_CALL(cuMemcpyAsync, to_address(to), to_address(from), bytes, stream_);
+}
+
+void Queue::wait() const {
+  const OutsideCapture outside;
+  MONOFOLD_CALL(cuStreamSynchronize, stream_);
 }
 
 void Queue::copy_to_host(void* to, const void* from, std::size_t bytes) const {
   const OutsideCapture outside;
-  MONOFOLD_CALL(cuMemcpyDtoHAsync_v2, to, to_address(from), bytes, stream_);
-  MONOFOLD_CALL(cuStreamSynchronize, stream_);
+  copy(to, from, bytes);
+  wait();
 }
 
 }  // namespace monofold::detail::gpu

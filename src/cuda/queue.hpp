@@ -11,9 +11,13 @@ namespace monofold::detail::gpu {
 class Queue {
  public:
   explicit Queue(const Cuda& cuda) : Queue(cuda, choose_context(cuda)) {}
+  // For work that no call has given a stream: the thread's own default one.
+  explicit Queue(const Context& context);
 
   Context& context() const { return context_; }
   Stream stream() const { return stream_; }
+  // Never that of another stream. There is none during a capture.
+  api::Id stream_id() const;
   Allocator* allocator() const { return allocator_; }
   // For work that goes through another of the public functions.
   Cuda device() const { return {stream_, allocator_}; }
@@ -39,7 +43,11 @@ class Queue {
   // Makes work that is put on `later` from now on wait for the work that is on this stream.
   void precede(Stream later) const;
 
-  // Waits for the stream.
+  // Between any two kinds of memory.
+  void copy(void* to, const void* from, std::size_t bytes) const;
+
+  // Both wait for the stream.
+  void wait() const;
   void copy_to_host(void* to, const void* from, std::size_t bytes) const;
 
  private:

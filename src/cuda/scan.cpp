@@ -1,8 +1,10 @@
 #include "cuda/scan.hpp"
 
 #include <monofold/plan/scan_tiles_plan.hpp>
+#include <monofold/plan/subtrees.hpp>
 
 #include <cstring>
+#include <utility>
 
 #include "cuda/job.hpp"
 
@@ -22,8 +24,8 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           problem.exclusive, plan.resident_blocks};
 }
 
-KernelSource source_for(const OperatorSource& op, const Problem& problem,
-                        const ScanTilesPlan& plan) {
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const ScanTilesPlan& plan,
+                        bool continued) {
   return {"scan_tiles",
           op.definition,
           "ScanTiles",
@@ -35,7 +37,8 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem,
           plan.staged,
           Enumerator(kStagingNames, plan.staging),
           plan.nested,
-          problem.exclusive};
+          problem.exclusive,
+          continued};
 }
 
 }  // namespace
@@ -48,20 +51,33 @@ void scan(const Queue& queue, const OperatorSource& op, Problem problem) {
   }
   const GpuFacts& gpu = queue.context().facts;
   if (const auto plan = ScanTilePlanner(problem, gpu, tuning()).plan()) {
-    return run(queue, source_for(op, problem, *plan), problem, *plan);
+    return run(queue, source_for(op, problem, *plan, false), problem, *plan);
   }
   const ScanRowsPlan plan = plan_scan_rows(problem, false, gpu, tuning());
   run(queue, source_for(op, problem, plan, false), problem, plan);
 }
 
-void scan_chunk(const Queue& queue, const OperatorSource& op, const Problem& problem,
-                ScanCarry& carry) {
-  ScanRowsPlan plan = plan_scan_rows(problem, true, queue.context().facts, tuning());
-  carry.advance(queue, [&](const void* current, void* next) {
-    plan.tiling.carry_in = current;
-    plan.tiling.carry_out = next;
-    run(queue, source_for(op, problem, plan, true), problem, plan);
-  });
+int64_t continue_scan(const Queue& queue, const OperatorSource& op, const Problem& problem,
+                      SubtreeTable& table) {
+  const GpuFacts& gpu = queue.context().facts;
+  const int64_t position = problem.arrays.layout.first_index;
+  // The kernel for tiles takes only a subtree.
+  if (problem.sequences() > 1 && ScanTilePlanner(problem, gpu, tuning()).plan()) {
+    const int height = subtree_height(position, problem.length());
+    const Problem subtree = problem.slice(0, int64_t{1} << height);
+    if (auto plan = ScanTilePlanner(subtree, gpu, tuning()).plan()) {
+      plan->tiling.carry = table.lefts;
+      plan->tiling.closed_height = height + count_trailing_ones(position >> height);
+      run(queue, source_for(op, subtree, *plan, true), subtree, *plan);
+      return subtree.length();
+    }
+  }
+  ScanRowsPlan plan = plan_scan_rows(problem, true, gpu, tuning());
+  plan.tiling.carry_in = table.lefts;
+  plan.tiling.carry_out = table.rights;
+  run(queue, source_for(op, problem, plan, true), problem, plan);
+  std::swap(table.lefts, table.rights);
+  return problem.length();
 }
 
 }  // namespace monofold::detail::gpu

@@ -96,13 +96,6 @@ void ScratchPool::mark_use(Slab& slab, api::Stream stream) {
   if (!slab.in_graph) MONOFOLD_CALL(cuEventRecord, slab.last_use, stream);
 }
 
-void ScratchPool::follow_last_use(Slab& slab, api::Stream stream) {
-  const Order order = order_of(stream, {});
-  if (order == slab.order) return;
-  MONOFOLD_CALL(cuStreamWaitEvent, stream, slab.last_use, 0);
-  slab.order = order;
-}
-
 ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order) {
   const auto fits = [&](const Slab& slab) { return !slab.leased && holds(slab.capacity, size); };
   for (Slab& slab : slabs_) {

@@ -63,8 +63,6 @@ class ScratchPool {
   Slab& acquire(const ScratchSize& size, api::Stream stream, const Capture& capture);
   // After a launch on the stream that uses the slab.
   static void mark_use(Slab& slab, api::Stream stream);
-  // For a holder that moves to another stream.
-  static void follow_last_use(Slab& slab, api::Stream stream);
   // Frees the slabs that no call, object or graph holds. It waits for the GPU.
   void free_idle();
 

@@ -146,7 +146,7 @@ class Lane {
   void check() {
     std::vector<uint64_t> checksums(made_.size());
     if (device_.cuda() != nullptr) {
-      call_driver("cuMemcpyDtoHAsync_v2", checksums.data(), checksums_.data(),
+      call_driver("cuMemcpyAsync", checksums.data(), checksums_.data(),
                   made_.size() * sizeof(uint64_t), stream_->handle());
       call_driver("cuStreamSynchronize", stream_->handle());
     } else {

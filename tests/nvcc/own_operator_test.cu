@@ -182,6 +182,33 @@ TEST_P(OwnOperator, FoldsSegments) {
   check_segments(device(), 1, true);
 }
 
+TEST_P(OwnOperator, TakesChunks) {
+  constexpr std::size_t kLength = 30'001;
+  const Pairs host = Pairs::random(kLength);
+  const auto factors = put(host.integers);
+  const auto summands = put(host.floats);
+  const auto chunk = [&](std::size_t begin, std::size_t end) {
+    return std::array<InputView, 2>{view(factors.data() + begin, {end - begin}),
+                                    view(summands.data() + begin, {end - begin})};
+  };
+  Accumulator later = accumulator(kCompose, 333);
+  later.update(device(), chunk(333, kLength - 2));
+  Accumulator running = accumulator(kCompose);
+  running.update(device(), chunk(0, 333));
+  running.merge(later);
+  Accumulator resumed = accumulator(kCompose);
+  resumed.restore(running.save());
+
+  const auto terms = output<uint32_t>(2);
+  const auto totals = output<float>(2);
+  const std::array<OutputView, 2> out{terms.view(), totals.view()};
+  resumed.scan(device(), chunk(kLength - 2, kLength), out);
+  Pairs expected;
+  for (const std::size_t i : {kLength - 1, kLength}) expected.append(composed_prefixes(host), i);
+  EXPECT_TRUE(same_bits(terms.read(), expected.integers));
+  EXPECT_TRUE(same_bits(totals.read(), expected.floats));
+}
+
 // nvcc takes such a lambda only in a function that has a public name.
 void scan_with_a_lambda(const Device& device, float missing, const View<bfloat16>& x,
                         const View<float>& out) {

@@ -3,6 +3,7 @@
 
 #include <monofold/core/tree.hpp>
 #include <monofold/cpu/blocks.hpp>
+#include <monofold/plan/subtrees.hpp>
 
 #include <cstring>
 
@@ -69,12 +70,6 @@ void for_each_height(int64_t position, const Visit& visit) {
   for (; position != 0; position &= position - 1) {
     visit(__builtin_ctzll(static_cast<uint64_t>(position)));
   }
-}
-
-// The height of the largest subtree that starts at `position` and has at most `limit` elements.
-inline int subtree_height(int64_t position, int64_t limit) {
-  const int highest = 63 - __builtin_clzll(static_cast<uint64_t>(limit));
-  return __builtin_ctzll(static_cast<uint64_t>(position | int64_t{1} << highest));
 }
 
 }  // namespace monofold::detail::cpu

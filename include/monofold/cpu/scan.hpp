@@ -10,12 +10,14 @@ struct ScanLoops {
   // Scans positions [begin, end) of a sequence, and moves `before` on to the end.
   void (*scan_row)(const Problem& problem, int64_t sequence, int64_t begin, int64_t end,
                    void* before);
-  // Each height has a state for each sequence, and `stride` in all. They are overwritten.
+  // Each height has a state for each sequence, and `stride` in all. They move on likewise.
   void (*scan_columns)(const Problem& problem, const Tile& tile, void* before, int stride);
 };
 
-// The problem has elements. Unless `carry` is null, its one sequence is a chunk of a longer one.
-void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds, void* carry);
+// The problem has elements. Unless `carry` is null, it is an inclusive scan of a chunk of longer
+// sequences, and that table sums up all before the chunk, and is moved on.
+void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
+          const SubtreeTable* carry);
 
 template <Operator Op>
 class ScanLoopsOf {
@@ -101,13 +103,16 @@ class ScanLoopsOf {
     auto* before = static_cast<State*>(totals);
     State even[kBlock];
     State odd[kBlock];
-    fold_before(op, before, stride, tile.start, tile.start % 2 == 0 ? odd : even, count);
+    const int64_t origin = problem.arrays.layout.first_index;
+    const int64_t begin = origin + tile.start;
+    const int64_t end = begin + tile.length;
+    fold_before(op, before, stride, begin, begin % 2 == 0 ? odd : even, count);
 
-    for (int64_t row = tile.start; row < tile.start + tile.length; ++row) {
-      const Line across = Line::across(problem, row);
+    for (int64_t row = begin; row < end; ++row) {
+      const Line across = Line::across(problem, row - origin);
       State* states = row % 2 == 0 ? even : odd;
       const State* previous = row % 2 == 0 ? odd : even;
-      if (problem.exclusive && row + 1 == problem.length()) {
+      if (problem.exclusive && row + 1 == origin + problem.length()) {
         return write_states(op, across, tile.first, count, previous, row, 0);
       }
       read_states(op, across, tile.first, count, states, row, 0);
@@ -124,6 +129,15 @@ class ScanLoopsOf {
       }
       write_states(op, across, tile.first, count, problem.exclusive ? previous : states,
                    problem.exclusive ? row : row + 1, 0);
+    }
+    if constexpr (AnyOrder<Op>) {
+      // Only the fold of all the heights counts, so the lowest can stand for the others.
+      for_each_height(end, [&](int height) {
+        State* totals_here = before + height * stride;
+        if (end % (int64_t{1} << height) == 0)
+          return copy(end % 2 == 0 ? odd : even, totals_here, count);
+        for (int i = 0; i < count; ++i) totals_here[i] = op.identity();
+      });
     }
   }
 

@@ -74,6 +74,11 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
     });
   }
 
+  // The index of a sequence's first element.
+  MONOFOLD_DEVICE static int64_t first_index(const Layout& layout, int64_t /*sequence*/) {
+    return layout.first_index;
+  }
+
   // Writes the result of reducing a sequence.
   MONOFOLD_DEVICE static void store(const Arrays<kOperands>& arrays, int64_t sequence,
                                     const State& state) {
@@ -81,6 +86,23 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
            [&]<int I, class T>(Index<I>, T value) {
              *reinterpret_cast<T*>(arrays.operands[I].sequence(arrays.layout, sequence)) = value;
            });
+  }
+};
+
+// Folds the tiles of longer sequences, which follow each other along the slowest kept axis. It
+// stores their states in place of the first output.
+template <class Whole>
+struct TileJob : Whole {
+  MONOFOLD_DEVICE static int64_t first_index(const Layout& layout, int64_t sequence) {
+    MONOFOLD_NO_UNROLL
+    for (int axis = 0; axis + 1 < layout.kept.rank; ++axis) sequence /= layout.kept.extents[axis];
+    return layout.first_index + sequence * layout.folded.count;
+  }
+
+  MONOFOLD_DEVICE static void store(const Arrays<Whole::kOperands>& arrays, int64_t sequence,
+                                    const typename Whole::State& state) {
+    reinterpret_cast<typename Whole::State*>(arrays.operands[Whole::kInputs].data)[sequence] =
+        state;
   }
 };
 

@@ -22,7 +22,7 @@ class ColumnSource {
   using State = Array<typename Job::State, Width>;
 
   MONOFOLD_DEVICE ColumnSource(const Arrays<Job::kOperands>& arrays, int64_t column)
-      : arrays_(arrays) {
+      : arrays_(arrays), first_index_(Job::first_index(arrays.layout, column)) {
     MONOFOLD_UNROLL
     for (int i = 0; i < Job::kInputs; ++i) {
       columns_[i] = arrays.operands[i].sequence(arrays.layout, column);
@@ -57,13 +57,14 @@ class ColumnSource {
         inputs[k] = Job::input([&](auto i) { return field(i, runs).packet(k)[column]; });
       }
       states[column] = fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
-                                arrays_.layout.first_index + first);
+                                first_index_ + first);
     }
     return states;
   }
 
  private:
   const Arrays<Job::kOperands>& arrays_;
+  int64_t first_index_;
   const char* columns_[Job::kInputs];
 };
 

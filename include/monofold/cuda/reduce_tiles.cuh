@@ -57,6 +57,10 @@ struct ReduceTiles {
 
     MONOFOLD_DEVICE int sequences() const { return slabs * columns; }
 
+    MONOFOLD_DEVICE int64_t first_index(int sequence) const {
+      return Job::first_index(call.arrays.layout, first_sequence + sequence);
+    }
+
     // How many a step has.
     MONOFOLD_DEVICE int rows_from(int64_t row) const {
       const int64_t left = call.arrays.layout.folded.count - row;
@@ -154,10 +158,11 @@ struct ReduceTiles {
     const Staged staged = tile.load(0, length);
     MONOFOLD_NO_UNROLL
     for (int sequence = thread_index(); sequence < tile.sequences(); sequence += block_size()) {
+      const int64_t index = tile.first_index(sequence);
       if constexpr (Who == Share::run) {
-        tile.store(sequence, fold_rows<Run>(call, staged, tile.start_of(sequence), 0));
+        tile.store(sequence, fold_rows<Run>(call, staged, tile.start_of(sequence), index));
       } else {
-        tile.store(sequence, fold_chunk(call, staged, tile.start_of(sequence), 0, length));
+        tile.store(sequence, fold_chunk(call, staged, tile.start_of(sequence), index, length));
       }
     }
   }
@@ -169,6 +174,7 @@ struct ReduceTiles {
                                             Job::kInputs * tiling.stage_bytes);
     const ColumnTeam<Op> team(op(call), tiling.teams, tile.sequences(), totals);
     const int start = tile.start_of(team.x) + team.y * tiling.chunk_pitch;
+    const int64_t index = tile.first_index(team.x);
     const int steps = part < tiling.long_parts ? tiling.steps : tiling.short_steps;
 
     State total = fold_in_turn<kMaxStepHeight>(op(call), steps, [&](int step) {
@@ -179,7 +185,8 @@ struct ReduceTiles {
       const int skipped = team.y * tiling.chunk;
       State state = op(call).identity();
       if (team.active && skipped < rows) {
-        state = fold_chunk(call, staged, start, first + skipped, min(tiling.chunk, rows - skipped));
+        state = fold_chunk(call, staged, start, index + first + skipped,
+                           min(tiling.chunk, rows - skipped));
       }
       return AnyOrder<Op> ? state : team.fold(state, tile.chunks(rows));
     });
@@ -198,11 +205,10 @@ struct ReduceTiles {
     return Together > 0 ? kSize : call.tiling.row_pitch;
   }
 
-  // Folds N elements of a sequence, from its element `row` on, which is `start` bytes into the
-  // tile.
+  // Folds N elements of a sequence. The first has this index, and is `start` bytes into the tile.
   template <int N>
   MONOFOLD_DEVICE static State fold_rows(const Arguments& call, const Staged& staged, int start,
-                                         int64_t row) {
+                                         int64_t index) {
     Array<typename Job::Input, N> inputs;
     MONOFOLD_UNROLL
     for (int k = 0; k < N; ++k) {
@@ -212,14 +218,14 @@ struct ReduceTiles {
                                  (k - k % kPacket) * row_pitch(call))[k % kPacket];
       });
     }
-    return fold_run(op(call), inputs, N, call.arrays.layout.first_index + row);
+    return fold_run(op(call), inputs, N, index);
   }
 
   // The same for any number.
   MONOFOLD_DEVICE static State fold_chunk(const Arguments& call, const Staged& staged, int start,
-                                          int64_t row, int count) {
+                                          int64_t index, int count) {
     const auto fold = [&]<int N>(Index<N>, int skipped) {
-      return fold_rows<N>(call, staged, start + skipped * row_pitch(call), row + skipped);
+      return fold_rows<N>(call, staged, start + skipped * row_pitch(call), index + skipped);
     };
     return fold_in_turn<kChunkHeight>(
         op(call), ceil_div(static_cast<uint32_t>(count), Run), [&](int run) {

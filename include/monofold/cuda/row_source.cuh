@@ -134,7 +134,8 @@ class RowSource {
   static constexpr int kRun = Run;
   using Fetched = typename Job::template PerInput<RunOf>;
 
-  MONOFOLD_DEVICE RowSource(const Arrays<Job::kOperands>& arrays, int64_t row) : arrays_(arrays) {
+  MONOFOLD_DEVICE RowSource(const Arrays<Job::kOperands>& arrays, int64_t row)
+      : arrays_(arrays), first_index_(Job::first_index(arrays.layout, row)) {
     MONOFOLD_UNROLL
     for (int i = 0; i < Job::kInputs; ++i)
       rows_[i] = arrays.operands[i].sequence(arrays.layout, row);
@@ -163,11 +164,12 @@ class RowSource {
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) inputs[k] = Job::input([&](auto i) { return field(i, runs)[k]; });
     return fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
-                    arrays_.layout.first_index + first);
+                    first_index_ + first);
   }
 
  private:
   const Arrays<Job::kOperands>& arrays_;
+  int64_t first_index_;
   const char* rows_[Job::kInputs];
 };
 

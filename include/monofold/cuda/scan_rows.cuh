@@ -34,9 +34,11 @@ struct ScanRows {
     const int64_t readable = count - (Exclusive ? 1 : 0);
     const int64_t warp_position = (tile << kTileHeight) + warp_index() * Stage::kLength;
     const Span span{warp_position + lane_index() * Stage::kLaneLength, begin, begin + count};
-    const Ends ends{static_cast<const State*>(call.tiling.carry_in),
-                    static_cast<State*>(call.tiling.carry_out), begin,
-                    block_index() + 1 == grid_size() ? span.end : Ends::kNowhere};
+    const int carried_row = Chunked ? row : 0;
+    const Ends ends{static_cast<const State*>(call.tiling.carry_in) + carried_row,
+                    static_cast<State*>(call.tiling.carry_out) + carried_row,
+                    call.arrays.layout.kept.count, begin,
+                    tile - first_tile == tiles - 1 ? span.end : Ends::kNowhere};
 
     stage.start_loading(call.arrays, row, warp_position - begin, readable);
     if (thread_index() == 0) {

@@ -49,7 +49,12 @@ class ScanTile {
 
   MONOFOLD_DEVICE bool is_idle() const { return x >= sequences_ || y >= tiling_.down; }
   MONOFOLD_DEVICE bool owns_sequence() const { return How != Staging::lines || x < owned(); }
-  MONOFOLD_DEVICE int64_t sequence() const { return first_sequence_ + x; }
+  MONOFOLD_DEVICE bool has_member(int member) const {
+    return y < tiling_.down && x + member * tiling_.across.value() < sequences_;
+  }
+  MONOFOLD_DEVICE int64_t sequence(int member = 0) const {
+    return first_sequence_ + x + member * tiling_.across.value();
+  }
   // Of this thread's first element.
   MONOFOLD_DEVICE int64_t position() const { return first_row() + y * Length; }
 

@@ -1,6 +1,6 @@
 // Scans columns and short rows in one pass. A thread keeps a run of each of `Batch` sequences in
 // registers. Or it has several `Runs` of one, which wait in shared memory while its block waits for
-// others, and are read twice from there.
+// others, and are read twice from there. `Continued` sequences are a subtree of longer ones.
 #pragma once
 
 #include <monofold/cuda/scan_team.cuh>
@@ -10,7 +10,7 @@
 namespace monofold::detail::cuda {
 
 template <class Job, Scanner Who, int Run, int Runs, int Batch, int Staged, Staging How,
-          bool Nested, bool Exclusive>
+          bool Nested, bool Exclusive, bool Continued>
 class ScanTiles {
   using Op = typename Job::Op;
   using State = typename Job::State;
@@ -102,6 +102,10 @@ class ScanTiles {
     return loaded;
   }
 
+  MONOFOLD_DEVICE static int64_t first_index(const Arguments& call) {
+    return Continued ? call.arrays.layout.first_index : 0;
+  }
+
   // The scan of a run by itself. Elements that do not exist reach no result that is stored.
   MONOFOLD_DEVICE static States scan_run(const Arguments& call, const LoadedRun& loaded,
                                          int64_t position) {
@@ -115,16 +119,42 @@ class ScanTiles {
           return from_bits<typename Job::template Stored<I>>(field(i, loaded)[k]);
         }
       });
-      states[k] = lift(op(call), input, position + k);
+      states[k] = lift(op(call), input, first_index(call) + position + k);
     }
     scan_in_registers(op(call), states);
     return states;
   }
 
+  // Once it has taken in its lowest siblings, the last element is the total of a new subtree. No
+  // thread reads that height.
+  MONOFOLD_DEVICE static void take_in_carry(const Arguments& call, const Tile& tile, int member,
+                                            int run, Results& results) {
+    const Layout& layout = call.arrays.layout;
+    if (!tile.has_member(member)) return;
+    State* totals = static_cast<State*>(call.tiling.carry) + tile.sequence(member);
+    const auto take_in = [&](int64_t heights) {
+      MONOFOLD_NO_UNROLL
+      for (; heights != 0; heights &= heights - 1) {
+        results.take_in(totals[count_trailing_ones(~heights) * layout.kept.count]);
+      }
+    };
+    const int64_t lowest = layout.first_index & ((int64_t{1} << call.tiling.closed_height) - 1);
+    take_in(lowest);
+    const int64_t last = layout.folded.count - 1 - tile.position() - run * Run;
+    if (last >= 0 && last < Run && tile.owns_sequence()) {
+      State total = results.states()[0];
+      MONOFOLD_UNROLL
+      for (int k = 1; k < Run; k = 2 * k + 1) total = k == last ? results.states()[k] : total;
+      totals[call.tiling.closed_height * layout.kept.count] = total;
+    }
+    take_in(layout.first_index - lowest);
+  }
+
   template <class Walkers>
   MONOFOLD_DEVICE static void store(const Arguments& call, const Tile& tile, const Walkers& outputs,
-                                    int member, int run, const Results& results) {
-    const int64_t count = Results::count_at(tile.position() + run * Run);
+                                    int member, int run, Results results) {
+    if constexpr (Continued) take_in_carry(call, tile, member, run, results);
+    const int64_t count = Results::count_at(first_index(call) + tile.position() + run * Run);
     for_each_index<Job::kOutputs>([&]<int Output>(Index<Output> output) {
       constexpr int kI = Job::kInputs + Output;
       field(output, outputs)(member, run * Run, [&]<class T>(int k, bool exists, T* element) {

@@ -15,14 +15,15 @@ struct ChunkEnds {
 
   const State* carry_in;
   State* carry_out;
+  int64_t stride;  // between heights
   int64_t begin;
   int64_t end;  // kNowhere, but in the tile that holds it: no other knows all its siblings
 
   // `position` is any position in the node, of this height, whose left sibling was computed.
   MONOFOLD_DEVICE State sibling(State computed, int height, int64_t position) const {
     if constexpr (Chunked) {
-      if (position >> height == begin >> height) computed = carry_in[height];
-      if (position >> height == end >> height) carry_out[height] = computed;
+      if (position >> height == begin >> height) computed = carry_in[height * stride];
+      if (position >> height == end >> height) carry_out[height * stride] = computed;
     }
     return computed;
   }

@@ -9,6 +9,7 @@
 #include <monofold/cuda/scan_tiles.cuh>
 #include <monofold/cuda/segment_columns.cuh>
 #include <monofold/cuda/segment_pieces.cuh>
+#include <monofold/cuda/summary.cuh>
 #include <monofold/nvcc/load.cuh>
 #include <monofold/plan/precompiled_reduce_plan.hpp>
 #include <monofold/plan/scan_tiles_plan.hpp>
@@ -18,13 +19,16 @@
 
 namespace monofold::detail::cuda {
 
-template <class Op, class Inputs, class Outputs>
+// With `InChunks`, they are the forms that keep a summary.
+template <class Op, class Inputs, class Outputs, bool InChunks>
 class KernelList;
 
 // For arrays of these element types.
-template <class Op, class... Inputs, class... Outputs>
-class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
+template <class Op, class... Inputs, class... Outputs, bool InChunks>
+class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
  public:
+  explicit KernelList(std::vector<PrecompiledKernel>& kernels) : kernels_(kernels) {}
+
   void add_reductions() {
     if constexpr (precompiled::fills_vectors(kInputBytes, std::min({int{sizeof(Inputs)}...}))) {
       add_rows<Access::aligned>();
@@ -33,7 +37,7 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
     add_rows<Access::nested>();
     add_columns<Access::strided, widest_columns(kFactsOf<Op>, kLargestSize)>();
     add_columns<Access::strided, 1>();
-    add_columns<Access::nested, 1>();
+    if constexpr (!InChunks) add_columns<Access::nested, 1>();
     if constexpr (((sizeof(Inputs) == kLargestSize) && ...)) {
       add_tiles(std::make_index_sequence<std::size(precompiled::kTileKinds)>{});
     }
@@ -42,8 +46,8 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   template <bool Exclusive>
   void add_scans() {
     constexpr ScanRowsShape kRows = scan_rows_shape(
-        kFactsOf<Op>, sizeof...(Inputs), max(kInputBytes, kOutputBytes), false, Tuning{});
-    add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, false, Exclusive,
+        kFactsOf<Op>, sizeof...(Inputs), max(kInputBytes, kOutputBytes), InChunks, Tuning{});
+    add<ScanRows, Access::strided, kRows.warps, kRows.run, kRows.runs, InChunks, Exclusive,
         kRows.resident_blocks>("scan_rows");
     constexpr int kAllOperands = (1 << (sizeof...(Inputs) + sizeof...(Outputs))) - 1;
     constexpr int kRun = scan_tile_run(Tuning{}.scan_tile_run_bytes,
@@ -63,7 +67,10 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
     add<SegmentColumns, Access::strided, EntryOrder::any, What>("segment_columns");
   }
 
-  PrecompiledKernels kernels() const { return {kernels_}; }
+  void add_summaries() {
+    add<Summarize, Access::strided, SummaryStep::extend>("summary");
+    add<Summarize, Access::strided, SummaryStep::finish>("summary");
+  }
 
  private:
   static constexpr int kStateBytes = sizeof(typename Op::State);
@@ -73,9 +80,16 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
 
   template <template <class, auto...> class Family, Access Pattern, auto... Arguments>
   void add(const char* family) {
-    using Own = Job<Op, Tuple<Read<Inputs, Inputs, Pattern>...>, Tuple<Outputs...>>;
+    add_for<false, Family, Pattern, Arguments...>(family);
+  }
+
+  template <bool FoldsTiles, template <class, auto...> class Family, Access Pattern,
+            auto... Arguments>
+  void add_for(const char* family) {
+    using Whole = Job<Op, Tuple<Read<Inputs, Inputs, Pattern>...>, Tuple<Outputs...>>;
+    using Own = If<FoldsTiles, TileJob<Whole>, Whole>;
     kernels_.push_back({family,
-                        {static_cast<int>(Read<Inputs, Inputs, Pattern>::kAccess)...,
+                        {FoldsTiles, static_cast<int>(Read<Inputs, Inputs, Pattern>::kAccess)...,
                          static_cast<int>(Arguments)...},
                         &load_kernel<Family<Own, Arguments...>>});
   }
@@ -83,10 +97,11 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   template <Access Pattern, RowOf What = RowOf::elements,
             int Run = precompiled::row_run(kInputBytes, Pattern)>
   void add_rows() {
-    add<ReduceRows, Pattern, What, Team::grid, kWarpSize, Run, 1>("reduce_rows");
-    add<ReduceRows, Pattern, What, Team::lanes, kWarpSize, Run, 1>("reduce_rows");
+    add_for<InChunks, ReduceRows, Pattern, What, Team::grid, kWarpSize, Run, 1>("reduce_rows");
+    add_for<InChunks, ReduceRows, Pattern, What, Team::lanes, kWarpSize, Run, 1>("reduce_rows");
     if constexpr (What == RowOf::elements && Pattern != Access::nested) {
-      add<ReduceRows, Pattern, What, Team::lanes, precompiled::kFewLanes, Run, 1>("reduce_rows");
+      add_for<InChunks, ReduceRows, Pattern, What, Team::lanes, precompiled::kFewLanes, Run, 1>(
+          "reduce_rows");
     }
   }
 
@@ -94,14 +109,14 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   void add_columns() {
     constexpr int kRun =
         column_run(Width * kInputBytes, Pattern == Access::nested, precompiled::kTuning);
-    add<ReduceColumns, Pattern, Width, kRun, true>("reduce_columns");
+    add_for<InChunks, ReduceColumns, Pattern, Width, kRun, true>("reduce_columns");
   }
 
   template <std::size_t... Kind>
   void add_tiles(std::index_sequence<Kind...> /*kinds*/) {
     constexpr int kRun = tile_run(kInputBytes, kLargestSize, precompiled::kTuning);
-    (add<ReduceTiles, Access::aligned, precompiled::kTileKinds[Kind].line, kRun, 0,
-         precompiled::kTileKinds[Kind].share>("reduce_tiles"),
+    (add_for<InChunks, ReduceTiles, Access::aligned, precompiled::kTileKinds[Kind].line, kRun, 0,
+             precompiled::kTileKinds[Kind].share>("reduce_tiles"),
      ...);
     add_rows<Access::aligned, RowOf::totals, stored_states_run(kStateBytes)>();
   }
@@ -109,7 +124,8 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
   template <Scanner Who, int Run, int Staged, bool Exclusive>
   void add_scan_tiles() {
     add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged,
-        Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive>("scan_tiles");
+        Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive, InChunks>(
+        "scan_tiles");
   }
 
   template <Access Pattern, EntryOrder How, Task What>
@@ -119,7 +135,7 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>> {
         kShape.resident_blocks>("segment_pieces");
   }
 
-  std::vector<PrecompiledKernel> kernels_;
+  std::vector<PrecompiledKernel>& kernels_;
 };
 
 }  // namespace monofold::detail::cuda

@@ -9,8 +9,6 @@ inline constexpr int kMaxAxes = 8;
 inline constexpr int kMaxInputs = 4;
 inline constexpr int kMaxOutputs = 8;
 inline constexpr int kMaxOperands = kMaxInputs + kMaxOutputs;
-// A carry between chunks has a state for each height that a subtree can have.
-inline constexpr int kCarryStates = 64;
 
 // One or more axes that are walked as one, the fastest first.
 struct Extents {

@@ -14,7 +14,7 @@ struct LoadedKernel {
   bool follows_previous = true;
 };
 
-// The Access of each input, and then the template's other arguments.
+// Whether the job is a TileJob, the Access of each input, and then the template's other arguments.
 using KernelNumbers = std::array<int, 16>;
 
 struct PrecompiledKernel {

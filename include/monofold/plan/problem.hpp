@@ -20,11 +20,24 @@ struct Problem {
   bool exclusive;
   // For a scan: whether each input is one number in host memory, whatever the device.
   bool constant[kMaxInputs];
+  // For a reduction on the GPU: whether the sequences are tiles of longer ones (see TileJob).
+  bool is_tiles;
 
   int operand_count() const { return op.inputs + op.outputs; }
   int element_size(int operand) const { return size_of(stored[operand]); }
   int64_t sequences() const { return arrays.layout.kept.count; }
   int64_t length() const { return arrays.layout.folded.count; }
+
+  // Elements [start, start + count) of each sequence, which lies along one axis.
+  Problem slice(int64_t start, int64_t count) const {
+    Problem part = *this;
+    part.arrays.layout.first_index += start;
+    part.arrays.layout.folded = {count, 1, {count}};
+    for (int i = 0; i < operand_count(); ++i) {
+      part.arrays.operands[i].data += start * arrays.operands[i].folded_strides[0];
+    }
+    return part;
+  }
 
   // Whether neighbouring sequences are closer in memory than neighbouring elements of one.
   bool lies_in_columns() const {

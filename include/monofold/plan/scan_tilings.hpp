@@ -11,7 +11,7 @@ inline constexpr int kScanDigitBits = 5;
 inline constexpr int kScanLevels = 12;
 
 struct ScanRowsTiling {
-  // The totals of the whole subtrees before and after this chunk, by height.
+  // The totals of the whole subtrees before and after this chunk, by height and then by row.
   const void* carry_in;
   void* carry_out;
   Divisor tiles;  // for each row
@@ -70,6 +70,10 @@ struct ScanTilesTiling {
   int prefetch_blocks;
   uint32_t back_off_nanoseconds;
   int totals_at;  // in shared memory
+  // If the sequences are a subtree of longer ones: the totals before it, by height and then by
+  // sequence, and the height whose totals it completes.
+  void* carry;
+  int closed_height;
   ScanStageLayout stages[kMaxOperands];
 };
 

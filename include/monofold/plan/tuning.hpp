@@ -5,6 +5,7 @@
 #include <monofold/plan/tuning/scan.hpp>
 #include <monofold/plan/tuning/segments.hpp>
 #include <monofold/plan/tuning/softmax.hpp>
+#include <monofold/plan/tuning/summary.hpp>
 #include <monofold/plan/tuning/top_k.hpp>
 
 namespace monofold::detail {
@@ -15,6 +16,7 @@ namespace monofold::detail {
   MONOFOLD_SCAN_TUNING(X)                                                             \
   MONOFOLD_SOFTMAX_TUNING(X)                                                          \
   MONOFOLD_SEGMENT_TUNING(X)                                                          \
+  MONOFOLD_SUMMARY_TUNING(X)                                                          \
   MONOFOLD_TOP_K_TUNING(X)                                                            \
   /* Whether a launch may be set up while the previous kernel runs. */                \
   X(overlap_launches, 1)                                                              \

@@ -1,4 +1,4 @@
-// Device memory, which is host memory that the driver keeps a list of.
+// Device and pinned memory, which are host memory that the driver keeps lists of.
 #include <cstring>
 #include <iterator>
 #include <map>
@@ -13,8 +13,11 @@ namespace {
 
 constexpr std::size_t kAlignment = 256;
 
+using Buffers = std::map<Address, Buffer>;
+
 struct Heap {
-  std::map<Address, Buffer> buffers;
+  Buffers buffers;
+  Buffers pinned;
   std::size_t used_bytes = 0;
 };
 
@@ -26,8 +29,8 @@ void* to_pointer(Address address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
 
-const Buffer* find_buffer(Address address, std::size_t bytes) {
-  const auto& buffers = global<Heap>().buffers;
+const Buffer* find_buffer(Address address, std::size_t bytes,
+                          const Buffers& buffers = global<Heap>().buffers) {
   const auto after = buffers.upper_bound(address);
   if (after == buffers.begin()) return nullptr;
   const Buffer& buffer = std::prev(after)->second;
@@ -44,9 +47,11 @@ void* device_range(Address address, std::size_t bytes) {
 // The driver answers for an unknown pointer too, with zeros, and with -2 for its device.
 void get_attribute(int attribute, void* value, Address address) {
   const auto answer = [value](auto result) { std::memcpy(value, &result, sizeof result); };
-  const Buffer* buffer = find_buffer(address, 1);
+  const Buffer* pinned = find_buffer(address, 1, global<Heap>().pinned);
+  const Buffer* buffer = pinned != nullptr ? pinned : find_buffer(address, 1);
   switch (attribute) {
     case kPointerMemoryType:
+      if (pinned != nullptr) return answer(kMemoryTypeHost);
       return answer(buffer != nullptr ? kMemoryTypeDevice : 0U);
     case kPointerIsManaged:
       return answer(0U);
@@ -95,6 +100,25 @@ Result cuMemFree_v2(Address address) {
   });
 }
 
+Result cuMemHostAlloc(void** pointer, std::size_t bytes, unsigned /*flags*/) {
+  return enter(__func__, [&] {
+    require_context();
+    forbid_unless_relaxed();
+    Buffer buffer(bytes, kAlignment);
+    *pointer = buffer.data();
+    global<Heap>().pinned.emplace(reinterpret_cast<Address>(*pointer), std::move(buffer));
+  });
+}
+
+Result cuMemFreeHost(void* pointer) {
+  return enter(__func__, [&] {
+    require_context();
+    forbid_unless_relaxed();
+    require(global<Heap>().pinned.erase(reinterpret_cast<Address>(pointer)) == 1,
+            Code::kInvalidValue, "the address does not begin a pinned allocation");
+  });
+}
+
 Result cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   return enter(__func__, [&] {
     require_context();
@@ -116,8 +140,12 @@ Result cuMemsetD8Async(Address address, unsigned char value, std::size_t bytes, 
   });
 }
 
-Result cuMemcpyDtoHAsync_v2(void* to, Address from, std::size_t bytes, Stream stream) {
-  return enter(__func__, [&] { copy(to, device_range(from, bytes), bytes, stream); });
+// Either side may be host memory, whose bounds the sanitizer checks.
+Result cuMemcpyAsync(Address to, Address from, std::size_t bytes, Stream stream) {
+  return enter(__func__, [&] {
+    require_context();
+    copy(to_pointer(to), to_pointer(from), bytes, stream);
+  });
 }
 
 Result cuMemcpyDtoH_v2(void* to, Address from, std::size_t bytes) {

@@ -144,6 +144,8 @@ Result cuEventQuery(Event event) {
   });
 }
 
+Result cuEventSynchronize(Event event) { return cuEventQuery(event); }
+
 Result cuEventDestroy_v2(Event event) {
   return enter(__func__, [&] { events().remove(event); });
 }

@@ -6,6 +6,8 @@ import functools
 import gc
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 
+import numpy as np
+
 KERNEL_NODE = 0
 NON_BLOCKING = 1
 GLOBAL_CAPTURE = 0  # The strictest mode: an allocation or a wait on any thread spoils the capture.
@@ -51,6 +53,20 @@ def collector_paused():
         yield
     finally:
         gc.enable()
+
+
+@contextlib.contextmanager
+def pinned(x):
+    """A copy of the array in pinned memory."""
+    pointer = c_void_p()
+    call("cuMemHostAlloc", byref(pointer), c_size_t(x.nbytes), 0)
+    try:
+        memory = (ctypes.c_char * x.nbytes).from_address(pointer.value)
+        copy = np.ndarray(x.shape, x.dtype, memory)
+        copy[...] = x
+        yield copy
+    finally:
+        call("cuMemFreeHost", pointer)
 
 
 class Stream:

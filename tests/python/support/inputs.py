@@ -59,7 +59,7 @@ def embedded(x, padded_shape, index):
 
 
 def misaligned(x, by=1):
-    return embedded(x.ravel(), x.size + by, np.s_[by:]).reshape(x.shape)
+    return embedded(x.ravel(), x.size + by, np.s_[by:]).reshape(x.shape) if x.size else x
 
 
 def column_major(x):
