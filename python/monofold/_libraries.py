@@ -23,6 +23,10 @@ def library_of(kind: type) -> Library | Literal["numpy", "torch"]:
         from monofold._jax import JAX
 
         return JAX()
+    if (dask := sys.modules.get("dask.array")) and issubclass(kind, getattr(dask, "Array", ())):
+        from monofold._dask.library import Dask
+
+        return Dask()
     is_numpy = issubclass(kind, (np.ndarray, np.generic))
     if not is_numpy and hasattr(kind, "__dlpack__") and hasattr(kind, "__array_namespace__"):
         return DLPack()

@@ -1,0 +1,1 @@
+"""Dask arrays. A call on one returns lazy arrays, with the bits of a call on the whole."""

@@ -1,0 +1,63 @@
+"""Cuts arrays so that their blocks line up, and so that each is one range of what is folded."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from monofold import _parts
+
+Chunks = tuple[tuple[int, ...], ...]
+
+
+def _sizes_between(cuts: set[int]) -> tuple[int, ...]:
+    return tuple(end - start for start, end in itertools.pairwise(sorted(cuts | {0}))) or (0,)
+
+
+def common(arrays: Sequence[Any]) -> Chunks:
+    """Every cut that any of the arrays has, with no empty chunk unless the axis is empty."""
+
+    def cuts(axis: int, extent: int) -> set[int]:
+        whole = [array.chunks[axis] for array in arrays if array.shape[axis] == extent]
+        return {end for sizes in whole for end in itertools.accumulate(sizes)}
+
+    return tuple(_sizes_between(cuts(*each)) for each in enumerate(_parts.common_shape(arrays)))
+
+
+def into_ranges(chunks: Chunks, axes: _parts.Axes) -> Chunks:
+    """Chunks of about the same size, each of which is one range of the axes in C order.
+
+    That takes one axis that is cut anywhere, single elements before it, and no cut after it.
+    """
+    extents = [sum(chunks[axis]) for axis in axes]
+    if 0 in extents:
+        return tuple((sum(sizes),) if axis in axes else sizes for axis, sizes in enumerate(chunks))
+    wide = itertools.dropwhile(lambda axis: max(chunks[axis]) == 1, axes)
+    if all(len(chunks[axis]) == 1 for axis in itertools.islice(wide, 1, None)):
+        return chunks
+
+    most = math.prod(max(chunks[axis]) for axis in axes)
+    result = list(chunks)
+    for place, axis in enumerate(axes):
+        inner = math.prod(extents[place + 1 :])
+        if inner > most:
+            result[axis] = (1,) * extents[place]
+        elif place > 0 and inner * extents[place] <= most:
+            result[axis] = (extents[place],)
+        else:
+            # The first axis keeps its cuts, so that only one band of blocks is needed at a time.
+            sizes = chunks[axis] if place == 0 else (extents[place],)
+            result[axis] = tuple(part for size in sizes for part in _split(size, most // inner))
+    return tuple(result)
+
+
+def _split(size: int, most: int) -> list[int]:
+    count = -(-size // most)
+    return [(size + part) // count for part in range(count)]
+
+
+def recut(array: Any, chunks: Chunks) -> Any:
+    """An axis that is broadcast stays one element."""
+    pairs = zip(chunks, array.shape, strict=True)
+    wanted = tuple(sizes if sum(sizes) == extent else (1,) for sizes, extent in pairs)
+    return array if wanted == array.chunks else array.rechunk(wanted)

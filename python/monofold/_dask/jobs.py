@@ -1,0 +1,160 @@
+"""What workers do with blocks. A task may run twice, so none changes its arguments.
+
+Summaries pass between tasks as bytes, which Dask can weigh, spill and send as they are.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monofold import _core, _parts
+
+
+@dataclass(frozen=True)
+class Reduction:
+    op: Any
+    axes: _parts.Axes
+    keepdims: bool
+    dtype: Any
+
+    def alone(self, *blocks: Any) -> Any:
+        x = _parts.as_x(blocks)
+        return _core.reduce(self.op, x, self.axes, self.keepdims, self.dtype, None, None, None)
+
+    def summarize(self, offset: int, *blocks: Any) -> bytes:
+        return _parts.summarize(self.op, self.dtype, offset, _parts.as_rows(blocks, self.axes))
+
+    def merge(self, *summaries: bytes) -> bytes:
+        return _parts.merged(self.op, *summaries).to_bytes()
+
+    def finish(self, like: Any, *summaries: bytes) -> Any:
+        result = _parts.merged(self.op, *summaries).result(like=like)
+        return _parts.with_axes_kept(result, self.axes) if self.keepdims else result
+
+
+@dataclass(frozen=True)
+class TopK:
+    """A summary is the best elements of a range, with their indices."""
+
+    k: int
+    axis: int
+    mode: str
+
+    def alone(self, block: Any) -> Any:
+        return _core.top_k(block, self.k, self.axis, self.mode, None, None)
+
+    def _best(self, x: Any) -> Any:
+        return _core.top_k(x, min(self.k, x.shape[self.axis]), self.axis, self.mode, None, None)
+
+    def summarize(self, offset: int, block: Any) -> Any:
+        values, indices = self._best(block)
+        return values, indices + offset
+
+    def merge(self, *summaries: Any) -> Any:
+        # Equal candidates stay in the order of their indices, so a tie still goes to the lowest.
+        values, indices = (np.concatenate(each, self.axis) for each in zip(*summaries, strict=True))
+        best, places = self._best(values)
+        return best, np.take_along_axis(indices, places, self.axis)
+
+    def finish(self, like: Any, *summaries: Any) -> Any:
+        return self.merge(*summaries)
+
+
+@dataclass(frozen=True)
+class Scan:
+    op: Any
+    axis: int
+    exclusive: bool
+    reverse: bool
+    include_initial: bool
+    dtype: Any
+
+    def alone(self, *blocks: Any) -> Any:
+        return self._call(blocks, self.exclusive, self.reverse, self.include_initial)
+
+    def start(self, *blocks: Any) -> Any:
+        return self._call(blocks, self.exclusive or self.include_initial, self.reverse, False)
+
+    def _call(self, blocks: Sequence[Any], *options: bool) -> Any:
+        exclusive, reverse, longer = options
+        x = _parts.as_x(blocks)
+        return _core.scan(
+            self.op, x, self.axis, exclusive, reverse, longer, self.dtype, None, None, None
+        )
+
+    def summarize(self, offset: int, *blocks: Any) -> bytes:
+        rows = _parts.as_rows(blocks, (self.axis,), self.reverse)
+        return _parts.summarize(self.op, self.dtype, offset, rows)
+
+    def merge(self, *summaries: bytes) -> bytes:
+        return _parts.merged(self.op, *summaries).to_bytes()
+
+    def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
+        return _parts.continue_scan(
+            _parts.merged(self.op, *earlier),
+            blocks,
+            self.axis,
+            self.exclusive or self.include_initial,
+            self.reverse,
+            with_total=self.include_initial and is_last,
+        )
+
+
+def cast(array: Any, dtype: Any) -> Any:
+    """A sum of one element converts it as every call does, and alike on every device."""
+    if array.dtype == dtype:
+        return array
+    return _core.reduce("sum", array, (), False, dtype, None, None, None)
+
+
+@dataclass(frozen=True)
+class Recurrence(Scan):
+    """An Accumulator takes neither numbers nor `initial`, so both go into arrays of the type that
+    the recurrence works in, which is `dtype`.
+
+    The blocks are those of `b`, then of `a` and of `initial` where these are arrays.
+    """
+
+    result_type: Any
+    numbers: dict[str, Any]  # `a` and `initial`, unless they are arrays
+    factor: Any  # if `a` is a number: that, as a NumPy array of `dtype`
+
+    def _arguments(self, blocks: Sequence[Any]) -> tuple[Any, Any, Any]:
+        b, *others = blocks
+        a = self.numbers["a"] if "a" in self.numbers else others[0]
+        if "initial" in self.numbers:
+            return a, b, self.numbers["initial"]
+        return a, b, others[-1].squeeze(self.axis)
+
+    def _call(self, blocks: Sequence[Any], *options: bool) -> Any:
+        exclusive, reverse, longer = options
+        a, b, initial = self._arguments(blocks)
+        return _core.linear_recurrence(
+            a, b, self.axis, initial, exclusive, reverse, longer, self.result_type, None, None, None
+        )
+
+    def _widened(self, array: Any) -> Any:
+        return cast(cast(array, self.result_type), self.dtype)
+
+    def _operands(self, blocks: Sequence[Any]) -> tuple[Any, Any]:
+        a, b, _ = self._arguments(blocks)
+        factors = np.asarray(self.factor, like=b) if "a" in self.numbers else self._widened(a)
+        return factors, self._widened(b)
+
+    def summarize(self, offset: int, *blocks: Any) -> bytes:
+        initial = self._arguments(blocks)[2]
+        if offset > 0 or initial is None:
+            return super().summarize(offset, *self._operands(blocks))
+        if "initial" not in self.numbers:
+            initial = self._widened(initial[None])[0, ...]
+        a, b = _parts.as_rows(self._operands(blocks), (self.axis,), self.reverse)
+        # h[0] is b[0] with `initial` folded in.
+        first = _core.linear_recurrence(
+            a[:1], b[:1], 0, initial, False, False, False, self.dtype, None, None, None
+        )
+        return _parts.summarize(self.op, self.dtype, 0, (a[:1], first), (a[1:], b[1:]))
+
+    def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
+        return cast(super().resume(is_last, earlier, *self._operands(blocks)), self.result_type)
