@@ -54,6 +54,7 @@ NB_MODULE(_core, core) {
   core.attr("version") = MONOFOLD_VERSION;
   nb::register_exception_translator(translate_errors);
   bind_user_operators(core);
+  bind_info(core);
   bind_reductions(core);
   bind_scans(core);
   bind_accumulator(core);

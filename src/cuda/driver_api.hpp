@@ -85,6 +85,8 @@ struct LaunchConfig {
   X(cuGetErrorString, (Result, const char**))                                           \
   X(cuDeviceGetCount, (int*))                                                           \
   X(cuDeviceGet, (int*, int))                                                           \
+  X(cuDeviceGetName, (char*, int, int))                                                 \
+  X(cuDeviceTotalMem_v2, (std::size_t*, int))                                           \
   X(cuDeviceGetAttribute, (int*, int, int))                                             \
   X(cuDevicePrimaryCtxRetain, (Context*, int))                                          \
   X(cuCtxGetCurrent, (Context*))                                                        \

@@ -77,3 +77,7 @@ class RawArray:
             target = c_void_p(self.host.ctypes.data)
             _call("cuMemcpyDtoH_v2", target, c_uint64(self.address), c_size_t(self.host.nbytes))
         return self.host
+
+
+def wait_for_gpu() -> None:
+    _call("cuStreamSynchronize", None)

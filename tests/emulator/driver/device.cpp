@@ -1,5 +1,6 @@
 // The one device and its one context.
 #include <atomic>
+#include <cstdio>
 #include <cstdlib>
 #include <string>
 
@@ -115,6 +116,10 @@ int multiprocessor_count() {
   return static_cast<int>(setting("MONOFOLD_EMULATOR_MULTIPROCESSORS", 4));
 }
 int block_shared_bytes() { return (compute_capability() == 90 ? 227 : 64) << 10; }
+std::size_t memory_bytes() {
+  return static_cast<std::size_t>(setting("MONOFOLD_EMULATOR_MEMORY_MIB", 8192)) << 20U;
+}
+
 int compute_capability() { return static_cast<int>(setting("MONOFOLD_EMULATOR_ARCH", 90)); }
 
 extern "C" {
@@ -147,6 +152,20 @@ Result cuDeviceGet(int* device, int ordinal) {
   return enter(__func__, [&] {
     require_device(ordinal);
     *device = ordinal;
+  });
+}
+
+Result cuDeviceGetName(char* name, int size, int device) {
+  return enter(__func__, [&] {
+    require_device(device);
+    std::snprintf(name, static_cast<std::size_t>(size), "Emulated GPU");
+  });
+}
+
+Result cuDeviceTotalMem_v2(std::size_t* bytes, int device) {
+  return enter(__func__, [&] {
+    require_device(device);
+    *bytes = memory_bytes();
   });
 }
 

@@ -28,6 +28,7 @@ Context primary_context();
 long setting(const char* variable, long fallback);
 int multiprocessor_count();
 int block_shared_bytes();
+std::size_t memory_bytes();
 int compute_capability();  // 90 for 9.0.
 
 // Runs the body of an entry point. All work is done within the call, so one lock orders it all.

@@ -21,10 +21,6 @@ struct Heap {
   std::size_t used_bytes = 0;
 };
 
-std::size_t capacity() {
-  return static_cast<std::size_t>(setting("MONOFOLD_EMULATOR_MEMORY_MIB", 8192)) << 20U;
-}
-
 void* to_pointer(Address address) {
   return reinterpret_cast<void*>(address);  // NOLINT(performance-no-int-to-ptr)
 }
@@ -80,7 +76,7 @@ Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
     require(bytes > 0, Code::kInvalidValue, "the size is 0");
     forbid_unless_relaxed();
     Heap& heap = global<Heap>();
-    require(bytes <= capacity() - heap.used_bytes, Code::kOutOfMemory);
+    require(bytes <= memory_bytes() - heap.used_bytes, Code::kOutOfMemory);
     Buffer buffer(bytes, kAlignment);
     *address = reinterpret_cast<Address>(buffer.data());
     heap.buffers.emplace(*address, std::move(buffer));
@@ -122,7 +118,7 @@ Result cuMemFreeHost(void* pointer) {
 Result cuMemGetInfo_v2(std::size_t* free, std::size_t* total) {
   return enter(__func__, [&] {
     require_context();
-    *total = capacity();
+    *total = memory_bytes();
     *free = *total - global<Heap>().used_bytes;
   });
 }

@@ -1,0 +1,96 @@
+"""`monofold OP FILE`."""
+
+from argparse import Namespace
+from dataclasses import replace
+
+import numpy as np
+
+from monofold._cli import chunks, files, gpu
+from monofold._cli.data import Array, Data
+from monofold._cli.messages import Refusal, note
+from monofold._cli.operations import Operation
+from monofold._cli.output import Labels, Output
+
+
+def _read(options: Namespace) -> tuple[Data, list[Array]]:
+    """The first names the result's rows or columns."""
+    data = files.read(options.file, options)
+    if options.operation.inputs == 1:
+        return data, [data.array]
+    if options.second is None:
+        if data.array.shape[1:] != (2,):
+            raise Refusal(
+                f"{options.operation.command} takes two files, or two columns of one, but "
+                f"{options.file} has shape {data.array.shape}: choose two with --columns"
+            )
+        return Data(data.array[:, 0], is_text=data.is_text), list(data.array.T)
+    second = files.read(options.second, options)
+    first_array, second_array = (
+        each.array[:, 0] if each.is_table and each.array.shape[1] == 1 else each.array
+        for each in (data, second)
+    )
+    try:
+        inputs = list(np.broadcast_arrays(first_array, second_array))
+    except ValueError as error:
+        raise Refusal(
+            f"{options.file} has shape {first_array.shape} and {options.second} has "
+            f"{second_array.shape}, which do not broadcast together"
+        ) from error
+    tables = [each for each in (second, data) if each.array.shape == inputs[0].shape]
+    like = next((each for each in tables if each.is_table), Data(inputs[0]))
+    return replace(like, is_text=data.is_text or second.is_text), inputs
+
+
+def _axis(given: int | str | None, operation: Operation, data: Data) -> int | None:
+    shape = data.array.shape
+    if given is None:
+        if data.is_table and (shape[1] == 1 or not operation.along_rows):
+            if shape[0] == 1 < shape[1] and data.names is None:
+                note(
+                    "the table has one row, and this runs down its columns; --axis 1 runs along it"
+                )
+            return 0
+        if not operation.along_rows and operation.kind == "reduction":
+            return None
+        if operation.kind == "scan" and len(shape) > 1:
+            raise Refusal(f"the array has shape {shape}: say along which axis, with --axis")
+        given = -1
+    if isinstance(given, str):
+        if operation.kind == "scan" or operation.function == "top_k":
+            raise Refusal(f"{operation.command} runs along one axis, so --axis cannot be all")
+        return None
+    if not -len(shape) <= given < len(shape):
+        raise Refusal(f"an array of shape {shape} has no axis {given}")
+    return given % len(shape)
+
+
+def _check_for_wrapping(job: chunks.Job) -> None:
+    """Text has no type, so nobody asked for the arithmetic of int64."""
+    rough = chunks.compute(replace(job, dtype="float64", device="cpu"), np.empty)
+    # The margin is for float64's own error.
+    if np.any(np.abs(rough) >= 2.0**63 * (1 - 1e-12)):
+        raise Refusal("the result does not fit a 64-bit integer: give --dtype float64")
+
+
+def _labels(operation: Operation, axis: int | None, names: list[str] | None) -> Labels:
+    title = operation.command
+    if operation.kind == "reduction":
+        return Labels(title, rows=names if axis == 0 else None)
+    return Labels(title, columns=None if operation.function == "top_k" and axis == 1 else names)
+
+
+def run(options: Namespace) -> int:
+    operation: Operation = options.operation
+    gpu.require(options.device)
+    with Output(options.output) as output:
+        data, inputs = _read(options)
+        axis = _axis(options.axis, operation, data)
+        arguments = {name: getattr(options, name) for name in operation.options}
+        job = chunks.Job(operation, inputs, axis, arguments, options.device, options.dtype)
+        result = chunks.compute(job, output.allocate)
+        if data.is_text and operation.wraps and result.dtype.kind in "iu":
+            _check_for_wrapping(job)
+        if result.ndim > 2 and not output.keeps_shape:
+            note(f"the result has shape {result.shape}; each line runs along its last axis")
+        output.write(result, _labels(operation, axis, data.names))
+    return 0
