@@ -52,11 +52,7 @@ def test_a_scans_options(backend, case, option):
 def test_a_scan_in_place(backend, exclusive):
     x = inputs.values(40_001)
     expected = scans.cumsum(x, exclusive=exclusive)
-    if exclusive:
-        with pytest.raises(ValueError, match="out"):
-            mf.cumsum(x, out=x, exclusive=True, device=SMALL)
-        return
-    assert mf.cumsum(x, out=x, device=SMALL) is x
+    assert mf.cumsum(x, out=x, exclusive=exclusive, device=SMALL) is x
     assert_same_bits(x, expected)
 
 
