@@ -13,6 +13,7 @@ class Call {
   Call(std::string_view name, nb::handle first, nb::handle stream, nb::handle device = nb::none());
 
   Device device() const;
+  std::string_view name() const { return name_; }
   int gpu() const { return gpu_; }
   const Library& library() const { return library_; }
   const Array& input() const { return input_; }

@@ -52,6 +52,8 @@ NB_MODULE(_core, core) {
   using namespace monofold;
   using namespace monofold::python;
   core.attr("version") = MONOFOLD_VERSION;
+  // PyTorch's compiled graphs may hold plans until after the interpreter has ended.
+  nb::set_leak_warnings(false);
   nb::register_exception_translator(translate_errors);
   bind_user_operators(core);
   bind_info(core);

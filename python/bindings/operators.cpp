@@ -126,7 +126,7 @@ void OperatorCall::read_more_inputs(nb::handle x) {
 }
 
 void OperatorCall::check_no_gradient(nb::handle x) const {
-  call_.library().check_no_gradient(input_names_[0], several_inputs_ ? item(x, 0) : x);
+  call_.library().check_no_gradient(call_.name(), several_inputs_ ? item(x, 0) : x);
   for (std::size_t i = 1; i < input_names_.size(); ++i) {
     library_of(item(x, i)).check_no_gradient(input_names_[i], item(x, i));
   }

@@ -65,7 +65,6 @@ ArrayOrNumber read_array_or_number(const Call& call, const char* name, nb::handl
     type = detail::promote(type, parse_dtype(name, value.attr("dtype")));
     return read_array_or_number(call, name, value.attr("item")(), type, owners);
   }
-  library_of(value).check_no_gradient(name, value);
   const Array array = call.read(name, value);
   owners.append(array.owner);
   type = detail::promote(type, array.view.dtype());
@@ -81,7 +80,6 @@ nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis,
                                            dtype, out, stream, device);
   }
   const Call call("b", b, stream, device);
-  call.library().check_no_gradient("b", b);
   const InputView& terms = call.input().view;
   DType type = terms.dtype();
   nb::list owners;

@@ -4,8 +4,10 @@
 #include "broadcast.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
+#include "plan_arrays.hpp"
 #include "result_types.hpp"
 #include "segment_call.hpp"
+#include "segment_table.hpp"
 
 namespace monofold::python {
 namespace {
@@ -18,7 +20,9 @@ class OwningSegments {
   // `kind` is the name of that argument.
   OwningSegments(const nb::str& kind, nb::handle array, nb::handle num_segments, nb::handle size,
                  bool validate, nb::handle stream)
-      : kind_(kind.c_str()), segments_(build(array, num_segments, size, validate, stream)) {}
+      : kind_(kind.c_str()),
+        like_(nb::borrow(array)),
+        segments_(build(array, num_segments, size, validate, stream)) {}
 
   const Segments& segments() const { return segments_; }
 
@@ -43,6 +47,29 @@ class OwningSegments {
                      detail::broadcast_shape(call.inputs(), call.input_names()), task);
   }
 
+  // "offsets" or "ids", and a new array from which the same segments can be built.
+  nb::tuple source() const {
+    const Call call(kind_, like_, nb::none());
+    PlanArrays plan(call);
+    const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
+    table.storage.admit(plan.target(), kind_, "segments");
+    if (table.unplanned_offsets) {
+      return nb::make_tuple("offsets", plan.deliver(*table.unplanned_offsets, DType::int64));
+    }
+    // All of no elements are true, which puts a 1 on the device. Each segment adds up its own.
+    const OutputView one(plan.vector(DType::boolean, 1).data(), DType::boolean, {}, {});
+    all(call.device(), plan.vector(DType::boolean, 0), all_axes, one);
+    const InputView ones(one.data(), DType::boolean, {table.rows.entries}, {0});
+    const OutputView lengths = plan.vector(DType::int64, table.count);
+    segment_reduce(call.device(), "sum", ones, segments_, lengths);
+    const OutputView offsets = plan.vector(DType::int64, table.count + 1);
+    cumsum(call.device(), lengths, offsets, {.include_initial = true});
+    if (!table.order) return nb::make_tuple("offsets", plan.deliver(offsets, DType::int64));
+    InputView ids = plan.rows_of_entries(offsets, table.rows.entries);
+    plan.undo(*table.order, {&ids, 1});
+    return nb::make_tuple("ids", plan.deliver(ids, DType::int64));
+  }
+
  private:
   Segments build(nb::handle array, nb::handle num_segments, nb::handle size, bool validate,
                  nb::handle stream) {
@@ -58,6 +85,7 @@ class OwningSegments {
   }
 
   std::string kind_;
+  nb::object like_;
   std::optional<Array> source_;
   Segments segments_;
 };
@@ -100,7 +128,6 @@ template <auto Normalize>
 nb::object normalize_segments(const OwningSegments& self, nb::handle x, nb::handle dtype,
                               nb::handle out, nb::handle stream) {
   const Call call("x", x, stream);
-  call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;
   const Output result =
       call.output("out", out, self.shape_for(call.device(), "x", input.shape(), Task::softmax),
@@ -124,6 +151,7 @@ void bind_segments(nb::module_& core) {
       .def("scan", &scan_segments, any, any, flag, flag, flag, any, any, any)
       .def("softmax", &normalize_segments<segment_softmax>, any, any, any, any)
       .def("log_softmax", &normalize_segments<segment_log_softmax>, any, any, any, any)
+      .def("source", &OwningSegments::source)
       .def_prop_ro("num_segments",
                    [](const OwningSegments& self) { return self.segments().num_segments(); })
       .def_prop_ro("size", [](const OwningSegments& self) -> nb::object {

@@ -17,7 +17,6 @@ nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::
     return other.attr(is_log ? "log_softmax" : "softmax")(x, axis, dtype, out, stream);
   }
   const Call call("x", x, stream);
-  call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
   const Output result = call.output("out", out, input.shape(), softmax_type(input.dtype(), dtype));

@@ -1,9 +1,13 @@
 // Sparse matrices.
 #include <monofold/error.hpp>
 
+#include <ranges>
+
 #include "functions.hpp"
+#include "plan_arrays.hpp"
 #include "product.hpp"
 #include "result_types.hpp"
+#include "sparse_matrix.hpp"
 
 namespace monofold::python {
 namespace {
@@ -55,11 +59,29 @@ OwningMatrix derive(const OwningMatrix& self, nb::handle stream) {
   return {make(), self.data, self.pattern_owners, self.owners};
 }
 
+// Each entry's row, column and value, in the order of the first `data`, as arrays like `like`, or
+// if that is None like the data. The matrix is not a transpose.
+nb::tuple entries(const OwningMatrix& self, nb::handle like) {
+  const Call call("x", like.is_none() ? nb::handle(self.data) : like, nb::none());
+  PlanArrays plan(call);
+  const detail::SparseMatrix& matrix = detail::SparseMatrix::of(self.matrix);
+  const detail::SparsePattern& pattern = *matrix.own;
+  pattern.admit(plan.target(), "x");
+  matrix.values.admit(plan.target(), "x");
+  InputView arrays[] = {plan.rows_of_entries(pattern.offsets.array, self.matrix.nnz()),
+                        pattern.indices.array, matrix.values.array};
+  for (const detail::Held& order : std::views::reverse(pattern.orders)) {
+    order.admit(plan.target(), "x");
+    plan.undo(order.array, arrays);
+  }
+  return nb::make_tuple(plan.deliver(arrays[0], DType::int64),
+                        plan.deliver(arrays[1], DType::int64),
+                        plan.deliver(arrays[2], self.matrix.dtype()));
+}
+
 nb::object multiply(const OwningMatrix& self, nb::handle x, nb::handle alpha, nb::handle beta,
                     int semiring, nb::handle dtype, nb::handle out, nb::handle stream) {
   const Call call("x", x, stream);
-  call.library().check_no_gradient("x", x);
-  library_of(self.data).check_no_gradient("data", self.data);
   const InputView& input = call.input().view;
   const Number factors[] = {parse_number("alpha", alpha), parse_number("beta", beta)};
   const Dims shape = detail::product_shape(self.matrix, input);
@@ -90,6 +112,7 @@ void bind_sparse(nb::module_& core) {
       .def("with_data", &with_data, any, any)
       .def("transposed", &derive<&CsrMatrix::transposed>, any)
       .def("packed", &derive<&CsrMatrix::packed>, any)
+      .def("entries", &entries, any)
       .def("multiply", &multiply, any, any, any, nb::arg(), any, any, any)
       .def_prop_ro("shape",
                    [](const OwningMatrix& self) {

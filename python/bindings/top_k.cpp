@@ -37,7 +37,6 @@ nb::object top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle m
   const TopKMode chosen = parse_mode(mode);
 
   const Call call("x", x, stream);
-  call.library().check_no_gradient("x", x);
   const InputView& input = call.input().view;
   const Dims shape = detail::top_k_shape(input, count, along);
   const Output values = call.output("out.values", given(0), shape, input.dtype());

@@ -16,10 +16,20 @@ bool is_true(nb::handle flag) { return flag.is(Py_True); }
 
 class PyTorch : public Library {
  public:
+  nb::handle delegate(nb::handle tensor) const override {
+    if (is_surely_plain(tensor)) return {};
+    if (!delegate_of_.is_valid()) {
+      delegate_of_ = nb::module_::import_("monofold.torch._delegate").attr("delegate_of");
+    }
+    const nb::object found = delegate_of_(tensor);
+    return found.is_none() ? nb::handle() : nb::handle(found);
+  }
+
   int gpu_of(std::string_view name, nb::handle tensor) const override {
     if (const auto described = exchange_.describe(tensor)) {
       if (described->device.device_type == nb::device::cuda::value)
         return described->device.device_id;
+      if (described->device.device_type == nb::device::cpu::value) return kOnCpu;
     }
     if (is_true(tensor.attr(is_cuda_))) return nb::cast<int>(tensor.attr(get_device_)());
     if (is_true(tensor.attr(is_cpu_))) return kOnCpu;
@@ -72,9 +82,8 @@ class PyTorch : public Library {
   }
 
   void check_no_gradient(std::string_view name, nb::handle tensor) const override {
-    if (is_true(tensor.attr(requires_grad_)) && is_true(torch_.attr("is_grad_enabled")())) {
-      throw Error(join(name,
-                       " requires grad, but monofold's results carry no gradient: detach it, ",
+    if (wants_gradient(tensor)) {
+      throw Error(join(name, " requires grad, but this call carries no gradient: detach it, ",
                        "or call under torch.no_grad()"));
     }
   }
@@ -82,6 +91,22 @@ class PyTorch : public Library {
   DType unsigned_sum() const override { return DType::int64; }
 
  private:
+  bool wants_gradient(nb::handle tensor) const {
+    return is_true(tensor.attr(requires_grad_)) && is_true(is_grad_enabled_());
+  }
+
+  // Whether it has memory, and nothing in PyTorch is watching. Python decides the other cases.
+  bool is_surely_plain(nb::handle tensor) const {
+    if (!tensor.type().is(tensor_type_) && !tensor.type().is(parameter_type_)) return false;
+    if (wants_gradient(tensor) || nb::cast<int>(forward_ad_.attr(current_level_)) >= 0)
+      return false;
+    for (const nb::object& is_watching : watchers_) {
+      if (nb::bool_(is_watching())) return false;
+    }
+    const auto described = exchange_.describe(tensor);
+    return described && described->data != nullptr;
+  }
+
   OutputView view_of(std::string_view name, nb::handle tensor) const {
     const auto described = exchange_.describe(tensor);
     if (const auto dtype = described ? known_dtype(described->dtype) : std::nullopt) {
@@ -99,7 +124,15 @@ class PyTorch : public Library {
   }
 
   nb::object torch_ = nb::module_::import_("torch");
-  ExchangeApi exchange_{torch_.attr("Tensor")};
+  nb::object tensor_type_ = torch_.attr("Tensor");
+  nb::object parameter_type_ = torch_.attr("nn").attr("Parameter");
+  ExchangeApi exchange_{tensor_type_};
+  nb::object is_grad_enabled_ = torch_.attr("is_grad_enabled");
+  nb::object forward_ad_ = torch_.attr("autograd").attr("forward_ad");
+  std::array<nb::object, 3> watchers_{torch_.attr("_C").attr("_len_torch_dispatch_stack"),
+                                      torch_.attr("_C").attr("_are_functorch_transforms_active"),
+                                      torch_.attr("_C").attr("_is_tracing")};
+  mutable nb::object delegate_of_;
   nb::object strided_ = torch_.attr("strided");
   // Takes two thirds of the time of torch.empty.
   nb::object empty_strided_ = torch_.attr("empty_strided");
@@ -110,6 +143,7 @@ class PyTorch : public Library {
   mutable std::map<int, nb::object> devices_;
   DTypeObjects dtypes_{torch_.attr("__getattribute__")};
 
+  nb::handle current_level_ = interned("_current_level");
   nb::handle data_ptr_ = interned("data_ptr");
   nb::handle device_ = interned("device");
   nb::handle dtype_ = interned("dtype");

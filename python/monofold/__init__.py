@@ -3,6 +3,9 @@
 Functions take NumPy, CuPy, PyTorch and JAX arrays, and return the same kind on the same device.
 """
 
+import importlib
+from typing import TYPE_CHECKING
+
 # The bindings need these. A child that is forked while a thread imports one would wait for ever.
 from monofold import _dtypes, _libraries, ops  # noqa: F401
 from monofold._accumulator import Accumulator
@@ -120,3 +123,13 @@ __all__ = [
     "vecdot",
     "vector_norm",
 ]
+
+if TYPE_CHECKING:
+    from monofold import torch as torch
+else:
+
+    def __getattr__(name: str) -> object:
+        """`monofold.torch` imports PyTorch, and so is itself imported only at its first use."""
+        if name == "torch":
+            return importlib.import_module("monofold.torch")
+        raise AttributeError(f"module 'monofold' has no attribute {name!r}")

@@ -118,3 +118,15 @@ class Delegate:
         stream: Any,
     ) -> Any:
         raise self._refuse("spmv")
+
+    def plan_segments(
+        self, kind: str, array: Any, num_segments: Any, size: Any, validate: bool, stream: Any
+    ) -> Any:
+        """The handle of a new `_core.Segments`."""
+        raise self._refuse("Segments")
+
+    def plan_matrix(
+        self, kind: str, data: Any, first: Any, second: Any, shape: Any, validate: bool, stream: Any
+    ) -> Any:
+        """The handle of a new `_core.CsrMatrix`, whose values are yet to be given."""
+        raise self._refuse("CsrMatrix")

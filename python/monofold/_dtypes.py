@@ -35,8 +35,15 @@ def name_of(dtype: Any) -> str:
         raise TypeError(f"dtype must be an element type, but is {dtype!r}") from error
 
 
-def python_number(value: object) -> complex | None:
-    """A number of another kind as an int, a float or a complex. An array is none."""
+def _is_on_host(array: Any) -> bool:
+    dlpack_cpu = 1
+    return hasattr(array, "__dlpack_device__") and array.__dlpack_device__()[0] == dlpack_cpu
+
+
+def python_number(value: Any) -> complex | None:
+    """A number of another kind, or a 0-d array on the host, as an int, a float or a complex."""
+    if _is_on_host(value) and value.ndim == 0 and not getattr(value, "requires_grad", False):
+        value = value.item()
     if isinstance(value, numbers.Integral | np.bool_):
         return int(value)
     if isinstance(value, numbers.Real):

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold import _core
+from monofold import _calls
 from monofold._reductions import Axis
 from monofold.ops import IndexMargin
 
@@ -21,7 +21,7 @@ def max(
     >>> max([[1, 5, 3], [7, 2, 0]], axis=1)
     array([5, 7])
     """
-    return _core.reduce("max", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("max", x, axis, keepdims, None, out, stream, device)
 
 
 def min(
@@ -34,7 +34,7 @@ def min(
     device: Any = None,
 ) -> Any:
     """The smallest element, or NaN if there is one. -0 is smaller than +0."""
-    return _core.reduce("min", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("min", x, axis, keepdims, None, out, stream, device)
 
 
 def nanmax(
@@ -47,7 +47,7 @@ def nanmax(
     device: Any = None,
 ) -> Any:
     """The largest element that is not NaN, or NaN if there is none."""
-    return _core.reduce("nanmax", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("nanmax", x, axis, keepdims, None, out, stream, device)
 
 
 def nanmin(
@@ -60,7 +60,7 @@ def nanmin(
     device: Any = None,
 ) -> Any:
     """The smallest element that is not NaN, or NaN if there is none."""
-    return _core.reduce("nanmin", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("nanmin", x, axis, keepdims, None, out, stream, device)
 
 
 def nanargmax(
@@ -73,7 +73,7 @@ def nanargmax(
     device: Any = None,
 ) -> Any:
     """The index of the first largest element that is not NaN, or -1 if there is none."""
-    return _core.reduce("nanargmax", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("nanargmax", x, axis, keepdims, None, out, stream, device)
 
 
 def nanargmin(
@@ -86,7 +86,7 @@ def nanargmin(
     device: Any = None,
 ) -> Any:
     """The index of the first smallest element that is not NaN, or -1 if there is none."""
-    return _core.reduce("nanargmin", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("nanargmin", x, axis, keepdims, None, out, stream, device)
 
 
 def argmax(
@@ -105,7 +105,7 @@ def argmax(
     >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
     array([1, 0])
     """
-    return _core.reduce("argmax", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("argmax", x, axis, keepdims, None, out, stream, device)
 
 
 def argmin(
@@ -118,7 +118,7 @@ def argmin(
     device: Any = None,
 ) -> Any:
     """The index of the first smallest element, or of the first NaN. See `argmax`."""
-    return _core.reduce("argmin", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("argmin", x, axis, keepdims, None, out, stream, device)
 
 
 def argmax_margin(
@@ -138,7 +138,7 @@ def argmax_margin(
     >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
     IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
     """
-    result: IndexMargin = _core.reduce(
+    result: IndexMargin = _calls.reduce(
         "argmax_margin", x, axis, keepdims, None, out, stream, device
     )
     return result
@@ -154,7 +154,7 @@ def argmin_margin(
     device: Any = None,
 ) -> IndexMargin:
     """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
-    result: IndexMargin = _core.reduce(
+    result: IndexMargin = _calls.reduce(
         "argmin_margin", x, axis, keepdims, None, out, stream, device
     )
     return result

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold import _core, ops
+from monofold import _calls, ops
 
 Axis = int | tuple[int, ...] | None
 
@@ -25,7 +25,7 @@ def sum(
     >>> sum([[1.0, 2.0], [3.0, 4.0]], axis=0)
     array([4., 6.])
     """
-    return _core.reduce("sum", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("sum", x, axis, keepdims, dtype, out, stream, device)
 
 
 def nansum(
@@ -39,7 +39,7 @@ def nansum(
     device: Any = None,
 ) -> Any:
     """The `sum`, with +0 in the place of each NaN."""
-    return _core.reduce("nansum", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("nansum", x, axis, keepdims, dtype, out, stream, device)
 
 
 def prod(
@@ -57,7 +57,7 @@ def prod(
     >>> print(prod(np.array([1e30, 1e30, 0], np.float32)))
     0.0
     """
-    return _core.reduce("prod", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("prod", x, axis, keepdims, dtype, out, stream, device)
 
 
 def mean(
@@ -71,7 +71,7 @@ def mean(
     device: Any = None,
 ) -> Any:
     """The `sum` over the count. Integers give float64, and no elements give NaN."""
-    return _core.reduce("mean", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("mean", x, axis, keepdims, dtype, out, stream, device)
 
 
 def nanmean(
@@ -85,7 +85,7 @@ def nanmean(
     device: Any = None,
 ) -> Any:
     """The `mean` of the elements that are not NaN."""
-    return _core.reduce("nanmean", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("nanmean", x, axis, keepdims, dtype, out, stream, device)
 
 
 def var(
@@ -108,7 +108,7 @@ def var(
     0.015625
     """
     op = ops.var(ddof=ddof, correction=correction)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def std(
@@ -125,7 +125,7 @@ def std(
 ) -> Any:
     """The square root of `var`."""
     op = ops.std(ddof=ddof, correction=correction)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def logsumexp(
@@ -143,7 +143,7 @@ def logsumexp(
     >>> print(logsumexp([1000.0, -np.inf]))
     1000.0
     """
-    return _core.reduce("logsumexp", x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce("logsumexp", x, axis, keepdims, dtype, out, stream, device)
 
 
 def any(
@@ -156,7 +156,7 @@ def any(
     device: Any = None,
 ) -> Any:
     """Whether some element is not zero. NaN is not zero."""
-    return _core.reduce("any", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("any", x, axis, keepdims, None, out, stream, device)
 
 
 def all(
@@ -169,7 +169,7 @@ def all(
     device: Any = None,
 ) -> Any:
     """Whether no element is zero."""
-    return _core.reduce("all", x, axis, keepdims, None, out, stream, device)
+    return _calls.reduce("all", x, axis, keepdims, None, out, stream, device)
 
 
 def vector_norm(
@@ -192,7 +192,7 @@ def vector_norm(
     array([ 5., 13.])
     """
     op = ops.vector_norm(ord=ord)
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
 
 def vecdot(
@@ -213,7 +213,7 @@ def vecdot(
     >>> vecdot([[1, 2], [3, 4]], [10, 1])
     array([12, 34])
     """
-    return _core.vecdot(x, y, axis, keepdims, dtype, out, stream, device)
+    return _calls.vecdot(x, y, axis, keepdims, dtype, out, stream, device)
 
 
 def reduce(
@@ -236,4 +236,4 @@ def reduce(
     >>> reduce(("min", "max", mf.ops.var(ddof=1)), [[1.0, 2.0, 6.0]], axis=1)
     (array([1.]), array([6.]), array([7.]))
     """
-    return _core.reduce(op, x, axis, keepdims, dtype, out, stream, device)
+    return _calls.reduce(op, x, axis, keepdims, dtype, out, stream, device)

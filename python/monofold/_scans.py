@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold import _core, ops
+from monofold import _calls, ops
 
 
 def cumsum(
@@ -26,7 +26,7 @@ def cumsum(
     >>> cumsum([1, 2, 3]), cumsum([1, 2, 3], exclusive=True, reverse=True)
     (array([1, 3, 6]), array([5, 3, 0]))
     """
-    return _core.scan(
+    return _calls.scan(
         "sum", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
     )
 
@@ -44,7 +44,7 @@ def cumprod(
     device: Any = None,
 ) -> Any:
     """The running `prod`, with the options of `cumsum`."""
-    return _core.scan(
+    return _calls.scan(
         "prod", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
     )
 
@@ -61,7 +61,7 @@ def cumulative_min(
     device: Any = None,
 ) -> Any:
     """The running `min`, with the options of `cumsum`. No elements give the highest value."""
-    return _core.scan(
+    return _calls.scan(
         "min", x, axis, exclusive, reverse, include_initial, None, out, stream, device
     )
 
@@ -78,7 +78,7 @@ def cumulative_max(
     device: Any = None,
 ) -> Any:
     """The running `max`, with the options of `cumsum`. No elements give the lowest value."""
-    return _core.scan(
+    return _calls.scan(
         "max", x, axis, exclusive, reverse, include_initial, None, out, stream, device
     )
 
@@ -96,7 +96,7 @@ def logcumsumexp(
     device: Any = None,
 ) -> Any:
     """The running `logsumexp`, with the options of `cumsum`."""
-    return _core.scan(
+    return _calls.scan(
         "logsumexp", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
     )
 
@@ -125,7 +125,7 @@ def linear_recurrence(
     >>> linear_recurrence(0.5, [0.0, 0.0], initial=8)
     array([4., 2.])
     """
-    return _core.linear_recurrence(
+    return _calls.linear_recurrence(
         a, b, axis, initial, exclusive, reverse, include_initial, dtype, out, stream, device
     )
 
@@ -148,4 +148,4 @@ def scan(
     >>> scan(("argmax", "mean"), [1.0, 5.0, 3.0])
     (array([0, 1, 1]), array([1., 3., 3.]))
     """
-    return _core.scan(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream, device)
+    return _calls.scan(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream, device)

@@ -1,10 +1,12 @@
 """Ragged data: reductions, scans and softmax of each segment of an array's first axis."""
 
+import functools
 from typing import Any, Self
 
-from monofold import _core, ops
+from monofold import _calls, _core, ops
 from monofold._delegate import Delegate
 from monofold._dtypes import as_integers
+from monofold._handles import new_handle, plan_of
 from monofold._top_k import top_k
 
 
@@ -18,16 +20,36 @@ class Segments:
     Segments(num_segments=3, size=5)
     """
 
-    _table: _core.Segments
+    _handle: Any
+    _num_segments: int
+    _size: int | None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         raise TypeError("make Segments with from_offsets, from_lengths or from_ids")
 
     @classmethod
-    def _of(cls, table: _core.Segments) -> Self:
-        self = cls.__new__(cls)
-        self._table = table
+    def _of(cls, handle: Any, num_segments: int, size: int | None) -> Self:
+        self = object.__new__(cls)
+        self._handle, self._num_segments, self._size = handle, num_segments, size
         return self
+
+    @classmethod
+    def _build(
+        cls, kind: str, array: Any, count: Any, size: Any, validate: bool, stream: Any
+    ) -> Self:
+        arguments = kind, array, count, size, bool(validate), stream
+        if other := _calls.delegate_for((array,)):
+            handle, length = other.plan_segments(*arguments), array.shape[0]
+            if kind == "ids":
+                return cls._of(handle, count, length)
+            return cls._of(handle, length - 1 if kind == "offsets" else length, size)
+        table = _core.Segments(*arguments)
+        return cls._of(new_handle(table), table.num_segments, table.size)
+
+    @functools.cached_property
+    def _table(self) -> _core.Segments:
+        table: _core.Segments = plan_of(self._handle).built
+        return table
 
     @classmethod
     def from_offsets(
@@ -38,34 +60,36 @@ class Segments:
         `size` is that length. A GPU that may not wait for it, and is not told it, plans again in
         every call.
         """
-        return cls._of(_core.Segments("offsets", offsets, None, size, bool(validate), stream))
+        return cls._build("offsets", offsets, None, size, validate, stream)
 
     @classmethod
     def from_lengths(
         cls, lengths: Any, *, size: int | None = None, validate: bool = True, stream: Any = None
     ) -> Self:
         """Segments of these lengths, one after the other. `size` is their sum, as above."""
-        return cls._of(
-            _core.Segments("lengths", as_integers(lengths), None, size, bool(validate), stream)
-        )
+        return cls._build("lengths", as_integers(lengths), None, size, validate, stream)
 
     @classmethod
     def from_ids(
         cls, ids: Any, num_segments: int, *, validate: bool = True, stream: Any = None
     ) -> Self:
         """Element i is in segment `ids[i]`. Each segment keeps its elements in their order."""
-        return cls._of(
-            _core.Segments("ids", as_integers(ids), num_segments, None, bool(validate), stream)
-        )
+        return cls._build("ids", as_integers(ids), num_segments, None, validate, stream)
 
     @property
     def num_segments(self) -> int:
-        return self._table.num_segments
+        return self._num_segments
 
     @property
     def size(self) -> int | None:
         """The length of the axis, unless finding it would have meant waiting."""
-        return self._table.size
+        return self._size
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The plan gives back an array that describes it, since the first may have changed."""
+        kind, array = self._table.source()
+        count = self.num_segments if kind == "ids" else None
+        return self._build, (kind, array, count, self.size, True, None)
 
     def __repr__(self) -> str:
         return f"Segments(num_segments={self.num_segments}, size={self.size})"
@@ -81,7 +105,7 @@ def _delegate_for(x: Any, segments: Segments, op: object = None) -> Delegate | N
             f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
             "try Segments.from_offsets"
         )
-    return _core.delegate_for(x if isinstance(x, tuple) else (x,))
+    return _calls.delegate_for(x if isinstance(x, tuple) else (x,))
 
 
 def segment_reduce(

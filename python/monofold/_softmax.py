@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold import _core
+from monofold import _calls
 
 
 def softmax(
@@ -22,7 +22,7 @@ def softmax(
     >>> softmax([1000.0, 1000.0, -np.inf])
     array([0.5, 0.5, 0. ])
     """
-    return _core.softmax(x, axis, dtype, out, stream)
+    return _calls.softmax(x, axis, dtype, out, stream)
 
 
 def log_softmax(
@@ -40,4 +40,4 @@ def log_softmax(
     >>> log_softmax([0.0, -50.0, -np.inf])
     array([-1.92874985e-22, -5.00000000e+01,            -inf])
     """
-    return _core.log_softmax(x, axis, dtype, out, stream)
+    return _calls.log_softmax(x, axis, dtype, out, stream)

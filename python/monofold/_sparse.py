@@ -1,11 +1,13 @@
 """Sparse matrices and their products."""
 
+import sys
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from monofold import _core
-from monofold._dtypes import as_integers
+from monofold import _calls, _core
+from monofold._dtypes import as_integers, name_of
+from monofold._handles import new_handle, plan_of
 
 Semiring = Literal["plus_times", "min_plus", "max_times"]
 _SEMIRINGS = ("plus_times", "min_plus", "max_times")  # in the order of the C++ enumeration
@@ -19,8 +21,12 @@ def _arrays_of_tensor(tensor: Any, layout: str) -> _Arrays:
         return "csr", tensor.values(), tensor.col_indices(), tensor.crow_indices()
     if layout == "torch.sparse_csc":
         return "csc", tensor.values(), tensor.row_indices(), tensor.ccol_indices()
-    # values() refuses repeated entries, and _values() hides that a gradient is wanted.
-    values = tensor._values().detach().requires_grad_(tensor.requires_grad)
+    if tensor.is_coalesced():
+        values = tensor.values()
+    elif tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ValueError("matrix requires grad, and so must be coalesced: call its coalesce()")
+    else:
+        values = tensor._values()
     return "coo", values, tensor._indices()[0], tensor._indices()[-1]
 
 
@@ -44,6 +50,15 @@ def _arrays_of(matrix: Any) -> _Arrays:
     )
 
 
+def _is_trained(data: Any) -> bool:
+    return bool(getattr(data, "requires_grad", False))
+
+
+def _alias(data: Any) -> Any:
+    """A tensor that keeps the memory, even if a module gives its parameter other memory."""
+    return data.detach() if hasattr(data, "requires_grad") else data
+
+
 class CsrMatrix:
     """A sparse matrix in compressed sparse row form, checked and planned once.
 
@@ -62,6 +77,18 @@ class CsrMatrix:
     ndim = 2
     __array_ufunc__ = None  # so that NumPy leaves `x @ A` to this class
 
+    # That of a plan, whose transpose this matrix may be.
+    _handle: Any
+    _is_transposed: bool
+    # None if the plan has other values than `_data`, so that each product has to put them in.
+    _matrix: _core.CsrMatrix | None
+    _data: Any
+    # The plan's `indices` and `indptr`, or None if it was converted, and so copies its values.
+    _pattern: tuple[Any, Any] | None
+    _shape: tuple[int, int]
+    _nnz: int
+    _dtype: Any
+
     def __init__(
         self,
         matrix: Any,
@@ -77,29 +104,52 @@ class CsrMatrix:
             shape = tuple(matrix.shape)
         elif shape is None:
             raise ValueError("shape is needed with a tuple of arrays")
-        extents = tuple(shape) if isinstance(shape, list | np.ndarray) else shape
-        arrays = data, as_integers(first), as_integers(second)
-        self._matrix = _core.CsrMatrix.build(kind, *arrays, extents, bool(validate), stream)
-        # SciPy sorts such rows in place in many calls that seem only to read, as in spsolve.
-        is_scipys = kind == "csr" and type(matrix).__module__.startswith("scipy.")
-        if is_scipys and not matrix.has_canonical_format:
-            copies = data.copy(), first.copy(), second.copy()
-            self._matrix = _core.CsrMatrix.build(kind, *copies, extents, True, stream)
-        self._dtype = getattr(data, "dtype", self._matrix.dtype)
+        extents: Any = tuple(shape) if isinstance(shape, (list, np.ndarray)) else shape
+        arrays = _alias(data), as_integers(first), as_integers(second)
+        options = extents, bool(validate), stream
+        self._matrix, self._is_transposed = None, False
+        if other := _calls.delegate_for(arrays):
+            self._handle = other.plan_matrix(kind, *arrays, *options)
+            self._shape, self._nnz, self._dtype = tuple(extents), len(data), data.dtype
+        else:
+            built = _core.CsrMatrix.build(kind, *arrays, *options)
+            # SciPy sorts such rows in place in many calls that seem only to read, as in spsolve.
+            is_scipys = kind == "csr" and type(matrix).__module__.startswith("scipy.")
+            if is_scipys and not matrix.has_canonical_format:
+                data = data.copy()
+                arrays = data, first.copy(), second.copy()
+                built = _core.CsrMatrix.build(kind, *arrays, extents, True, stream)
+            self._matrix, self._handle = built, new_handle(built)
+            self._shape, self._nnz = built.shape, built.nnz
+            self._dtype = getattr(data, "dtype", built.dtype)
+        self._data, self._pattern = data, arrays[1:] if kind == "csr" else None
 
-    def _derived(self, matrix: _core.CsrMatrix, dtype: Any) -> Self:
-        derived = object.__new__(type(self))
-        derived._matrix, derived._dtype = matrix, dtype
-        return derived
+    def _copy(self) -> Self:
+        copy = object.__new__(type(self))
+        copy._handle, copy._is_transposed = self._handle, self._is_transposed
+        copy._matrix, copy._data, copy._pattern = self._matrix, self._data, self._pattern
+        copy._shape, copy._nnz, copy._dtype = self._shape, self._nnz, self._dtype
+        return copy
+
+    def _data_to_read(self) -> Any:
+        """The values, unless products read a copy, which would go stale if they were trained."""
+        is_read = self._pattern is not None or self._matrix is None or _is_trained(self._data)
+        return self._data if is_read else None
+
+    def _current(self, stream: Any) -> _core.CsrMatrix:
+        if self._matrix is not None and not _is_trained(self._data):
+            return self._matrix
+        matrix: _core.CsrMatrix = plan_of(self._handle).built.with_data(self._data, stream)
+        return matrix.transposed(stream) if self._is_transposed else matrix
 
     @property
     def shape(self) -> tuple[int, int]:
-        return self._matrix.shape
+        return self._shape
 
     @property
     def nnz(self) -> int:
         """The number of stored entries."""
-        return self._matrix.nnz
+        return self._nnz
 
     @property
     def dtype(self) -> Any:
@@ -112,16 +162,47 @@ class CsrMatrix:
 
         The first use sorts the entries, and waits for that.
         """
-        return self._derived(self._matrix.transposed(None), self._dtype)
+        other = self._copy()
+        other._is_transposed, other._shape = not self._is_transposed, self._shape[::-1]
+        if self._matrix is not None and not _calls.is_traced():
+            other._matrix = self._matrix.transposed(None)
+        return other
 
     def packed(self, *, stream: Any = None) -> Self:
         """A transpose with a copy of the values in its own order, whose products are faster."""
-        return self._derived(self._matrix.packed(stream), self._dtype)
+        if not self._is_transposed or _calls.delegate_for((self._data,)):
+            return self
+        other, matrix = self._copy(), self._current(stream).packed(stream)
+        other._matrix, other._handle = matrix, new_handle(matrix)
+        other._is_transposed, other._pattern = False, None
+        return other
 
     def with_data(self, data: Any, *, stream: Any = None) -> Self:
         """The same entries with other values, in the order of the first. It shares the plan."""
-        matrix = self._matrix.with_data(data, stream)
-        return self._derived(matrix, getattr(data, "dtype", matrix.dtype))
+        other = self._copy()
+        if _calls.delegate_for((data,)):
+            if tuple(data.shape) != (self.nnz,):
+                raise ValueError(f"data has shape {tuple(data.shape)}, but must have ({self.nnz},)")
+            other._matrix, other._data, other._dtype = None, data, data.dtype
+            return other
+        matrix = plan_of(self._handle).built.with_data(_alias(data), stream)
+        other._handle, other._data = new_handle(matrix), data
+        other._matrix = matrix.transposed(stream) if self._is_transposed else matrix
+        other._dtype = getattr(data, "dtype", matrix.dtype)
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        shape = self._shape[::-1] if self._is_transposed else self._shape
+        if self._pattern is not None:
+            return _restore, ((self._data, *self._pattern), shape, self._is_transposed)
+        # The arrays that were converted may have changed since.
+        row, col, copied = plan_of(self._handle).built.entries(None)
+        data = self._data_to_read()
+        return _restore, (
+            (copied if data is None else data, (row, col)),
+            shape,
+            self._is_transposed,
+        )
 
     def _promoted(self, x: Any) -> Any:
         """In a type that holds the matrix's, as solvers expect, if NumPy's rules apply to both."""
@@ -147,14 +228,19 @@ class CsrMatrix:
 
     def rmatvec(self, x: Any) -> Any:
         """The product of the conjugate transpose."""
-        if self._matrix.dtype.startswith("complex"):
+        if "complex" in str(self._dtype):
             return (self.T @ self._promoted(x).conj()).conj()
         return self.T @ x
 
     rmatmat = rmatvec
 
     def __repr__(self) -> str:
-        return f"CsrMatrix(shape={self.shape}, nnz={self.nnz}, dtype={self._matrix.dtype})"
+        return f"CsrMatrix(shape={self.shape}, nnz={self.nnz}, dtype={name_of(self.dtype)})"
+
+
+def _restore(arrays: tuple[Any, ...], shape: tuple[int, int], is_transposed: bool) -> CsrMatrix:
+    matrix = CsrMatrix(arrays, shape)
+    return matrix.T if is_transposed else matrix
 
 
 def spmv(
@@ -182,6 +268,7 @@ def spmv(
         raise TypeError(f"A must be a monofold.CsrMatrix, but is of type {type(A).__name__}")
     if semiring not in _SEMIRINGS:
         raise ValueError(f"semiring must be one of {', '.join(_SEMIRINGS)}; got {semiring!r}")
-    if other := _core.delegate_for((x,)):
+    if other := _calls.delegate_for((x, A._data)):
         return other.spmv(A, x, alpha, beta, semiring, dtype, out, stream)
-    return A._matrix.multiply(x, alpha, beta, _SEMIRINGS.index(semiring), dtype, out, stream)
+    matrix = A._current(stream)
+    return matrix.multiply(x, alpha, beta, _SEMIRINGS.index(semiring), dtype, out, stream)

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from monofold import _core
+from monofold import _calls
 
 
 class ValuesIndices(NamedTuple):
@@ -30,4 +30,4 @@ def top_k(
     >>> top_k([3, 2, 3, 2, 1, 1], 3)
     ValuesIndices(values=array([3, 3, 2]), indices=array([0, 2, 1]))
     """
-    return ValuesIndices(*_core.top_k(x, k, axis, mode, out, stream))
+    return ValuesIndices(*_calls.top_k(x, k, axis, mode, out, stream))

@@ -29,8 +29,8 @@ def has_examples(path):
 @marks.on("numpy")
 @pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples(backend, page):
-    if page.stem == "jax":
-        pytest.importorskip("jax")
+    if library := {"jax": "jax", "pytorch": "torch"}.get(page.stem):
+        pytest.importorskip(library)
     text = re.sub(r"(?m)^```.*$", "", page.read_text())
     check(doctest.DocTestParser().get_doctest(text, dict(NAMES), page.name, str(page), 0))
 

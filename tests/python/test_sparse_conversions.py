@@ -142,8 +142,6 @@ def test_from_torch(backend, kind):
     dense = backend.torch.from_numpy(matrix.toarray())
     tensor = dense.to_sparse(layout=getattr(backend.torch, f"sparse_{kind}")).to(backend.device)
     assert_multiplies_like(backend, mf.CsrMatrix(tensor), host)
-    with pytest.raises(RuntimeError, match="requires grad"):
-        mf.CsrMatrix(tensor.requires_grad_()) @ backend.put(inputs.values(50))
 
 
 @marks.on("numpy", "cupy")

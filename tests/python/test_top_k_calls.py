@@ -81,12 +81,6 @@ def test_complex_numbers_have_no_order():
         mf.top_k(np.ones(3, np.complex64), 1)
 
 
-@marks.on("torch-cpu", "torch-cuda")
-def test_a_gradient_is_not_dropped_silently(backend):
-    with pytest.raises((RuntimeError, ValueError, TypeError), match="grad"):
-        mf.top_k(backend.put(inputs.values(5)).requires_grad_(), 2)
-
-
 @marks.raw_cuda
 @pytest.mark.parametrize(("length", "k"), [(45, 2), (20_001, 20)])
 def test_a_graph_is_one_kernel_that_replays_on_any_stream(backend, length, k):

@@ -6,19 +6,20 @@ import pytest
 from support import inputs, marks
 from support.checks import check
 from support.jobs import Job
+from support.processes import run_python
 
 pytestmark = marks.on("torch-cpu", "torch-cuda")
 
 
-@pytest.mark.parametrize("name", ["sum", "cumsum", "argmax_margin", "spmv"])
-def test_a_gradient_is_never_dropped_in_silence(backend, name):
-    job = Job(name, backend, 100)
-    x = job.input().requires_grad_()
-    with pytest.raises(RuntimeError, match="grad"):
-        job.run(x)
+def test_a_gradient_is_never_dropped_in_silence(backend):
+    x = backend.put(np.float32([3, 4])).requires_grad_()
+    norm = mf.Operator(combine="a + b", identity="0", lift="x * x", finish="sqrt(a)")
+    with pytest.raises(RuntimeError, match="x requires grad, but an Operator"):
+        mf.reduce(norm, x)
+    with pytest.raises(RuntimeError, match="out requires grad"):
+        mf.cumsum(x.detach(), out=x)
     with backend.torch.no_grad():
-        job.check(job.run(x))
-    job.check(job.run(x.detach()))
+        assert mf.reduce(norm, x) == 5
 
 
 def test_a_position_has_no_gradient_to_drop(backend):
@@ -62,3 +63,9 @@ def test_a_tensor_on_a_device_of_another_kind_is_refused(backend):
         mf.sum(meta)
     with pytest.raises(ValueError, match="out is on the device meta"):
         mf.cumsum(backend.put(np.ones(3, np.float32)), out=meta)
+
+
+@marks.on("torch-cpu")
+def test_importing_monofold_leaves_pytorch_alone(backend):
+    program = "import sys, monofold; monofold.sum([1]); print('torch' in sys.modules)"
+    assert run_python("-c", program) == "False"

@@ -1,0 +1,35 @@
+"""Arrays that stand for plans, in graphs that pass nothing but arrays and numbers along."""
+
+import os
+import weakref
+from typing import Any
+
+import numpy as np
+
+
+class Plan(bytearray):
+    """The memory of a handle. So a plan lives as long as any array or tensor that views it."""
+
+    # A `_core.Segments` or a `_core.CsrMatrix`.
+    built: Any
+    # Each entry's row and column, once a gradient has needed them.
+    entries: Any = None
+
+
+_PLANS: weakref.WeakValueDictionary[bytes, Plan] = weakref.WeakValueDictionary()
+
+
+def new_handle(built: object) -> Any:
+    # Random, so that a handle which was saved by another process finds nothing.
+    key = os.urandom(16)
+    plan = _PLANS[key] = Plan(key)
+    plan.built = built
+    return np.frombuffer(plan, np.uint8)
+
+
+def plan_of(handle: Any) -> Plan:
+    """Takes a handle, or a copy of one in any library's array."""
+    plan = _PLANS.get(bytes(handle.tolist()))
+    if plan is None:
+        raise RuntimeError("the Segments or CsrMatrix that this graph was made with is gone")
+    return plan
