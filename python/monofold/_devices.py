@@ -81,6 +81,12 @@ def set_num_threads(count: int) -> None:
     """Sets the most threads that a call on the CPU uses. Results do not depend on it.
 
     The default is `MONOFOLD_NUM_THREADS`, or else the number of CPUs that the process may run on.
+
+    >>> before = get_num_threads()
+    >>> set_num_threads(1)
+    >>> get_num_threads()
+    1
+    >>> set_num_threads(before)
     """
     _core.set_num_threads(max(0, min(operator.index(count), 2**31 - 1)))
 
@@ -94,5 +100,11 @@ def set_cpu_isa(name: str) -> None:
     """Chooses an instruction set that the processor has. Results do not depend on it.
 
     The default is `MONOFOLD_CPU_ISA`, or else the widest.
+
+    >>> before = get_cpu_isa()
+    >>> set_cpu_isa("baseline")
+    >>> get_cpu_isa()
+    'baseline'
+    >>> set_cpu_isa(before)
     """
     _core.set_cpu_isa(name)

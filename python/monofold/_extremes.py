@@ -33,7 +33,11 @@ def min(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The smallest element, or NaN if there is one. -0 is smaller than +0."""
+    """The smallest element, or NaN if there is one. -0 is smaller than +0.
+
+    >>> min([[1, 5, 3], [7, 2, 0]], axis=1)
+    array([1, 0])
+    """
     return _calls.reduce("min", x, axis, keepdims, None, out, stream, device)
 
 
@@ -46,7 +50,11 @@ def nanmax(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The largest element that is not NaN, or NaN if there is none."""
+    """The largest element that is not NaN, or NaN if there is none.
+
+    >>> print(nanmax([1.0, np.nan, 2.0]))
+    2.0
+    """
     return _calls.reduce("nanmax", x, axis, keepdims, None, out, stream, device)
 
 
@@ -59,7 +67,11 @@ def nanmin(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The smallest element that is not NaN, or NaN if there is none."""
+    """The smallest element that is not NaN, or NaN if there is none.
+
+    >>> print(nanmin([1.0, np.nan, 2.0]))
+    1.0
+    """
     return _calls.reduce("nanmin", x, axis, keepdims, None, out, stream, device)
 
 
@@ -72,7 +84,11 @@ def nanargmax(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The index of the first largest element that is not NaN, or -1 if there is none."""
+    """The index of the first largest element that is not NaN, or -1 if there is none.
+
+    >>> nanargmax([[np.nan, 2.0], [np.nan, np.nan]], axis=1)
+    array([ 1, -1])
+    """
     return _calls.reduce("nanargmax", x, axis, keepdims, None, out, stream, device)
 
 
@@ -85,7 +101,11 @@ def nanargmin(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The index of the first smallest element that is not NaN, or -1 if there is none."""
+    """The index of the first smallest element that is not NaN, or -1 if there is none.
+
+    >>> print(nanargmin([np.nan, 3.0, 2.0]))
+    2
+    """
     return _calls.reduce("nanargmin", x, axis, keepdims, None, out, stream, device)
 
 
@@ -117,7 +137,11 @@ def argmin(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The index of the first smallest element, or of the first NaN. See `argmax`."""
+    """The index of the first smallest element, or of the first NaN. See `argmax`.
+
+    >>> argmin([[1, 1, 5], [7, 2, 0]], axis=1)
+    array([0, 2])
+    """
     return _calls.reduce("argmin", x, axis, keepdims, None, out, stream, device)
 
 
@@ -153,7 +177,11 @@ def argmin_margin(
     stream: Any = None,
     device: Any = None,
 ) -> IndexMargin:
-    """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`."""
+    """The `argmin`, and the distance from there to the second smallest. See `argmax_margin`.
+
+    >>> argmin_margin([[4.0, 1.0, 1.5]])
+    IndexMargin(index=array([1]), margin=array([0.5]))
+    """
     result: IndexMargin = _calls.reduce(
         "argmin_margin", x, axis, keepdims, None, out, stream, device
     )

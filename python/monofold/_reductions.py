@@ -38,7 +38,11 @@ def nansum(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The `sum`, with +0 in the place of each NaN."""
+    """The `sum`, with +0 in the place of each NaN.
+
+    >>> print(nansum([1.0, np.nan, 2.0]))
+    3.0
+    """
     return _calls.reduce("nansum", x, axis, keepdims, dtype, out, stream, device)
 
 
@@ -70,7 +74,11 @@ def mean(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The `sum` over the count. Integers give float64, and no elements give NaN."""
+    """The `sum` over the count. Integers give float64, and no elements give NaN.
+
+    >>> mean([[1, 2], [3, 6]], axis=1)
+    array([1.5, 4.5])
+    """
     return _calls.reduce("mean", x, axis, keepdims, dtype, out, stream, device)
 
 
@@ -84,7 +92,11 @@ def nanmean(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The `mean` of the elements that are not NaN."""
+    """The `mean` of the elements that are not NaN.
+
+    >>> print(nanmean([1.0, np.nan, 2.0]))
+    1.5
+    """
     return _calls.reduce("nanmean", x, axis, keepdims, dtype, out, stream, device)
 
 
@@ -123,7 +135,11 @@ def std(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The square root of `var`."""
+    """The square root of `var`.
+
+    >>> print(std([1.0, 3.0, 5.0], ddof=1))
+    2.0
+    """
     op = ops.std(ddof=ddof, correction=correction)
     return _calls.reduce(op, x, axis, keepdims, dtype, out, stream, device)
 
@@ -155,7 +171,11 @@ def any(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """Whether some element is not zero. NaN is not zero."""
+    """Whether some element is not zero. NaN is not zero.
+
+    >>> any([[0, 0], [0, 3]], axis=1)
+    array([False,  True])
+    """
     return _calls.reduce("any", x, axis, keepdims, None, out, stream, device)
 
 
@@ -168,7 +188,11 @@ def all(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """Whether no element is zero."""
+    """Whether no element is zero.
+
+    >>> all([[1, 2], [0, 3]], axis=1)
+    array([ True, False])
+    """
     return _calls.reduce("all", x, axis, keepdims, None, out, stream, device)
 
 

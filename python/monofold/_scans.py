@@ -43,7 +43,11 @@ def cumprod(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The running `prod`, with the options of `cumsum`."""
+    """The running `prod`, with the options of `cumsum`.
+
+    >>> cumprod([2, 3, 4], include_initial=True)
+    array([ 1,  2,  6, 24])
+    """
     return _calls.scan(
         "prod", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
     )
@@ -60,7 +64,11 @@ def cumulative_min(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The running `min`, with the options of `cumsum`. No elements give the highest value."""
+    """The running `min`, with the options of `cumsum`. No elements give the highest value.
+
+    >>> cumulative_min([3, 5, 2, 4])
+    array([3, 3, 2, 2])
+    """
     return _calls.scan(
         "min", x, axis, exclusive, reverse, include_initial, None, out, stream, device
     )
@@ -77,7 +85,11 @@ def cumulative_max(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The running `max`, with the options of `cumsum`. No elements give the lowest value."""
+    """The running `max`, with the options of `cumsum`. No elements give the lowest value.
+
+    >>> cumulative_max([3, 5, 2, 4], reverse=True)
+    array([5, 5, 4, 4])
+    """
     return _calls.scan(
         "max", x, axis, exclusive, reverse, include_initial, None, out, stream, device
     )
@@ -95,7 +107,11 @@ def logcumsumexp(
     stream: Any = None,
     device: Any = None,
 ) -> Any:
-    """The running `logsumexp`, with the options of `cumsum`."""
+    """The running `logsumexp`, with the options of `cumsum`.
+
+    >>> logcumsumexp([-np.inf, 0.0, 1000.0])
+    array([ -inf,    0., 1000.])
+    """
     return _calls.scan(
         "logsumexp", x, axis, exclusive, reverse, include_initial, dtype, out, stream, device
     )

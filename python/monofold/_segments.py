@@ -78,6 +78,7 @@ class Segments:
 
     @property
     def num_segments(self) -> int:
+        """How many segments there are, the empty ones too."""
         return self._num_segments
 
     @property
@@ -170,7 +171,11 @@ def segment_softmax(
 def segment_log_softmax(
     x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
 ) -> Any:
-    """`log_softmax` along axis 0 within each segment."""
+    """`log_softmax` along axis 0 within each segment.
+
+    >>> segment_log_softmax([5.0, 1.0, -np.inf], Segments.from_lengths([1, 2]))
+    array([  0.,   0., -inf])
+    """
     if other := _delegate_for(x, segments):
         return other.segment_log_softmax(x, segments, dtype, out, stream)
     return segments._table.log_softmax(x, dtype, out, stream)

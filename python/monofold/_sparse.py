@@ -144,6 +144,7 @@ class CsrMatrix:
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return self._shape
 
     @property
@@ -218,6 +219,7 @@ class CsrMatrix:
         return x if common == given or not given.isnative else x.astype(common)
 
     def __matmul__(self, x: Any) -> Any:
+        """`spmv(self, x)`, after promoting `x` to a type that holds the matrix's."""
         return spmv(self, self._promoted(x))
 
     def __rmatmul__(self, x: Any) -> Any:
