@@ -4,6 +4,8 @@ project(monofold VERSION 0.1.0 LANGUAGES CXX)
 option(MONOFOLD_PYTHON "Build the Python module" OFF)
 option(MONOFOLD_DEVELOP "Build the tests and examples, with warnings on" OFF)
 option(MONOFOLD_WERROR "With MONOFOLD_DEVELOP, make warnings errors" ON)
+option(MONOFOLD_INSTALL "Install the library, its headers and its CMake package" ${PROJECT_IS_TOP_LEVEL})
+include(cmake/unity.cmake)
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
@@ -35,7 +37,13 @@ add_library(monofold ${sources} ${builtin_sources} embedded_headers.cpp)
 add_library(monofold::monofold ALIAS monofold)
 set_target_properties(monofold PROPERTIES POSITION_INDEPENDENT_CODE ON)
 target_compile_features(monofold PUBLIC cxx_std_20)
-target_include_directories(monofold PUBLIC include PRIVATE src ${PROJECT_BINARY_DIR}/builtins)
+target_include_directories(monofold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                    PRIVATE src ${PROJECT_BINARY_DIR}/builtins)
+compile_as_one(monofold)
+# The CPU's loops stay apart, so that what is inlined in them does not depend on the rest.
+file(GLOB cpu_sources src/cpu/*.cpp)
+set_source_files_properties(${cpu_sources} ${builtin_sources} embedded_headers.cpp
+                            PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.
 target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-strict-aliasing
                                         -fno-semantic-interposition ${MONOFOLD_WARNINGS})
@@ -51,6 +59,9 @@ target_compile_options(monofold_same_bits INTERFACE
   "$<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off;-fno-fast-math>"
   "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;--extended-lambda;-Xcompiler=-ffp-contract=off>")
 
+if(MONOFOLD_INSTALL)
+  include(cmake/install.cmake)
+endif()
 if(MONOFOLD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -10,7 +10,10 @@ target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/src)
 target_compile_definitions(_core PRIVATE MONOFOLD_VERSION="${PROJECT_VERSION}")
 target_compile_options(_core PRIVATE ${MONOFOLD_WARNINGS})
 target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
-install(TARGETS _core LIBRARY DESTINATION monofold)
+compile_as_one(_core nanobind-static)
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION monofold)
+endif()
 
 # For development, the build folder holds a package that can be imported as it is.
 if(MONOFOLD_DEVELOP)

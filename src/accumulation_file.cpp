@@ -106,7 +106,7 @@ class Reader {
 };
 
 // Returns a reader of what stands between the version and the checksum.
-Reader open(std::string_view saved) {
+Reader checked_reader(std::string_view saved) {
   if (!saved.starts_with(kMagic.substr(0, saved.size())) || saved.empty()) {
     throw ValueError("the data is not a saved Accumulator");
   }
@@ -157,7 +157,7 @@ std::string Accumulation::save() const {
 }
 
 Accumulation Accumulation::load(std::string_view saved) {
-  Reader reader = open(saved);
+  Reader reader = checked_reader(saved);
   const auto offset = reader.number<int64_t>();
   const auto count = reader.number<int64_t>();
   require(offset >= 0 && count >= 0 && count <= kLastPosition - offset, "its range is impossible");

@@ -13,7 +13,7 @@ namespace {
 
 using detail::join;
 
-std::string describe(int gpu) { return gpu == kOnCpu ? "the CPU" : join("GPU ", gpu); }
+std::string place_name(int gpu) { return gpu == kOnCpu ? "the CPU" : join("GPU ", gpu); }
 
 // Python's `with`, for a manager that swallows no exception.
 template <class Body>
@@ -69,7 +69,7 @@ void Call::choose_device(nb::handle device) {
                           : nb::cast<int>(wanted.attr("ordinal"));
   if (gpu_ != kOnCpu && (wanted.is_none() || (ordinal != kOnCpu && ordinal != gpu_))) {
     throw ValueError(
-        join("device is ", describe(ordinal), ", but ", name_, " is on ", describe(gpu_)));
+        join("device is ", place_name(ordinal), ", but ", name_, " is on ", place_name(gpu_)));
   }
   if (gpu_ != kOnCpu || wanted.is_none()) return;
   through_ = {detail::gpu::Queue(Cuda{.ordinal = ordinal}).context().ordinal,
@@ -114,8 +114,8 @@ nb::object Call::deliver(const Output& result, nb::handle out, nb::handle more_i
 const Library& Call::library_here(std::string_view name, nb::handle array) const {
   const Library& library = library_of(array);
   if (const int gpu = library.gpu_of(name, array); gpu != gpu_) {
-    throw ValueError(join(name, " is on ", describe(gpu), ", but ", name_, " is on ",
-                          describe(gpu_), ": they must be on one device"));
+    throw ValueError(join(name, " is on ", place_name(gpu), ", but ", name_, " is on ",
+                          place_name(gpu_), ": they must be on one device"));
   }
   return library;
 }

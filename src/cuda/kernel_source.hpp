@@ -5,6 +5,7 @@
 #include <monofold/dtype.hpp>
 #include <monofold/plan/precompiled.hpp>
 
+#include <algorithm>
 #include <concepts>
 #include <string>
 #include <string_view>
@@ -28,7 +29,7 @@ class Tokens {
   explicit Tokens(const Parts&... parts) {
     add(parts...);
   }
-  Tokens(const Tokens& other) { push(other); }
+  Tokens(const Tokens& other) : size_(other.size_) { std::copy_n(other.tokens_, size_, tokens_); }
   Tokens& operator=(const Tokens&) = delete;
 
   template <class... Parts>

@@ -11,6 +11,7 @@ target_link_libraries(monofold_test PRIVATE device_test GTest::gtest_main)
 # The tests take longer to compile than to run, and their arithmetic must be as exact as the library's.
 target_compile_options(monofold_test PRIVATE
   -O0 -ffp-contract=off -fno-strict-aliasing ${MONOFOLD_WARNINGS})
+compile_as_one(monofold_test)
 
 add_test(NAME cpp COMMAND monofold_test --gtest_brief=1)
 add_emulated_test(cpp_emulated $<TARGET_FILE:monofold_test> --gtest_filter=*/gpu)

@@ -59,6 +59,7 @@ foreach(target emulated_driver emulated_nvrtc emulator_test)
   target_compile_options(${target} PRIVATE -Wall -Wextra -Werror)
   target_include_directories(${target} PRIVATE
     . ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  compile_as_one(${target})
   set_target_properties(${target} PROPERTIES
     CXX_VISIBILITY_PRESET hidden
     LIBRARY_OUTPUT_DIRECTORY ${output_dir}
