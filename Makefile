@@ -1,9 +1,10 @@
 # Each target installs what it needs into .venv, and builds into build/.
 #
-#   make run     five jobs on real data, on the GPU if there is one
-#   make test    every test: on the CPU, in the kernel emulator, and on the GPU if there is one
-#   make lint    clang-format, clang-tidy, ruff and mypy
-#   make bench   the benchmark, which needs a GPU and nvcc; options go in ARGS="..."
+#   make run            five jobs on real data, on the GPU if there is one
+#   make test           every test: on the CPU, in the kernel emulator, and on the GPU if there is one
+#   make test-packages  the packaging tests of `make test`, on full and optimised builds
+#   make lint           clang-format, clang-tidy, ruff and mypy
+#   make bench          the benchmark, which needs a GPU and nvcc; options go in ARGS="..."
 
 PYTHON ?= python3
 JOBS ?= $(shell nproc)
@@ -13,6 +14,8 @@ BUILD ?= build/release
 CMAKE_FLAGS ?=
 # A newer compiler's warnings should not stop a user, so only .ci/run makes them errors.
 WERROR ?= OFF
+# Quicker from clean. Turn it off in a build folder that you will rebuild often.
+UNITY ?= ON
 
 # The newest CUDA that the driver runs, or nothing if there is no GPU.
 CUDA := $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA Version: \([0-9]*\).*/\1/p')
@@ -21,6 +24,8 @@ GPU_GROUP := $(if $(CUDA),cuda$(if $(filter 12,$(CUDA)),12,13))
 export PATH := $(abspath $(VENV))/bin:$(PATH)
 export PYTHONPATH := $(abspath $(BUILD))/python
 export PYTHONPYCACHEPREFIX := $(abspath build)/caches/python
+# Containers often set this, and each of the tests' processes would then compile all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 export HYPOTHESIS_STORAGE_DIRECTORY := $(abspath build)/caches/hypothesis
 export CUPY_CACHE_DIR := $(abspath build)/caches/cupy
 export MONOFOLD_BUILD_DIR := $(abspath $(BUILD))
@@ -32,11 +37,9 @@ pytest := $(python) -m pytest -q -n $(JOBS) --dist worksteal
 on_device := env MONOFOLD_CACHE_DIR=$(abspath build)/caches/kernels
 emulated := env -u MONOFOLD_CACHE_DIR tests/emulator/run $(BUILD)
 find_nvrtc := from cuda import pathfinder; print(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
-# One operator, unoptimised, is enough to show that `pip install .` works.
-quick_wheel := -Ccmake.build-type=None -Ccmake.define.MONOFOLD_ONLY_OPERATORS=sum
-cpp_files := $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.cu*')
+cpp_files := $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.cc' -o -name '*.cu*')
 
-.PHONY: run test lint bench package everything clean
+.PHONY: run test test-packages lint bench package everything clean
 
 run: package $(VENV)/run.installed
 	$(on_device) $(python) examples/five_jobs.py
@@ -47,16 +50,17 @@ test: everything $(VENV)/test.installed
 	$(on_device) $(pytest) tests/python
 	$(emulated) $(pytest) --capture=sys tests/python
 	$(pytest) tests/compile
-	$(install) --no-deps --upgrade --target $(BUILD)/installed $(quick_wheel) .
-	PYTHONPATH=$(BUILD)/installed $(python) -c 'import monofold; assert monofold.sum([1, 2]) == 3'
+	$(python) -m pytest -q tests/packaging
+
+test-packages: package $(VENV)/test.installed
+	MONOFOLD_FULL_PACKAGES=1 $(python) -m pytest -q -s tests/packaging
 
 lint: $(BUILD)/build.ninja $(VENV)/lint.installed
 	clang-format --dry-run --Werror $(cpp_files)
 	ruff check
 	ruff format --check
 	$(python) -m mypy
-	printf '%s\n' $(BUILD)/tests/all_headers.cpp $(filter %.cpp,$(cpp_files)) | \
-	  xargs -n 1 -P $(JOBS) clang-tidy --quiet --config-file=.clang-tidy -p $(BUILD)
+	$(python) tests/lint/tidy.py $(BUILD) $(JOBS)
 
 bench: package $(VENV)/bench.installed
 	$(on_device) $(python) -m bench $(ARGS)
@@ -72,7 +76,8 @@ everything: $(BUILD)/build.ninja
 
 $(BUILD)/build.ninja: | $(VENV)/build.installed
 	cmake -S . -B $(BUILD) -G Ninja -DMONOFOLD_DEVELOP=ON -DMONOFOLD_PYTHON=ON \
-	  -DPython_EXECUTABLE=$(abspath $(python)) -DMONOFOLD_WERROR=$(WERROR) $(CMAKE_FLAGS)
+	  -DPython_EXECUTABLE=$(abspath $(python)) -DMONOFOLD_WERROR=$(WERROR) \
+	  -DMONOFOLD_UNITY=$(UNITY) $(CMAKE_FLAGS)
 
 # These form a chain, so that two installations never run at once.
 $(VENV)/build.installed: pyproject.toml
