@@ -125,8 +125,8 @@ def main(words: Sequence[str] | None = None) -> None:
     add = parser.add_argument
     add("--workers", type=int, default=max(len(os.sched_getaffinity(0)) // 2, 1))
     add("--blocks", type=int, default=64, help="in the smaller array (default: %(default)s)")
-    add("--length", type=int, default=2**24 - 5, help="of a block (default: %(default)s)")
-    add("--rounds", type=int, default=5)
+    add("--length", type=int, default=2**23 - 5, help="of a block (default: %(default)s)")
+    add("--rounds", type=int, default=3)
     add("--cases", type=re.compile, default="", metavar="REGEX", help="only the names that match")
     arguments = parser.parse_args(words)
     workers, blocks, length = arguments.workers, arguments.blocks, arguments.length

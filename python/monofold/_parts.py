@@ -13,6 +13,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 from monofold import _core
 from monofold._accumulator import Accumulator
+from monofold._libraries import library_of
 from monofold._library import Shape
 from monofold._operator import Operator
 
@@ -31,7 +32,9 @@ def holds_inputs(op: Any, x: Any) -> bool:
 
 
 def as_array(value: Any) -> Any:
-    return value if hasattr(value, "shape") else np.asarray(value)
+    """Subclasses and array-likes may index otherwise. A mask stays on, to be refused."""
+    is_kept = library_of(type(value)) != "numpy" or isinstance(value, np.ma.MaskedArray)
+    return value if is_kept else np.asarray(value)
 
 
 def as_x(arrays: Iterable[Any]) -> Any:

@@ -78,6 +78,11 @@ def test_types(backend, dtype):
     check(backend, "cumsum", x, (7, 11), axis=1)
 
 
+@pytest.mark.filterwarnings("error::numpy.exceptions.ComplexWarning")
+def test_a_real_result_of_complex_numbers_does_not_warn(backend):
+    check(backend, "vector_norm", inputs.values(30, "complex64"), 7)
+
+
 def test_dtype_and_parameters(backend):
     x = inputs.values(sum(UNEVEN), "float16")
     check(backend, "sum", x, (UNEVEN,), dtype="float32")
@@ -315,6 +320,7 @@ def test_few_blocks_are_in_memory_at_once(backend, call):
         (lambda x: mf.sum(x[x > 0]), ValueError, "x has chunks of unknown sizes"),
         (lambda x: mf.sum(x.astype(str)), TypeError, "not supported"),
         (lambda x: mf.sum(da.ma.masked_less(x, 0)), TypeError, "x has chunks of type MaskedArray"),
+        (lambda x: mf.vecdot(x, np.ma.ones(6)), TypeError, "y is of type MaskedArray"),
         (lambda x: mf.reduce("total", x), ValueError, "op must be one of"),
         (lambda x: mf.reduce(BID, (x, x[:3])), ValueError, "do not broadcast"),
         (lambda x: mf.max(x[:0], axis=0), ValueError, "max"),

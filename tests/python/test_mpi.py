@@ -118,6 +118,17 @@ def test_a_number_on_each_rank_and_one_operator_in_two_spellings(backend):
     assert_same_bits(ranks.on_threads(5, backend, work), [operators.var(np.arange(5) / 3)] * 5)
 
 
+@marks.on("numpy")
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_subclass_that_never_has_one_axis(backend):
+    x = inputs.values((20, 7))
+
+    def work(me):
+        me.check(mpi.allreduce("sum", np.matrix(me.part(x)), comm=me.comm), definition.sum(x))
+
+    ranks.on_threads(2, backend, work)
+
+
 @marks.on("cupy", "torch-cuda")
 def test_ranks_on_the_cpu_and_on_a_gpu(backend):
     x = inputs.values(5003)
@@ -205,6 +216,8 @@ def test_bad_arguments(backend):
             mpi.scan("sum", [[1]], comm=me.comm)
         with pytest.raises(ValueError, match="differ in length"):
             mpi.vecdot([1, 2], [1] * (2 + me.rank), comm=me.comm)
+        with pytest.raises(TypeError, match="masked"):
+            mpi.allreduce("sum", np.ma.ones(3), comm=me.comm)
         with pytest.raises(ValueError, match="empty tuple"):
             mpi.allreduce("vecdot", (), comm=me.comm)
 

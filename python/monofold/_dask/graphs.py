@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import dask.array as da
+import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
@@ -28,6 +29,11 @@ Index = tuple[int, ...]
 
 def _leaf(result: Any, place: int) -> Any:
     return _parts.leaves(result)[place]
+
+
+def _meta(array: Any, rank: int, dtype: Any = None) -> Any:
+    """An empty array of the chunks' library. Dask's way is a cast, which can warn."""
+    return np.empty_like(array._meta, dtype, shape=(0,) * rank)
 
 
 class _Graph:
@@ -71,8 +77,7 @@ class _Graph:
         places = itertools.count()
 
         def lazy(name: str, graph: Any, dtype: Any) -> Any:
-            meta = da.utils.meta_from_array(self._arrays[0], len(chunks), dtype)
-            return da.Array(graph, name, chunks, meta=meta)
+            return da.Array(graph, name, chunks, meta=_meta(self._arrays[0], len(chunks), dtype))
 
         def member(array: Any) -> Any:
             place = next(places)
@@ -124,7 +129,7 @@ def reduction(
     graph = _Graph(label, job, arrays, chunks)
     shape = _parts.leaves(form)[0].shape[:-1]
     left = [axis for axis in range(len(chunks)) if len(shape) == len(chunks) or axis not in axes]
-    like = da.utils.meta_from_array(arrays[0], 1)
+    like = _meta(arrays[0], 1)
     for line in graph.lines(axes):
         index = tuple(line[0][axis] for axis in left)
         if len(line) == 1:

@@ -32,12 +32,15 @@ def _check_unplaced(**placement: Any) -> None:
 
 
 def _is_on_gpu(name: str, array: Any) -> bool:
-    chunk, cupy = array._meta, sys.modules.get("cupy")
+    chunk, cupy = getattr(array, "_meta", array), sys.modules.get("cupy")
     if cupy and isinstance(chunk, cupy.ndarray):
         return True
-    if not isinstance(chunk, np.ndarray | np.generic) or isinstance(chunk, np.ma.MaskedArray):
+    is_numpy = isinstance(chunk, np.ndarray | np.generic)
+    if not is_numpy or isinstance(chunk, np.ma.MaskedArray | np.matrix):
+        verb = "is" if chunk is array else "has chunks"
         raise TypeError(
-            f"{name} has chunks of type {type(chunk).__name__}, but needs NumPy's or CuPy's"
+            f"{name} {verb} of type {type(chunk).__name__}, but a call on Dask arrays needs "
+            "NumPy's or CuPy's"
         )
     return False
 
@@ -46,10 +49,7 @@ def _lazy(**given: Any) -> list[Any]:
     """The arguments as Dask arrays."""
     if dask.config.get("array.query-planning", None):
         raise TypeError("Dask's experimental array.query-planning is on, which is not supported")
-    arrays = {
-        name: value if isinstance(value, da.Array) else da.from_array(_parts.as_array(value), -1)
-        for name, value in given.items()
-    }
+    arrays = {name: _parts.as_array(value) for name, value in given.items()}
     for name, array in arrays.items():
         if any(map(math.isnan, array.shape)):
             raise ValueError(
@@ -62,7 +62,7 @@ def _lazy(**given: Any) -> list[Any]:
             f"{places[False]} is on the CPU, but {places[True]} is on a GPU: they must be on one "
             "device"
         )
-    return list(arrays.values())
+    return [x if isinstance(x, da.Array) else da.from_array(x, -1) for x in arrays.values()]
 
 
 def _inputs(op: Any, x: Any) -> list[Any]:
