@@ -3,9 +3,10 @@
 Arrays may be of any library, so only what all of them spell alike is used.
 """
 
+import contextlib
 import math
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -169,6 +170,18 @@ def with_axes_kept(result: Any, axes: Axes) -> Any:
     return map_leaves(restored, result) if axes else result
 
 
+@contextlib.contextmanager
+def _naming_x() -> Iterator[None]:
+    """What an Accumulator's messages call `chunk`, the user gave as `x`."""
+    try:
+        yield
+    except (RuntimeError, TypeError, ValueError) as error:
+        if (message := str(error)).startswith("chunk"):
+            error.args = ("x" + message.removeprefix("chunk"),)
+        raise
+
+
+@_naming_x()
 def summarize(op: Any, dtype: Any, offset: int, *runs: Sequence[Any]) -> bytes:
     """The saved Accumulator of runs of rows that follow each other from `offset`."""
     accumulator = Accumulator(op, offset, dtype=dtype)
@@ -184,6 +197,7 @@ def merged(op: Any, first: bytes, *others: bytes) -> Accumulator:
     return accumulator
 
 
+@_naming_x()
 def continue_scan(
     running: Accumulator,
     arrays: Sequence[Any],

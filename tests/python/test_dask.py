@@ -10,7 +10,7 @@ import pytest
 from own_operators import BID, MATRIX_PRODUCT
 from support import inputs, marks, operators, own, scans, top_k
 from support.checks import assert_same_bits, definition_of, fetch
-from support.processes import run_program
+from support.processes import REPOSITORY, run_program, run_python
 
 dask = pytest.importorskip("dask")
 da = pytest.importorskip("dask.array")
@@ -365,3 +365,13 @@ def test_a_cluster_of_processes_that_loses_a_worker(backend, tmp_path):
     pytest.importorskip("distributed")
     assert run_program("dask_cluster", backend.name, tmp_path) == "6 jobs"
     assert (tmp_path / "killed").exists()
+
+
+@marks.on("numpy")
+def test_the_benchmark_checks_and_prints_a_case(backend, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.chdir(REPOSITORY)
+    options = ["--workers=1", "--blocks=2", "--length=1001", "--rounds=1", "--cases=cumsum"]
+    row = run_python("-m", "bench.cluster", *options).splitlines()[-1]
+    name, *figures = row.strip("| ").split(" | ")
+    assert (name, len(figures)) == ("`cumsum`", 5)

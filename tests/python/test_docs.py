@@ -29,7 +29,7 @@ def has_examples(path):
 @marks.on("numpy")
 @pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples(backend, page):
-    if library := {"jax": "jax", "pytorch": "torch"}.get(page.stem):
+    if library := {"distributed": "dask", "jax": "jax", "pytorch": "torch"}.get(page.stem):
         pytest.importorskip(library)
     text = re.sub(r"(?m)^```.*$", "", page.read_text())
     check(doctest.DocTestParser().get_doctest(text, dict(NAMES), page.name, str(page), 0))

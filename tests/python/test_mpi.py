@@ -216,9 +216,20 @@ def test_bad_arguments(backend):
             mpi.scan("sum", [[1]], comm=me.comm)
         with pytest.raises(ValueError, match="differ in length"):
             mpi.vecdot([1, 2], [1] * (2 + me.rank), comm=me.comm)
-        with pytest.raises(TypeError, match="masked"):
+        with pytest.raises(TypeError, match=r"^x is a masked array"):
             mpi.allreduce("sum", np.ma.ones(3), comm=me.comm)
         with pytest.raises(ValueError, match="empty tuple"):
             mpi.allreduce("vecdot", (), comm=me.comm)
+
+    ranks.on_threads(2, backend, work)
+
+
+@marks.on("torch-cpu", "torch-cuda")
+@pytest.mark.parametrize("call", [mpi.allreduce, mpi.scan])
+def test_a_gradient_is_never_dropped(backend, call):
+    def work(me):
+        x = backend.put(inputs.values(5)).requires_grad_(me.rank == 1)
+        with pytest.raises(RuntimeError, match="x requires grad"):
+            call("sum", x, comm=me.comm)
 
     ranks.on_threads(2, backend, work)
