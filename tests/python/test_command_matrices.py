@@ -33,6 +33,7 @@ def matrix_file(folder, content):
         CLEAN.strip(),
         CLEAN.upper(),
         CLEAN[1:],
+        CLEAN.replace(" ", "\u00a0", 1),
         "\ufeff" + CLEAN,
         CLEAN.replace("150", "1.5D+02"),
         CLEAN.replace("150", "+1.5e+2 % the largest\n% more follow"),

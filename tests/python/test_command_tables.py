@@ -65,6 +65,9 @@ SAME_AS_CLEAN = {
     "semicolons in text": CLEAN.replace("Mon", "a;b").replace("Tue", "c;d").replace("Wed", "e;f"),
     "long text": CLEAN.replace("Tue", "x" * 140_000),
     "numbers in text": CLEAN.replace("Mon", "Room 1").replace("Tue", "Room 2"),
+    "row names of R": CLEAN.replace("day,", "").replace(",", "\t"),
+    "row numbers of R": '"amount" "units"\n"1" 1250.5 3\n"2" -20.25 1200\n"3" 0.125 7\n',
+    "lists in text": re.sub(r"[A-Z]\w\w", "1000,2000,3000,4000,5000,6000", GERMAN),
     "row numbers of pandas": re.sub(r"(?m)^[A-Z]", r"0,\g<0>", "," + CLEAN),
 }
 
@@ -103,6 +106,10 @@ def test_a_variant_gives_the_clean_files_result(tmp_path, content):
         ("a,b\nNA,NA\n2,3\n", "a,b\nnan,nan\nnan,nan\n", "2 missing values"),
         ("nan,nan\n2,3\n", "nan,nan\nnan,nan\n", "2 missing values"),
         ("a,b\n1,NA\n", "a,b\n1.0,nan\n", "1 missing value"),
+        ('a\n""\n2\n', "a\n2\n", "from line 2"),
+        ("?\n1\n2\n", "?\n1\n3\n", "--no-header"),
+        ("a,b\nGood,1\nPoor,3\nAverage,7\n", "b\n1\n4\n11\n", "'a' (text)"),
+        (f"{2**63 - 2}\n1\n", f"{2**63 - 2}\n{2**63 - 1}\n", ""),
         ("a\n1\n\n2\n", "a\n1\n3\n", "from line 3"),
         ("a,b,c\n1,,-inf\n", "a,c\n1.0,-inf\n", "'b' (empty)"),
         ("a\n1\n2\n4\n7\n", "a\n1\n3\n7\n14\n", "line 5 is the sum"),
@@ -132,6 +139,10 @@ def test_what_is_assumed_or_left_out_is_said(tmp_path, content, result, note):
         (CLEAN + "Total,1230.375,1210\n", "it says 'Total'", "--skip-lines 5", SUMS),
         (CLEAN + ",1230.375,1210\n", "the sum of the rows", "--skip-lines 5", SUMS),
         (CLEAN + "Total sales,1230.375,1210\n", "the sum of the rows", "--skip-lines 5", SUMS),
+        (CLEAN + "Average,410.13,403\n", "the mean of the rows", "--skip-lines 5", SUMS),
+        ("a,b\n1,2\n3\n", "line 3 has 1 field", "--skip-lines 3", "a,b\n1,2\n"),
+        ("a,b\nx,1,5\ny,2,5\n", "line 1 has 2 fields", "--skip-lines 1", "1,5\n3,10\n"),
+        ("a,b\nx,#DIV/0!\ny,2\n", "'#DIV/0!'", "--skip-lines 2", "b\n2\n"),
         ("firm,a\nTotal,1\n", "looks like totals", "--keep-totals", "a\n1\n"),
         (CLEAN.replace("Mon", "name,EUR,each\nMon"), "lines 1 and 2", "--skip-lines 2", SUMS),
         (CLEAN.replace("Mon", ",EUR,each\nMon"), "lines 1 and 2", "--skip-lines 2", SUMS),
@@ -204,6 +215,11 @@ def test_columns_are_chosen_by_name_or_number(tmp_path, columns, result):
     path = command.file(tmp_path, 'net_price,"a,b",7,ok\n1,2,3,TRUE\n')
     options = [f"--columns={each}" for each in columns]
     assert command.printed("cumsum", path, "--header", *options) == result
+
+
+def test_a_wrap_is_noticed_where_float64_cancels(tmp_path):
+    path = command.file(tmp_path, f"x,y\n{2**62},{2**62}\n{2**62 + 4},{-(2**62)}\n")
+    assert "64-bit" in command.refused("vecdot", path)
 
 
 @settings(max_examples=150, derandomize=True, deadline=None)

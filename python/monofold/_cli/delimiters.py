@@ -68,6 +68,10 @@ def usual_width(rows: Sequence[Row]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0] if rows else 0
 
 
+def _is_even(rows: Sequence[Row]) -> bool:
+    return len({len(row.cells) for row in rows}) == 1
+
+
 def _digits_in_numbers(rows: Sequence[Row]) -> int:
     """A wrong delimiter leaves numbers joined to other things."""
     numbers = (cell for row in rows for cell in row.cells if cells.is_numeric(cell))
@@ -98,7 +102,7 @@ def _is_spaced(table: Sequence[Row], to_beat: int, whole: Sequence[str]) -> bool
     """Spaces are also in text, and between thousands, so they need more evidence."""
     if grouped := next((line for line in whole if " " in line), None):
         has_names = not cells.is_number(table[0].cells[0])
-        if has_names and len({len(row.cells) for row in table}) > 1:
+        if has_names and not _is_even(table):
             if len({line.count(" ") for line in whole}) == 1:
                 note(f"read {quoted(grouped)} as one number; --delimiter space makes it columns")
             return False
@@ -139,6 +143,8 @@ def detect(text: str, decimal: str | None) -> str:
         if any(len(row.cells) > 1 and row.has_number for row in table) or usual_width(table) > 1
     }
     best = max(scores, key=scores.__getitem__, default=NONE)
+    if best == "," and not _is_even(tables[best]):  # Its commas may all be inside of fields.
+        best = next((each for each in scores if _is_even(tables[each])), best)
     whole = [row.cells[0] for row in lines if cells.is_number(row.cells[0])]
     if best == "," and any("," in line for line in whole):
         numeric = [row for row in tables[","] if any(map(cells.is_number, row.cells))]

@@ -64,12 +64,17 @@ def _axis(given: int | str | None, operation: Operation, data: Data) -> int | No
     return given % len(shape)
 
 
-def _check_for_wrapping(job: chunks.Job) -> None:
+def _check_for_wrapping(job: chunks.Job, result: Array) -> None:
     """Text has no type, so nobody asked for the arithmetic of int64."""
-    rough = chunks.compute(replace(job, dtype="float64", device="cpu"), np.empty)
-    # The margin is for float64's own error.
-    if np.any(np.abs(rough) >= 2.0**63 * (1 - 1e-12)):
-        raise Refusal("the result does not fit a 64-bit integer: give --dtype float64")
+
+    def rough(inputs: list[Array]) -> Array:
+        return chunks.compute(replace(job, inputs=inputs, device="cpu"), np.empty)
+
+    floats = [x.astype(np.float64) for x in job.inputs]
+    # A wrap is off by 2^64 or more. float64 errs by far less, unless huge terms cancel.
+    is_trusted = np.all(rough([*map(np.abs, floats)]) < 2.0**100)
+    if not (is_trusted and np.all(np.abs(rough(floats) - result) < 2.0**63)):
+        raise Refusal("the numbers grow too large for a 64-bit integer: give --dtype float64")
 
 
 def _labels(operation: Operation, axis: int | None, names: list[str] | None) -> Labels:
@@ -89,7 +94,7 @@ def run(options: Namespace) -> int:
         job = chunks.Job(operation, inputs, axis, arguments, options.device, options.dtype)
         result = chunks.compute(job, output.allocate)
         if data.is_text and operation.wraps and result.dtype.kind in "iu":
-            _check_for_wrapping(job)
+            _check_for_wrapping(job, result)
         if result.ndim > 2 and not output.keeps_shape:
             note(f"the result has shape {result.shape}; each line runs along its last axis")
         output.write(result, _labels(operation, axis, data.names))

@@ -11,6 +11,8 @@ from monofold._cli.messages import Refusal, counted, listed, note, quoted
 
 _SAMPLE_ROWS = 200
 _YEAR = re.compile(r"(19|20)\d\d")
+_PLACEHOLDER = re.compile(r"[-.?*]+|#[A-Z/0]+[!?]")  # the last are a spreadsheet's errors
+_MEAN = re.compile(r"(mean|average|avg|mittelwert|durchschnitt|moyenne|media)[.:]?", re.IGNORECASE)
 _TOTAL = re.compile(
     r"(grand |sub-? ?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt(summe)?"
     r"|итого|合计|合計)\s?:?",
@@ -19,12 +21,20 @@ _TOTAL = re.compile(
 
 
 class Layout(NamedTuple):
-    names: list[str] | None
+    header: Row | None
     rows: list[Row]  # of data, all of one width
+
+    @property
+    def names(self) -> list[str] | None:
+        return [" ".join(name.split()) for name in self.header.cells] if self.header else None
 
 
 def _filled(row: Row) -> int:
     return sum(map(bool, row.cells))
+
+
+def _shown(row: Row) -> str:
+    return listed([*map(quoted, row.cells)])
 
 
 def _first_with_numbers(rows: Sequence[Row], width: int) -> int:
@@ -55,8 +65,9 @@ def _last_header(candidates: Sequence[Row]) -> Row:
         is_apart = any(b.line > a.line + 1 for a, b in itertools.pairwise(candidates) if a >= row)
         if _filled(row) >= _filled(last) and not is_apart and not row.is_comment:
             raise Refusal(
-                f"lines {row.line} and {last.line} have no numbers, so both look like the header: "
-                f"leave one out, with --skip-lines {row.line} or --skip-lines {last.line}"
+                f"lines {row.line} and {last.line} both look like the header, since neither has a "
+                f"number ({_shown(row)}; {_shown(last)}): mend or leave out one, with --skip-lines "
+                f"{row.line} or --skip-lines {last.line}"
             )
     return last
 
@@ -87,7 +98,17 @@ def _has_numbers_for_names(first: Row, others: Sequence[Row]) -> bool:
     return False
 
 
-def _find_header(rows: Sequence[Row], width: int, missing: Set[str]) -> tuple[Row | None, int]:
+def _starts_with_row_names(rows: Sequence[Row]) -> bool:
+    """As R's write.table has them, with no field for them in the header."""
+    names = [row.cells[0] for row in rows[:_SAMPLE_ROWS]]
+    if all(map(str.isdigit, names)):
+        return names == [str(number + 1) for number in range(len(names))]
+    return len(set(names)) == len(names) and not any(map(cells.is_numeric, names))
+
+
+def _find_header(
+    rows: Sequence[Row], width: int, missing: Set[str], fields_are_certain: bool
+) -> tuple[Row | None, int]:
     """Also where the data starts."""
     first = _first_with_numbers(rows, width)
     if first == len(rows):  # No number tells them apart.
@@ -107,10 +128,18 @@ def _find_header(rows: Sequence[Row], width: int, missing: Set[str]) -> tuple[Ro
     # A comment that is as wide as the table is how numpy.savetxt writes a header.
     candidates = [row for row in candidates if not row.is_comment or row is above[-1]]
     if candidates and (_filled(header := _last_header(candidates)) > 1 or width <= 2):
+        if any(_PLACEHOLDER.fullmatch(header.cells[i]) for i in numeric):
+            note(f"read line {header.line} ({_shown(header)}) as names; --no-header makes it data")
         return header, rows.index(header) + 1
     if _has_numbers_for_names(rows[first], rows[first + 1 :]):
         return rows[first], first + 1
     if above and _filled(last := above[-1]) > 1 and not last.is_comment:
+        is_one_short = len(last.cells) == width - 1
+        if is_one_short and fields_are_certain and _starts_with_row_names(rows[start:]):
+            note(f"line {last.line} is one field short, so the first column names the rows")
+            return Row(last.line, ("", *last.cells)), start
+        if len(last.cells) == len(rows[start].cells):  # Then a later row is the odd one.
+            return last, start
         raise Refusal(
             f"line {last.line} has {counted(len(last.cells), 'field')}, but line "
             f"{rows[start].line} has {len(rows[start].cells)}: mend the header or leave it out "
@@ -135,7 +164,10 @@ def _even(rows: Sequence[Row], width: int) -> list[Row]:
     return even
 
 
-def find(rows: Sequence[Row], has_header: bool | None, missing: Set[str]) -> Layout:
+def find(
+    rows: Sequence[Row], has_header: bool | None, missing: Set[str], *, fields_are_certain: bool
+) -> Layout:
+    """They are not certain if the delimiter may be part of a number or a name."""
     sample = rows[:_SAMPLE_ROWS]
     width = usual_width([row for row in sample if row.has_number and not row.is_comment] or sample)
     # A delimiter at the end of each row makes no column, unless the header has one too.
@@ -144,19 +176,19 @@ def find(rows: Sequence[Row], has_header: bool | None, missing: Set[str]) -> Lay
 
     header: Row | None
     if has_header is None:
-        header, start = _find_header(rows, width, missing)
+        header, start = _find_header(rows, width, missing, fields_are_certain)
+        if header is not None and _filled(header) > width:
+            width = len(header.cells)
     else:
         header, start = (rows[0], 1) if has_header else (None, 0)
     if skipped := [row for row in rows[: start - (header is not None)] if not row.is_comment]:
         lines = listed([row.line for row in skipped])
         note(f"skipped what is above the table, on line {lines}: {quoted(skipped[0].cells[0])}")
 
-    names = None
     if header is not None:
         first, *others = header.cells
         [header] = _even([Row(header.line, (first.removeprefix("# "), *others))], width)
-        names = [" ".join(name.split()) for name in header.cells]
-    return Layout(names, _even(rows[start:], width))
+    return Layout(header, _even(rows[start:], width))
 
 
 def check_for_totals(rows: Sequence[Row], text_columns: Sequence[int]) -> None:
@@ -168,6 +200,10 @@ def check_for_totals(rows: Sequence[Row], text_columns: Sequence[int]) -> None:
 
 def mentions_totals(cell: str) -> bool:
     return any(map(_TOTAL.fullmatch, cell.split()))
+
+
+def says_mean(cell: str) -> bool:
+    return _MEAN.fullmatch(cell) is not None
 
 
 def totals_refusal(row: Row, evidence: str) -> Refusal:

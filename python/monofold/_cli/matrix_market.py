@@ -43,7 +43,8 @@ def _split(text: str) -> tuple[str, str, int]:
         raise Refusal(f"the sizes should follow the banner and comments, not {quoted(found[2])}")
     line = text.count("\n", 0, found.start(2)) + 1
     # Blank lines keep the numbers in SciPy's messages true.
-    header = f"%%MatrixMarket{found[1].lower()}" + "\n" * (line - 1) + f"{found[2]}\n"
+    header = " ".join(["%%MatrixMarket", *found[1].lower().split()])
+    header += "\n" * (line - 1) + f"{found[2]}\n"
     return header, text[found.end() :], line
 
 

@@ -16,6 +16,7 @@ from monofold._cli.messages import FORMATS, Refusal, counted, listed, note, quot
 # With fewer numbers than this among its cells, a column is text: some names are numbers.
 _SHARE_OF_NUMBERS = 0.1
 _SAMPLE_CELLS = 10_000
+_ROUNDING_OF_A_MEAN = 0.05
 
 
 def _without_lines(text: str, skipped: Sequence[range]) -> str:
@@ -42,16 +43,19 @@ class _Table:
         if not rows:
             raise Refusal("it is empty")
         missing = cells.MISSING | {each.strip() for each in options.missing}
-        self.names, self.rows = layout.find(rows, options.header, missing)
+        is_quoted = self.delimiter == " " and not re.search(r'(?m)^[^"\n]', text)
+        is_certain = is_quoted or self.delimiter not in (",", " ")
+        found = layout.find(rows, options.header, missing, fields_are_certain=is_certain)
+        self.names, self.rows = found.names, found.rows
         if not self.rows:
             raise Refusal("it has no rows of data")
         by_column = zip(*(row.cells for row in self.rows), strict=True)
         self.columns = [Column(each, missing) for each in by_column]
-        self._note_empty_rows()
+        self._note_empty_rows([found.header, *self.rows] if found.header else self.rows)
 
-    def _note_empty_rows(self) -> None:
+    def _note_empty_rows(self, rows: Sequence[delimiters.Row]) -> None:
         """They may have been missing values, and indices do not count them."""
-        pairs = itertools.pairwise(self.rows)
+        pairs = itertools.pairwise(rows)
         ends = [(a.line + "".join(a.cells).count("\n"), b) for a, b in pairs if b.line > a.line + 1]
         gaps = [end + 1 for end, following in ends if following.line > end + 1]
         gaps = [gap for gap in gaps if not any(gap in span for span in self.options.skip_lines)]
@@ -112,7 +116,7 @@ class _Table:
         line = next(row.line for row in self.rows if row.cells[index] == cell)
         remedies = ["choose other --columns", f"leave the line out with --skip-lines {line}"]
         if cells.is_numeric(cell):
-            remedies.insert(0, "write it with no unit or brackets, and any minus sign first")
+            remedies.insert(0, "write it in ASCII, with no unit or brackets, and any sign first")
         elif self.names is None and line == self.rows[0].line:
             remedies.insert(0, "give --header if the line has names")
         else:
@@ -180,11 +184,18 @@ class _Table:
             return
         with np.errstate(all="ignore"):
             sums = np.nansum(array[:-1], axis=0, dtype=np.float64)
-        is_given = ~np.isnan(array[-1])
-        if not is_given.any() or not np.allclose(sums[is_given], array[-1][is_given], 1e-9, 0):
-            return
-        last = self.rows[-1]
+            means = sums / np.count_nonzero(~np.isnan(array[:-1]), axis=0)
+        last, is_given = self.rows[-1], ~np.isnan(array[-1])
         label = " ".join(last.cells[i] for i in text).strip()
+
+        def is_near(values: Array, tolerance: float) -> bool:
+            given = array[-1][is_given]
+            return len(given) > 0 and np.allclose(values[is_given], given, tolerance, 0)
+
+        if layout.says_mean(label) and is_near(means, _ROUNDING_OF_A_MEAN):
+            raise layout.totals_refusal(last, "it is the mean of the rows above")
+        if not is_near(sums, 1e-9):
+            return
         if text and (not label or layout.mentions_totals(label)):
             raise layout.totals_refusal(last, "it is the sum of the rows above")
         if len(array) > 3 and np.isfinite(sums).all():
