@@ -4,7 +4,9 @@ The kernels are those that the emulated tests left in their cache, so those test
 MONOFOLD_BUILD_DIR names the build folder.
 """
 
+import contextlib
 import os
+import resource
 import subprocess
 from pathlib import Path
 
@@ -71,3 +73,20 @@ def test_the_callers_rounding_mode_changes_no_constant(nvrtc):
     usual, up = (compile_kernel("90", *o, source=source, nvrtc=nvrtc) for o in ([], ["round_up"]))
     assert usual.stdout.startswith(b"\x7fELF")
     assert up.stdout == usual.stdout
+
+
+def test_the_stack_limit_is_left_alone(nvrtc):
+    limits = set()
+    with subprocess.Popen(
+        [BUILD / "tests" / "compile" / "compile_kernel", "90"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        env=os.environ | {"MONOFOLD_NVRTC": nvrtc},
+    ) as process:
+        process.stdin.write(KERNELS[0].source.encode())
+        process.stdin.close()
+        while process.poll() is None:
+            with contextlib.suppress(ProcessLookupError):
+                limits.add(resource.prlimit(process.pid, resource.RLIMIT_STACK))
+    assert process.returncode == 0
+    assert limits == {resource.getrlimit(resource.RLIMIT_STACK)}
