@@ -58,6 +58,11 @@ void check_precompiled_types(const Fusion& fusion, std::span<const InputView> in
   }
 }
 
+// So that memory does not run out between one operator and the next.
+void reserve_all(std::span<Summary> summaries, const Target& target, int64_t more) {
+  for (Summary& summary : summaries) summary.reserve(target, more);
+}
+
 }  // namespace
 
 std::vector<InputView> Accumulation::Form::blank_inputs() const {
@@ -134,6 +139,10 @@ void Accumulation::check_sound(const char* who) const {
     throw Error(join(who, " was left part-way through a chunk by an earlier failure"));
 }
 
+void Accumulation::check_may_change() const {
+  if (is_advancing_) throw Error("the Accumulator cannot be changed while it takes in a chunk");
+}
+
 void Accumulation::check_starts_at_zero(const char* call) const {
   if (range_.begin == 0) return;
   throw ValueError(join(call, " needs a range that starts at 0, but this one has offset ",
@@ -175,12 +184,15 @@ void Accumulation::check_states(const Fusion& fusion) const {
 
 template <class Work>
 void Accumulation::advance(std::vector<Summary>& summaries, const Work& work) {
+  is_advancing_ = true;
   try {
     work();
   } catch (...) {
+    is_advancing_ = false;
     is_spoiled_ = !summaries_.empty() && summaries_[0].range().end != range_.end;
     throw;
   }
+  is_advancing_ = false;
   range_ = summaries[0].range();
 }
 
@@ -200,6 +212,7 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
                               std::span<const InputView> chunk,
                               std::optional<std::span<const OutputView>> outputs, bool exclusive) {
   check_sound();
+  check_may_change();
   const Target target(device, Target::MayStream{});
   if (target.queue() != nullptr) {
     target.queue()->refuse_capture("an Accumulator, which counts its chunks on the host,");
@@ -243,6 +256,7 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
       return stream(*target.through(), outputs ? Streamed::scan : Streamed::reduction, fusion,
                     problem, summaries);
     }
+    if (problem.length() > 0) reserve_all(summaries, target, problem.length());
     for (int i = 0; i < fusion.size(); ++i) {
       Summary& summary = summaries[static_cast<std::size_t>(i)];
       const Problem own = fusion.member_problem(problem, i);
@@ -256,6 +270,7 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
 
 void Accumulation::check_merge(const Accumulation& later) const {
   check_sound();
+  check_may_change();
   later.check_sound("later");
   check_same_ops(later, "later");
   if (later.form_) check_form(*later.form_, "later");
@@ -281,6 +296,7 @@ void Accumulation::merge(std::span<const Op> ops, const Accumulation& later) {
   later.check_states(fusion);
   const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs);
   const Target target(context());
+  reserve_all(summaries_, target, later.range_.length());
   advance(summaries_, [&] {
     for (int i = 0; i < fusion.size(); ++i) {
       const auto member = static_cast<std::size_t>(i);

@@ -79,6 +79,7 @@ class Accumulation {
                                         const Dims& shape,
                                         std::span<const OutputView> given = {}) const;
   void check_sound(const char* who = "the Accumulator") const;
+  void check_may_change() const;
   void check_starts_at_zero(const char* call) const;
   void check_form(const Form& form, const char* who) const;
   void check_states(const Fusion& fusion) const;
@@ -90,6 +91,8 @@ class Accumulation {
   std::vector<Summary> summaries_;  // one for each operator, once there is a form
   // A failure has come between two steps of one call.
   bool is_spoiled_ = false;
+  // Between a streamed chunk's pieces the caller's code runs, and finds all as it was before.
+  bool is_advancing_ = false;
 };
 
 }  // namespace monofold::detail

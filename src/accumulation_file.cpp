@@ -201,6 +201,7 @@ Accumulation Accumulation::load(std::string_view saved) {
 }
 
 void Accumulation::restore(std::string_view saved) {
+  check_may_change();
   Accumulation loaded = load(saved);
   check_same_ops(loaded, "the saved Accumulator");
   *this = std::move(loaded);

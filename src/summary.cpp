@@ -59,7 +59,11 @@ Summary Summary::copy_to(const Target& target, int64_t length) const {
   // A range from 0 has no right children, but a GPU's scan needs their room.
   const bool has_rights = range_.begin != 0 || target.queue() != nullptr;
   copy.table_ = {side(), has_rights ? side() : nullptr, sequences_};
-  if (range_.length() == 0 || sequences_ == 0) return copy;
+  if (range_.length() == 0 || sequences_ == 0) {
+    // The memory's last owner may still be at work on this stream.
+    copy.use(target, [] {});
+    return copy;
+  }
 
   const auto copy_on = [&](const gpu::Queue& queue) {
     range_.for_each_subtree([&](int height, int64_t position) {
@@ -70,8 +74,9 @@ Summary Summary::copy_to(const Target& target, int64_t length) const {
   if (context() == nullptr && target.queue() == nullptr) {
     copy.copy_totals(*this, 0, 0, sequences_);
   } else if (context() == nullptr) {
-    // The driver has read pageable memory by the time that it returns.
     copy.use(target, [&] { copy_on(*target.queue()); });
+    // The driver does not promise to have read pageable memory when it returns.
+    target.queue()->wait();
   } else if (target.queue() != nullptr) {
     use(target, [&] { copy.use(target, [&] { copy_on(*target.queue()); }); });
   } else {
@@ -86,7 +91,8 @@ Summary Summary::copy_to(const Target& target, int64_t length) const {
 
 void Summary::reserve(const Target& target, int64_t more) {
   const int64_t length = range_.length() + more;
-  if (memory_ && context() == target.context() && length >> heights_ == 0) return;
+  if (sequences_ == 0 || (memory_ && context() == target.context() && length >> heights_ == 0))
+    return;
   *this = copy_to(target, length);
 }
 

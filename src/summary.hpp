@@ -22,6 +22,9 @@ class Summary {
   // Null in host memory.
   const gpu::Context* context() const { return memory_ ? memory_->context : nullptr; }
 
+  // Moves the totals to the target, with room for so many more elements.
+  void reserve(const Target& target, int64_t more);
+
   // If one of these throws, the range says how far it came.
 
   // In these two, the problem is the chunk that follows, along one axis. A scan's range starts at
@@ -59,7 +62,6 @@ class Summary {
 
   template <class Work>
   void use(const Target& target, const Work& work) const;
-  void reserve(const Target& target, int64_t more);
   void copy_totals(const Summary& from, int64_t from_first, int64_t first, int64_t count);
   char* totals(int height, int64_t position, int64_t first = 0) const {
     return table_.total(height, position, first, state_bytes_);

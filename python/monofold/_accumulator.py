@@ -32,8 +32,8 @@ class Accumulator:
 
     def _start(self, core: _core.Accumulator) -> None:
         self._core = core
-        # Calls run without the GIL.
-        self._lock = threading.Lock()
+        # Calls run without the GIL. A signal's handler may come in during one, to save the job.
+        self._lock = threading.RLock()
 
     @classmethod
     def _of(cls, core: _core.Accumulator) -> Self:

@@ -30,17 +30,18 @@ def test_a_gpu_that_is_too_old_and_one_newer_than_nvrtc(backend):
 
 
 @marks.raw_cuda
-def test_a_full_gpu(backend):
+@pytest.mark.parametrize("fault", ["out_of_memory", "out_of_memory_for_chunks"])
+def test_a_full_gpu(backend, fault):
     if backend.name == "driver" and "PYTEST_XDIST_WORKER" in os.environ:
         pytest.skip("it would starve the other workers: run it without -n")
-    assert recovers("out_of_memory", MONOFOLD_EMULATOR_MEMORY_MIB="16")
+    assert recovers(fault, MONOFOLD_EMULATOR_MEMORY_MIB="16")
 
 
 @marks.on("cupy", "driver", "emulated")
 @pytest.mark.parametrize("length", [2**38 + 1, 2**50])
 def test_a_sequence_that_is_too_long_for_a_gpu(backend, length):
     x = backend.put(np.broadcast_to(np.ones(1, np.float32), length))
-    for call in (mf.sum, mf.argmax, lambda x: mf.top_k(x, 50)):
+    for call in (mf.sum, mf.argmax, mf.Accumulator("sum").update, lambda x: mf.top_k(x, 50)):
         with pytest.raises(ValueError, match=r"at most 2\^38"):
             call(x)
 

@@ -36,6 +36,16 @@ def test_input_still_being_computed_and_freed_right_after(backend, name):
         litter.block_until_ready()
 
 
+def test_a_chunk_still_being_computed_and_freed_right_after(backend):
+    job = Job("sum", backend, 300_001)
+    for seed in range(3):
+        source, running = job.input(seed), mf.Accumulator("sum")
+        running.update(slow_copier(backend)(source))
+        litter = -source
+        job.check(running.result(), seed)
+        litter.block_until_ready()
+
+
 def test_jax_computes_with_a_result_at_once(backend):
     job = Job("cumsum", backend)
     for seed in range(3):

@@ -27,7 +27,8 @@ class ExtendSummary {
     const int64_t begin = tiling.join.boundary;
     const int64_t end = begin + call.arrays.layout.folded.count;
     const bool has_tiles = tiling.totals != nullptr;
-    if (!has_tiles) await_previous_kernel();
+    // Only a wait or a fence rids this multiprocessor's cache of what older kernels have replaced.
+    has_tiles ? acquire() : await_previous_kernel();
     team.load_earlier();
     if (tiling.later.lefts != nullptr) {
       team.for_each_later([&](int height, int64_t position) {

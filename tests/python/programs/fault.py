@@ -28,6 +28,8 @@ def no_gpu():
     assert not mf.cuda_available()
     with pytest.raises(RuntimeError, match=r"no CUDA driver|no CUDA-capable device"):
         mf.sum(x, out=out)
+    with pytest.raises(RuntimeError, match=r"no CUDA driver|no CUDA-capable device"):
+        mf.sum(np.ones(5), device="cuda")
     works_on(CPU)
 
 
@@ -66,12 +68,13 @@ def fork():
 
 
 @contextlib.contextmanager
-def gpu_full():
-    taken = []
+def gpu_full(leaving=0):
+    taken, left = [], device_array.Allocation(leaving)
     for height in range(40, 7, -1):
         with contextlib.suppress(RuntimeError):
             while True:
                 taken.append(device_array.Allocation(1 << height))
+    del left
     yield
     taken.clear()
 
@@ -95,6 +98,23 @@ def out_of_memory():
         assert mf.Segments.from_offsets(offsets).size == 1 << 25
         with gpu_full():
             job.check(job.run(x, out=out))
+
+
+def out_of_memory_for_chunks():
+    ones = np.ones((2, 40_000), np.float32)
+    running, x = mf.Accumulator(("any", "var")), GPU.put(ones)
+    running.copy().update(x)  # It loads the kernels.
+    running.update(ones)
+    before = running.to_bytes()
+    with gpu_full(), pytest.raises(MemoryError, match="out of memory"):
+        mf.sum(np.ones(1 << 24, np.float32), device="cuda")
+    # The first operator's totals fit, and the second's do not.
+    with gpu_full(leaving=1 << 19), pytest.raises(MemoryError, match="GPU is out of memory"):
+        running.update(x)
+    assert running.to_bytes() == before
+    running.update(x)
+    assert running.count == 4
+    assert mf.sum(ones, device="cuda") == ones.size
 
 
 globals()[sys.argv[1]]()

@@ -5,6 +5,7 @@ import threading
 
 import monofold as mf
 import numpy as np
+import pytest
 
 device = mf.ThroughCuda(memory=1 << 19)
 endless = np.broadcast_to(np.float32(1), 1 << 44)
@@ -19,6 +20,22 @@ for call in mf.sum, running.update:
         continue
     raise AssertionError("the call returned")
 
+saved = []
+
+
+def save_and_stop(*_):
+    saved.append(running.to_bytes())
+    with pytest.raises(RuntimeError, match="while it takes in a chunk"):
+        running.update(endless[:1])
+    raise KeyboardInterrupt
+
+
+signal.signal(signal.SIGTERM, save_and_stop)
+threading.Timer(0.2, signal.raise_signal, [signal.SIGTERM]).start()
+with pytest.raises(KeyboardInterrupt):
+    running.update(endless, device=device)
+
+assert saved == [running.to_bytes()]
 assert running.result() == running.count == 300_000
 assert mf.sum(endless[:300_000], device=device) == 300_000
 print("ok")
