@@ -15,22 +15,6 @@ using detail::join;
 
 std::string place_name(int gpu) { return gpu == kOnCpu ? "the CPU" : join("GPU ", gpu); }
 
-// Python's `with`, for a manager that swallows no exception.
-template <class Body>
-auto with(const nb::object& manager, const Body& body) {
-  const auto leave = [&] { manager.attr("__exit__")(nb::none(), nb::none(), nb::none()); };
-  manager.attr("__enter__")();
-  std::optional<decltype(body())> result;
-  try {
-    result.emplace(body());
-  } catch (...) {
-    leave();
-    throw;
-  }
-  leave();
-  return *std::move(result);
-}
-
 // Lets Ctrl-C end a streamed call. Taking the GIL may take milliseconds, so it is done seldom.
 struct SignalCheck {
   void operator()() {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <optional>
 
 #include "arguments.hpp"
 
@@ -20,6 +21,22 @@ struct Array {
 inline void* to_pointer(nb::handle address) {
   // NOLINTNEXTLINE(performance-no-int-to-ptr): Python has addresses only as integers
   return reinterpret_cast<void*>(nb::cast<uint64_t>(address));
+}
+
+// Python's `with`, for a manager that swallows no exception.
+template <class Body>
+auto with(const nb::object& manager, const Body& body) {
+  const auto leave = [&] { manager.attr("__exit__")(nb::none(), nb::none(), nb::none()); };
+  manager.attr("__enter__")();
+  std::optional<decltype(body())> result;
+  try {
+    result.emplace(body());
+  } catch (...) {
+    leave();
+    throw;
+  }
+  leave();
+  return *std::move(result);
 }
 
 // An array that takes a result, and a view of it.

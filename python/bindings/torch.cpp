@@ -38,12 +38,14 @@ class PyTorch : public Library {
                           ", neither the CPU nor CUDA"));
   }
 
-  Array read(std::string_view name, nb::handle given, uint64_t /*stream*/) const override {
+  Array read(std::string_view name, nb::handle given, uint64_t stream) const override {
     const OutputView view = view_of(name, given);
     // A lazily negated or conjugated view can only be read through a copy, and not written.
     if (is_true(given.attr(is_neg_)()) ||
         (is_complex(view.dtype()) && is_true(given.attr("is_conj")()))) {
-      const nb::object copy = given.attr("clone")();
+      const auto clone = [&] { return given.attr("clone")(); };
+      const int gpu = gpu_of(name, given);
+      const nb::object copy = gpu == kOnCpu ? clone() : with(inside(stream, gpu), clone);
       return {view_of(name, copy), false, copy};
     }
     return {view, true, nb::borrow(given)};

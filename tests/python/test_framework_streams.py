@@ -65,6 +65,35 @@ def test_an_accumulator_waits_for_a_chunk_held_up_on_another_stream(backend):
         assert_same_bits(np.concatenate([backend.get(c) for c in scanned]), job.expected(seed))
 
 
+def test_a_merge_waits_for_both_ranges_and_the_result_for_the_merge(backend):
+    framework, job = framework_of(backend), Job("sum", backend, LENGTH)
+    streams = [framework.new_stream() for _ in range(3)]
+    for seed in range(3):
+        chunks = backend.put_views(*np.split(job.values(seed), [100_003]))
+        ranges = [mf.Accumulator("sum"), mf.Accumulator("sum", 100_003)]
+        for i in (seed % 2, 1 - seed % 2):
+            with framework.inside(streams[i]):
+                if i == seed % 2:
+                    framework.delay()
+                ranges[i].update(framework.copy(chunks[i]))
+                framework.zeros_like(chunks[i])  # Takes over the temporary's memory.
+        ranges[0].merge(ranges.pop())
+        job.check(ranges[0].result(stream=streams[2]), seed)
+
+
+@marks.on("torch-cuda")
+def test_a_lazily_conjugated_view_is_copied_on_the_calls_stream(backend):
+    framework, torch = framework_of(backend), backend.torch
+    stream = framework.new_stream()
+    for value in range(1, 4):
+        with framework.inside(stream):
+            framework.delay()
+            x = torch.full([1000], value * 1j, device="cuda").conj()
+        total = mf.sum(x, stream=stream)
+        stream.synchronize()
+        assert total.item() == value * -1000j
+
+
 def test_a_matrix_is_built_from_arrays_still_being_written(backend):
     framework = framework_of(backend)
     stream, x = framework.new_stream(), np.ones(1000, np.float32)
