@@ -1,8 +1,4 @@
-include(FetchContent)
-set(INSTALL_GTEST OFF)
-FetchContent_Declare(GTest GIT_REPOSITORY https://github.com/google/googletest.git GIT_TAG v1.15.2
-                     GIT_SHALLOW ON FIND_PACKAGE_ARGS)
-FetchContent_MakeAvailable(GTest)
+include(googletest.cmake)
 
 # For host code that includes the kernels. These headers come before the library's own.
 configure_file(emulator/device/intrinsics.cuh emulated/monofold/cuda/intrinsics.cuh COPYONLY)
@@ -18,6 +14,13 @@ add_subdirectory(emulator)
 add_subdirectory(cpp)
 add_subdirectory(nvcc)
 add_subdirectory(compile)
+
+foreach(sanitizer address thread)
+  add_test(NAME ${sanitizer}_sanitizer
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/sanitizers/run ${sanitizer} ${PROJECT_BINARY_DIR})
+  # The longest tests start first.
+  set_tests_properties(${sanitizer}_sanitizer PROPERTIES COST 100)
+endforeach()
 
 # Never built: it gives clang-tidy one command that covers every header, the kernels' too.
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include

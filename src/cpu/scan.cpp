@@ -15,10 +15,10 @@ namespace {
 
 using monofold_simd::kMostLanes;
 
-class Schedule {
+class ScanSchedule {
  public:
-  Schedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
-           const SubtreeTable* carry)
+  ScanSchedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
+               const SubtreeTable* carry)
       : problem_(problem),
         folds_(folds),
         scanner_(problem, loops, folds.form),
@@ -150,7 +150,7 @@ class Schedule {
 
 void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
           const SubtreeTable* carry) {
-  Schedule(problem, loops, folds, carry).run();
+  ScanSchedule(problem, loops, folds, carry).run();
 }
 
 }  // namespace monofold::detail::cpu

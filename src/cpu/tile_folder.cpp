@@ -4,7 +4,7 @@ namespace monofold::detail::cpu {
 namespace {
 
 // An operator's own loops take shorter lines than this faster the other way.
-constexpr int kShortLine = 16;
+constexpr int kFewInLine = 16;
 
 }  // namespace
 
@@ -16,9 +16,9 @@ TileFolder::TileFolder(const Problem& problem, const ReduceLoops& loops)
   const int64_t line = in_columns_ ? problem.sequences() : problem.length();
   if (problem.length() == 0) {
     in_columns_ = false;
-  } else if (vectors_.fold_rows != nullptr && (!loops.form.own_lift || line >= kShortLine)) {
+  } else if (vectors_.fold_rows != nullptr && (!loops.form.own_lift || line >= kFewInLine)) {
     stage_.emplace(problem, loops.form, false, loops.form.own_lift ? loops.lift : nullptr);
-  } else if (line < kShortLine) {
+  } else if (line < kFewInLine) {
     in_columns_ = problem.sequences() > problem.length();
   }
 }
