@@ -43,6 +43,10 @@ def product(x: Tensor) -> Callable[[], Any]:
     return functools.partial(mf.spmv, matrix, x[:columns])
 
 
+def chunked(method: Callable[..., Any]) -> Prepare:
+    return lambda x: functools.partial(method, mf.Accumulator("sum"), x[1:])
+
+
 CASES: dict[str, Prepare] = {
     "sum of a vector": dense(mf.sum, -1),
     "argmax_margin of rows of 16": dense(mf.argmax_margin, -1, 16, axis=1),
@@ -55,6 +59,8 @@ CASES: dict[str, Prepare] = {
     "segment_reduce": segmented(mf.segment_reduce),
     "segment_scan": segmented(mf.segment_scan),
     "spmv": product,
+    "Accumulator.update": chunked(mf.Accumulator.update),
+    "Accumulator.scan": chunked(mf.Accumulator.scan),
 }
 
 

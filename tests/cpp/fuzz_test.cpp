@@ -1,7 +1,8 @@
 // A random call, perhaps with spoilt arguments, either throws an Error and writes nothing, or
 // writes just its outputs, with the bits that one CPU thread gives on dense copies of its arrays.
 //
-// Each seed makes one call. MONOFOLD_SLOW_TESTS takes fifty times as many.
+// Each seed makes one call. MONOFOLD_SLOW_TESTS takes fifty times as many, and MONOFOLD_FUZZ_SEEDS
+// any number.
 #include <monofold/plan/tuning.hpp>
 
 #include <map>
@@ -166,7 +167,9 @@ void check_call(const Device& device, uint64_t seed, std::string_view widest, in
   choose_cpu_settings(random, widest);
 
   const std::vector<Bytes> before = memory_of(call);
-  const std::optional<std::string> error = run_on(device, call);
+  const bool streams = device.cuda() != nullptr && call.may_stream && random.one_in(3);
+  const std::optional<std::string> error =
+      run_on(streams ? Device(ThroughCuda{.memory = 1 << 18}) : device, call);
   const std::vector<Bytes> after = memory_of(call);
   if (error) {
     ASSERT_TRUE(is_spoilt) << *error;
@@ -188,11 +191,16 @@ void check_call(const Device& device, uint64_t seed, std::string_view widest, in
   ASSERT_TRUE(after == memory_of(call)) << "it wrote other bits, or in other places";
 }
 
+int count_seeds(int usually) {
+  const char* chosen = std::getenv("MONOFOLD_FUZZ_SEEDS");
+  return chosen != nullptr ? std::stoi(chosen) : usually;
+}
+
 TEST_P(Fuzz, ACallIsRightOrRefused) {
   const bool is_slow = std::getenv("MONOFOLD_SLOW_TESTS") != nullptr;
   if (emulated() && !is_slow) GTEST_SKIP() << "slow: set MONOFOLD_SLOW_TESTS=1";
   // On a GPU nearly every call compiles a kernel.
-  const int seeds = (on_gpu() ? 20 : 1500) * (is_slow ? 50 : 1);
+  const int seeds = count_seeds((on_gpu() ? 20 : 1500) * (is_slow ? 50 : 1));
   const int threads = get_num_threads();
   const std::string_view widest = get_cpu_isa();
   int accepted = 0;
@@ -203,6 +211,65 @@ TEST_P(Fuzz, ACallIsRightOrRefused) {
   set_num_threads(threads);
   set_cpu_isa(widest);
   EXPECT_GT(accepted, seeds / 3);
+  EXPECT_LT(accepted, seeds);
+}
+
+// With the checksum that it would have, had it been saved so.
+std::string sealed(std::string body) {
+  uint32_t crc = ~0U;
+  for (const char byte : body) {
+    crc ^= static_cast<uint8_t>(byte);
+    for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) * 0xEDB88320);
+  }
+  crc = ~crc;
+  return body.append(reinterpret_cast<const char*>(&crc), sizeof(crc));
+}
+
+std::string forged(Random& random, std::string saved) {
+  saved.resize(saved.size() - sizeof(uint32_t));
+  const auto at = static_cast<std::size_t>(random.below(std::ssize(saved)));
+  const auto width = random.of<std::size_t>({1, 4, 8});
+  const int64_t number = random.one_in(4) ? kHuge - random.below(9) : wild_number(random);
+  saved.replace(at, random.one_in(9) ? random.of<std::size_t>({0, saved.size()}) : width,
+                reinterpret_cast<const char*>(&number), width);
+  return sealed(saved);
+}
+
+TEST(SavedAccumulator, AForgedOneIsRefusedOrGoesOn) {
+  const std::array<Op, 2> ops{"sum", "argmax_margin"};
+  const std::vector<float> values(15, 1);
+  const auto chunk = view(values.data(), {5, 3});
+  std::array<float, 3> totals{};
+  std::array<int64_t, 3> indices{};
+  std::array<float, 3> margins{};
+  const std::array<OutputView, 3> outputs{view(totals.data(), {3}), view(indices.data(), {3}),
+                                          view(margins.data(), {3})};
+  Accumulator original(ops);
+  original.update(Cpu{}, chunk);
+
+  const int seeds = count_seeds(3000);
+  int accepted = 0;
+  for (int seed = 0; seed < seeds; ++seed) {
+    Random random(seed);
+    const std::string saved = forged(random, original.save());
+    try {
+      Accumulator loaded = Accumulator::load(saved);
+      ASSERT_EQ(loaded.save(), saved) << "seed " << seed;
+      const int64_t count = loaded.count();
+      Accumulator later(ops, loaded.offset() + count);
+      later.update(Cpu{}, chunk);
+      loaded.merge(later);
+      loaded.update(Cpu{}, chunk);
+      ASSERT_EQ(loaded.count(), count + 10) << "seed " << seed;
+      loaded.result(Cpu{}, outputs);
+      ++accepted;
+    } catch (const ValueError&) {
+      continue;
+    } catch (const TypeError&) {
+      continue;
+    }
+  }
+  EXPECT_GT(accepted, seeds / 10);
   EXPECT_LT(accepted, seeds);
 }
 

@@ -25,11 +25,14 @@ constexpr int64_t kRows = 41;
 // The inputs of one length on one device, which all threads share.
 class Jobs {
  public:
-  static constexpr std::size_t kCount = 11;
+  // The last two use an Accumulator, which no graph can capture. The very last waits for the GPU.
+  static constexpr std::size_t kCount = 13;
+  static constexpr std::size_t kCapturable = kCount - 2;
 
   Jobs(const Device& device, int64_t length)
       : length_(length),
-        values_(device, random_values<float>(static_cast<std::size_t>(length) + kSeeds, -4, 4)),
+        on_host_(random_values<float>(static_cast<std::size_t>(length) + kSeeds, -4, 4)),
+        values_(device, on_host_),
         offsets_(device, offsets_for(length)),
         columns_(device, random_values<int32_t>(static_cast<std::size_t>(length), 0, kRows - 1)),
         segments_(Segments::from_offsets(device, offsets_.view())),
@@ -75,6 +78,15 @@ class Jobs {
       case 8:
         segment_scan(device, "sum", all, segments_, view(out, {length_}));
         return length_;
+      case kCount - 2: {
+        Accumulator running("sum");
+        running.update(device, all);
+        running.scan(device, all, view(out, {length_}));
+        return length_;
+      }
+      case kCount - 1:
+        accumulate_from_host(device, seed).result(device, view(out, {}));
+        return 1;
       default:
         spmv(device, job == 9 ? matrix_ : matrix_.transposed(device), view(x, {kRows}),
              view(out, {kRows}));
@@ -83,6 +95,19 @@ class Jobs {
   }
 
  private:
+  // Its totals move between the host and the GPU, and between streams.
+  Accumulator accumulate_from_host(const Device& device, std::size_t seed) const {
+    const bool streams = device.cuda() != nullptr && seed == 0;
+    Accumulator running("sum");
+    Accumulator later("sum", 2 * length_);
+    running.update(streams ? Device(ThroughCuda{.memory = 1 << 20}) : Cpu{},
+                   view(on_host_.data() + seed, {length_}));
+    running.update(device, values_.view({length_}));
+    later.update(device, values_.view({length_}));
+    running.merge(later);
+    return running;
+  }
+
   // Short rows, and one that takes the rest.
   static std::vector<int64_t> offsets_for(int64_t length) {
     std::vector<int64_t> offsets{0};
@@ -92,6 +117,7 @@ class Jobs {
   }
 
   int64_t length_;
+  std::vector<float> on_host_;
   Buffer<float> values_;
   Buffer<int64_t> offsets_;
   Buffer<int32_t> columns_;
@@ -129,7 +155,9 @@ class Lane {
     for (const Call& call : calls_) call.jobs->transpose(stream_->device());
     if (device_.cuda() == nullptr) return;
     const OwnStream brief(device_);
-    captured_ = &calls_[random() % calls_.size()];
+    do {
+      captured_ = &calls_[random() % calls_.size()];
+    } while (captured_->job >= Jobs::kCapturable);
     graph_.emplace(
         brief, [&] { captured_->run(brief.device(), out_.data()); }, Graph::Mode::this_thread);
   }
@@ -222,7 +250,9 @@ TEST_P(Load, GivesNoWrongBitAndKeepsNoMoreMemory) {
   for (const int64_t length : plan.lengths) {
     const Jobs on_cpu(Cpu{}, length);
     const Jobs& jobs = all_jobs.emplace_back(device(), length);
-    for (std::size_t i = 0; i < plan.jobs * kSeeds; ++i) {
+    // Streams would seldom be busy together if the job that waits came more often.
+    const std::size_t most_jobs = Jobs::kCount - (length == plan.lengths.back() ? 0 : 1);
+    for (std::size_t i = 0; i < std::min(plan.jobs, most_jobs) * kSeeds; ++i) {
       Call& call = calls.emplace_back(Call{&jobs, i / kSeeds, i % kSeeds});
       call.words = on_cpu.run(Cpu{}, call.job, call.seed, out.data());
       add_up(Cpu{}, out.data(), call.words, &call.checksum);

@@ -177,3 +177,45 @@ def test_sparse_products(huge, lengths, columns):
     x = inputs.values(columns, "bfloat16")
     result = mf.CsrMatrix(arrays, (len(indptr) - 1, columns)) @ huge.backend.put(x)
     huge.assert_repeats(result, sparse.product(block, x), times)
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_a_long_chunk_and_those_after_it(huge, columns):
+    x = huge.repeated(inputs.values((1009, columns), "bfloat16"), huge.times(1009) + 9)
+    cuts, wide = [7, huge.limit + 9], huge.torch.float32
+    first, long, last = x.tensor_split(cuts)
+    running, later = mf.Accumulator("sum", dtype=wide), mf.Accumulator("sum", cuts[0], dtype=wide)
+    running.update(first)
+    later.update(long)
+    running.merge(later)
+    scanned = running.scan(last)
+    assert scanned[0].equal(mf.sum(x[: cuts[1] + 1], 0, dtype=wide))
+    assert scanned[-1].equal(mf.sum(x, 0, dtype=wide))
+    assert scanned[-1].equal(running.result())
+
+
+@pytest.mark.parametrize("columns", [1, 3])
+def test_the_scan_of_a_long_chunk(huge, columns):
+    x = huge.repeated(inputs.values((1009, columns), "int8"), huge.times(1009))
+    running = mf.Accumulator("sum", dtype=x.dtype)
+    running.update(x[:7])
+    parts = running.scan(x[7:]).chunk(32), mf.cumsum(x, 0, dtype=x.dtype)[7:].chunk(32)
+    assert all(actual.equal(expected) for actual, expected in zip(*parts, strict=True))
+
+
+def test_chunks_of_many_columns(huge):
+    block = inputs.values((3, 101), "int8")
+    times = huge.times(101)
+    x, running = huge.repeated(block, times, 1), mf.Accumulator("max")
+    running.update(x[:2])
+    huge.assert_repeats(running.scan(x[2:])[0], block.max(0), times)
+    huge.assert_repeats(running.result(), block.max(0), times)
+
+
+@marks.on("torch-cuda")
+def test_a_long_array_in_host_memory(huge):
+    x = np.zeros(huge.limit + 9, np.int8)
+    x[[1, -3]] = 1, 2
+    assert mf.argmax(x, device="cuda") == len(x) - 3
+    mf.cumsum(x, out=x, dtype=x.dtype, device="cuda")
+    assert (x[0], x[1:-3].min(), x[1:-3].max(), *x[-3:]) == (0, 1, 1, 3, 3, 3)

@@ -45,9 +45,30 @@ def digest(results: Sequence[Array]) -> str:
     return hasher.hexdigest()[:16]
 
 
+def _reloaded(running: mf.Accumulator) -> mf.Accumulator:
+    return mf.Accumulator.from_bytes(running.to_bytes())
+
+
+def _reduce_chunks(op: str, chunks: list[Any], first_length: int) -> Any:
+    running, later = mf.Accumulator(op), mf.Accumulator(op, first_length)
+    running.update(chunks[0])
+    for chunk in chunks[1:-1]:
+        later.update(chunk)
+    running.merge(_reloaded(later))
+    running.update(chunks[-1])
+    return running.result()
+
+
+def _scan_chunks(op: str, chunks: list[Any]) -> tuple[Any, ...]:
+    running = mf.Accumulator(op)
+    scanned = [running.scan(chunk) for chunk in chunks[:-1]]
+    return *scanned, _reloaded(running).scan(chunks[-1])
+
+
 def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
     """`put` moves an array to where the call is to run."""
-    arrays, options = [put(array) for array in case.arrays()], dict(case.options)
+    on_host = case.arrays()
+    arrays, options = [put(array) for array in on_host], dict(case.options)
     operator = [options.pop("op")] if "op" in options else []
     if case.function.startswith("segment_"):
         if options.pop("by", None) == "ids":
@@ -58,7 +79,12 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
         x, data, indices, indptr = arrays
         matrix = mf.CsrMatrix((data, indices, indptr), (len(case.lengths()),) * 2)
         arrays = [matrix.T if options.pop("transposed", False) else matrix, x]
-    result = getattr(mf, case.function)(*operator, *arrays, **options)
+    if case.function == "Accumulator.scan":
+        return _scan_chunks(operator[0], arrays)
+    if case.function == "Accumulator.result":
+        result = _reduce_chunks(operator[0], arrays, len(on_host[0]))
+    else:
+        result = getattr(mf, case.function)(*operator, *arrays, **options)
     return result if isinstance(result, tuple) else (result,)
 
 

@@ -42,12 +42,18 @@ class Case:
         """Of the segments, or of the matrix's rows. Some operators refuse short ones."""
         return inputs.lengths(self.shape[0], 2 if self.function == "segment_reduce" else 0)
 
+    def chunks(self, whole: Array) -> list[Array]:
+        """What an Accumulator is given in turn. No cut changes a bit."""
+        return np.split(whole, [len(whole) // 7, len(whole) // 7 + 1, len(whole) * 2 // 3])
+
     def arrays(self) -> list[Array]:
         def dense(shape: tuple[int, ...], seed: int) -> Array:
             return np.asarray(_values(shape, self.dtype, seed, hard=self.hard), order=self.order)
 
         if self.function in ("vecdot", "linear_recurrence"):
             return [dense(self.shape, 1), dense(self.shape, 0)]
+        if self.function.startswith("Accumulator"):
+            return [np.array(rows, order=self.order) for rows in self.chunks(dense(self.shape, 0))]
         if self.function != "spmv" and not self.function.startswith("segment_"):
             return [dense(self.shape, 0)]
         lengths = self.lengths()
@@ -73,6 +79,14 @@ def _each(functions: str, dtypes: tuple[str, ...], **options: Any) -> list[Case]
 
 def _ragged(function: str, dtypes: tuple[str, ...], *columns: int, **options: Any) -> list[Case]:
     return [Case(function, dtype, (9001, *columns), options) for dtype in dtypes]
+
+
+def _chunked(method: str, ops: str, dtypes: tuple[str, ...]) -> list[Case]:
+    return [
+        Case(f"Accumulator.{method}", dtype, (1301, 3), {"op": op})
+        for op in ops.split()
+        for dtype in dtypes
+    ]
 
 
 _ANY_TYPE = "sum nansum prod mean nanmean var std vector_norm any all"
@@ -111,6 +125,9 @@ OPERATORS = [
     *_ragged("spmv", _SOME, 3),
     *_ragged("spmv", _SINGLE, semiring="min_plus"),
     *_ragged("spmv", _SINGLE, semiring="max_times"),
+    *_chunked("result", f"{_ANY_TYPE} {_ORDERED} logsumexp", _SINGLE),
+    *_chunked("result", "sum", (*_SOME, "int8")),
+    *_chunked("scan", "sum prod max logsumexp", _SINGLE),
 ]
 
 # Shapes that reach each family of GPU kernels, and each way in which blocks work together.
@@ -130,6 +147,9 @@ FAMILIES = [
     Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
     Case("spmv", "float32", (300_001,)),
     Case("spmv", "float32", (9001,), {"transposed": True}),
+    Case("Accumulator.result", "float32", (2_000_003,), {"op": "sum"}),
+    Case("Accumulator.scan", "float32", (100_003,), {"op": "sum"}),
+    Case("Accumulator.scan", "float32", (3001, 33), {"op": "sum"}),
 ]
 
 ALL = [*FAMILIES, *OPERATORS]

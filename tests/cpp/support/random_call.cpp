@@ -31,7 +31,8 @@ class Maker {
   RandomCall make() {
     (this->*random_.of({&Maker::reduction, &Maker::reduction, &Maker::scanning, &Maker::scanning,
                         &Maker::recurrence, &Maker::normalizing, &Maker::selection,
-                        &Maker::segmented, &Maker::segmented, &Maker::product}))();
+                        &Maker::segmented, &Maker::segmented, &Maker::product,
+                        &Maker::accumulation}))();
     return call_;
   }
 
@@ -42,11 +43,12 @@ class Maker {
     Dims kept;
     const bool keeps_axes = random_.one_in(2);
     for (int axis = 0; axis < shape.size(); ++axis) {
-      const bool is_folded = axis == call_.number || random_.one_in(4);
+      const bool is_folded = axis == call_.number || (random_.one_in(4) && shape[axis] > 0);
       if (is_folded && axis != call_.number) others.push_back(axis);
       if (!is_folded || keeps_axes) kept.push_back(is_folded ? 1 : shape[axis]);
     }
     add_operators(shape, kept);
+    call_.may_stream = true;
     call_.run = [others](const Given& given) {
       Dims axes = others;
       axes.push_back(given.number);
@@ -58,6 +60,7 @@ class Maker {
     const Dims shape = shape_and_axis();
     const ScanOptions options = scan_options();
     add_operators(shape, along_axis(shape, shape[axis()] + (options.include_initial ? 1 : 0)));
+    call_.may_stream = true;
     call_.run = [options](const Given& given) {
       scan(given.device, given.ops, given.in, given.number, given.out, options);
     };
@@ -71,11 +74,31 @@ class Maker {
     add_input(dtype, shape);
     if (random_.one_in(2)) add_input(dtype, {});
     add_output(dtype, along_axis(shape, shape[axis()] + (options.include_initial ? 1 : 0)));
+    call_.may_stream = true;
     call_.run = [options](const Given& given) {
       std::optional<ArrayOrNumber> initial;
       if (given.in.size() > 2) initial = given.in[2];
       linear_recurrence(given.device, given.in[0], given.in[1], given.number, given.out[0], initial,
                         options);
+    };
+  }
+
+  // It takes the same chunk three times: by itself, from a saved range that follows, and last.
+  void accumulation() {
+    const Dims shape = shape_and_axis();
+    const bool scans = random_.one_in(2) || shape[0] == 0;
+    add_operators(shape, scans ? shape : Dims(std::span(shape.begin() + 1, shape.end())));
+    call_.number = shape[0];
+    call_.may_stream = true;
+    call_.run = [scans, exclusive = random_.one_in(3)](const Given& given) {
+      Accumulator running(given.ops);
+      Accumulator later(given.ops, given.number);
+      running.update(given.device, given.in);
+      later.update(given.device, given.in);
+      running.merge(Accumulator::load(later.save()));
+      if (scans) return running.scan(given.device, given.in, given.out, exclusive);
+      running.update(given.device, given.in);
+      running.result(given.device, given.out);
     };
   }
 

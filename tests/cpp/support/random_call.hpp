@@ -22,6 +22,7 @@ struct RandomCall {
   std::vector<Strided> outputs;
   int64_t number = 0;  // an axis, or another integer that the call takes
   bool reads_outputs = false;
+  bool may_stream = false;
   std::function<void(const Given&)> run;
 
   // Only the CPU takes elements whose addresses are not multiples of their size.

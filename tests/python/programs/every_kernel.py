@@ -5,6 +5,7 @@ Every input ends where its allocation does. The shapes are those that reach the 
 
 from concurrent.futures import ThreadPoolExecutor
 
+import monofold as mf
 import numpy as np
 from monofold import _frozen
 from monofold._frozen.cases import FAMILIES, Case
@@ -18,6 +19,10 @@ def dense(function, dtype, shapes, axis=1, **options):
 
 def ragged(function, *shapes, **options):
     return [Case(function, "float32", shape, options) for shape in shapes]
+
+
+def chunked(method, op, *shapes):
+    return [Case(f"Accumulator.{method}", "float32", shape, {"op": op}) for shape in shapes]
 
 
 ROWS = [(9001, 31), (701, 1501), (2, 9001), (1, 5)]
@@ -42,12 +47,15 @@ CASES = [
     *ragged("segment_scan", (30_001,), op="max", include_initial=True),
     *ragged("segment_softmax", (30_001,), (9001, 9)),
     *ragged("spmv", (900_001,), (9001, 3)),
+    *chunked("result", "argmax_margin", (100_001,), (30_001, 9), (41, 2001)),
+    *chunked("scan", "sum", (70_001, 3), (41, 2001)),
 ]
 STRIDED = [
     *(case for f in ("sum", "cumsum", "softmax") for case in dense(f, "float32", [(3, 9001)])),
     *dense("top_k", "float32", [(3, 9001)], k=40),
     *ragged("segment_reduce", (30_001,), op="sum"),
 ]
+STREAMED = [((90_001,), 0), ((9001, 9), 0), ((9001, 9), 1)]
 
 
 def ending_with_its_memory(x):
@@ -63,7 +71,14 @@ def check(case, layout):
     assert_same_bits(results(backends.load("driver")), results(backends.load("numpy")), str(case))
 
 
-runs = [(case, layout) for case in CASES for layout in (np.asarray, ending_with_its_memory)]
-runs += [(case, inputs.reversed_in_memory) for case in STRIDED]
+def check_streamed(function, shape, axis):
+    x, device = inputs.values(shape), mf.ThroughCuda(memory=1 << 19)
+    assert_same_bits(function(x, axis, device=device), function(x, axis), function.__name__)
+
+
+runs = [(check, case, layout) for case in CASES for layout in (np.asarray, ending_with_its_memory)]
+runs += [(check, case, inputs.reversed_in_memory) for case in STRIDED]
+runs += [(check_streamed, f, *cut) for f in (mf.sum, mf.cumsum) for cut in STREAMED]
 with ThreadPoolExecutor(8) as pool:  # Kernels compile side by side.
-    print(len(list(pool.map(check, *zip(*runs, strict=True)))), "calls gave the CPU's bits")
+    jobs = [pool.submit(*run) for run in runs]
+print(len([job.result() for job in jobs]), "calls gave the CPU's bits")

@@ -25,11 +25,19 @@ def of_matrix(x, *arrays, transposed=False, **options):
     return sparse.product(matrix.transposed() if transposed else matrix, x, **options)
 
 
+def of_chunks(case, x, op):
+    if case.function == "Accumulator.result":
+        return checks.definition_of(op)(x, axis=0)
+    return tuple(case.chunks(checks.definition_of(segments.SCANS[op])(x, axis=0)))
+
+
 @np.errstate(all="ignore")
 def defined_results(case):
     arrays, options = [typed(array) for array in case.arrays()], dict(case.options)
     if case.function.startswith("segment_"):
         return of_segments(case, *arrays, **options)
+    if case.function.startswith("Accumulator"):
+        return of_chunks(case, np.concatenate(arrays), **options)
     if case.function == "spmv":
         return of_matrix(*arrays, **options)
     if case.function == "reduce":

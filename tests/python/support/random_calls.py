@@ -209,4 +209,41 @@ def product(rng):
     return Call(run, define, arguments | {"x": x, "alpha": 0.5})
 
 
-KINDS = (reduction, scan, softmax, selection, fused, vecdot, recurrence, ragged, product)
+def accumulation(rng):
+    """It takes x three times: by itself, from a saved range that follows, and in the last call."""
+    op = rng.choice(list(segments.SCANS))
+    ends_with_scan = rng.random() < 0.5
+
+    def run(x, offset, out=None, stream=None):
+        running, later = mf.Accumulator(op), mf.Accumulator(op, offset)
+        running.update(x, stream=stream)
+        later.update(x)
+        running.merge(mf.Accumulator.from_bytes(later.to_bytes()))
+        if ends_with_scan:
+            return running.scan(x, out=out)
+        running.update(x)
+        return running.result(like=x, out=out)
+
+    def define(x, offset):
+        assert operator.index(offset) == len(plain(x))
+        whole = np.concatenate([plain(x)] * 3)
+        if ends_with_scan:
+            return checks.definition_of(segments.SCANS[op])(whole, axis=0)[2 * offset :]
+        return checks.definition_of(op)(whole, axis=0)
+
+    x = array(rng)
+    return Call(run, define, {"x": x, "offset": len(x)})
+
+
+KINDS = (
+    reduction,
+    scan,
+    softmax,
+    selection,
+    fused,
+    vecdot,
+    recurrence,
+    ragged,
+    product,
+    accumulation,
+)
