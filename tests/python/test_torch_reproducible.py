@@ -144,7 +144,7 @@ def test_the_warning_names_the_callers_line(backend):
 
 
 def is_ours(x):
-    return x.sum().grad_fn.name().startswith("Monofold")
+    return type(x.sum().grad_fn).__name__.startswith("Monofold")
 
 
 def test_it_ends_with_its_block_and_keeps_to_its_thread(backend):
