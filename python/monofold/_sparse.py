@@ -50,8 +50,14 @@ def _arrays_of(matrix: Any) -> _Arrays:
     )
 
 
-def _is_trained(data: Any) -> bool:
+def _requires_grad(data: Any) -> bool:
     return bool(getattr(data, "requires_grad", False))
+
+
+def _is_weights(data: Any) -> bool:
+    """A parameter that is frozen now may still be loaded, or trained later."""
+    torch = sys.modules.get("torch")
+    return _requires_grad(data) or (torch is not None and isinstance(data, torch.nn.Parameter))
 
 
 def _alias(data: Any) -> Any:
@@ -83,6 +89,8 @@ class CsrMatrix:
     # None if the plan has other values than `_data`, so that each product has to put them in.
     _matrix: _core.CsrMatrix | None
     _data: Any
+    # Whether `_data` was a model's weights when it was given. They may be frozen after training.
+    _has_weights: bool
     # The plan's `indices` and `indptr`, or None if it was converted, and so copies its values.
     _pattern: tuple[Any, Any] | None
     _shape: tuple[int, int]
@@ -107,7 +115,7 @@ class CsrMatrix:
         extents: Any = tuple(shape) if isinstance(shape, (list, np.ndarray)) else shape
         arrays = _alias(data), as_integers(first), as_integers(second)
         options = extents, bool(validate), stream
-        self._matrix, self._is_transposed = None, False
+        self._matrix, self._is_transposed, self._has_weights = None, False, False
         if other := _calls.delegate_for(arrays):
             self._handle = other.plan_matrix(kind, *arrays, *options)
             self._shape, self._nnz, self._dtype = tuple(extents), len(data), data.dtype
@@ -120,7 +128,7 @@ class CsrMatrix:
                 arrays = data, first.copy(), second.copy()
                 built = _core.CsrMatrix.build(kind, *arrays, extents, True, stream)
             self._matrix, self._handle = built, new_handle(built)
-            self._shape, self._nnz = built.shape, built.nnz
+            self._shape, self._nnz, self._has_weights = built.shape, built.nnz, _is_weights(data)
             self._dtype = getattr(data, "dtype", built.dtype)
         self._data, self._pattern = data, arrays[1:] if kind == "csr" else None
 
@@ -129,15 +137,19 @@ class CsrMatrix:
         copy._handle, copy._is_transposed = self._handle, self._is_transposed
         copy._matrix, copy._data, copy._pattern = self._matrix, self._data, self._pattern
         copy._shape, copy._nnz, copy._dtype = self._shape, self._nnz, self._dtype
+        copy._has_weights = self._has_weights
         return copy
+
+    def _may_be_stale(self) -> bool:
+        """Whether the plan may have other values than `_data`."""
+        return self._matrix is None or self._has_weights or _requires_grad(self._data)
 
     def _data_to_read(self) -> Any:
         """The values, unless products read a copy, which would go stale if they were trained."""
-        is_read = self._pattern is not None or self._matrix is None or _is_trained(self._data)
-        return self._data if is_read else None
+        return self._data if self._pattern is not None or self._may_be_stale() else None
 
     def _current(self, stream: Any) -> _core.CsrMatrix:
-        if self._matrix is not None and not _is_trained(self._data):
+        if self._matrix is not None and not self._may_be_stale():
             return self._matrix
         matrix: _core.CsrMatrix = plan_of(self._handle).built.with_data(self._data, stream)
         return matrix.transposed(stream) if self._is_transposed else matrix
@@ -187,7 +199,7 @@ class CsrMatrix:
             other._matrix, other._data, other._dtype = None, data, data.dtype
             return other
         matrix = plan_of(self._handle).built.with_data(_alias(data), stream)
-        other._handle, other._data = new_handle(matrix), data
+        other._handle, other._data, other._has_weights = new_handle(matrix), data, _is_weights(data)
         other._matrix = matrix.transposed(stream) if self._is_transposed else matrix
         other._dtype = getattr(data, "dtype", matrix.dtype)
         return other

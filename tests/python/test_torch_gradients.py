@@ -250,6 +250,20 @@ def test_a_matrix_follows_values_that_are_trained(backend, kind):
         assert not (matrix @ x).any()
 
 
+@pytest.mark.parametrize("kind", ["csr", "coo"])
+@pytest.mark.parametrize("starts_frozen", [False, True])
+def test_a_matrix_follows_weights_that_are_frozen(backend, kind, starts_frozen):
+    first, later, x = (tensors.random(backend, size, seed=i) for i, size in enumerate((7, 7, 4)))
+    weights = torch.nn.Parameter(first, False) if starts_frozen else first.requires_grad_()
+    with torch.no_grad():
+        matrices = [tensors.matrix(backend, weights, kind)]
+        matrices.append(matrices[0].with_data(weights))
+        weights.copy_(later)
+    weights.requires_grad_(False)
+    for matrix in matrices:
+        assert_same_tensors(matrix @ x, tensors.matrix(backend, later, kind) @ x)
+
+
 @pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
 @pytest.mark.parametrize("layout", ["csr", "coo"])
 def test_a_sparse_tensor_gets_its_gradient(backend, layout):
@@ -283,6 +297,13 @@ def test_a_pullback_may_be_called_later(backend):
     x, grad = tensors.random(backend, 5).requires_grad_(), tensors.random(backend, 5, seed=1)
     _, pullback = torch.func.vjp(mf.softmax, x)
     assert_same_tensors(pullback(grad), torch.autograd.grad(mf.softmax(x), x, grad))
+
+
+def test_a_jacobian_in_one_pass_needs_torch_func(backend):
+    x = tensors.random(backend, 2)
+    assert torch.func.jacrev(mf.cumsum)(x).tolist() == [[1, 0], [1, 1]]
+    with pytest.raises(NotImplementedError, match=r"is_grads_batched .* torch\.func"):
+        torch.autograd.functional.jacobian(mf.cumsum, x, vectorize=True)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

@@ -184,6 +184,10 @@ class Operation(ABC):
         some = next((grad for grad in grads if grad is not None), None)
         if some is None:
             return (None,) * count + nothing
+        if torch._C._functorch.is_legacy_batchedtensor(some):
+            raise NotImplementedError(
+                f"monofold's {self.name} takes no is_grads_batched or vectorize: use torch.func"
+            )
         saved, needed = list(ctx.saved_tensors), list(ctx.needs_input_grad[:count])
         for i, (shape, dtype) in ctx.unread.items():
             saved[i] = torch.empty((), dtype=dtype, device=some.device).expand(shape)
