@@ -28,3 +28,6 @@ get_target_property(sources monofold SOURCES)
 set_source_files_properties(${sources} TARGET_DIRECTORY monofold
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION OFF)
 set_target_properties(monofold sanitized_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+if(NOT MONOFOLD_ONLY_OPERATORS)
+  set_target_properties(monofold PROPERTIES UNITY_BUILD_BATCH_SIZE 16)
+endif()
