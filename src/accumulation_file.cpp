@@ -64,16 +64,18 @@ class Reader {
 
   std::size_t left() const { return rest_.size(); }
 
-  std::string_view bytes(std::size_t count) {
+  const char* take(std::size_t count) {
     require(count <= rest_.size(), "it ends too soon");
     rest_.remove_prefix(count);
-    return {rest_.data() - count, count};
+    return rest_.data() - count;
   }
+
+  std::string_view bytes(std::size_t count) { return {take(count), count}; }
 
   template <class T>
   T number() {
     T value;
-    std::memcpy(&value, bytes(sizeof(T)).data(), sizeof(T));
+    std::memcpy(&value, take(sizeof(T)), sizeof(T));
     return value;
   }
 
@@ -191,9 +193,8 @@ Accumulation Accumulation::load(std::string_view saved) {
     require(state_bytes > 0, "a state has no bytes");
     require(count == 0 || sequences <= static_cast<int64_t>(reader.left()), "it ends too soon");
     const auto bytes = Summary::packed_bytes(sequences, state_bytes, loaded.range_);
-    loaded.summaries_.push_back(
-        Summary::unpack(sequences, state_bytes, loaded.range_,
-                        reader.bytes(static_cast<std::size_t>(bytes)).data()));
+    loaded.summaries_.push_back(Summary::unpack(sequences, state_bytes, loaded.range_,
+                                                reader.take(static_cast<std::size_t>(bytes))));
   }
   require(reader.left() == 0, "it goes on after its end");
   loaded.form_ = std::move(form);
