@@ -39,17 +39,21 @@ emulated := env -u MONOFOLD_CACHE_DIR tests/emulator/run $(BUILD)
 find_nvrtc := from cuda import pathfinder; print(pathfinder.load_nvidia_dynamic_lib("nvrtc").abs_path)
 cpp_files := $(shell find bench examples include python src tests -name '*.[ch]pp' -o -name '*.cc' -o -name '*.cu*')
 
-.PHONY: run test test-packages lint bench package everything clean
+.PHONY: run test test-library test-small-packages test-packages lint bench package everything clean
 
 run: package $(VENV)/run.installed
 	$(on_device) $(python) examples/five_jobs.py
 
-test: everything $(VENV)/test.installed
+test: test-library test-small-packages
+
+test-library: everything $(VENV)/test.installed
 	$(on_device) MONOFOLD_NVRTC="$$($(python) -c '$(find_nvrtc)')" \
 	  ctest --test-dir $(BUILD) -j $(JOBS) --output-on-failure
 	$(on_device) $(pytest) tests/python
 	$(emulated) $(pytest) --capture=sys tests/python
 	$(pytest) tests/compile
+
+test-small-packages: everything $(VENV)/test.installed
 	$(python) -m pytest -q tests/packaging
 
 test-packages: package $(VENV)/test.installed
