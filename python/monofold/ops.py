@@ -43,15 +43,27 @@ def _ddof(ddof: float, correction: float | None) -> float:
 
 
 def var(*, ddof: float = 0, correction: float | None = None) -> Op:
-    """The operator of `monofold.var`."""
+    """The operator of `monofold.var`.
+
+    >>> print(*mf.reduce(("mean", var(ddof=1)), [1.0, 3.0, 5.0]))
+    3.0 4.0
+    """
     return Op("var", _ddof(ddof, correction))
 
 
 def std(*, ddof: float = 0, correction: float | None = None) -> Op:
-    """The operator of `monofold.std`."""
+    """The operator of `monofold.std`.
+
+    >>> print(*mf.reduce(("mean", std(ddof=1)), [1.0, 3.0, 5.0]))
+    3.0 2.0
+    """
     return Op("std", _ddof(ddof, correction))
 
 
 def vector_norm(*, ord: float = 2) -> Op:
-    """The operator of `monofold.vector_norm`."""
+    """The operator of `monofold.vector_norm`.
+
+    >>> mf.scan(vector_norm(ord=1), [3.0, -4.0])
+    array([3., 7.])
+    """
     return Op("vector_norm", _number("ord", ord))

@@ -2,7 +2,6 @@
 
 import doctest
 import importlib
-import pkgutil
 import re
 
 import monofold as mf
@@ -12,7 +11,7 @@ from support import marks
 from support.processes import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
-MODULES = [module.name for module in pkgutil.iter_modules(mf.__path__)]
+PACKAGE = REPOSITORY / "python/monofold"
 NAMES = {"np": np, "mf": mf}
 
 
@@ -23,7 +22,11 @@ def check(test):
 
 
 def has_examples(path):
-    return path.is_file() and ">>> " in path.read_text()
+    return ">>> " in path.read_text()
+
+
+def module_name(path):
+    return ".".join(path.relative_to(PACKAGE).with_suffix("").parts)
 
 
 @marks.on("numpy")
@@ -37,9 +40,11 @@ def test_a_pages_examples(backend, page):
 
 @marks.on("numpy")
 @pytest.mark.parametrize(
-    "name", [name for name in MODULES if has_examples(REPOSITORY / f"python/monofold/{name}.py")]
+    "name", sorted(map(module_name, filter(has_examples, PACKAGE.rglob("*.py"))))
 )
 def test_a_modules_examples(backend, name):
+    if name.startswith("torch."):
+        pytest.importorskip("torch")
     module = importlib.import_module(f"monofold.{name}")
     for test in doctest.DocTestFinder().find(module, extraglobs=NAMES):
         check(test)

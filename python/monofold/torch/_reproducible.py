@@ -51,6 +51,11 @@ class reproducible(torch.overrides.TorchFunctionMode, contextlib.ContextDecorato
     `sum`, `mean`, `var`, `cumsum`, `logsumexp`, `softmax`, `log_softmax` and `topk`, as functions
     and as methods. They keep PyTorch's arguments, result types and order of NaN. A call that
     monofold cannot take goes to PyTorch, with one `NotReproducibleWarning`.
+
+    >>> x = torch.linspace(0, 1, 100_000)
+    >>> with reproducible():
+    ...     print(x.cumsum(0)[-1] == x.sum())
+    tensor(True)
     """
 
     def __init__(self) -> None:
