@@ -25,7 +25,7 @@ inline void check_operands(const Target& target, const Fusion& fusion,
     if (!rules.numbers[i]) target.check_reaches(input_name(i), inputs[i]);
   }
   for (std::size_t i = 0; i < outputs.size(); ++i) {
-    const char* name = fusion.output_name(i);
+    const std::string_view name = fusion.output_name(i);
     check_distinct_elements(name, outputs[i]);
     target.check_reaches(name, outputs[i]);
     for (std::size_t j = 0; j < inputs.size(); ++j) {

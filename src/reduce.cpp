@@ -25,8 +25,11 @@ void check_length(Op op, const Dims& shape, AxisSet axes) {
 }
 
 void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
-  cpu::Reduction reductions[kMaxOutputs] = {{&whole, fusion[0].typed().cpu_reduce}};
-  if (fusion.size() == 1) return cpu::reduce({reductions, 1});
+  if (fusion.size() == 1) {
+    const cpu::Reduction only{&whole, fusion[0].typed().cpu_reduce};
+    return cpu::reduce({&only, 1});
+  }
+  cpu::Reduction reductions[kMaxOutputs];
   std::vector<Problem> problems;
   problems.reserve(static_cast<std::size_t>(fusion.size()));
   for (int i = 0; i < fusion.size(); ++i) {

@@ -39,7 +39,9 @@ class Target {
   // Throws unless the device can use the array.
   void check_reaches(std::string_view name, const InputView& array) const {
     if (array.size() == 0) return;
-    queue_ ? gpu::check_on_gpu(*queue_, name, array) : gpu::check_on_host(name, array);
+    if (queue_) return gpu::check_on_gpu(*queue_, name, array);
+    if (!driver_) driver_ = gpu::driver_if_loaded();
+    if (*driver_ != nullptr) gpu::check_on_host(**driver_, name, array);
   }
 
   // Later calls on the same data must have the same one: null for the CPU.
@@ -52,6 +54,8 @@ class Target {
  private:
   std::optional<gpu::Queue> queue_;
   const ThroughCuda* through_ = nullptr;
+  // The CPU looks for it once: without one, the process has no GPU memory.
+  mutable std::optional<const api::Driver*> driver_;
 };
 
 }  // namespace monofold::detail

@@ -3,6 +3,7 @@
 
 #define NPY_NO_DEPRECATED_API NPY_1_7_API_VERSION
 #include <numpy/arrayobject.h>
+#include <numpy/arrayscalars.h>
 
 #include <span>
 
@@ -28,6 +29,15 @@ Array from_array(nb::object array, DType dtype) {
 nb::object checked(PyObject* made) {
   if (made == nullptr) throw nb::python_error();
   return nb::steal(made);
+}
+
+// A scalar that no one else has yet may be written, which saves making an array first.
+template <class Object>
+Output new_scalar(PyTypeObject& type, DType dtype) {
+  const nb::object scalar = checked(type.tp_alloc(&type, 0));
+  const Dims none;
+  const OutputView view(&reinterpret_cast<Object*>(scalar.ptr())->obval, dtype, none, none);
+  return {scalar, {view, true, scalar}};
 }
 
 // Importing numpy.ma would be slow, and there is no masked array until someone has.
@@ -69,6 +79,13 @@ class NumPy : public Library {
 
   Output empty(nb::handle /*like*/, const Dims& shape, DType dtype,
                uint64_t /*stream*/) const override {
+    if (shape.size() == 0) {
+      if (dtype == DType::int64) return new_scalar<PyLongScalarObject>(PyLongArrType_Type, dtype);
+      if (dtype == DType::float32)
+        return new_scalar<PyFloatScalarObject>(PyFloatArrType_Type, dtype);
+      if (dtype == DType::float64)
+        return new_scalar<PyDoubleScalarObject>(PyDoubleArrType_Type, dtype);
+    }
     auto* type = reinterpret_cast<PyArray_Descr*>(dtypes_[dtype].inc_ref().ptr());
     const nb::object array = checked(PyArray_NewFromDescr(
         &PyArray_Type, type, shape.size(), shape.begin(), nullptr, nullptr, 0, nullptr));
@@ -77,7 +94,8 @@ class NumPy : public Library {
 
   nb::object deliver(const Output& result, uint64_t /*stream*/,
                      nb::handle /*inputs*/) const override {
-    if (result.memory.view.rank() > 0) return result.array;
+    if (result.memory.view.rank() > 0 || !PyArray_CheckExact(result.array.ptr()))
+      return result.array;
     return checked(PyArray_ToScalar(result.memory.view.data(), fields_of(result.array)));
   }
 

@@ -143,10 +143,10 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
     for (std::size_t i = 0; i < count; ++i) {
       const nb::handle given = count == 1 ? own : part_of(name, own, i, count);
       if (out_given_ && given.is_none()) throw TypeError(join(name, " must hold arrays, not None"));
-      const std::string_view part =
-          std::string_view(builtin.output_names[i]).substr(std::strlen("out"));
+      const std::string_view own_name = builtin.output_names[i];
+      const std::string_view part = own_name.substr(std::strlen("out"));
       results_.push_back(call_.output(
-          several_ops_ ? std::string_view(join(name, part)) : builtin.output_names[i], given, shape,
+          several_ops_ ? std::string_view(join(name, part)) : own_name, given, shape,
           result_type(call_.library(), builtin, static_cast<int>(i), elements, chosen_)));
       outputs_.push_back(results_.back().memory.view);
     }

@@ -1,6 +1,7 @@
 // A task takes a batch of neighbouring sequences, or a part of each of them whose length is a power
 // of two, and therefore a subtree.
 #include <memory>
+#include <vector>
 
 #include "cpu/tile_folder.hpp"
 
@@ -14,19 +15,16 @@ constexpr int kStateAlignment = 16;
 // A tile's states are those of the first operator, then those of the next.
 class Schedule {
  public:
-  explicit Schedule(std::span<const Reduction> reductions)
-      : problem_(*reductions[0].problem), operators_(static_cast<int>(reductions.size())) {
-    for (int i = 0; i < operators_; ++i) {
-      folders_[i].emplace(*reductions[i].problem, *reductions[i].loops);
-    }
-    widest_ = folders_[0]->widest(state_bytes(kBlock) / kBlock);
-  }
+  Schedule(const Problem& problem, std::span<const TileFolder> folders)
+      : problem_(problem),
+        folders_(folders),
+        widest_(folders[0].widest(state_bytes(kBlock) / kBlock)) {}
 
   void run() const {
     const int64_t sequences = problem_.sequences();
     const int64_t length = max<int64_t>(problem_.length(), 1);
     const auto [threads, batch, part_length] =
-        folders_[0]->share(widest_, state_bytes(kBlock) / kBlock);
+        folders_[0].share(widest_, state_bytes(kBlock) / kBlock);
     if (threads == 1) return parallel_for(1, [&](int64_t /*task*/) { run_whole(0, sequences); });
     if (part_length < length) return run_in_parts(batch, part_length);
 
@@ -97,9 +95,9 @@ class Schedule {
   template <class Visit>
   int for_each_operator(int count, const Visit& visit) const {
     int offset = 0;
-    for (int i = 0; i < operators_; ++i) {
-      visit(*folders_[i], offset);
-      offset += round_up(count * folders_[i]->state_bytes(), kStateAlignment);
+    for (const TileFolder& folder : folders_) {
+      visit(folder, offset);
+      offset += round_up(count * folder.state_bytes(), kStateAlignment);
     }
     return offset;
   }
@@ -109,9 +107,9 @@ class Schedule {
   }
 
   void fold(const Tile& tile, char* states) const {
-    if (operators_ == 1) return folders_[0]->fold(tile, states);
+    if (folders_.size() == 1) return folders_[0].fold(tile, states);
     const int64_t bytes_of_each = max<int64_t>(tile.length, 1) * problem_.input_bytes();
-    const int64_t shared = folders_[0]->in_columns() ? tile.count : 1;
+    const int64_t shared = folders_[0].in_columns() ? tile.count : 1;
     if (shared * bytes_of_each > kSharedBytes) return fold_halves(tile, states);
 
     const auto each = static_cast<int>(kSharedBytes / bytes_of_each);
@@ -134,13 +132,21 @@ class Schedule {
   }
 
   const Problem& problem_;
-  int operators_;
-  std::optional<TileFolder> folders_[kMaxOutputs];
-  int widest_;  // the most sequences in a tile
+  std::span<const TileFolder> folders_;  // one for each operator
+  int widest_;                           // the most sequences in a tile
 };
 
 }  // namespace
 
-void reduce(std::span<const Reduction> reductions) { Schedule(reductions).run(); }
+void reduce(std::span<const Reduction> reductions) {
+  const Problem& problem = *reductions[0].problem;
+  if (reductions.size() == 1) {
+    const TileFolder folder(problem, *reductions[0].loops);
+    return Schedule(problem, {&folder, 1}).run();
+  }
+  std::vector<TileFolder> folders;
+  for (const Reduction& each : reductions) folders.emplace_back(*each.problem, *each.loops);
+  Schedule(problem, folders).run();
+}
 
 }  // namespace monofold::detail::cpu

@@ -63,12 +63,10 @@ bool is_pinned(const char* lowest, const char* end) {
          to_address(end) <= facts.range_start + facts.range_size;
 }
 
-void check_on_host(std::string_view name, const InputView& array) {
-  const api::Driver* functions = driver_if_loaded();
+void check_on_host(const api::Driver& functions, std::string_view name, const InputView& array) {
   PointerFacts facts;
   // The query fails if the process has not initialised CUDA, and then it has no GPU memory.
-  if (functions != nullptr && facts.query(*functions, array.lowest()) == api::kSuccess &&
-      facts.is_gpu_only()) {
+  if (facts.query(functions, array.lowest()) == api::kSuccess && facts.is_gpu_only()) {
     throw ValueError(join(name, " is on GPU ", facts.ordinal, ", but the call is for the CPU"));
   }
 }
