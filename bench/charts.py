@@ -11,6 +11,17 @@ from matplotlib.ticker import PercentFormatter
 from bench.contenders import OURS, PEERS, TITLES
 from bench.results import Results, Row, roof_share
 
+# For the README: a case of each family.
+HEADLINE_CASES = (
+    "sum 268435456 f32",
+    "argmax_margin 4096x128256 axis 1 bf16",
+    "softmax 4096x128256 axis 1 bf16",
+    "top_k 2048x151936 axis 1 f32 k=50",
+    "cumsum 268435456 f32",
+    "cumsum 4194304x16 axis 0 f32",
+    "spmv 27pt 160^3 f32",
+    "segment_sum 5pt 4096^2 f32",
+)
 OUR_COLOUR = "#2f6fb5"
 BAR_COLOUR = "#b5d0ee"
 # A marker shape as well as a colour each, so that the charts read without colour too.
@@ -99,14 +110,15 @@ def draw(results: Results, folder: Path, suffix: str = "svg") -> None:
     if results["machine"] is None:
         return
     charts = [
+        ("headline", cases_chart, HEADLINE_CASES),
         ("cases", cases_chart, ("large", "layouts")),
         ("sparse", cases_chart, ("sparse",)),
         ("sweep", sweep_chart, ("sweep",)),
         ("scan-sweep", sweep_chart, ("scan-sweep",)),
     ]
     with matplotlib.rc_context(STYLE):
-        for name, chart, groups in charts:
-            rows = [row for row in results["rows"] if row["group"] in groups]
+        for name, chart, chosen in charts:
+            rows = [row for row in results["rows"] if {row["group"], row["name"]} & {*chosen}]
             if any(_shares(rows, contender) for contender in TITLES):
                 figure = chart(rows, results["machine"]["gpu"])
                 figure.savefig(folder / f"{name}.{suffix}", metadata={"Date": None})

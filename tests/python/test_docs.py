@@ -2,7 +2,9 @@
 
 import doctest
 import importlib
+import inspect
 import re
+from pathlib import Path
 
 import monofold as mf
 import numpy as np
@@ -55,3 +57,35 @@ def test_a_modules_examples(backend, name):
 def test_a_pages_links_lead_to_files(backend, page):
     links = re.findall(r"\]\((?!https?:|#)([\w./-]+)[#)]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def squeezed(code):
+    return "".join(code.split())
+
+
+@marks.on("numpy")
+def test_the_cpp_snippets_are_code_that_the_tests_run(backend):
+    patterns = "tests/cpp/manual_test.cpp", "examples/*.cu", "include/monofold/ops/*.hpp"
+    code = squeezed(
+        "".join(path.read_text() for each in patterns for path in REPOSITORY.glob(each))
+    )
+    snippets = re.findall(r"```cpp\n(.*?)```", "".join(map(Path.read_text, PAGES)), re.DOTALL)
+    paragraphs = "\n\n".join(snippets).split("\n\n")
+    assert len(paragraphs) > 10
+    assert [each for each in paragraphs if squeezed(each) not in code] == []
+
+
+def arguments_of(function):
+    plain = inspect.signature(function).parameters.values()
+    return str(inspect.Signature([each.replace(annotation=each.empty) for each in plain]))
+
+
+@marks.on("numpy")
+def test_the_reference_has_every_name_with_its_arguments(backend):
+    text = (REPOSITORY / "docs/reference.md").read_text()
+    classes = mf.Segments, mf.CsrMatrix, mf.Accumulator, mf.Operator
+    members = [name for each in classes for name in vars(each) if not name.startswith("_")]
+    assert [name for name in [*mf.__all__, *members] if f"`{name}`" not in text] == []
+    for names, arguments in re.findall(r"(?m)^\| (.*?) \| `(\(.*?\))` \|", text):
+        for name in re.findall(r"\w+", names):
+            assert arguments_of(getattr(mf, name)) == arguments, name
