@@ -286,6 +286,16 @@ def test_rechunking_makes_no_block_larger(backend, chunks, axes):
     assert into_ranges(ranges, axes) == ranges
 
 
+def test_rechunking_an_empty_array_keeps_the_type_of_its_chunks(backend):
+    from monofold._dask.chunks import recut
+
+    class Other(np.ndarray):
+        pass
+
+    x = recut(da.from_array(np.ones((0, 6)).view(Other), ((0, 0), (2, 4))), ((0,), (6,)))
+    assert (x.chunks, type(x._meta), type(x.compute())) == (((0,), (6,)), Other, Other)
+
+
 def test_operators_that_need_no_order_are_not_rechunked(backend):
     def rechunks(result):
         return any("rechunk" in name for name in result.dask.layers)

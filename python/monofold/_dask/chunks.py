@@ -5,6 +5,9 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+import dask.array as da
+import numpy as np
+
 from monofold import _parts
 
 Chunks = tuple[tuple[int, ...], ...]
@@ -60,4 +63,9 @@ def recut(array: Any, chunks: Chunks) -> Any:
     """An axis that is broadcast stays one element."""
     pairs = zip(chunks, array.shape, strict=True)
     wanted = tuple(sizes if sum(sizes) == extent else (1,) for sizes, extent in pairs)
-    return array if wanted == array.chunks else array.rechunk(wanted)
+    if wanted == array.chunks:
+        return array
+    if array.size == 0:
+        # `rechunk` would give NumPy's chunks, whatever they were.
+        return da.from_array(np.empty_like(array._meta, shape=array.shape), wanted)
+    return array.rechunk(wanted)
