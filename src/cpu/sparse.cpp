@@ -1,7 +1,9 @@
 #include "cpu/sparse.hpp"
 
 #include <monofold/ops/parts/semiring.hpp>
+#include <monofold/plan/tuning.hpp>
 
+#include "cpu/habits.hpp"
 #include "cpu/isa.hpp"
 #include "steps.hpp"
 
@@ -42,8 +44,13 @@ int64_t distance_to_later_values(const SparseProduct& product, const RowBlock& b
                                  const void* products) {
   const int64_t first =
       product.order == nullptr ? block.first_entry * size_of(product.value_type) : 0;
-  return reinterpret_cast<int64_t>(product.arrays.values) + first + monofold_simd::kAheadBytes -
+  return reinterpret_cast<int64_t>(product.arrays.values) + first + monofold_simd::kFoldAheadBytes -
          reinterpret_cast<int64_t>(products);
+}
+
+bool gathers() {
+  const int tuned = tuning().cpu_gathers;
+  return tuned >= 0 ? tuned != 0 : processor_habits().gathers;
 }
 
 template <template <class> class Ring, class X>
@@ -56,7 +63,7 @@ class Multiplication {
     problem.op = kFactsOf<Ring<T>>;
     RowFolder folder(rows, product.arrays.columns, problem, kLoops, kLongBlock,
                      [&](const RowBlock& block, int64_t column, void* sums) {
-                       sum_block(product, problem, block, column, sums);
+                       sum_block(product, rows.entries(), problem, block, column, sums);
                      });
     folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
       const auto write = product.y_type == dtype_of<X> ? store<X> : store<T>;
@@ -67,8 +74,8 @@ class Multiplication {
  private:
   static constexpr const SegmentLoops& kLoops = SegmentLoopsOf<Ring<T>>::kLoops;
 
-  static void sum_block(const SparseProduct& product, const Problem& problem, const RowBlock& block,
-                        int64_t column, void* sums) {
+  static void sum_block(const SparseProduct& product, int64_t entry_count, const Problem& problem,
+                        const RowBlock& block, int64_t column, void* sums) {
     const ProductArrays& arrays = product.arrays;
     alignas(64) T products[kLongBlock];
     const auto* values = static_cast<const T*>(read_values(product, block, dtype_of<T>, products));
@@ -78,10 +85,16 @@ class Multiplication {
       multiply<uint64_t>(arrays, block, values, x, products);
     } else if (kSame<Ring<X>, PlusTimes<T>> && in_vectors.multiply != nullptr &&
                arrays.x.row_stride == sizeof(T)) {
+      const int64_t left = entry_count - block.first_entry - block.entries();
       const monofold_simd::Entries entries = {
-          values, static_cast<const uint32_t*>(arrays.indices) + block.first_entry, block.entries(),
-          x, static_cast<uint32_t>(arrays.last_index)};
-      if (in_vectors.sum_alike_rows(entries, block.bounds, block.rows, sums)) return;
+          .values = values,
+          .indices = static_cast<const uint32_t*>(arrays.indices) + block.first_entry,
+          .count = block.entries(),
+          .x = x,
+          .last_index = static_cast<uint32_t>(arrays.last_index),
+          .goes_on = values != products && left >= monofold_simd::kMostLanes,
+          .gathers = gathers() && arrays.last_index <= INT32_MAX};
+      if (in_vectors.sum_rows(entries, block.bounds, block.rows, sums)) return;
       in_vectors.multiply(entries, products);
     } else {
       multiply<uint32_t>(arrays, block, values, x, products);

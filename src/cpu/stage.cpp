@@ -2,6 +2,8 @@
 
 #include <monofold/plan/tuning.hpp>
 
+#include "cpu/habits.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -12,6 +14,11 @@ constexpr int kRowBufferBytes = 1 << 13;
 constexpr int kBufferedColumns = 256;
 // Lines of columns are too short and too far apart for the processor's own prefetcher.
 constexpr int kLinesAhead = 8;
+
+int64_t uncached_bytes() {
+  const int tuned = tuning().cpu_uncached_bytes;
+  return tuned >= 0 ? tuned : processor_habits().uncached_bytes;
+}
 
 }  // namespace
 
@@ -32,7 +39,7 @@ Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
   // Lines that are read anyway gain nothing.
   bypasses_cache_ =
       writes && problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
-      problem.sequences() * problem.length() >= tuning().cpu_uncached_bytes / size_of(form.lanes);
+      problem.sequences() * problem.length() >= uncached_bytes() / size_of(form.lanes);
 }
 
 std::optional<Halves> Stage::split(const Tile& tile) const {

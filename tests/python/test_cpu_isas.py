@@ -220,7 +220,7 @@ def test_segments_and_sparse_products(backend, dtype):
 
 @pytest.mark.parametrize("dtype", WIDE_FLOATS)
 def test_rows_that_are_nearly_all_alike(backend, dtype):
-    for length, odd in itertools.product([*range(1, 11), 16, 17, 32], [0, 4, 9, 10, 33]):
+    for length, odd in itertools.product([*range(1, 11), 16, 17, 27, 32, 64], [0, 4, 9, 10, 33]):
         host = segments.HostSegments([*[length] * 70, odd, *[length] * 9])
         x = inputs.values(max(host.size, 1000), dtype)
         matrix = sparse.with_row_lengths(host.lengths, 1000, dtype)
@@ -230,8 +230,23 @@ def test_rows_that_are_nearly_all_alike(backend, dtype):
         on_each_isa(call, segments.reduced("sum", x[: host.size], host), f"segments of {length}")
 
 
+@pytest.mark.parametrize("gathers", [0, 1])
+@pytest.mark.parametrize("dtype", WIDE_FLOATS)
+def test_long_rows_of_products_end_with_their_arrays(tune, dtype, gathers):
+    tune(cpu_gathers=gathers)
+    for lengths in [3, 0, 256, 27, 65, 1] * 30, [*range(257), 4100], [27] * 200:
+        matrix = sparse.with_row_lengths(lengths, 1000, dtype)
+        x = inputs.values(1000, dtype)
+        arrays = [between_closed_pages(each, True) for each in (matrix.data, matrix.indices)]
+        planned = mf.CsrMatrix((*arrays, matrix.indptr), shape=matrix.shape)
+        call = functools.partial(mf.spmv, planned, between_closed_pages(x, True))
+        on_each_isa(call, sparse.product(matrix, x), f"rows of {lengths[:3]}")
+
+
+@pytest.mark.parametrize("gathers", [0, 1])
 @pytest.mark.parametrize("length", [5, 40])
-def test_an_index_that_changes_after_the_check_reads_only_x(length):
+def test_an_index_that_changes_after_the_check_reads_only_x(tune, length, gathers):
+    tune(cpu_gathers=gathers)
     matrix = sparse.with_row_lengths([length] * 64, 1000)
     indices, x = matrix.indices.copy(), inputs.values(1000)
     planned = mf.CsrMatrix((matrix.data, indices, matrix.indptr), shape=matrix.shape)

@@ -96,7 +96,7 @@ class ColumnFolds {
         }
       };
       if (line + kLines <= unmasked) {
-        prefetch_range(lines.first, kLines * lines.stride, kAheadBytes);
+        prefetch_range(lines.first, kLines * lines.stride);
         take(kLines, [](const char* address) { return load<T>(address); });
       } else {
         take(min(kLines, length - line), [&](const char* address) {

@@ -4,28 +4,10 @@
 // many rows as a vector has lanes are finished together, so that no step works on one lane alone.
 #pragma once
 
-#include <monofold/core/tree.hpp>
-
+#include "cpu/simd/pairing.hpp"
 #include "cpu/simd/short_rows.hpp"
 
 namespace monofold::detail::cpu::simd {
-
-// One level of the tree: from two vectors of neighbouring subtrees to one. With this as its
-// combine, a fold over a row's vectors condenses it.
-template <class Op>
-struct Pairing {
-  using State = typename Op::State;
-
-  static State combine(const State& earlier, const State& later) {
-    constexpr int kFields = sizeof(State) / kBytes;
-    const auto side = [&]<int Odd>(Index<Odd>) {
-      return make_array<kFields>(
-          [&]<int I>(Index<I>) { return alternate_lanes<Odd>(earlier[I], later[I]); });
-    };
-    const State pairs = Op::combine(side(Index<0>{}), side(Index<1>{}));
-    return make_array<kFields>([&]<int I>(Index<I>) { return settle(pairs[I]); });
-  }
-};
 
 template <class Op>
 class RowFolds {
@@ -43,7 +25,7 @@ class RowFolds {
     if constexpr (ShortRows<Op>::kApplies) {
       for (; ShortRows<Op>::suits(length) && first + kWidth <= panel.count; first += kWidth) {
         const Lines rows = {lines.first + first * lines.stride, lines.stride};
-        if (is_packed) prefetch_range(rows.first, kWidth * rows.stride, kAheadBytes);
+        if (is_packed) prefetch_range(rows.first, kWidth * rows.stride);
         op.store(static_cast<Stored*>(states) + first, kWidth,
                  ShortRows<Op>::fold(op, rows, length), panel.position);
       }
@@ -51,7 +33,7 @@ class RowFolds {
     for (; first < panel.count; first += kWidth) {
       const int count = min(kWidth, panel.count - first);
       const State totals =
-          fold_batch(op, count, is_packed ? ceil_div(length, kWidth) : kMany, kAheadBytes,
+          fold_batch(op, count, is_packed ? ceil_div(length, kWidth) : kMany, kFoldAheadBytes,
                      [&](int i) { return Row{lines.first + (first + i) * lines.stride, length}; });
       op.store(static_cast<Stored*>(states) + first, count, totals, panel.position);
     }
@@ -64,9 +46,12 @@ class RowFolds {
       const int count = min(kWidth, ragged.rows - first);
       const int* bounds = ragged.bounds + first;
       const BitsOf<Vector<T>> lengths = load_lanes(bounds + 1, count) - load_lanes(bounds, count);
-      const int vectors = true_lanes(lengths > kWidth) == 0       ? 1
-                          : true_lanes(lengths > 2 * kWidth) == 0 ? 2
-                                                                  : kMany;
+      const auto all_fit = [&](Bits<T> vectors) {
+        return true_lanes(lengths > vectors * kWidth) == 0;
+      };
+      // Four vectors for each row are not worth it where most are short.
+      const bool are_long = bounds[count] - bounds[0] > 2 * kWidth * kWidth;
+      const int vectors = all_fit(1) ? 1 : all_fit(2) ? 2 : are_long && all_fit(4) ? 4 : kMany;
       const State totals = fold_batch(op, count, vectors, ragged.ahead, [&](int i) {
         return Row{static_cast<const char*>(ragged.elements) + bounds[i] * sizeof(T),
                    bounds[i + 1] - bounds[i]};
@@ -79,7 +64,7 @@ class RowFolds {
 
  private:
   using Stored = typename Op::Stored;
-  static constexpr int kMany = 3;
+  static constexpr int kMany = 5;
 
   struct Row {
     const char* first;
@@ -103,22 +88,27 @@ class RowFolds {
         const Row last = row_at(kWidth - 1);
         prefetch_range(row_at(0).first, last.first + last.length * sizeof(T) - row_at(0).first,
                        ahead);
-        const auto lift = [&](const char* first, int length) {
-          return op.lift(load_first(first, length, op.padding()));
+        const auto of_rows = [&]<int N>(Index<N>) {
+          return Pairing<Op>::template fold<kWidth>([&](int i) {
+            const Row row = row_at(i);
+            return fold_unrolled<N>(Pairing<Op>{}, N, [&](int k) {
+              return op.lift(
+                  load_clipped(row.first + k * kBytes, row.length - k * kWidth, op.padding()));
+            });
+          });
         };
-        const auto of_one = [&](int i) { return lift(row_at(i).first, row_at(i).length); };
-        const auto of_two = [&](int i) {
-          const auto [first, length] = row_at(i);
-          const int head = min(length, kWidth);
-          return Pairing<Op>::combine(lift(first, head), lift(first + kBytes, length - head));
-        };
-        return vectors == 1 ? fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, of_one)
-                            : fold_unrolled<kWidth>(Pairing<Op>{}, kWidth, of_two);
+        return vectors == 1   ? of_rows(Index<1>{})
+               : vectors == 2 ? of_rows(Index<2>{})
+                              : of_rows(Index<4>{});
       }
     }
     State nodes[kWidth + 1];
     for (int i = 0; i < count; ++i)
       nodes[i] = condense(op, row_at(i).first, row_at(i).length, ahead);
+    if constexpr (kBytes == 32 && (Op::kAnyOrder || sizeof(State) == kBytes)) {
+      if (count == kWidth)
+        return Pairing<Op>::template fold<kWidth>([&](int i) { return nodes[i]; });
+    }
     for (int left = count, width = 1; width < kWidth; width *= 2, left = (left + 1) / 2) {
       nodes[left] = State{};  // it fills only lanes that are not stored
       for (int i = 0; i < left; i += 2) nodes[i / 2] = Pairing<Op>::combine(nodes[i], nodes[i + 1]);
@@ -131,7 +121,7 @@ class RowFolds {
       return condense_in_lanes(op, row, length, ahead);
     } else {
       if (length > kWidth) return condense_in_order(op, row, length, ahead);
-      prefetch<1>(row, ahead);
+      prefetch_far<1>(row, ahead);
       return op.lift(load_first(row, length, op.padding()), length);
     }
   }
@@ -142,14 +132,14 @@ class RowFolds {
     const Pairing<Op> pairing;
     Subtrees<Pairing<Op>, floor_log2(kLongestRow / kRunLength)> subtrees(pairing);
     for (; length >= kRunLength; length -= kRunLength, row += kRun * kBytes) {
-      prefetch<kRun * kBytes>(row, ahead);
-      subtrees.push(fold_unrolled<kRun>(pairing, kRun,
-                                        [&](int i) { return op.lift(load<T>(row + i * kBytes)); }));
+      prefetch_far<kRun * kBytes>(row, ahead);
+      subtrees.push(
+          pairing.template fold<kRun>([&](int i) { return op.lift(load<T>(row + i * kBytes)); }));
     }
     if (length == 0) return subtrees.total();
     const auto ragged_end = [&](int i) {
       const int count = min(kWidth, length - i * kWidth);
-      if (i * kBytes % kCacheLine == 0) prefetch<1>(row + i * kBytes, ahead);
+      if (i * kBytes % kCacheLine == 0) prefetch_far<1>(row + i * kBytes, ahead);
       return op.lift(load_first(row + i * kBytes, count, op.padding()), count);
     };
     return subtrees.total(fold_unrolled<kRun>(pairing, ceil_div(length, kWidth), ragged_end));
@@ -159,12 +149,12 @@ class RowFolds {
     Vector<T> place = lane_numbers<T>();
     State state = op.start(place);
     for (; length >= 4 * kWidth; length -= 4 * kWidth, row += 4 * kBytes, place += 4 * kWidth) {
-      prefetch<4 * kBytes>(row, ahead);
+      prefetch_far<4 * kBytes>(row, ahead);
       const auto x = make_array<4>([&]<int I>(Index<I>) { return load<T>(row + I * kBytes); });
       state = absorb_four(op, state, x, place, kWidth);
     }
     for (; length > 0; length -= kWidth, row += kBytes, place += kWidth) {
-      prefetch<1>(row, ahead);
+      prefetch_far<1>(row, ahead);
       state = op.absorb(state, load_first(row, min(length, kWidth), op.padding()), place);
     }
     return state;

@@ -151,6 +151,19 @@ V load_first(const void* from, int count, V others) {
 #endif
 }
 
+// The same for any count, also a negative one.
+template <class V>
+V load_clipped(const void* from, int count, V others) {
+#if MONOFOLD_VECTOR_BYTES == 32
+  using Signed = std::make_signed_t<Bits<ElementOf<V>>>;
+  const auto mask = bit_cast<__m256i>(lane_numbers<Signed>() < count);
+  const __m256 loaded = _mm256_maskload_ps(static_cast<const float*>(from), mask);
+  return bit_cast<V>(bit_cast<__m256i>(loaded) | (bit_cast<__m256i>(others) & ~mask));
+#else
+  return load_first(from, clamp(count, 0, kLanes<ElementOf<V>>), others);
+#endif
+}
+
 template <class V>
 void store_first(void* to, int count, V v) {
 #if MONOFOLD_VECTOR_BYTES == 64
@@ -234,6 +247,23 @@ inline Vector<uint32_t> zero_extend(Halves x) {
 }
 
 #if MONOFOLD_VECTOR_BYTES > 16
+// Lane i is array[indices[i]], for indices under 2^31.
+template <class T>
+Vector<T> gather(const void* array, const uint32_t* indices) {
+  Vector<long long, 4 * kLanes<T>> at;
+  __builtin_memcpy(&at, indices, sizeof(at));
+  const auto* base = static_cast<const T*>(array);
+  constexpr Vector<T> kZero{};
+#if MONOFOLD_VECTOR_BYTES == 64
+  if constexpr (kSame<T, float>) return _mm512_mask_i32gather_ps(kZero, 0xffff, at, base, 4);
+  if constexpr (kSame<T, double>) return _mm512_mask_i32gather_pd(kZero, 0xff, at, base, 8);
+#else
+  const auto all = bit_cast<Vector<T>>(~BitsOf<Vector<T>>{});
+  if constexpr (kSame<T, float>) return _mm256_mask_i32gather_ps(kZero, base, at, all, 4);
+  if constexpr (kSame<T, double>) return _mm256_mask_i32gather_pd(kZero, base, at, all, 8);
+#endif
+}
+
 inline Vector<float> from_float16(Halves x) {
   return MONOFOLD_X86(cvtph_ps, bit_cast<HalfRegister>(x));
 }

@@ -61,7 +61,7 @@ constexpr void add_comparisons(Table& table) {
 template <class T>
 constexpr void add_floats(Table& table) {
   TypeLoops& type = loops_of<T>(table);
-  type.products = {&Products<T>::multiply, &Products<T>::sum_alike_rows};
+  type.products = {&Products<T>::multiply, &Products<T>::sum_rows};
   add_comparisons<T>(table);
   add_scans<LinearRecurrence<T>>(table, VectorFold::recurrence);
   add_folds<Variance<T>>(table, VectorFold::variance);

@@ -5,12 +5,13 @@
 
 namespace monofold::detail::cpu::simd {
 
-// One core reads four pages in turns about a fifth faster than one after the other. So a loop that
+// One core reads a few pages in turns about a fifth faster than one after the other. So a loop that
 // walks through a block of pages prefetches a later block in that order. These are the distances
 // from each line of a block to the one whose turn it is.
+template <int BlockBytes>
 struct Detours {
-  static constexpr int kLines = kAheadBytes / kCacheLine;
-  static constexpr int kPages = kAheadBytes / kPageBytes;
+  static constexpr int kLines = BlockBytes / kCacheLine;
+  static constexpr int kPages = BlockBytes / kPageBytes;
   static constexpr int kMostAtOnce = 16;
 
   constexpr Detours() {
@@ -23,16 +24,20 @@ struct Detours {
 
   int16_t bytes[kLines + kMostAtOnce] = {};
 };
-inline constexpr Detours kDetours;
+template <int BlockBytes>
+inline constexpr Detours<BlockBytes> kDetours;
 
 // For a loop that is about to read so many bytes of a long run.
-template <int Bytes>
-void prefetch(const void* address, int64_t ahead = kAheadBytes) {
-  static_assert(Bytes <= Detours::kMostAtOnce * kCacheLine);
+template <int Bytes, int BlockBytes = kAheadBytes>
+void prefetch(const void* address, int64_t ahead = BlockBytes) {
+  using Order = Detours<BlockBytes>;
+  // More would not fit the first-level cache.
+  constexpr Cache kInto = BlockBytes > kAheadBytes ? Cache::second : Cache::first;
+  static_assert(Bytes <= Order::kMostAtOnce * kCacheLine);
   const auto later = static_cast<uint64_t>(reinterpret_cast<int64_t>(address) + ahead);
-  const int16_t* detours = kDetours.bytes + later / kCacheLine % Detours::kLines;
+  const int16_t* detours = kDetours<BlockBytes>.bytes + later / kCacheLine % Order::kLines;
   for_each_index<ceil_div(Bytes, kCacheLine)>(
-      [&]<int I>(Index<I>) { prefetch_line(address, ahead + I * kCacheLine + detours[I]); });
+      [&]<int I>(Index<I>) { prefetch_line<kInto>(address, ahead + I * kCacheLine + detours[I]); });
 }
 
 // The same where the run is in the second-level cache, and the next one is to follow it there.
@@ -44,8 +49,14 @@ void prefetch_next_run(const void* address, int64_t jump) {
   });
 }
 
-inline void prefetch_range(const char* first, int64_t bytes, int64_t ahead) {
-  for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch<1>(first + i, ahead);
+// These two are for folds.
+template <int Bytes>
+void prefetch_far(const void* address, int64_t ahead) {
+  prefetch<Bytes, kFoldAheadBytes>(address, ahead);
+}
+
+inline void prefetch_range(const char* first, int64_t bytes, int64_t ahead = kFoldAheadBytes) {
+  for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_far<1>(first + i, ahead);
 }
 
 // Takes results in small pieces. If they bypass the cache, it gathers whole lines of them, which

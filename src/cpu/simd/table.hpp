@@ -19,8 +19,9 @@ inline constexpr int kStripBytes = 1 << 14;
 inline constexpr int kNarrowBytes = 16;
 // A scan along rows starts at a multiple of this.
 inline constexpr int kMostLanes = 16;
-// How far ahead a loop usually prefetches.
+// How far ahead a loop usually prefetches, and one that writes next to nothing.
 inline constexpr int kAheadBytes = 1 << 14;
+inline constexpr int kFoldAheadBytes = 1 << 15;
 
 // Runs of neighbouring elements, `stride` bytes apart. Nothing need be aligned.
 struct Lines {
@@ -61,7 +62,8 @@ struct Ragged {
   const int* bounds;
   int rows;
   bool smallest;
-  std::int64_t ahead = kAheadBytes;  // the distance from the elements to what is worth prefetching
+  std::int64_t ahead =
+      kFoldAheadBytes;  // the distance from the elements to what is worth prefetching
 };
 
 // The loops of one operator on one type, any of which may be missing. States are those of the
@@ -89,13 +91,15 @@ struct Entries {
   int count;
   const void* x;
   std::uint32_t last_index;
+  bool goes_on;  // kMostLanes more values and indices may be read
+  bool gathers;  // whether that instruction is fast
 };
 
 struct ProductLoops {
   // It prefetches only the indices, and leaves the values to the fold that follows.
   void (*multiply)(const Entries& entries, void* products);
-  // Returns false unless the rows are short and nearly all of one length.
-  bool (*sum_alike_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
+  // Returns false unless the rows are long, or short and nearly all of one length.
+  bool (*sum_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
 };
 
 // How an element's bits become a key, as in cpu/top_k_keys.hpp.

@@ -1,0 +1,32 @@
+#include "cpu/habits.hpp"
+
+#ifdef __x86_64__
+#include <cpuid.h>
+#endif
+
+namespace monofold::detail::cpu {
+namespace {
+
+Habits find_habits() noexcept {
+  Habits habits;
+#ifdef __x86_64__
+  __builtin_cpu_init();
+  // AMD's cores store through the caches faster than whole lines can be gathered to pass them.
+  if (__builtin_cpu_is("amd")) habits.uncached_bytes = INT64_MAX;
+  // SERIALIZE marks the first of Intel's cores whose gathers no microcode update has slowed.
+  constexpr unsigned kSerialize = 1U << 14;
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  habits.gathers = __builtin_cpu_is("intel") &&
+                   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kSerialize) != 0;
+#endif
+  return habits;
+}
+
+// No static of a function, whose guard another thread might hold during a fork.
+const Habits kHabits = find_habits();
+
+}  // namespace
+
+const Habits& processor_habits() { return kHabits; }
+
+}  // namespace monofold::detail::cpu
