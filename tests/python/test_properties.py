@@ -19,14 +19,14 @@ sizes = st.one_of(st.integers(0, 9), st.integers(0, 300), st.integers(0, 6000))
 @quick
 @given(x=views(inputs.values), keepdims=st.booleans(), data=st.data())
 def test_sum_of_any_view(backend, x, keepdims, data):
-    axis = data.draw(st.none() | np_st.valid_tuple_axes(x.ndim), "axis")
+    axis = data.draw(st.none() | np_st.valid_tuple_axes(x.ndim), label="axis")
     check(backend, "sum", x, axis=axis, keepdims=keepdims)
 
 
 @quick
 @given(x=views(inputs.tied_values), data=st.data())
 def test_argmax_of_any_view(backend, x, data):
-    axis = data.draw(st.none() | st.integers(-x.ndim, x.ndim - 1), "axis")
+    axis = data.draw(st.none() | st.integers(-x.ndim, x.ndim - 1), label="axis")
     check(backend, "argmax", x, axis=axis)
 
 
@@ -61,8 +61,8 @@ def test_any_row_lengths(backend, lengths, columns, seed):
 @quick
 @given(function=st.sampled_from(REDUCTIONS), dtype=st.sampled_from(dtypes.ALL), data=st.data())
 def test_any_reduction_of_any_type_and_view(backend, function, dtype, data):
-    x = data.draw(views(lambda shape, seed: inputs.values(shape, dtype, seed)), "x")
-    axis = data.draw(st.none() | np_st.valid_tuple_axes(x.ndim), "axis")
+    x = data.draw(views(lambda shape, seed: inputs.values(shape, dtype, seed)), label="x")
+    axis = data.draw(st.none() | np_st.valid_tuple_axes(x.ndim), label="axis")
     actual = definition.widened(check(backend, function, x, axis=axis))
     exact = x.astype(np.float64) if dtypes.is_float(dtype) else x
     expected = getattr(np, function)(exact, axis=axis)

@@ -183,13 +183,13 @@ def test_both_passes_replay_from_a_graph(backend):
 @settings(quick, max_examples=50)
 @given(data=st.data())
 def test_any_view(backend, data):
-    shape = data.draw(np_st.array_shapes(min_dims=0, max_dims=3, max_side=6), "leading shape")
+    shape = data.draw(np_st.array_shapes(min_dims=0, max_dims=3, max_side=6), label="leading shape")
     x = logits((*shape, data.draw(st.integers(1, 150))), seed=data.draw(st.integers(0, 99)))
     steps = st.sampled_from([1, 1, 2, -1])
     x = x[tuple(slice(None, None, data.draw(steps)) for _ in x.shape)]
     x = x.transpose(data.draw(st.permutations(range(x.ndim))))
-    if data.draw(st.booleans(), "broadcast"):
+    if data.draw(st.booleans(), label="broadcast"):
         x = np.broadcast_to(x, (3, *x.shape))
-    axis = data.draw(st.integers(0, x.ndim - 1) | np_st.valid_tuple_axes(x.ndim), "axis")
+    axis = data.draw(st.integers(0, x.ndim - 1) | np_st.valid_tuple_axes(x.ndim), label="axis")
     with tuned(data.draw(st.sampled_from([{}, READ_TWICE, NO_SCRATCH]))):
         check(backend, x, axis, like=data.draw(st.sampled_from(inputs.LAYOUTS)))
