@@ -61,14 +61,14 @@ def pageable_cumsum() -> Iterator[Comparison]:
     )
 
 
-def cut(x: Tensor, rows: int) -> tuple[Tensor, ...]:
-    """Every chunk has another odd length, of about `rows`."""
-    ends = itertools.accumulate((rows | 1) + 2 * (CHUNKS // 2 - i) for i in range(CHUNKS - 1))
-    return x.tensor_split(list(ends))
+def cut(x: Tensor) -> list[Tensor]:
+    """Each chunk has another odd length, and an allocation of its own."""
+    lengths = ((len(x) // CHUNKS | 1) + 2 * (CHUNKS // 2 - 1 - i) for i in range(CHUNKS - 1))
+    return [chunk.clone() for chunk in x.tensor_split(list(itertools.accumulate(lengths)))]
 
 
 def chunked_reduction(op: str, x: Tensor, shape: str) -> Comparison:
-    chunks = cut(x, len(x) // CHUNKS)
+    chunks = cut(x)
 
     def accumulate() -> Any:
         running = mf.Accumulator(op)
@@ -83,15 +83,15 @@ def chunked_reduction(op: str, x: Tensor, shape: str) -> Comparison:
 
 def chunked_scan(x: Tensor, shape: str) -> Comparison:
     out = torch.empty_like(x)
-    pairs = list(zip(cut(x, len(x) // CHUNKS), cut(out, len(x) // CHUNKS), strict=True))
+    chunks, parts = cut(x), cut(out)
 
-    def accumulate() -> Tensor:
+    def accumulate() -> None:
         running = mf.Accumulator("sum")
-        for chunk, part in pairs:
+        for chunk, part in zip(chunks, parts, strict=True):
             running.scan(chunk, out=part)
-        return out
 
-    check(accumulate(), mf.cumsum(x, 0))
+    accumulate()
+    check(torch.cat(parts), mf.cumsum(x, 0))
     return f"`scan` of `sum`, {shape}", accumulate, "One call", lambda: mf.cumsum(x, 0, out=out)
 
 

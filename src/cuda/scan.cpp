@@ -61,23 +61,29 @@ int64_t continue_scan(const Queue& queue, const OperatorSource& op, const Proble
                       SubtreeTable& table) {
   const GpuFacts& gpu = queue.context().facts;
   const int64_t position = problem.arrays.layout.first_index;
-  // The kernel for tiles takes only a subtree.
+  // The kernel for tiles takes only a subtree. Small ones are not worth a launch each, and go
+  // together to the kernel for rows, however they lie.
+  int64_t length = problem.length();
   if (problem.sequences() > 1 && ScanTilePlanner(problem, gpu, tuning()).plan()) {
-    const int height = subtree_height(position, problem.length());
+    const int height = subtree_height(position, length);
+    const int64_t least = floor_pow2(tuning().summary_scanned_subtree / problem.sequences());
     const Problem subtree = problem.slice(0, int64_t{1} << height);
-    if (auto plan = ScanTilePlanner(subtree, gpu, tuning()).plan()) {
+    if (subtree.length() < least) {
+      length = min(length, round_up(position + 1, least) - position);
+    } else if (auto plan = ScanTilePlanner(subtree, gpu, tuning()).plan()) {
       plan->tiling.carry = table.lefts;
       plan->tiling.closed_height = height + count_trailing_ones(position >> height);
       run(queue, source_for(op, subtree, *plan, true), subtree, *plan);
       return subtree.length();
     }
   }
-  ScanRowsPlan plan = plan_scan_rows(problem, true, gpu, tuning());
+  const Problem part = problem.slice(0, length);
+  ScanRowsPlan plan = plan_scan_rows(part, true, gpu, tuning());
   plan.tiling.carry_in = table.lefts;
   plan.tiling.carry_out = table.rights;
-  run(queue, source_for(op, problem, plan, true), problem, plan);
+  run(queue, source_for(op, part, plan, true), part, plan);
   std::swap(table.lefts, table.rights);
-  return problem.length();
+  return length;
 }
 
 }  // namespace monofold::detail::gpu

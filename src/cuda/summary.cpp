@@ -30,7 +30,7 @@ void append(const Queue& queue, const OperatorSource& op, const Problem& problem
   Lease totals(queue, {.plain_bytes = tiles * problem.sequences() * problem.op.state_bytes});
   tiling.totals = totals.scratch().plain;
   const LoadedKernel extend = queue.context().kernel(source);
-  reduce(queue, op, tiles_of(problem, tiling, totals.scratch().plain));
+  reduce(queue, op, tiles_of(problem, tiling, totals.scratch().plain), tuning_for_tiles(tuning()));
   const KernelArguments<SummaryTiling> arguments{tiling, {}, problem.arrays};
   queue.launch(extend, plan.launch, &arguments);
   totals.mark_use(queue);

@@ -98,7 +98,8 @@ def test_chunks_on_several_streams_need_no_ordering_from_the_caller(backend):
 @pytest.mark.parametrize("exclusive", [False, True])
 @marks.each("shape", [(3001, 3), (1500, 2, 19), (70, 1000), (40, 0)], emulated=[(3001, 3)])
 @marks.each("layout", inputs.LAYOUTS, emulated=[np.ascontiguousarray, inputs.column_major])
-def test_chunks_of_rows(backend, layout, shape, exclusive):
+def test_chunks_of_rows(backend, tune, layout, shape, exclusive):
+    tune(summary_scanned_subtree=1 if exclusive else 100)
     x = inputs.values(shape)
     running = mf.Accumulator("sum")
     chunks = backend.put_views(*np.split(layout(x), chunked.cuts(len(x))))

@@ -14,11 +14,15 @@ struct ScanRows {
   static constexpr int kMaxThreads = Warps * kWarpSize;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
 
-  // Only for small inputs: blocks that all start with their data at hand stay in step, and stall.
+  // Of a large input only a few tiles: blocks that all start with their data at hand stay in step,
+  // and stall.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)
-    requires(Runs == 1)
+    requires(Runs == 1 || Chunked)
   {
-    if (thread_index() == 0) prefetch_tile(call, static_cast<int>(block_index()));
+    const auto block = static_cast<int>(block_index());
+    if (thread_index() != 0 || (Runs > 1 && block >= call.tiling.head_tiles)) return;
+    prefetch_tile(call, block);
+    if (Runs > 1 && call.tiling.tiles.value() > 1) prefetch_slots(call, block);
   }
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {

@@ -96,6 +96,7 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
       problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
     plan.resident_blocks = min(plan.resident_blocks, kRoomyBlocks);
   }
+  tiling.head_tiles = tuning.scan_head_tiles * gpu.multiprocessors;
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);
   plan.launch = {problem.sequences() * tiles, plan.warps * kWarpSize, 1, {}};
   if (tiles > 1) {

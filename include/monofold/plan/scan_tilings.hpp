@@ -17,6 +17,7 @@ struct ScanRowsTiling {
   Divisor tiles;  // for each row
   int row_slots;
   int prefetch_tiles;
+  int head_tiles;  // of a chunk, which are prefetched while the previous kernel ends
   uint32_t back_off_nanoseconds;
 };
 

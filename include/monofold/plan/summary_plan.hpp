@@ -57,7 +57,8 @@ inline SummaryPlan plan_append(const Problem& problem, int64_t begin, const GpuF
   int64_t items = length;
   if (has_tiles) {
     // There are about as many tiles as elements beside them.
-    tiling.tile_height = floor_log2(length) / 2 + tuning.summary_tile_bias;
+    tiling.tile_height = floor_log2(length) / 2 + (columns > 1 ? tuning.summary_column_tile_bias
+                                                               : tuning.summary_row_tile_bias);
     items = int64_t{1} << tiling.tile_height;
     tiling.body_begin = round_up(chunk.begin, items);
     tiling.body_end = chunk.end & -items;
@@ -68,6 +69,12 @@ inline SummaryPlan plan_append(const Problem& problem, int64_t begin, const GpuF
       problem, min(kSummaryThreads / least_across, floor_pow2(items / tuning.summary_thread_items)),
       plan);
   return plan;
+}
+
+inline Tuning tuning_for_tiles(Tuning tuning) {
+  tuning.row_warps_wanted = tuning.summary_row_warps_wanted;
+  tuning.row_warp_bytes = tuning.summary_row_warp_bytes;
+  return tuning;
 }
 
 // The chunk's whole tiles as sequences, along one more axis. Their states go to `totals`.

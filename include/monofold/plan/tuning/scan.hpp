@@ -9,6 +9,8 @@
   X(scan_lane_bytes, 128)                                                                       \
   X(scan_blocks, 6)                                                                             \
   X(scan_prefetch_bytes, 6 << 20)                                                               \
+  /* Tiles for each multiprocessor that a chunk prefetches while the previous kernel ends. */   \
+  X(scan_head_tiles, 2)                                                                         \
   X(scan_back_off_nanoseconds, 100)                                                             \
   /* Tiles. A block has about so many threads, and each holds so many bytes in registers. */    \
   X(scan_tile_threads, 256)                                                                     \
