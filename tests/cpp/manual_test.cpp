@@ -88,8 +88,8 @@ TEST_P(Manual, SegmentsAndProducts) {
   const auto input = put<float>({1, 2, 4});
   const auto integers = put<int>({0, 1, 3, /* the columns: */ 2, 0, 1});
   const auto results = output<float>(4);
-  const auto x = input.view(), data = x;
-  const auto offsets = integers.view({3}), indptr = offsets,
+  const auto x = input.view(), data = input.view();
+  const auto offsets = integers.view({3}), indptr = integers.view({3}),
              indices = view(integers.data() + 3, {3});
   const auto sums = results.view({2}), out = view(results.data() + 2, {2});
 
