@@ -10,8 +10,11 @@ struct Habits {
   int64_t uncached_bytes = 32 << 20;
   // Whether the gather instruction beats plain loads.
   bool gathers = false;
+  // Whether a product that is subnormal takes many times as long.
+  bool has_slow_subnormals = false;
 };
 
-const Habits& processor_habits();
+// The tuning can override each, so that tests reach them all on any processor.
+Habits processor_habits();
 
 }  // namespace monofold::detail::cpu

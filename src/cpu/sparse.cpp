@@ -1,7 +1,6 @@
 #include "cpu/sparse.hpp"
 
 #include <monofold/ops/parts/semiring.hpp>
-#include <monofold/plan/tuning.hpp>
 
 #include "cpu/habits.hpp"
 #include "cpu/isa.hpp"
@@ -48,11 +47,6 @@ int64_t distance_to_later_values(const SparseProduct& product, const RowBlock& b
          reinterpret_cast<int64_t>(products);
 }
 
-bool gathers() {
-  const int tuned = tuning().cpu_gathers;
-  return tuned >= 0 ? tuned != 0 : processor_habits().gathers;
-}
-
 template <template <class> class Ring, class X>
 class Multiplication {
   using T = Computed<X>;
@@ -93,7 +87,7 @@ class Multiplication {
           .x = x,
           .last_index = static_cast<uint32_t>(arrays.last_index),
           .goes_on = values != products && left >= monofold_simd::kMostLanes,
-          .gathers = gathers() && arrays.last_index <= INT32_MAX};
+          .gathers = processor_habits().gathers && arrays.last_index <= INT32_MAX};
       if (in_vectors.sum_rows(entries, block.bounds, block.rows, sums)) return;
       in_vectors.multiply(entries, products);
     } else {

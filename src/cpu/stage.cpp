@@ -1,7 +1,5 @@
 #include "cpu/stage.hpp"
 
-#include <monofold/plan/tuning.hpp>
-
 #include "cpu/habits.hpp"
 
 namespace monofold::detail::cpu {
@@ -14,11 +12,6 @@ constexpr int kRowBufferBytes = 1 << 13;
 constexpr int kBufferedColumns = 256;
 // Lines of columns are too short and too far apart for the processor's own prefetcher.
 constexpr int kLinesAhead = 8;
-
-int64_t uncached_bytes() {
-  const int tuned = tuning().cpu_uncached_bytes;
-  return tuned >= 0 ? tuned : processor_habits().uncached_bytes;
-}
 
 }  // namespace
 
@@ -37,9 +30,10 @@ Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
         (in_columns_ ? array.kept_strides : array.folded_strides)[0] == size_of(form.lanes);
   }
   // Lines that are read anyway gain nothing.
-  bypasses_cache_ =
-      writes && problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
-      problem.sequences() * problem.length() >= uncached_bytes() / size_of(form.lanes);
+  bypasses_cache_ = writes &&
+                    problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
+                    problem.sequences() * problem.length() >=
+                        processor_habits().uncached_bytes / size_of(form.lanes);
 }
 
 std::optional<Halves> Stage::split(const Tile& tile) const {

@@ -133,7 +133,9 @@ def test_results_that_bypass_the_cache(tune, threads, shape):
 @pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16"])
 @pytest.mark.parametrize("shape", [(1, 3001), (19, 301), (300, 17)], ids=str)
 @pytest.mark.parametrize("threads", [1, 3])
-def test_recurrences_whose_factors_fade_through_the_subnormals(tune, threads, shape, dtype):
+@pytest.mark.parametrize("slow", [0, 1])
+def test_recurrences_whose_factors_fade_through_the_subnormals(tune, threads, shape, dtype, slow):
+    tune(cpu_slow_subnormals=slow)
     tune(cpu_task_length=512)
     mf.set_num_threads(threads)
     random = np.random.default_rng(0)

@@ -11,20 +11,21 @@
 namespace monofold::detail {
 
 // X(name, value). Sizes that shape a tile are powers of two.
-#define MONOFOLD_TUNING(X)                                                        \
-  MONOFOLD_REDUCE_TUNING(X)                                                       \
-  MONOFOLD_SCAN_TUNING(X)                                                         \
-  MONOFOLD_SOFTMAX_TUNING(X)                                                      \
-  MONOFOLD_SEGMENT_TUNING(X)                                                      \
-  MONOFOLD_SUMMARY_TUNING(X)                                                      \
-  MONOFOLD_TOP_K_TUNING(X)                                                        \
-  /* Whether a launch may be set up while the previous kernel runs. */            \
-  X(overlap_launches, 1)                                                          \
-  /* The CPU: the least work, in elements, that is worth handing to a thread. */  \
-  X(cpu_task_length, 1 << 16)                                                     \
-  /* These two stand in for those of cpu/habits.hpp, unless they are negative. */ \
-  X(cpu_uncached_bytes, -1)                                                       \
-  X(cpu_gathers, -1)
+#define MONOFOLD_TUNING(X)                                                       \
+  MONOFOLD_REDUCE_TUNING(X)                                                      \
+  MONOFOLD_SCAN_TUNING(X)                                                        \
+  MONOFOLD_SOFTMAX_TUNING(X)                                                     \
+  MONOFOLD_SEGMENT_TUNING(X)                                                     \
+  MONOFOLD_SUMMARY_TUNING(X)                                                     \
+  MONOFOLD_TOP_K_TUNING(X)                                                       \
+  /* Whether a launch may be set up while the previous kernel runs. */           \
+  X(overlap_launches, 1)                                                         \
+  /* The CPU: the least work, in elements, that is worth handing to a thread. */ \
+  X(cpu_task_length, 1 << 16)                                                    \
+  /* These stand in for those of cpu/habits.hpp, unless they are negative. */    \
+  X(cpu_uncached_bytes, -1)                                                      \
+  X(cpu_gathers, -1)                                                             \
+  X(cpu_slow_subnormals, -1)
 
 struct Tuning {
 #define MONOFOLD_TUNING_FIELD(name, value) int name = (value);

@@ -45,11 +45,15 @@ struct HalfConversions {
       __builtin_memcpy(&x, from, lanes * sizeof(From) / kWidth);
       const To y = each(x);
       __builtin_memcpy(to, &y, lanes * sizeof(To) / kWidth);
+      from += sizeof(From);
+      to += sizeof(To);
     };
-    for (; count >= kWidth; count -= kWidth, from += sizeof(From), to += sizeof(To)) {
+    constexpr int kStepsInLine = kCacheLine / sizeof(Halves);
+    for (; count >= kStepsInLine * kWidth; count -= kStepsInLine * kWidth) {
       prefetch<1>(sizeof(From) < sizeof(To) ? from : to);
-      step(kWidth);
+      for_each_index<kStepsInLine>([&](auto /*step*/) { step(kWidth); });
     }
+    for (; count >= kWidth; count -= kWidth) step(kWidth);
     if (count > 0) step(count);
   }
 };

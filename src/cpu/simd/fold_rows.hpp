@@ -23,7 +23,8 @@ class RowFolds {
     const bool is_packed = lines.stride == length * int64_t{sizeof(T)};
     int first = 0;
     if constexpr (ShortRows<Op>::kApplies) {
-      for (; ShortRows<Op>::suits(length) && first + kWidth <= panel.count; first += kWidth) {
+      const int suitable = ShortRows<Op>::suitable_rows(panel, is_packed);
+      for (; first + kWidth <= suitable; first += kWidth) {
         const Lines rows = {lines.first + first * lines.stride, lines.stride};
         if (is_packed) prefetch_range(rows.first, kWidth * rows.stride);
         op.store(static_cast<Stored*>(states) + first, kWidth,

@@ -13,6 +13,8 @@ struct LinearRecurrence : Plain<T, 2> {
   enum { kFactor, kTerm };
   static constexpr bool kHasTwoInputs = true;
 
+  bool fears_subnormals = true;
+
   static State identity() { return {splat<T>(1), V{}}; }
   static State lift(V a, V b) { return {a, b}; }
   static V finish(const State& state) { return state[kTerm]; }
@@ -26,7 +28,10 @@ struct LinearRecurrence : Plain<T, 2> {
   // times as long. The bits of a magnitude are nearly its logarithm, which tells when that is near.
   template <int N>
     requires kSame<T, float>
-  static void take_in(const State& sibling, Array<State, N>& run) {
+  void take_in(const State& sibling, Array<State, N>& run) const {
+    if (!fears_subnormals) {
+      return for_each_index<N>([&]<int I>(Index<I>) { run[I] = combine(sibling, run[I]); });
+    }
     constexpr uint32_t kMagnitude = highest<int32_t>();
     constexpr auto kOne = bit_cast<uint32_t>(1.0F);
     constexpr auto kTiny = bit_cast<uint32_t>(0x1p-100F);

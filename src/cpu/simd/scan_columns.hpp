@@ -21,7 +21,7 @@ class ColumnScans {
   [[gnu::flatten]] static void scan(const Panel& given, const ScanResults& wanted) {
     const Panel panel = given;
     const ScanResults results = wanted;
-    const Op op(panel.smallest);
+    const Op op = Runs::make_op(panel, results);
     // Other lines would have too many ragged ends.
     const bool bypasses =
         results.bypass_cache && (is_packed(panel, results) || panel.count >= 4 * kChunk);

@@ -34,7 +34,7 @@ class RowScans {
   [[gnu::flatten]] static void scan(const Panel& given, const ScanResults& wanted) {
     const Panel panel = given;  // which no store can alias
     const ScanResults results = wanted;
-    const Op op(panel.smallest);
+    const Op op = Runs::make_op(panel, results);
     auto* stored = static_cast<Stored*>(results.before);
     State before[kHeights];
     for_each_height(panel.position, [&](int height) {

@@ -44,6 +44,13 @@ struct ScanRuns {
     }
   };
 
+  static Op make_op(const Panel& panel, const ScanResults& results) {
+    Op op(panel.smallest);
+    if constexpr (requires { op.fears_subnormals; })
+      op.fears_subnormals = results.has_slow_subnormals;
+    return op;
+  }
+
   // Scans the run, whose states are each scanned by themselves and have total(state) as their
   // total. Returns the total of all.
   template <int N, class Total>

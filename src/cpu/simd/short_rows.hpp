@@ -1,5 +1,5 @@
-// Picks from short rows of 32-bit elements. They are transposed in registers, so that each lane has
-// a row, and no lanes need to be folded together.
+// Folds short rows of 32-bit elements. They are transposed in registers, so that each lane has a
+// row, and no lanes need to be folded together.
 #pragma once
 
 #include "cpu/simd/states.hpp"
@@ -17,14 +17,31 @@ class ShortRows {
   using T = typename Op::Element;
   using V = Vector<T>;
   using State = typename Op::State;
+  // Such an operator keeps a place, which is dear to fold across lanes.
+  static constexpr bool kPicks = Op::kAnyOrder && sizeof(State) > kBytes;
 
  public:
-  static constexpr bool kApplies = sizeof(T) == 4 && Op::kAnyOrder && sizeof(State) > kBytes;
+  static constexpr bool kApplies = sizeof(T) == 4;
 
-  static bool suits(int length) { return length >= 4 && length <= 48; }
+  // How many of the panel's first rows it may take. Four elements of each must be readable.
+  static int suitable_rows(const Panel& panel, bool is_packed) {
+    if (kPicks) return panel.length >= 4 && panel.length <= 48 ? panel.count : 0;
+    if (panel.length >= 4) return panel.length == 4 ? panel.count : 0;
+    return is_packed ? panel.count - 3 : 0;
+  }
 
   // Of as many rows as a vector has lanes.
   static State fold(const Op& op, const Lines& rows, int length) {
+    if constexpr (kPicks) {
+      return pick(op, rows, length);
+    } else {
+      const Array<V, 4> elements = columns(rows, 0);
+      return fold_unrolled<4>(op, length, [&](int i) { return op.lift(elements[i]); });
+    }
+  }
+
+ private:
+  static State pick(const Op& op, const Lines& rows, int length) {
     State state = op.start(V{});
     int place = 0;
     for (; place + 4 <= length; place += 4) {
@@ -39,7 +56,6 @@ class ShortRows {
     return absorb_four(op, state, last, splat(static_cast<T>(length - 4)), 1);
   }
 
- private:
   static Array<V, 4> columns(const Lines& rows, int place) {
     const auto pieces = make_array<4>([&]<int I>(Index<I>) {
       return load_pieces<T>(rows.first + I * rows.stride + place * sizeof(T), 4 * rows.stride);

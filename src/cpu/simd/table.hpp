@@ -54,6 +54,7 @@ struct ScanResults : Results {
   // past it, or for rows past its whole vectors. Rows share them, so several start at 0.
   void* before;
   int before_stride;  // in states
+  bool has_slow_subnormals = false;
 };
 
 // Row i has the elements from bounds[i] up to bounds[i + 1], which may be none.
