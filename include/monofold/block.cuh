@@ -6,9 +6,9 @@
 // memory, and need no barrier between them.
 #pragma once
 
-#include <monofold/core/operator_math.hpp>
 #include <monofold/monoid.hpp>
 #include <monofold/nvcc/collective.cuh>
+#include <monofold/ops/parts/operator_math.hpp>
 
 namespace monofold {
 

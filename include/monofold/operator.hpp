@@ -8,8 +8,8 @@
 #pragma once
 
 #include <monofold/accumulator.hpp>
-#include <monofold/core/operator_math.hpp>
 #include <monofold/monoid.hpp>
+#include <monofold/ops/parts/operator_math.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
 #include <monofold/segments.hpp>

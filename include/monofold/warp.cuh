@@ -5,9 +5,9 @@
 // `count`, in a block whose x dimension is a multiple of 32.
 #pragma once
 
-#include <monofold/core/operator_math.hpp>
 #include <monofold/monoid.hpp>
 #include <monofold/nvcc/collective.cuh>
+#include <monofold/ops/parts/operator_math.hpp>
 
 namespace monofold {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include <monofold/core/numbers.hpp>
+#include <monofold/core/parameters.hpp>
 #include <monofold/core/tree.hpp>
-#include <monofold/plan/layout.hpp>
 
 namespace monofold::detail {
 

@@ -83,9 +83,7 @@ template <class... Fields>
 inline constexpr bool kIsTuple<const Tuple<Fields...>> = true;
 
 template <int I>
-struct Index {
-  static constexpr int kValue = I;
-};
+struct Index {};
 
 template <int I, class T>
 MONOFOLD_INLINE constexpr auto& field(Index<I> /*which*/, T& value) {

@@ -1,14 +1,11 @@
 // The one form in which kernels see arrays: a batch of sequences, each of which is folded.
 #pragma once
 
-#include <monofold/core/config.hpp>
+#include <monofold/core/parameters.hpp>
 
 namespace monofold::detail {
 
 inline constexpr int kMaxAxes = 8;
-inline constexpr int kMaxInputs = 4;
-inline constexpr int kMaxOutputs = 8;
-inline constexpr int kMaxOperands = kMaxInputs + kMaxOutputs;
 
 // One or more axes that are walked as one, the fastest first.
 struct Extents {
@@ -49,23 +46,6 @@ struct Operand {
   MONOFOLD_INLINE char* sequence(const Layout& layout, int64_t index) const {
     return data + layout.kept.offset(index, kept_strides);
   }
-};
-
-// Each of several fused operators has a multiple of this many bytes of the parameters.
-inline constexpr int kMemberBytes = 8;
-
-// An operator's bytes, which hold its run-time parameters.
-struct alignas(8) Parameters {
-  unsigned char bytes[kMaxOutputs * kMemberBytes];
-
-  template <class Op>
-  MONOFOLD_INLINE const Op& as() const {
-    static_assert(sizeof(Op) <= sizeof(bytes) && alignof(Op) <= 8);
-    return *reinterpret_cast<const Op*>(bytes);
-  }
-
-  // Where a GPU finds an input that is one number. The operator then has only the bytes before.
-  MONOFOLD_INLINE static constexpr int constant_at(int input) { return 16 * (input + 1); }
 };
 
 // The inputs, then the outputs. A kernel declares only the operands that it has: the rest, at the

@@ -4,7 +4,7 @@
 
 #include <monofold/core/convert.hpp>
 #include <monofold/core/description.hpp>
-#include <monofold/core/operator_math.hpp>
+#include <monofold/ops/parts/operator_math.hpp>
 
 #ifdef __CUDACC_RTC__
 #define MONOFOLD_OFFSET_OF(Type, member) __INTADDR__(&static_cast<Type*>(nullptr)->member)
