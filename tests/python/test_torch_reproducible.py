@@ -74,6 +74,8 @@ def test_results_and_errors_are_pytorchs(backend, dtype, shape):
             continue
         assert type(actual) is type(expected), call
         assert not declined or dtype in ("complex64", "bool") or shape != (3, 4), call
+        if shape == () and call == "x.topk(k=0)":
+            continue  # PyTorch's CUDA kernel leaves these results unwritten.
         for got, wanted in zip(leaves(actual), leaves(expected), strict=True):
             torch.testing.assert_close(
                 got,
