@@ -159,6 +159,12 @@ api::Address allocate(std::size_t bytes) {
   return address;
 }
 
+api::Stream create_stream() {
+  api::Stream stream = nullptr;
+  MONOFOLD_CALL(cuStreamCreate, &stream, api::kStreamNonBlocking);
+  return stream;
+}
+
 }  // namespace detail::gpu
 
 bool cuda_available() {

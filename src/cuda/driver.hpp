@@ -35,7 +35,8 @@ inline void check(api::Result result, const char* function) {
   if (result != api::kSuccess) throw_driver_error(result, function);
 }
 
-// Calls a driver function, and throws if it fails.
+// Calls a driver function, and throws if it fails. Its results may then hold anything, so one that
+// outlives the call must go through a local variable.
 #define MONOFOLD_CALL(function, ...) \
   ::monofold::detail::gpu::check(::monofold::detail::gpu::driver().function(__VA_ARGS__), #function)
 
@@ -47,6 +48,9 @@ inline void* to_pointer(api::Address address) { return reinterpret_cast<void*>(a
 
 // Device memory of the current context, even during a capture.
 api::Address allocate(std::size_t bytes);
+
+// One that does not wait for the default stream.
+api::Stream create_stream();
 
 // While any thread captures a graph, the driver refuses calls such as cuMemAlloc, in case they were
 // meant to be captured. Within this scope it takes them.

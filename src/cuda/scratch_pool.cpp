@@ -145,9 +145,7 @@ void ScratchPool::free_idle() {
 void ScratchPool::clear(Slab& slab, api::Stream stream, bool in_capture) {
   const OutsideCapture outside;
   // The graph should hold only the kernel, so this happens now, beside the capture.
-  if (in_capture && side_stream_ == nullptr) {
-    MONOFOLD_CALL(cuStreamCreate, &side_stream_, api::kStreamNonBlocking);
-  }
+  if (in_capture && side_stream_ == nullptr) side_stream_ = create_stream();
   if (in_capture) stream = side_stream_;
   MONOFOLD_CALL(cuMemsetD8Async, to_address(slab.memory), 0,
                 ScratchLayout(slab.capacity).plain_start, stream);

@@ -9,7 +9,9 @@ char* Staging::pinned(int64_t bytes) {
   if (bytes > pinned_bytes_) {
     pinned_bytes_ = 0;
     if (pinned_ != nullptr) MONOFOLD_CALL(cuMemFreeHost, std::exchange(pinned_, nullptr));
-    MONOFOLD_CALL(cuMemHostAlloc, &pinned_, static_cast<std::size_t>(bytes), 0);
+    void* memory = nullptr;
+    MONOFOLD_CALL(cuMemHostAlloc, &memory, static_cast<std::size_t>(bytes), 0);
+    pinned_ = memory;
     pinned_bytes_ = bytes;
   }
   return static_cast<char*>(pinned_);
@@ -20,7 +22,7 @@ Staging& StagingPool::take() {
   const auto idle = std::ranges::find(all_, false, &Staging::is_taken_);
   Staging& staging = idle != all_.end() ? *idle : all_.emplace_back();
   for (api::Stream* stream : {&staging.loads, &staging.work, &staging.stores}) {
-    if (*stream == nullptr) MONOFOLD_CALL(cuStreamCreate, stream, api::kStreamNonBlocking);
+    if (*stream == nullptr) *stream = create_stream();
   }
   staging.is_taken_ = true;
   return staging;

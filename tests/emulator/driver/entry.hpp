@@ -29,6 +29,7 @@ long setting(const char* variable, long fallback);
 int multiprocessor_count();
 int block_shared_bytes();
 std::size_t memory_bytes();
+std::size_t free_memory_bytes();
 int compute_capability();  // 90 for 9.0.
 
 // Runs the body of an entry point. All work is done within the call, so one lock orders it all.

@@ -68,6 +68,8 @@ void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
 
 }  // namespace
 
+std::size_t free_memory_bytes() { return memory_bytes() - global<Heap>().used_bytes; }
+
 extern "C" {
 
 Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
@@ -76,7 +78,7 @@ Result cuMemAlloc_v2(Address* address, std::size_t bytes) {
     require(bytes > 0, Code::kInvalidValue, "the size is 0");
     forbid_unless_relaxed();
     Heap& heap = global<Heap>();
-    require(bytes <= memory_bytes() - heap.used_bytes, Code::kOutOfMemory);
+    require(bytes <= free_memory_bytes(), Code::kOutOfMemory);
     Buffer buffer(bytes, kAlignment);
     *address = reinterpret_cast<Address>(buffer.data());
     heap.buffers.emplace(*address, std::move(buffer));

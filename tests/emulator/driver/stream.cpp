@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::uintptr_t kLegacyStream = 1;
 constexpr std::uintptr_t kPerThreadStream = 2;
+constexpr std::size_t kStreamBytes = 1 << 16;
 
 struct DefaultStreams {
   StreamState legacy;
@@ -72,6 +73,9 @@ extern "C" {
 Result cuStreamCreate(Stream* handle, unsigned flags) {
   return enter(__func__, [&] {
     require_context();
+    // The real driver leaves this behind when a stream does not fit.
+    *handle = reinterpret_cast<Stream>(UINTPTR_MAX);  // NOLINT(performance-no-int-to-ptr)
+    require(free_memory_bytes() >= kStreamBytes, Code::kOutOfMemory);
     auto stream = std::make_shared<StreamState>();
     stream->is_blocking = (flags & kStreamNonBlocking) == 0;
     *handle = streams().add(std::move(stream));
