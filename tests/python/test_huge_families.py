@@ -205,7 +205,7 @@ def test_the_scan_of_a_long_chunk(huge, columns):
 
 def test_chunks_of_many_columns(huge):
     block = inputs.values((3, 101), "int8")
-    times = huge.times(101)
+    times = huge.times(2 * 101)
     x, running = huge.repeated(block, times, 1), mf.Accumulator("max")
     running.update(x[:2])
     huge.assert_repeats(running.scan(x[2:])[0], block.max(0), times)
