@@ -11,7 +11,7 @@ import monofold as mf
 import torch
 from torch import Tensor
 
-from bench.timing import median_microseconds
+from bench.timing import as_tuple, median_microseconds
 
 GIB = (1 << 30) // 4  # in float32 elements
 CHUNK = 16_000_001
@@ -22,13 +22,9 @@ Comparison = tuple[str, Callable[[], Any], str, Callable[[], Any]]
 
 
 def check(found: Any, expected: Any) -> None:
-    for ours, whole in zip(*map(arrays_of, (found, expected)), strict=True):
+    for ours, whole in zip(*map(as_tuple, (found, expected)), strict=True):
         if not torch.equal(ours.cpu(), whole.cpu()):
             raise AssertionError("the result has not the bits of one call")
-
-
-def arrays_of(result: Any) -> tuple[Tensor, ...]:
-    return result if isinstance(result, tuple) else (result,)
 
 
 def pinned_sum() -> Iterator[Comparison]:

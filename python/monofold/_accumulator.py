@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from monofold import _core, ops
+from monofold._files import replacing
 
 Specs = ops.Spec | tuple[ops.Spec, ...]
 
@@ -119,17 +120,9 @@ class Accumulator:
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes `to_bytes()` to a file. An earlier one stays whole until the new one is."""
-        path = Path(file).resolve()
-        unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
         saved = self.to_bytes()
-        try:
-            with unfinished.open("xb") as opened:
-                opened.write(saved)
-                opened.flush()
-                os.fsync(opened.fileno())
-            unfinished.replace(path)
-        finally:
-            unfinished.unlink(missing_ok=True)
+        with replacing(Path(file).resolve()) as opened:
+            opened.write(saved)
 
     @classmethod
     def load(cls, file: str | os.PathLike[str], op: Specs | None = None) -> Self:

@@ -19,6 +19,7 @@ from numpy.lib.array_utils import normalize_axis_index
 from monofold import _core, _jax_ffi
 from monofold._delegate import Delegate
 from monofold._operator import Operator
+from monofold._parts import as_x, holds_inputs, is_number, members, with_rank
 from monofold.ops import Op
 
 
@@ -33,7 +34,7 @@ def _stand_in(value: Any) -> Any:
 
 
 def _no_batch(array: Any) -> Any:
-    return array if _is_number(array) else _zeros((0, *array.shape), array.dtype)
+    return array if is_number(array) else _zeros((0, *array.shape), array.dtype)
 
 
 @contextlib.contextmanager
@@ -50,21 +51,13 @@ def _errors_of(function: Callable[..., Any], *arguments: Any) -> Iterator[None]:
         raise
 
 
-def _is_number(value: Any) -> bool:
-    return value is None or isinstance(value, int | float | complex | np.generic)
-
-
 def _as_array(value: Any) -> Any:
     return value if isinstance(value, jax.Array) else np.asarray(value)
 
 
-def _with_rank(array: Any, rank: int) -> Any:
-    return array.reshape((1,) * (rank - array.ndim) + array.shape)
-
-
 def _with_one_rank(*values: Any) -> list[Any]:
     arrays = [_as_array(value) for value in values]
-    return [_with_rank(array, max(each.ndim for each in arrays)) for array in arrays]
+    return [with_rank(array, max(each.ndim for each in arrays)) for array in arrays]
 
 
 def _from_end(axis: Any, rank: int) -> int:
@@ -82,24 +75,18 @@ def _scan_axis(axis: Any, rank: int) -> int:
     return _from_end(0 if axis is None and rank == 1 else axis, rank)
 
 
-def _members(op: Any) -> tuple[Any, ...]:
-    return op if isinstance(op, tuple) else (op,)
-
-
 def _inputs(op: Any, x: Any) -> list[Any]:
-    if not isinstance(x, tuple):
-        return [x]
-    # For operators that take one array, a tuple is an array-like.
-    several = any(_core.input_count(each) > 1 for each in _members(op))
-    return _with_one_rank(*x) if several else [jnp.asarray(x)]
+    if holds_inputs(op, x):
+        return _with_one_rank(*x)
+    return [jnp.asarray(x) if isinstance(x, tuple) else x]
 
 
 def _as_x(arrays: Sequence[Any]) -> Any:
-    return _no_batch(arrays[0]) if len(arrays) == 1 else tuple(map(_no_batch, arrays))
+    return as_x(map(_no_batch, arrays))
 
 
 def _operators(op: Any) -> dict[str, Any]:
-    ops = [Op(each) if isinstance(each, str) else each for each in _members(op)]
+    ops = [Op(each) if isinstance(each, str) else each for each in members(op)]
     return {
         "ops": "".join(f"{each.name} " for each in ops),
         "parameters": [
@@ -117,10 +104,10 @@ def _options(exclusive: Any, reverse: Any, include_initial: Any) -> dict[str, An
 
 
 def _check_traceable(op: Any, axis: Any, k: Any = None, **placement: Any) -> None:
-    if any(isinstance(each, Operator) for each in _members(op)):
+    if any(isinstance(each, Operator) for each in members(op)):
         raise TypeError("op is an Operator, which does not take arrays that JAX is tracing")
     for name, value in (("axis", axis), ("k", k)):
-        if any(isinstance(each, jax.core.Tracer) for each in _members(value)):
+        if any(isinstance(each, jax.core.Tracer) for each in members(value)):
             raise TypeError(f"{name} is being traced, but must be static: see static_argnames")
     for name, value in placement.items():
         if value is not None:
@@ -220,16 +207,16 @@ class Traced(Delegate):
         attributes = _options(exclusive, reverse, include_initial)
         rest = exclusive, reverse, include_initial, dtype, None, None, None
         with _errors_of(_core.linear_recurrence, a, b, axis, initial, *rest):
-            a, b = (a, _as_array(b)) if _is_number(a) else _with_one_rank(a, b)
+            a, b = (a, _as_array(b)) if is_number(a) else _with_one_rank(a, b)
             along = _scan_axis(axis, b.ndim)
-            if not _is_number(initial):
-                initial = _with_rank(_as_array(initial), b.ndim - 1)
+            if not is_number(initial):
+                initial = with_rank(_as_array(initial), b.ndim - 1)
             rehearsed = _core.linear_recurrence(
                 _no_batch(a), _no_batch(b), along, _no_batch(initial), *rest
             )
         arrays = [b]
         for name, value in (("a", a), ("initial", initial)):
-            if not _is_number(value):
+            if not is_number(value):
                 arrays.append(value)
             elif value is not None:
                 number = value.item() if isinstance(value, np.generic) else value

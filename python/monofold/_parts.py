@@ -1,4 +1,4 @@
-"""A part of a longer array, as a Dask task or a rank has it, made fit for an Accumulator.
+"""The forms of a call's arguments, and a part of a longer array made fit for an Accumulator.
 
 Arrays may be of any library, so only what all of them spell alike is used.
 """
@@ -23,6 +23,11 @@ Axes = tuple[int, ...]
 
 def members(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else (value,)
+
+
+def is_number(value: Any) -> bool:
+    """An argument that is left out counts as one."""
+    return value is None or isinstance(value, int | float | complex | np.generic)
 
 
 def holds_inputs(op: Any, x: Any) -> bool:

@@ -12,6 +12,7 @@ from monofold._cli import gpu
 from monofold._cli.data import Array, converted
 from monofold._cli.messages import Advance, progress
 from monofold._cli.operations import Operation
+from monofold._parts import as_x
 
 CHUNK_BYTES = 1 << 26
 
@@ -83,15 +84,11 @@ def _flat_chunks(job: Job, advance: Advance) -> Iterator[list[Array]]:
             yield [each.ravel() for each in chunk]
 
 
-def _one_or_tuple(arrays: Sequence[Array]) -> Any:
-    return arrays[0] if len(arrays) == 1 else tuple(arrays)
-
-
 def _reduced(job: Job, chunks: Iterator[list[Array]]) -> Array:
     name = job.operation.function
     running = mf.Accumulator(getattr(mf.ops, name)(**job.arguments) if job.arguments else name)
     for chunk in chunks:
-        running.update(_one_or_tuple(chunk), device=job.device)
+        running.update(as_x(chunk), device=job.device)
     return _joined(running.result(), job.operation.fields)
 
 
@@ -99,7 +96,7 @@ def _scanned(job: Job, axis: int, chunks: Iterator[_Chunk]) -> Iterator[_Part]:
     running = mf.Accumulator(job.operation.operator)
     direction = -1 if job.arguments["reverse"] else 1
     for span, chunk in chunks:
-        rows = _one_or_tuple([np.moveaxis(x, axis, 0)[::direction] for x in chunk])
+        rows = as_x([np.moveaxis(x, axis, 0)[::direction] for x in chunk])
         part = running.scan(rows, exclusive=job.arguments["exclusive"], device=job.device)
         yield span, np.moveaxis(part[::direction], 0, axis)
 

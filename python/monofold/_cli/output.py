@@ -4,7 +4,6 @@ import csv
 import math
 import os
 import re
-import secrets
 import stat
 import sys
 import tempfile
@@ -17,6 +16,7 @@ import numpy as np
 
 from monofold._cli.data import Array
 from monofold._cli.messages import Refusal, progress
+from monofold._files import replacing
 
 _DELIMITERS = {".csv": ",", ".tsv": "\t"}
 _LARGEST_IN_MEMORY = 1 << 26
@@ -99,21 +99,14 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         raise Refusal(f"-o {path}: it is not an ordinary file")
     if target.exists() and not os.access(target, os.W_OK):
         raise Refusal(f"-o {path}: it is read-only")
-    temporary = target.with_name(f".monofold-{secrets.token_hex(8)}")
-    try:
-        with ExitStack() as stack:
-            try:
-                file = stack.enter_context(temporary.open("x+b"))
-            except OSError as error:
-                raise Refusal(f"-o {path}: cannot write in its folder: {error.strerror}") from error
-            if target.exists():
-                temporary.chmod(stat.S_IMODE(target.stat().st_mode))
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    finally:
-        temporary.unlink(missing_ok=True)
+    with ExitStack() as stack:
+        try:
+            file = stack.enter_context(replacing(target))
+        except OSError as error:
+            raise Refusal(f"-o {path}: cannot write in its folder: {error.strerror}") from error
+        if target.exists():
+            os.fchmod(file.fileno(), stat.S_IMODE(target.stat().st_mode))
+        yield file
 
 
 class Output:

@@ -85,10 +85,6 @@ def _needs_ranges(op: Any, form: Any) -> bool:
     return any(each not in unordered for each in _parts.members(op))
 
 
-def _is_number(value: Any) -> bool:
-    return value is None or isinstance(value, int | float | complex | np.generic)
-
-
 def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:
     if result.kind in "biu":
         return np.dtype(np.uint64 if result.kind == "u" else np.int64)
@@ -189,7 +185,7 @@ class Lazy(Delegate):
     ) -> Any:
         _check_unplaced(out=out, stream=stream, device=device)
         optional = {"a": a, "initial": initial}
-        numbers = {name: value for name, value in optional.items() if _is_number(value)}
+        numbers = {name: value for name, value in optional.items() if _parts.is_number(value)}
         arrays = _lazy(b=b, **{name: optional[name] for name in optional if name not in numbers})
         starts = [] if "initial" in numbers else [arrays.pop()]
         arrays = _parts.with_one_rank(arrays)

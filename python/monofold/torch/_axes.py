@@ -52,10 +52,6 @@ def shape_of(x: Tensor, y: Tensor | None) -> list[int]:
     return list(x.shape if y is None else torch.broadcast_shapes(x.shape, y.shape))
 
 
-def with_rank(x: Tensor, rank: int) -> Tensor:
-    return x[(None,) * (rank - x.ndim)] if x.ndim < rank else x
-
-
 def sample_rank(tensors: Sequence[Tensor | None], dims: Sequence[int | None]) -> int:
     """Under vmap, the rank that the mapped function sees."""
     pairs = zip(tensors, dims, strict=False)

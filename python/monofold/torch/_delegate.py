@@ -12,6 +12,7 @@ from monofold import _core
 from monofold._delegate import Delegate
 from monofold._dtypes import name_of, python_number
 from monofold._operator import Operator
+from monofold._parts import leaves, with_rank
 from monofold.torch import _dense, _members, _products, _ragged
 from monofold.torch._axes import (
     all_from_end,
@@ -19,17 +20,10 @@ from monofold.torch._axes import (
     integer,
     rank_of,
     scan_axis,
-    with_rank,
 )
 from monofold.torch._operation import is_inexact, is_intercepted, is_recorded
 
 _NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat)
-
-
-def _leaves(value: Any) -> list[Any]:
-    if isinstance(value, tuple):
-        return [leaf for part in value for leaf in _leaves(part)]
-    return [value]
 
 
 def _tensor(name: str, value: Any, beside: Any = None) -> Any:
@@ -39,7 +33,7 @@ def _tensor(name: str, value: Any, beside: Any = None) -> Any:
             raise TypeError(f"{name} must be a dense tensor")
         return value
     if isinstance(value, np.generic):
-        device = next(each.device for each in _leaves(beside) if isinstance(each, Tensor))
+        device = next(each.device for each in leaves(beside) if isinstance(each, Tensor))
         return torch.full((), value.item(), dtype=_type(value.dtype), device=device)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return torch.from_dlpack(value)
@@ -128,17 +122,17 @@ def _into(out: Any, result: Any) -> Any:
 
 
 def _has_operator(op: Any) -> bool:
-    return any(isinstance(member, Operator) for member in _leaves(op))
+    return any(isinstance(member, Operator) for member in leaves(op))
 
 
 def _run_operator(function: Callable[..., Any], op: Any, x: Any, *rest: Any) -> Any:
     """A user's Operator is no operator of PyTorch's, and has no gradient."""
-    tensors = [each for each in _leaves(x) if isinstance(each, Tensor)]
+    tensors = [each for each in leaves(x) if isinstance(each, Tensor)]
     if any(map(is_intercepted, tensors)):
         raise TypeError("op is an Operator, which does not take tensors that PyTorch is tracing")
-    plain = [each.detach() if isinstance(each, Tensor) else each for each in _leaves(x)]
+    plain = [each.detach() if isinstance(each, Tensor) else each for each in leaves(x)]
     result = function(op, tuple(plain) if isinstance(x, tuple) else plain[0], *rest)
-    if any(is_inexact(_type(each.dtype)) for each in _leaves(result)):
+    if any(is_inexact(_type(each.dtype)) for each in leaves(result)):
         raise RuntimeError(
             "x requires grad, but an Operator carries no gradient: detach it, or call under "
             "torch.no_grad()"
@@ -234,7 +228,7 @@ class Recorded(Delegate):
                 return _into(out, _run_operator(segments._table.reduce, op, x, *rest))
             if isinstance(empty, tuple) and not empty:
                 raise ValueError("empty is a tuple of no numbers")
-            numbers = [] if empty is None else [_number("empty", each) for each in _leaves(empty)]
+            numbers = [] if empty is None else [_number("empty", each) for each in leaves(empty)]
             handle, members = _handle(segments._handle), _members_of(op, x, dtype)
             results = _ragged.segment_reduce(handle, *members, segments.num_segments, numbers)
             return _into(out, _members.nested(op, members[2], results))
@@ -314,5 +308,5 @@ def traced_delegate_for(arguments: Sequence[Any]) -> Delegate | None:
     """For torch.compile. A call that it does not take runs outside the graph."""
     if _has_operator(arguments[0]):
         return None
-    is_taken = any(isinstance(each, Tensor) for each in _leaves(tuple(arguments)))
+    is_taken = any(isinstance(each, Tensor) for each in leaves(tuple(arguments)))
     return _RECORDED if is_taken else None
