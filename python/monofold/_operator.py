@@ -194,9 +194,8 @@ class Operator:
 
     def _fingerprint(self) -> str:
         """Names it in a saved Accumulator, so it depends only on what the user wrote."""
-        any_order = self._source.pieces[0][0] != "source" and self._source.code.endswith("true>;")
         values = sorted((name, _exact(value)) for name, value in self._values.items())
-        written = json.dumps([self._source.pieces, any_order, values])
+        written = json.dumps([self._source.pieces, self._source.any_order, values])
         return f"{self._source.name} {hashlib.sha256(written.encode()).hexdigest()[:16]}"
 
     def _bind(self, dtypes: Types, chosen: str | None, gpu: int) -> tuple[object, bytes]:

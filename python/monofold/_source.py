@@ -92,12 +92,13 @@ class Source:
     # The names and texts of the arguments that the code was made from.
     pieces: tuple[tuple[str, str], ...]
     parameters: tuple[str, ...] = ()
+    any_order: bool = False  # the argument beside expressions: a struct says it in its own text
 
     @staticmethod
     def of_expressions(any_order: bool, **expressions: str) -> "Source":
         marked = {piece: _from_line_one(piece, text) for piece, text in expressions.items()}
         code = _EXPRESSIONS.format(any_order=str(any_order).lower(), **marked)
-        return Source("Operator", code, tuple(expressions.items()))
+        return Source("Operator", code, tuple(expressions.items()), any_order=any_order)
 
     @staticmethod
     def of_struct(source: str, name: str | None, parameters: tuple[str, ...]) -> "Source":
