@@ -5,10 +5,10 @@
 
 #include <array>
 
+#include "cuda/compiler.hpp"
 #include "cuda/disk_cache.hpp"
 #include "cuda/queue.hpp"
 #include "functions.hpp"
-#include "message.hpp"
 
 namespace monofold::python {
 namespace {
@@ -45,14 +45,9 @@ nb::list gpus() {
 
 // Its major and minor version, and its path.
 nb::tuple nvrtc() {
-  const auto get_version = gpu::nvrtc().nvrtcVersion;
-  int major = 0;
-  int minor = 0;
-  if (const api::Result result = get_version(&major, &minor); result != api::kSuccess) {
-    throw CudaError(detail::join("nvrtcVersion failed with code ", result));
-  }
+  const auto [major, minor] = gpu::nvrtc_version();
   Dl_info library{};
-  const bool is_known = dladdr(reinterpret_cast<void*>(get_version), &library) != 0;
+  const bool is_known = dladdr(reinterpret_cast<void*>(gpu::nvrtc().nvrtcVersion), &library) != 0;
   return nb::make_tuple(major, minor, nb::bytes(is_known ? library.dli_fname : ""));
 }
 

@@ -62,6 +62,12 @@ std::string read_output(api::Program program, api::Result (*get_size)(api::Progr
 
 }  // namespace
 
+NvrtcVersion nvrtc_version() {
+  NvrtcVersion version;
+  MONOFOLD_CALL_NVRTC(nvrtcVersion, &version.major, &version.minor);
+  return version;
+}
+
 int nearest_architecture(int wanted) {
   int count = 0;
   MONOFOLD_CALL_NVRTC(nvrtcGetNumSupportedArchs, &count);
@@ -102,9 +108,7 @@ std::string compile(const std::string& source, const CompileTarget& target) {
 }
 
 std::string compile_cached(const std::string& source, const CompileTarget& target) {
-  int major = 0;
-  int minor = 0;
-  MONOFOLD_CALL_NVRTC(nvrtcVersion, &major, &minor);
+  const auto [major, minor] = nvrtc_version();
   std::string key =
       join("NVRTC ", major, ".", minor, "\nheaders ", embedded_headers().digest, "\n");
   for (const std::string& option : options_for(target, nearest_architecture(target.architecture))) {

@@ -18,6 +18,13 @@ class CompileFailure : public CudaError {
       : CudaError("NVRTC could not compile a kernel:\n" + log + "\n" + source) {}
 };
 
+struct NvrtcVersion {
+  int major = 0;
+  int minor = 0;
+};
+
+NvrtcVersion nvrtc_version();
+
 // The newest architecture that NVRTC knows, of those that a GPU with the wanted one runs.
 int nearest_architecture(int wanted);
 
