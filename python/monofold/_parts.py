@@ -138,7 +138,7 @@ def _is_like_numpy(array: Any) -> bool:
     return hasattr(array, "__array_function__")
 
 
-def _broadcast(array: Any, shape: Shape) -> Any:
+def broadcast(array: Any, shape: Shape) -> Any:
     if tuple(array.shape) == shape:
         return array
     if _is_tensor(array):
@@ -157,7 +157,7 @@ def as_rows(arrays: Sequence[Any], axes: Axes, reverse: bool = False) -> list[An
     kept = [extent for axis, extent in enumerate(shape) if axis not in axes]
 
     def rows_of(array: Any) -> Any:
-        array = _broadcast(array, shape)
+        array = broadcast(array, shape)
         for place, axis in enumerate(axes):
             array = move_axis(array, axis, place)
         if len(axes) != 1:
@@ -187,7 +187,7 @@ def _naming_x() -> Iterator[None]:
 
 
 @_naming_x()
-def summarize(op: Any, dtype: Any, offset: int, *runs: Sequence[Any]) -> bytes:
+def summarize(op: Any, dtype: Any, offset: int, runs: Iterable[Sequence[Any]] = ()) -> bytes:
     """The saved Accumulator of runs of rows that follow each other from `offset`."""
     accumulator = Accumulator(op, offset, dtype=dtype)
     for rows in runs:

@@ -82,7 +82,7 @@ class _Call(Collective):
 
     def summarize(self, offset: int, reverse: bool = False) -> bytes:
         rows = _parts.as_rows(*self.part, reverse)
-        return _parts.summarize(self._op, self._dtype, offset, rows)
+        return _parts.summarize(self._op, self._dtype, offset, [rows])
 
     def merge(self, earlier: bytes, later: bytes) -> bytes:
         return _parts.merged(self._op, earlier, later).to_bytes()

@@ -35,6 +35,13 @@ def _one_thread():
         yield
 
 
+@pytest.fixture(params=["in bands", "rechunked"])
+def _either_way(request):
+    """How NumPy's tiles are put into C order."""
+    with dask.config.set({"array.chunk-size": "1 B"} if request.param == "rechunked" else {}):
+        yield
+
+
 def lazy(backend, x, chunks):
     return da.from_array(backend.put(x), chunks, name=False)
 
@@ -91,12 +98,28 @@ def test_dtype_and_parameters(backend):
     check(backend, "vector_norm", x, (UNEVEN,), ord=1)
 
 
+@pytest.mark.usefixtures("_either_way")
 @pytest.mark.parametrize("axis", [None, (), 0, 1, -1, (0, 1), (2, 0), (1, 2)], ids=str)
 def test_any_axes_in_any_chunks(backend, axis):
     rng = np.random.default_rng(1)
     x = inputs.values((5, 7, 9))
     for function, keepdims in [("sum", False), ("sum", True), ("argmax", False), ("max", True)]:
         check(backend, function, x, random_chunks(x.shape, rng), axis=axis, keepdims=keepdims)
+
+
+@pytest.mark.parametrize(
+    ("shape", "chunks", "axis"),
+    [
+        ((701, 903), (400, 250), None),
+        ((2, 601, 503), (1, 600, 100), None),
+        ((3, 301, 503), (2, 200, 100), (1, 2)),
+        ((301, 3, 503), (200, 2, 100), (0, 2)),
+        ((3, 140_001), (2, 50_000), None),
+    ],
+)
+def test_bands_larger_than_their_buffer(backend, shape, chunks, axis):
+    for function in ("sum", "argmax_margin", "var"):
+        check(backend, function, inputs.values(shape), chunks, axis=axis)
 
 
 @pytest.mark.parametrize("blocks", [2, 4, 5, 16, 17, 67])
@@ -159,6 +182,7 @@ def test_vecdot_of_arrays_that_are_cut_differently(backend, x_shape, y_shape, ax
         assert_same_bits(result, operators.vecdot(x, y, axis))
 
 
+@pytest.mark.usefixtures("_either_way")
 def test_vecdot_over_all_axes_broadcasts(backend):
     x, y = inputs.values((9, 14)), inputs.values(14, seed=1)
     result = mf.vecdot(lazy(backend, x, 4), lazy(backend, y, 5), None)
@@ -296,12 +320,15 @@ def test_rechunking_an_empty_array_keeps_the_type_of_its_chunks(backend):
     assert (x.chunks, type(x._meta), type(x.compute())) == (((0,), (6,)), Other, Other)
 
 
-def test_operators_that_need_no_order_are_not_rechunked(backend):
+def test_only_large_bands_of_operators_that_need_order_are_rechunked(backend):
     def rechunks(result):
         return any("rechunk" in name for name in result.dask.layers)
 
     x = da.ones((8, 8), chunks=4)
-    calls = mf.max(x), mf.sum(x.astype(int)), mf.sum(x, 0), mf.sum(x), mf.argmax(x)
+    with dask.config.set({"array.chunk-size": "64 B"}):
+        assert not rechunks(mf.sum(x))
+    with dask.config.set({"array.chunk-size": "63 B"}):
+        calls = mf.max(x), mf.sum(x.astype(int)), mf.sum(x, 0), mf.sum(x), mf.argmax(x)
     assert list(map(rechunks, calls)) == [False, False, False, True, True]
 
 
@@ -362,6 +389,18 @@ def test_a_block_of_another_length_than_declared_is_an_error(backend):
     shorter = da.ones(12, chunks=4).map_blocks(lambda block: block[1:], dtype=float)
     with pytest.raises(ValueError, match="gap"):
         mf.sum(shorter).compute()
+    thinner = da.ones((4, 4), chunks=2).map_blocks(lambda block: block[1:], dtype=float)
+    with pytest.raises(ValueError, match=r"block of shape \(1, 2\), but its chunks say \(2, 2\)"):
+        mf.sum(thinner).compute()
+
+
+def test_masked_blocks_that_were_declared_plain_are_refused(backend):
+    x = da.ones((4, 4), chunks=2).map_blocks(
+        lambda block, block_id: np.ma.masked_all_like(block) if block_id[1] else block,
+        meta=np.empty((0, 0)),
+    )
+    with pytest.raises(TypeError, match="MaskedArray"):
+        mf.sum(x).compute()
 
 
 @marks.on("cupy")

@@ -27,6 +27,12 @@ def common(arrays: Sequence[Any]) -> Chunks:
     return tuple(_sizes_between(cuts(*each)) for each in enumerate(_parts.common_shape(arrays)))
 
 
+def band_axis(chunks: Chunks, axes: _parts.Axes) -> int | None:
+    """The first of the axes along which a block has several elements, if a later one is cut."""
+    wide = list(itertools.dropwhile(lambda axis: max(chunks[axis]) == 1, axes))
+    return wide[0] if any(len(chunks[axis]) > 1 for axis in wide[1:]) else None
+
+
 def into_ranges(chunks: Chunks, axes: _parts.Axes) -> Chunks:
     """Chunks of about the same size, each of which is one range of the axes in C order.
 
@@ -35,8 +41,7 @@ def into_ranges(chunks: Chunks, axes: _parts.Axes) -> Chunks:
     extents = [sum(chunks[axis]) for axis in axes]
     if 0 in extents:
         return tuple((sum(sizes),) if axis in axes else sizes for axis, sizes in enumerate(chunks))
-    wide = itertools.dropwhile(lambda axis: max(chunks[axis]) == 1, axes)
-    if all(len(chunks[axis]) == 1 for axis in itertools.islice(wide, 1, None)):
+    if band_axis(chunks, axes) is None:
         return chunks
 
     most = math.prod(max(chunks[axis]) for axis in axes)

@@ -16,6 +16,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
 from monofold import _parts
+from monofold._dask import bands
 from monofold._dask import chunks as cutting
 from monofold._dask.chunks import Chunks
 from monofold._dask.jobs import Reduction, Scan, TopK
@@ -102,6 +103,19 @@ def _summaries(graph: _Graph, line: list[Index], axes: _parts.Axes) -> list[Any]
     ]
 
 
+def _band_summaries(graph: _Graph, line: list[Index], axes: _parts.Axes, along: int) -> list[Any]:
+    assert isinstance(graph.job, Reduction)
+    summaries, offset = [], 0
+    for _, group in itertools.groupby(line, lambda index: index[: along + 1]):
+        indices = list(group)
+        band = bands.Band.at(indices[0], graph.chunks, axes, along)
+        tiles = (List(*graph.blocks(index)) for index in indices)
+        call = graph.job.summarize_band, offset, band, *tiles
+        summaries.append(graph.step("band", indices[0], *call))
+        offset += math.prod(band.shape[axis] for axis in axes)
+    return summaries
+
+
 def _prefixes(graph: _Graph, line: list[Index], axis: int) -> Iterator[Any]:
     """For each block, the summaries that cover the line up to its end."""
     chain: list[Any] = []
@@ -124,8 +138,12 @@ def reduction(
     chunks: Chunks,
     axes: _parts.Axes,
     form: Any,
+    band_axis: int | None = None,
 ) -> Any:
-    """`form` is the result for arrays with one more axis, which is last and empty."""
+    """`form` is the result for arrays with one more axis, which is last and empty.
+
+    With a `band_axis`, a task sums up a band of blocks, and otherwise one block.
+    """
     graph = _Graph(label, job, arrays, chunks)
     shape = _parts.leaves(form)[0].shape[:-1]
     left = [axis for axis in range(len(chunks)) if len(shape) == len(chunks) or axis not in axes]
@@ -135,7 +153,10 @@ def reduction(
         if len(line) == 1:
             graph.output(index, job.alone, *graph.blocks(line[0]))
             continue
-        nodes = _summaries(graph, line, axes)
+        if band_axis is None:
+            nodes = _summaries(graph, line, axes)
+        else:
+            nodes = _band_summaries(graph, line, axes, band_axis)
         while (count := len(nodes)) > TREE_FAN_IN:
             nodes = [
                 graph.step("merge", (count, at, *index), job.merge, *nodes[at : at + TREE_FAN_IN])

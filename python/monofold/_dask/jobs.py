@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from monofold import _core, _parts
+from monofold._dask.bands import Band
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,11 @@ class Reduction:
         return _core.reduce(self.op, x, self.axes, self.keepdims, self.dtype, None, None, None)
 
     def summarize(self, offset: int, *blocks: Any) -> bytes:
-        return _parts.summarize(self.op, self.dtype, offset, _parts.as_rows(blocks, self.axes))
+        return _parts.summarize(self.op, self.dtype, offset, [_parts.as_rows(blocks, self.axes)])
+
+    def summarize_band(self, offset: int, band: Band, *tiles: Sequence[Any]) -> bytes:
+        runs = (_parts.as_rows(slab, self.axes) for slab in band.slabs(tiles))
+        return _parts.summarize(self.op, self.dtype, offset, runs)
 
     def merge(self, *summaries: bytes) -> bytes:
         return _parts.merged(self.op, *summaries).to_bytes()
@@ -86,7 +91,7 @@ class Scan:
 
     def summarize(self, offset: int, *blocks: Any) -> bytes:
         rows = _parts.as_rows(blocks, (self.axis,), self.reverse)
-        return _parts.summarize(self.op, self.dtype, offset, rows)
+        return _parts.summarize(self.op, self.dtype, offset, [rows])
 
     def merge(self, *summaries: bytes) -> bytes:
         return _parts.merged(self.op, *summaries).to_bytes()
@@ -154,7 +159,7 @@ class Recurrence(Scan):
         first = _core.linear_recurrence(
             a[:1], b[:1], 0, initial, False, False, False, self.dtype, None, None, None
         )
-        return _parts.summarize(self.op, self.dtype, 0, (a[:1], first), (a[1:], b[1:]))
+        return _parts.summarize(self.op, self.dtype, 0, [(a[:1], first), (a[1:], b[1:])])
 
     def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
         return cast(super().resume(is_last, earlier, *self._operands(blocks)), self.result_type)

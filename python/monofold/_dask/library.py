@@ -16,7 +16,7 @@ import dask.array as da
 import numpy as np
 
 from monofold import _core, _parts
-from monofold._dask import chunks, graphs, jobs
+from monofold._dask import bands, chunks, graphs, jobs
 from monofold._delegate import Delegate
 from monofold._library import Library, Shape
 
@@ -121,9 +121,11 @@ class Lazy(Delegate):
         job = jobs.Reduction(op, _parts.parse_axes(axis, arrays[0].ndim), bool(keepdims), dtype)
         form = job.alone(*_stand_ins(arrays))
         cuts = chunks.common(arrays)
+        along = None
         if _needs_ranges(op, form):
-            cuts = chunks.into_ranges(cuts, job.axes)
-        return graphs.reduction(_label("reduce", op), job, arrays, cuts, job.axes, form)
+            along = bands.choose_axis(arrays, cuts, job.axes)
+            cuts = chunks.into_ranges(cuts, job.axes) if along is None else cuts
+        return graphs.reduction(_label("reduce", op), job, arrays, cuts, job.axes, form, along)
 
     def vecdot(
         self,
