@@ -12,6 +12,8 @@ endless = np.broadcast_to(np.float32(1), 1 << 44)
 running = mf.Accumulator("sum")
 running.update(endless[:300_000], device=device)
 
+# A shell starts a background job with SIGINT ignored, and Python then installs no handler.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 for call in mf.sum, running.update:
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     try:
