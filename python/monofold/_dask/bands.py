@@ -11,6 +11,7 @@ from typing import Any, Self
 
 import dask
 import numpy as np
+from dask.array.core import slices_from_chunks
 from dask.utils import parse_bytes
 
 from monofold import _parts
@@ -32,11 +33,6 @@ def choose_axis(arrays: Sequence[Any], chunks: Chunks, axes: _parts.Axes) -> int
     elements = math.prod(Band.at(largest, chunks, axes, along).shape)
     most = MOST_CHUNK_SIZES * parse_bytes(dask.config.get("array.chunk-size"))
     return along if 0 < elements * sum(array.itemsize for array in arrays) <= most else None
-
-
-def _slices(sizes: Sequence[int]) -> list[slice]:
-    ends = itertools.accumulate(sizes, initial=0)
-    return [slice(*span) for span in itertools.pairwise(ends)]
 
 
 @dataclass(frozen=True)
@@ -67,7 +63,7 @@ class Band:
         step = min(max(SLAB_BYTES * length // size, 1), length)
         shape = (*self.shape[: self.along], step, *self.shape[self.along + 1 :])
         buffers = [np.empty(shape, dtype) for dtype in dtypes]
-        places = list(itertools.product(*map(_slices, self.chunks)))
+        places = slices_from_chunks(self.chunks)
         before = (slice(None),) * self.along
         for start in range(0, length, step):
             slabs = [buffer[(*before, slice(length - start))] for buffer in buffers]
