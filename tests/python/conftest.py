@@ -82,6 +82,12 @@ def tune():
 
 
 @pytest.fixture
+def dask_in_one_thread():
+    with pytest.importorskip("dask").config.set(scheduler="synchronous"):
+        yield
+
+
+@pytest.fixture
 def gpu_memory(backend, tmp_path_factory):
     """A function that skips unless PyTorch can have so much. Such tests take turns."""
 

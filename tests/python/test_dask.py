@@ -1,8 +1,6 @@
 """A call on a Dask array is lazy, and has the bits of the definition however the array is cut."""
 
 import itertools
-import math
-import weakref
 
 import monofold as mf
 import numpy as np
@@ -10,12 +8,9 @@ import pytest
 from own_operators import BID, MATRIX_PRODUCT
 from support import inputs, marks, operators, own, scans, top_k
 from support.checks import assert_same_bits, definition_of, fetch
-from support.processes import REPOSITORY, run_program, run_python
+from support.dask_arrays import da, dask, lazy
 
-dask = pytest.importorskip("dask")
-da = pytest.importorskip("dask.array")
-
-pytestmark = marks.on("numpy", "cupy")
+pytestmark = [marks.on("numpy", "cupy"), pytest.mark.usefixtures("dask_in_one_thread")]
 
 REDUCTIONS = """sum prod mean var std min max argmin argmax any all logsumexp vector_norm nansum
     nanmean nanmin nanmax nanargmin nanargmax argmax_margin argmin_margin""".split()  # noqa: SIM905
@@ -29,21 +24,11 @@ SCAN_OPTIONS = [
 UNEVEN = (0, 1, 70, 0, 0, 3, 129, 1, 97, 0)
 
 
-@pytest.fixture(autouse=True)
-def _one_thread():
-    with dask.config.set(scheduler="synchronous"):
-        yield
-
-
 @pytest.fixture(params=["in bands", "rechunked"])
 def _either_way(request):
     """How NumPy's tiles are put into C order."""
     with dask.config.set({"array.chunk-size": "1 B"} if request.param == "rechunked" else {}):
         yield
-
-
-def lazy(backend, x, chunks):
-    return da.from_array(backend.put(x), chunks, name=False)
 
 
 def random_chunks(shape, rng, most=4):
@@ -265,162 +250,3 @@ def test_a_tuple_of_arrays_is_stacked(backend):
     x = inputs.values((2, 30))
     result = mf.sum((lazy(backend, x[0], 7), lazy(backend, x[1], 9)))
     assert_same_bits(computed(backend, result), definition_of("sum")(x))
-
-
-def test_nothing_is_computed_by_the_call(backend):
-    x = da.ones((10**7, 10**7), chunks=(10**6, 10**7), dtype="float32")
-    with dask.config.set(scheduler=lambda *args, **options: pytest.fail("it was computed")):
-        results = mf.sum(x), mf.cumsum(x, 0), mf.top_k(x, 3, 0).indices
-    assert [each.shape for each in results] == [(), x.shape, (3, 10**7)]
-
-
-def test_equal_calls_have_one_name_and_others_another(backend):
-    x = da.arange(20.0, chunks=7)
-
-    def names():
-        calls = (
-            mf.var(x),
-            mf.var(x, ddof=1),
-            mf.var(x + 1),
-            mf.cumsum(x),
-            mf.cumsum(x, reverse=True),
-        )
-        return [each.name for each in (*calls, *(mf.linear_recurrence(a, x) for a in (1, 2)))]
-
-    assert names() == names()
-    assert len(set(names())) == 7
-
-
-@pytest.mark.parametrize(
-    ("chunks", "axes"),
-    [
-        (((4, 4, 1), (5, 5, 3)), (0, 1)),
-        (((2, 2), (50, 50, 1)), (0, 1)),
-        (((3, 3), (4, 4), (5, 5)), (0, 1, 2)),
-        (((3, 3), (4, 4), (5, 5)), (0, 2)),
-        (((1, 2), (1,) * 9, (2, 1)), (0, 1, 2)),
-    ],
-)
-def test_rechunking_makes_no_block_larger(backend, chunks, axes):
-    from monofold._dask.chunks import into_ranges
-
-    ranges = into_ranges(chunks, axes)
-    assert list(map(sum, ranges)) == list(map(sum, chunks))
-    assert math.prod(map(max, ranges)) <= math.prod(map(max, chunks))
-    assert into_ranges(ranges, axes) == ranges
-
-
-def test_rechunking_an_empty_array_keeps_the_type_of_its_chunks(backend):
-    from monofold._dask.chunks import recut
-
-    class Other(np.ndarray):
-        pass
-
-    x = recut(da.from_array(np.ones((0, 6)).view(Other), ((0, 0), (2, 4))), ((0,), (6,)))
-    assert (x.chunks, type(x._meta), type(x.compute())) == (((0,), (6,)), Other, Other)
-
-
-def test_only_large_bands_of_operators_that_need_order_are_rechunked(backend):
-    def rechunks(result):
-        return any("rechunk" in name for name in result.dask.layers)
-
-    x = da.ones((8, 8), chunks=4)
-    with dask.config.set({"array.chunk-size": "64 B"}):
-        assert not rechunks(mf.sum(x))
-    with dask.config.set({"array.chunk-size": "63 B"}):
-        calls = mf.max(x), mf.sum(x.astype(int)), mf.sum(x, 0), mf.sum(x), mf.argmax(x)
-    assert list(map(rechunks, calls)) == [False, False, False, True, True]
-
-
-@pytest.mark.parametrize("call", [mf.sum, lambda x: mf.max(mf.cumsum(x))], ids=["sum", "cumsum"])
-def test_few_blocks_are_in_memory_at_once(backend, call):
-    alive, counts = weakref.WeakValueDictionary(), []
-
-    def load(block_id):
-        alive[block_id] = block = np.ones(3)
-        counts.append(len(alive))
-        return block
-
-    assert call(da.map_blocks(load, chunks=((3,) * 300,), meta=np.empty(0))).compute() == 900
-    assert len(counts) == 300
-    assert max(counts) <= 32
-
-
-@pytest.mark.parametrize(
-    ("call", "error", "words"),
-    [
-        (lambda x: mf.sum(x, axis=2), np.exceptions.AxisError, "axis 2"),
-        (lambda x: mf.sum(x, axis=(0, -2)), ValueError, "repeated axis"),
-        (lambda x: mf.sum(x, axis=1.0), TypeError, "axis takes integers"),
-        (lambda x: mf.sum(x, out=np.empty(())), TypeError, "out is given"),
-        (lambda x: mf.sum(x, device="cuda"), TypeError, "device is given"),
-        (lambda x: mf.sum(x[x > 0]), ValueError, "x has chunks of unknown sizes"),
-        (lambda x: mf.sum(x.astype(str)), TypeError, "not supported"),
-        (lambda x: mf.sum(da.ma.masked_less(x, 0)), TypeError, "x has chunks of type MaskedArray"),
-        (lambda x: mf.vecdot(x, np.ma.ones(6)), TypeError, "y is of type MaskedArray"),
-        (lambda x: mf.reduce("total", x), ValueError, "op must be one of"),
-        (lambda x: mf.reduce(BID, (x, x[:3])), ValueError, "do not broadcast"),
-        (lambda x: mf.max(x[:0], axis=0), ValueError, "max"),
-        (lambda x: mf.argmax_margin(x[:, :1]), ValueError, "argmax_margin"),
-        (lambda x: mf.vecdot(x, x[:, :1]), ValueError, "differ in length"),
-        (lambda x: mf.top_k(x, 7), ValueError, "k is 7, but axis 1 of x has only 6"),
-        (lambda x: mf.top_k(x, 1, mode="best"), ValueError, "mode"),
-        (lambda x: mf.cumsum(x), ValueError, r"needs its axis.*\(4, 6\)"),
-        (lambda x: mf.cumsum(x, (0,)), TypeError, "axis must be one integer"),
-        (lambda x: mf.cumsum(x, 0, exclusive=True, include_initial=True), ValueError, "only one"),
-        (lambda x: mf.linear_recurrence(1, x, 0, initial=x), ValueError, "initial has shape"),
-        (lambda x: mf.softmax(x), TypeError, "softmax does not take Dask arrays"),
-        (lambda x: mf.Accumulator("sum").update(x), TypeError, "chunk is a Dask array"),
-        (lambda x: mf.sum(np.ones(6), (), out=x[0]), TypeError, "out is a Dask array"),
-    ],
-)
-def test_bad_arguments_are_refused_by_the_call(backend, call, error, words):
-    with pytest.raises(error, match=words):
-        call(da.ones((4, 6), chunks=2))
-
-
-def test_query_planning_is_refused(backend):
-    x = da.ones(6)
-    with dask.config.set({"array.query-planning": True}), pytest.raises(TypeError, match="query"):
-        mf.sum(x)
-
-
-def test_a_block_of_another_length_than_declared_is_an_error(backend):
-    shorter = da.ones(12, chunks=4).map_blocks(lambda block: block[1:], dtype=float)
-    with pytest.raises(ValueError, match="gap"):
-        mf.sum(shorter).compute()
-    thinner = da.ones((4, 4), chunks=2).map_blocks(lambda block: block[1:], dtype=float)
-    with pytest.raises(ValueError, match=r"block of shape \(1, 2\), but its chunks say \(2, 2\)"):
-        mf.sum(thinner).compute()
-
-
-def test_masked_blocks_that_were_declared_plain_are_refused(backend):
-    x = da.ones((4, 4), chunks=2).map_blocks(
-        lambda block, block_id: np.ma.masked_all_like(block) if block_id[1] else block,
-        meta=np.empty((0, 0)),
-    )
-    with pytest.raises(TypeError, match="MaskedArray"):
-        mf.sum(x).compute()
-
-
-@marks.on("cupy")
-def test_chunks_on_two_devices_are_refused(backend):
-    x = inputs.values(9)
-    with pytest.raises(ValueError, match="y is on the CPU, but x is on a GPU"):
-        mf.vecdot(lazy(backend, x, 4), x)
-
-
-def test_a_cluster_of_processes_that_loses_a_worker(backend, tmp_path):
-    pytest.importorskip("distributed")
-    assert run_program("dask_cluster", backend.name, tmp_path) == "6 jobs"
-    assert (tmp_path / "killed").exists()
-
-
-@marks.on("numpy")
-def test_the_benchmark_checks_and_prints_a_case(backend, monkeypatch):
-    pytest.importorskip("distributed")
-    monkeypatch.chdir(REPOSITORY)
-    options = ["--workers=1", "--blocks=2", "--length=1001", "--rounds=1", "--cases=cumsum"]
-    row = run_python("-m", "bench.cluster", *options).splitlines()[-1]
-    name, *figures = row.strip("| ").split(" | ")
-    assert (name, len(figures)) == ("`cumsum`", 5)
