@@ -14,9 +14,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_index
 
 from monofold import _core, _jax_ffi
+from monofold._axes import all_from_end, from_end, scan_axis_from_end
 from monofold._delegate import Delegate
 from monofold._operator import Operator
 from monofold._parts import as_x, holds_inputs, is_number, members, with_rank
@@ -58,21 +58,6 @@ def _as_array(value: Any) -> Any:
 def _with_one_rank(*values: Any) -> list[Any]:
     arrays = [_as_array(value) for value in values]
     return [with_rank(array, max(each.ndim for each in arrays)) for array in arrays]
-
-
-def _from_end(axis: Any, rank: int) -> int:
-    if isinstance(axis, bool):
-        raise TypeError(f"axis takes integers, but is {axis}")
-    return normalize_axis_index(operator.index(axis), rank) - rank
-
-
-def _all_from_end(axis: Any, rank: int) -> tuple[int, ...]:
-    axes = range(rank) if axis is None else axis if isinstance(axis, tuple) else (axis,)
-    return tuple(_from_end(each, rank) for each in axes)
-
-
-def _scan_axis(axis: Any, rank: int) -> int:
-    return _from_end(0 if axis is None and rank == 1 else axis, rank)
 
 
 def _inputs(op: Any, x: Any) -> list[Any]:
@@ -139,7 +124,7 @@ class Traced(Delegate):
         rest = keepdims, dtype, None, None, None
         with _errors_of(_core.reduce, op, x, axis, *rest):
             arrays = _inputs(op, x)
-            axes = _all_from_end(axis, arrays[0].ndim)
+            axes = all_from_end(axis, arrays[0].ndim)
             rehearsed = _core.reduce(op, _as_x(arrays), axes, *rest)
         return _call("reduce", arrays, rehearsed, axes=axes, **_operators(op))
 
@@ -160,7 +145,7 @@ class Traced(Delegate):
         rest = keepdims, dtype, None, None, None
         with _errors_of(_core.vecdot, x, y, axis, *rest):
             # The axis counts in each array by itself.
-            given = [_from_end(axis, _as_array(each).ndim) for each in (x, y)]
+            given = [from_end(axis, _as_array(each).ndim) for each in (x, y)]
             along = min(given)
             pairs = zip(_with_one_rank(x, y), given, strict=True)
             x, y = (jnp.moveaxis(array, own, along) for array, own in pairs)
@@ -185,7 +170,7 @@ class Traced(Delegate):
         rest = exclusive, reverse, include_initial, dtype, None, None, None
         with _errors_of(_core.scan, op, x, axis, *rest):
             arrays = _inputs(op, x)
-            along = _scan_axis(axis, arrays[0].ndim)
+            along = scan_axis_from_end(axis, arrays[0].ndim)
             rehearsed = _core.scan(op, _as_x(arrays), along, *rest)
         return _call("scan", arrays, rehearsed, axis=along, **options, **_operators(op))
 
@@ -208,7 +193,7 @@ class Traced(Delegate):
         rest = exclusive, reverse, include_initial, dtype, None, None, None
         with _errors_of(_core.linear_recurrence, a, b, axis, initial, *rest):
             a, b = (a, _as_array(b)) if is_number(a) else _with_one_rank(a, b)
-            along = _scan_axis(axis, b.ndim)
+            along = scan_axis_from_end(axis, b.ndim)
             if not is_number(initial):
                 initial = with_rank(_as_array(initial), b.ndim - 1)
             rehearsed = _core.linear_recurrence(
@@ -235,7 +220,7 @@ class Traced(Delegate):
         function = getattr(_core, name)
         with _errors_of(function, x, axis, dtype, None, None):
             x = jnp.asarray(x)
-            axes = _all_from_end(axis, x.ndim)
+            axes = all_from_end(axis, x.ndim)
             rehearsed = function(_no_batch(x), axes, dtype, None, None)
         return _call(name, (x,), rehearsed, axes=axes)
 
@@ -243,6 +228,6 @@ class Traced(Delegate):
         _check_traceable("top_k", axis, k, out=out, stream=stream)
         with _errors_of(_core.top_k, x, k, axis, mode, None, None):
             x = jnp.asarray(x)
-            along = _from_end(axis, x.ndim)
+            along = from_end(axis, x.ndim)
             rehearsed = _core.top_k(_no_batch(x), k, along, mode, None, None)
         return _call("top_k", (x,), rehearsed, k=operator.index(k), axis=along, mode=mode)

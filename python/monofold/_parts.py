@@ -5,20 +5,17 @@ Arrays may be of any library, so only what all of them spell alike is used.
 
 import contextlib
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.lib.array_utils import normalize_axis_tuple
 
 from monofold import _core
 from monofold._accumulator import Accumulator
+from monofold._axes import Axes, parse_axis
 from monofold._libraries import library_of
 from monofold._library import Shape
 from monofold._operator import Operator
-
-Axes = tuple[int, ...]
 
 
 def members(value: Any) -> tuple[Any, ...]:
@@ -61,30 +58,6 @@ def map_leaves(function: Callable[[Any], Any], result: Any) -> Any:
         return function(result)
     make = getattr(result, "_make", tuple)
     return make([map_leaves(function, member) for member in result])
-
-
-def parse_axes(axis: Any, rank: int) -> Axes:
-    if axis is None:
-        return tuple(range(rank))
-    if any(isinstance(each, bool) or not hasattr(each, "__index__") for each in members(axis)):
-        raise TypeError(f"axis takes integers, but is {axis!r}")
-    return tuple(
-        sorted(normalize_axis_tuple(tuple(map(operator.index, members(axis))), rank, "axis"))
-    )
-
-
-def parse_axis(axis: Any, rank: int) -> int:
-    if axis is None or isinstance(axis, tuple):
-        raise TypeError(f"axis must be one integer, but is {axis!r}")
-    return parse_axes(axis, rank)[0]
-
-
-def parse_scan_axis(axis: Any, shape: Shape) -> int:
-    if axis is None and len(shape) != 1:
-        raise ValueError(
-            f"a scan needs its axis unless the input is a vector, but that has shape {shape}"
-        )
-    return parse_axis(0 if axis is None else axis, len(shape))
 
 
 def common_shape(arrays: Sequence[Any]) -> Shape:

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 from monofold import _dtypes, _parts
 from monofold._accumulator import Accumulator, Specs
+from monofold._axes import Axes, parse_axes, parse_scan_axis
 from monofold._ranks import Collective, ranks_of
 from monofold._reductions import Axis
 
@@ -19,7 +20,7 @@ __all__ = ["allreduce", "scan", "vecdot"]
 
 class _Part(NamedTuple):
     arrays: list[Any]
-    axes: _parts.Axes
+    axes: Axes
 
 
 class _Claim(NamedTuple):
@@ -99,7 +100,7 @@ def _reduced_part(op: Specs, x: Any, axis: Axis) -> _Part:
     if isinstance(axis, tuple) and not axis:
         raise ValueError("axis is (), but must include the one along which the ranks split x")
     arrays = _inputs(op, x)
-    return _Part(arrays, _parts.parse_axes(axis, len(arrays[0].shape)))
+    return _Part(arrays, parse_axes(axis, len(arrays[0].shape)))
 
 
 def _allreduce(
@@ -155,7 +156,7 @@ def scan(
 
     def find_part() -> _Part:
         arrays = _inputs(op, x)
-        return _Part(arrays, (_parts.parse_scan_axis(axis, _parts.common_shape(arrays)),))
+        return _Part(arrays, (parse_scan_axis(axis, len(_parts.common_shape(arrays))),))
 
     call = _Call(comm, "scan", op, dtype, find_part, exclusive=exclusive, reverse=reverse)
     exclusive, reverse = bool(exclusive), bool(reverse)

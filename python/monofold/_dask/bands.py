@@ -15,6 +15,7 @@ from dask.array.core import slices_from_chunks
 from dask.utils import parse_bytes
 
 from monofold import _parts
+from monofold._axes import Axes
 from monofold._dask.chunks import Chunks, band_axis
 
 # One worker holds a whole band, so it may be only so many of the chunks that Dask aims at.
@@ -23,7 +24,7 @@ MOST_CHUNK_SIZES = 4
 SLAB_BYTES = 1 << 19
 
 
-def choose_axis(arrays: Sequence[Any], chunks: Chunks, axes: _parts.Axes) -> int | None:
+def choose_axis(arrays: Sequence[Any], chunks: Chunks, axes: Axes) -> int | None:
     """The axis along which bands follow each other, or None where they do not suit."""
     along = band_axis(chunks, axes)
     # On a GPU, large copies are cheaper than many small ones.
@@ -41,7 +42,7 @@ class Band:
     along: int  # the axis that slabs are cut from, which has one chunk
 
     @classmethod
-    def at(cls, index: tuple[int, ...], chunks: Chunks, axes: _parts.Axes, along: int) -> Self:
+    def at(cls, index: tuple[int, ...], chunks: Chunks, axes: Axes, along: int) -> Self:
         """The band of the block with that index, in an array with those chunks."""
         own = (
             sizes if axis > along and axis in axes else (sizes[index[axis]],)

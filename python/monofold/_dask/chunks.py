@@ -9,6 +9,7 @@ import dask.array as da
 import numpy as np
 
 from monofold import _parts
+from monofold._axes import Axes
 
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -27,13 +28,13 @@ def common(arrays: Sequence[Any]) -> Chunks:
     return tuple(_sizes_between(cuts(*each)) for each in enumerate(_parts.common_shape(arrays)))
 
 
-def band_axis(chunks: Chunks, axes: _parts.Axes) -> int | None:
+def band_axis(chunks: Chunks, axes: Axes) -> int | None:
     """The first of the axes along which a block has several elements, if a later one is cut."""
     wide = list(itertools.dropwhile(lambda axis: max(chunks[axis]) == 1, axes))
     return wide[0] if any(len(chunks[axis]) > 1 for axis in wide[1:]) else None
 
 
-def into_ranges(chunks: Chunks, axes: _parts.Axes) -> Chunks:
+def into_ranges(chunks: Chunks, axes: Axes) -> Chunks:
     """Chunks of about the same size, each of which is one range of the axes in C order.
 
     That takes one axis that is cut anywhere, single elements before it, and no cut after it.

@@ -16,6 +16,7 @@ from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
 from monofold import _parts
+from monofold._axes import Axes
 from monofold._dask import bands
 from monofold._dask import chunks as cutting
 from monofold._dask.chunks import Chunks
@@ -47,7 +48,7 @@ class _Graph:
         self._name = f"{label}-{self._token}"
         self._tasks: dict[Any, Any] = {}
 
-    def lines(self, axes: _parts.Axes) -> Iterator[list[Index]]:
+    def lines(self, axes: Axes) -> Iterator[list[Index]]:
         """The blocks that are folded together, in C order."""
         ranges = [range(len(sizes)) for sizes in self.chunks]
         starts = ([0] if axis in axes else each for axis, each in enumerate(ranges))
@@ -95,7 +96,7 @@ class _Graph:
         return lazy(self._name, graph, form.dtype)
 
 
-def _summaries(graph: _Graph, line: list[Index], axes: _parts.Axes) -> list[Any]:
+def _summaries(graph: _Graph, line: list[Index], axes: Axes) -> list[Any]:
     lengths = (math.prod(graph.chunks[axis][index[axis]] for axis in axes) for index in line)
     return [
         graph.step("summary", index, graph.job.summarize, offset, *graph.blocks(index))
@@ -103,7 +104,7 @@ def _summaries(graph: _Graph, line: list[Index], axes: _parts.Axes) -> list[Any]
     ]
 
 
-def _band_summaries(graph: _Graph, line: list[Index], axes: _parts.Axes, along: int) -> list[Any]:
+def _band_summaries(graph: _Graph, line: list[Index], axes: Axes, along: int) -> list[Any]:
     assert isinstance(graph.job, Reduction)
     summaries, offset = [], 0
     for _, group in itertools.groupby(line, lambda index: index[: along + 1]):
@@ -136,7 +137,7 @@ def reduction(
     job: Reduction | TopK,
     arrays: Sequence[Any],
     chunks: Chunks,
-    axes: _parts.Axes,
+    axes: Axes,
     form: Any,
     band_axis: int | None = None,
 ) -> Any:

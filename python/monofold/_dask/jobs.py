@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 
 from monofold import _core, _parts
+from monofold._axes import Axes
 from monofold._dask.bands import Band
 
 
 @dataclass(frozen=True)
 class Reduction:
     op: Any
-    axes: _parts.Axes
+    axes: Axes
     keepdims: bool
     dtype: Any
 

@@ -16,6 +16,7 @@ import dask.array as da
 import numpy as np
 
 from monofold import _core, _parts
+from monofold._axes import parse_axes, parse_axis, parse_scan_axis
 from monofold._dask import bands, chunks, graphs, jobs
 from monofold._delegate import Delegate
 from monofold._library import Library, Shape
@@ -118,7 +119,7 @@ class Lazy(Delegate):
     ) -> Any:
         _check_unplaced(out=out, stream=stream, device=device)
         arrays = _inputs(op, x)
-        job = jobs.Reduction(op, _parts.parse_axes(axis, arrays[0].ndim), bool(keepdims), dtype)
+        job = jobs.Reduction(op, parse_axes(axis, arrays[0].ndim), bool(keepdims), dtype)
         form = job.alone(*_stand_ins(arrays))
         cuts = chunks.common(arrays)
         along = None
@@ -146,7 +147,7 @@ class Lazy(Delegate):
     def top_k(self, x: Any, k: Any, axis: Any, mode: Any, out: Any, stream: Any) -> Any:
         _check_unplaced(out=out, stream=stream)
         arrays = _lazy(x=da.stack(x) if isinstance(x, tuple) else x)
-        along = _parts.parse_axis(axis, arrays[0].ndim)
+        along = parse_axis(axis, arrays[0].ndim)
         form = _core.top_k(_stand_ins(arrays)[0], k, along, mode, None, None)
         job = jobs.TopK(operator.index(k), along, mode)
         cuts = chunks.common(arrays)
@@ -167,7 +168,7 @@ class Lazy(Delegate):
     ) -> Any:
         _check_unplaced(out=out, stream=stream, device=device)
         arrays = _inputs(op, x)
-        along = _parts.parse_scan_axis(axis, _parts.common_shape(arrays))
+        along = parse_scan_axis(axis, len(_parts.common_shape(arrays)))
         job = jobs.Scan(op, along, bool(exclusive), bool(reverse), bool(include_initial), dtype)
         return graphs.scan(_label("scan", op), job, arrays, job.alone(*_stand_ins(arrays)))
 
@@ -192,7 +193,7 @@ class Lazy(Delegate):
         starts = [] if "initial" in numbers else [arrays.pop()]
         arrays = _parts.with_one_rank(arrays)
         shape = _parts.common_shape(arrays)
-        along = _parts.parse_scan_axis(axis, shape)
+        along = parse_scan_axis(axis, len(shape))
         arrays += [_with_axis(each, shape, along) for each in starts]
 
         options = bool(exclusive), bool(reverse), bool(include_initial)

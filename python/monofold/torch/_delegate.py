@@ -9,19 +9,14 @@ import torch
 from torch import Tensor
 
 from monofold import _core
+from monofold._axes import all_from_end, from_end, scan_axis_from_end
 from monofold._delegate import Delegate
 from monofold._dtypes import name_of, python_number
 from monofold._operator import Operator
 from monofold._parts import leaves, with_rank
 from monofold.torch import _dense, _members, _products, _ragged
-from monofold.torch._axes import (
-    all_from_end,
-    from_end,
-    integer,
-    rank_of,
-    scan_axis,
-)
 from monofold.torch._operation import is_inexact, is_intercepted, is_recorded
+from monofold.torch._shapes import extent, rank_of
 
 _NUMBERS = (int, float, complex, torch.SymInt, torch.SymFloat)
 
@@ -183,7 +178,7 @@ class Recorded(Delegate):
                 rest = axis, *options, dtype, None, None, None
                 return _into(out, _run_operator(_core.scan, op, x, *rest))
             members = _members_of(op, x, dtype)
-            along = scan_axis(axis, rank_of(*members[:2]))
+            along = scan_axis_from_end(axis, rank_of(*members[:2]))
             results = _dense.scan(*members, along, *_flags(*options))
             return _into(out, _members.nested(op, members[2], results))
 
@@ -196,7 +191,7 @@ class Recorded(Delegate):
                 tensors.append(None if is_number else _tensor(name, value, given))
                 numbers.append(value if is_number else None)
             b = _tensor("b", b, given)
-            rest = _type(dtype), scan_axis(axis, rank_of(b, tensors[0])), *_flags(*options)
+            rest = _type(dtype), scan_axis_from_end(axis, rank_of(b, tensors[0])), *_flags(*options)
             return _into(out, _dense.linear_recurrence(b, *tensors, *numbers, *rest))
 
     def softmax(self, *arguments: Any) -> Any:
@@ -217,7 +212,7 @@ class Recorded(Delegate):
             raise ValueError(f"mode must be 'largest' or 'smallest', but is {mode!r}")
         with _on(stream):
             x = _single(x)
-            return _into(out, tuple(_dense.top_k(x, integer("k", k), from_end(axis, x.ndim), mode)))
+            return _into(out, tuple(_dense.top_k(x, extent("k", k), from_end(axis, x.ndim), mode)))
 
     def segment_reduce(
         self, op: Any, x: Any, segments: Any, empty: Any, dtype: Any, out: Any, stream: Any
@@ -268,8 +263,8 @@ class Recorded(Delegate):
     def plan_segments(
         self, kind: str, array: Any, num_segments: Any, size: Any, validate: bool, stream: Any
     ) -> Any:
-        count = integer("num_segments", num_segments) if kind == "ids" else None
-        size = None if size is None else integer("size", size)
+        count = extent("num_segments", num_segments) if kind == "ids" else None
+        size = None if size is None else extent("size", size)
         with _on(stream):
             return _ragged.plan_segments(_vector(kind, array), kind, count, size, validate)
 
@@ -278,7 +273,7 @@ class Recorded(Delegate):
     ) -> Any:
         if not isinstance(data, Tensor):
             raise TypeError("data must be a tensor in a call that PyTorch records")
-        extents, nnz = [integer("shape", each) for each in shape], _vector("data", data).shape[0]
+        extents, nnz = [extent("shape", each) for each in shape], _vector("data", data).shape[0]
         with _on(stream):
             positions = _tensor("indices", first), _tensor("indptr", second)
             return _products.plan_matrix(*positions, kind, extents, nnz, data.dtype, validate)

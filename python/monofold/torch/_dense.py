@@ -7,11 +7,12 @@ import torch
 from torch import Tensor
 
 import monofold as mf
+from monofold._axes import all_from_end, from_end
 from monofold.torch import _gradients, _members
 from monofold.torch._arithmetic import fitted, number, times, widened
-from monofold.torch._axes import all_from_end, batch_first, from_end, sample_rank, shape_of
 from monofold.torch._folds import AlongAxes, Reduction, Scan
 from monofold.torch._operation import Gradients, Operation, result_types
+from monofold.torch._shapes import batch_first, sample_rank, shape_of
 
 SCAN_OPTIONS = "bool exclusive, bool reverse, bool include_initial"
 

@@ -11,10 +11,10 @@ from monofold import _core
 from monofold._handles import new_handle
 from monofold.torch import _gradients, _members
 from monofold.torch._arithmetic import fitted, taken
-from monofold.torch._axes import batch_first, sample_rank, shape_of
 from monofold.torch._dense import SCAN_OPTIONS, scan_options
 from monofold.torch._folds import InSegments, Reduction, Scan
 from monofold.torch._operation import Gradients, Operation, result_types
+from monofold.torch._shapes import batch_first, sample_rank, shape_of
 
 
 class Planning(Operation):

@@ -10,8 +10,9 @@ from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 import monofold as mf
-from monofold.torch._axes import integer
+from monofold._axes import integer
 from monofold.torch._operation import is_inexact
+from monofold.torch._shapes import extent
 
 _MOST_K = 4096
 _PLAIN = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
@@ -185,7 +186,7 @@ def topk(
     input: Any, k: Any, dim: Any = -1, largest: Any = True, sorted: Any = True, *, out: Any = None
 ) -> Any:
     _check(input, None, (*_FLOATS, *_INTEGERS), largest, sorted)
-    x, axis, k = input.reshape(1) if input.ndim == 0 else input, _axis(input, dim), integer("k", k)
+    x, axis, k = input.reshape(1) if input.ndim == 0 else input, _axis(input, dim), extent("k", k)
     _require(0 <= k <= x.shape[axis] and (input.ndim > 0 or k == 1), "k is out of range")
     _require(k <= _MOST_K, f"k is over {_MOST_K}")
     if largest or not x.is_floating_point():
