@@ -120,22 +120,11 @@ struct Ranks {
 
   MONOFOLD_DEVICE static Key key_of(Number x) {
     if constexpr (kIsFloat<T>) {
-      // Either operation turns -0 into +0.
-      auto bits = bit_cast<Key>(Order::kLargest ? x + Number{0} : Number{0} - x);
-      if (!kFloatSumsGiveOneNan || !kSame<Number, float>) bits = is_nan(x) ? ~kSign : bits;
-      const Key negative = 0 - (bits >> (8 * sizeof(Key) - 1));
-      return bits ^ (negative | kSign);
+      return Order::key_of(x);
     } else {
       return static_cast<Key>(x) << kFreeBits ^ kIntegerFlips;
     }
   }
-
-  // On a GPU it is 0x7fffffff, which has the highest key as it is.
-#ifdef __CUDA_ARCH__
-  static constexpr bool kFloatSumsGiveOneNan = true;
-#else
-  static constexpr bool kFloatSumsGiveOneNan = false;
-#endif
 };
 
 }  // namespace monofold::detail::cuda

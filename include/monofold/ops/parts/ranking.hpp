@@ -64,7 +64,12 @@ struct Ranking {
       // Either operation turns -0 into +0.
       const auto bits = bit_cast<Bits<T>>(kLargest ? x + T{0} : T{0} - x);
       const Bits<T> negative = 0 - (bits >> (8 * sizeof(T) - 1));
-      return is_nan(x) ? (kNansFirst ? ~Bits<T>{0} : 0) : bits ^ (negative | kSignBit);
+      const Bits<T> key = bits ^ (negative | kSignBit);
+#ifdef __CUDA_ARCH__
+      // A GPU's float sums give only the NaN 0x7fffffff, which has the highest key as it is.
+      if constexpr (kNansFirst && kSame<T, float>) return key;
+#endif
+      return is_nan(x) ? (kNansFirst ? ~Bits<T>{0} : 0) : key;
     } else {
       return static_cast<Bits<T>>(x) ^ static_cast<Bits<T>>(worst());
     }
