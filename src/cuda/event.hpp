@@ -17,6 +17,11 @@ class Event {
   void record(api::Stream stream) { MONOFOLD_CALL(cuEventRecord, event_, stream); }
   void precede(api::Stream later) const { MONOFOLD_CALL(cuStreamWaitEvent, later, event_, 0); }
   void wait() const { MONOFOLD_CALL(cuEventSynchronize, event_); }
+  bool has_passed() const {
+    const api::Result result = driver_.cuEventQuery(event_);
+    if (result != api::kErrorNotReady) check(result, "cuEventQuery");
+    return result == api::kSuccess;
+  }
 
  private:
   const api::Driver& driver_ = driver();

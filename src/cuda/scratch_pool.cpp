@@ -43,17 +43,12 @@ ScratchPool::Order order_of(api::Stream stream, const Capture& capture) {
   return {per_thread ? to_address(&this_thread) : to_address(stream), capture.id, true};
 }
 
-bool has_finished(api::Event event) {
-  const api::Result result = driver().cuEventQuery(event);
-  if (result != api::kErrorNotReady) check(result, "cuEventQuery");
-  return result == api::kSuccess;
-}
-
 void give_to_graph(ScratchPool::Slab& slab, api::Graph graph) {
   api::UserObject owner = nullptr;
   // The driver calls this once the graph and its executables are gone and their launches are over.
+  // An exchange also reads, which orders its thread after this one in a way that a sanitizer sees.
   const auto on_destruction = [](void* held) {
-    static_cast<ScratchPool::Slab*>(held)->in_graph = false;
+    static_cast<ScratchPool::Slab*>(held)->in_graph.exchange(false);
   };
   MONOFOLD_CALL(cuUserObjectCreate, &owner, &slab, on_destruction, 1,
                 api::kUserObjectNoDestructorSync);
@@ -93,7 +88,7 @@ ScratchPool::Slab& ScratchPool::acquire(const ScratchSize& size, api::Stream str
 }
 
 void ScratchPool::mark_use(Slab& slab, api::Stream stream) {
-  if (!slab.in_graph) MONOFOLD_CALL(cuEventRecord, slab.last_use, stream);
+  if (!slab.in_graph) slab.last_use.record(stream);
 }
 
 ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order) {
@@ -103,7 +98,7 @@ ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order
   }
   const OutsideCapture outside;
   for (Slab& slab : slabs_) {
-    if (fits(slab) && !slab.in_graph && has_finished(slab.last_use)) return &slab;
+    if (fits(slab) && !slab.in_graph && slab.last_use.has_passed()) return &slab;
   }
   return nullptr;
 }
@@ -112,19 +107,12 @@ ScratchPool::Slab& ScratchPool::create(const ScratchSize& size) {
   // Sizes that keep growing would leave a trail of slabs, together 24 times as large as the last.
   std::size_t held = 0;
   for (const Slab& slab : slabs_) held += bytes_of(slab.capacity);
+  const OutsideCapture outside;
   std::list<Slab> made(1);
   Slab& slab = made.front();
   slab.capacity = capacity_for(size, held > bytes_of(size) ? 1 : kFineSteps);
   const std::size_t bytes = bytes_of(slab.capacity);
-
-  const OutsideCapture outside;
-  MONOFOLD_CALL(cuEventCreate, &slab.last_use, api::kEventDisableTiming);
-  try {
-    slab.memory = to_pointer(allocate(bytes));
-  } catch (...) {
-    MONOFOLD_CALL(cuEventDestroy_v2, slab.last_use);
-    throw;
-  }
+  slab.memory = to_pointer(allocate(bytes));
   const auto is_larger = [&](const Slab& other) { return bytes_of(other.capacity) > bytes; };
   slabs_.splice(std::ranges::find_if(slabs_, is_larger), made);
   return slab;
@@ -137,7 +125,6 @@ void ScratchPool::free_idle() {
     if (slab.leased || slab.in_graph) return false;
     // Freeing waits for the launches that use it.
     MONOFOLD_CALL(cuMemFree_v2, to_address(slab.memory));
-    MONOFOLD_CALL(cuEventDestroy_v2, slab.last_use);
     return true;
   });
 }
@@ -149,7 +136,7 @@ void ScratchPool::clear(Slab& slab, api::Stream stream, bool in_capture) {
   if (in_capture) stream = side_stream_;
   MONOFOLD_CALL(cuMemsetD8Async, to_address(slab.memory), 0,
                 ScratchLayout(slab.capacity).plain_start, stream);
-  MONOFOLD_CALL(cuEventRecord, slab.last_use, stream);
+  slab.last_use.record(stream);
   if (in_capture) MONOFOLD_CALL(cuStreamSynchronize, stream);
   slab.launches_until_clearing = kLaunchesBetweenClearings;
 }

@@ -13,7 +13,7 @@
 #include <list>
 #include <mutex>
 
-#include "cuda/driver.hpp"
+#include "cuda/event.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -51,7 +51,7 @@ class ScratchPool {
     void* memory = nullptr;
     ScratchSize capacity;
     Order order;
-    api::Event last_use = nullptr;
+    Event last_use;
     // Tags repeat after 2^32 launches, so the slab is cleared well before.
     int64_t launches_until_clearing = 0;
     // Set under the pool's lock, and cleared by whoever holds the slab.
