@@ -88,7 +88,10 @@ std::optional<Halves> TileFolder::split(const Tile& tile) const {
 }
 
 void TileFolder::combine(int count, char* earlier, const char* later) const {
-  loops_.combine(problem_, count, earlier, later);
+  const int done = vectors_.combine == nullptr ? 0 : count - count % monofold_simd::kMostLanes;
+  if (done > 0) vectors_.combine(earlier, later, done, loops_.form.smallest);
+  const int bytes = done * state_bytes();
+  loops_.combine(problem_, count - done, earlier + bytes, later + bytes);
 }
 
 void TileFolder::store(int64_t first, int count, const char* states) const {

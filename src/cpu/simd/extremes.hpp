@@ -4,6 +4,8 @@
 #include <monofold/ops/parts/arg_best.hpp>
 #include <monofold/ops/parts/arg_best_margin.hpp>
 
+#include <cstddef>
+
 #include "cpu/simd/states.hpp"
 
 namespace monofold::detail::cpu::simd {
@@ -88,9 +90,10 @@ struct ArgBest : Directed<T> {
   // A tournament among four, whose places are `step` apart. It leaves NaN to absorb.
   State absorb_four(State state, const Array<V, 4>& elements, V place, T step) const {
     if constexpr (kIsFloat<T>) {
-      if (true_lanes(unordered(elements[0], elements[1]) | unordered(elements[2], elements[3])) !=
-          0) [[unlikely]] {
-        for (int i = 0; i < 4; ++i, place += step) state = absorb(state, elements[i], place);
+      if (has_nan(elements)) [[unlikely]] {
+        // Indexing by constants keeps the elements in registers.
+        for_each_index<4>(
+            [&]<int I>(Index<I>) { state = absorb(state, elements[I], place + I * step); });
         return state;
       }
     }
@@ -141,11 +144,59 @@ struct ArgBest : Directed<T> {
     const V best = this->flip(state[kBest]);
     const V second = this->flip(state[WithMargin ? kSecond : kBest]);
     const auto places = __builtin_convertvector(state[kPlace], Vector<int32_t, 4 * kLanes<T>>);
+    if constexpr (sizeof(T) == 4) {
+      if (count == kLanes<T>) return store_all(to, best, second, bits_of(places), position);
+    }
     for (int lane = 0; lane < count; ++lane) {
       to[lane].best = best[lane];
       to[lane].index = position + places[lane];
       if constexpr (WithMargin) to[lane].second = second[lane];
     }
+  }
+
+  // Scalar code would guess at each winner. An index does not fit a lane, so here a place only
+  // tells the two states apart.
+  [[gnu::flatten]] static void combine_stored(void* earlier, const void* later, int count,
+                                              bool smallest) {
+    const ArgBest op(smallest);
+    for (int first = 0; first < count; first += kLanes<T>) {
+      Stored* a = static_cast<Stored*>(earlier) + first;
+      const Stored* b = static_cast<const Stored*>(later) + first;
+      const State both = combine(op.load(a, V{}), op.load(b, splat<T>(1)));
+      const V best = op.flip(both[kBest]);
+      const V second = op.flip(both[WithMargin ? kSecond : kBest]);
+      const unsigned later_wins = true_lanes(both[kPlace] != 0);
+      for (int lane = 0; lane < kLanes<T>; ++lane) {
+        a[lane].best = best[lane];
+        a[lane].index ^= (a[lane].index ^ b[lane].index) & -int64_t{later_wins >> lane & 1};
+        if constexpr (WithMargin) a[lane].second = second[lane];
+      }
+    }
+  }
+
+ private:
+  State load(const Stored* from, V place) const {
+    State state;
+    state[kBest] = this->flip(generate<T>([&](int lane) { return from[lane].best; }));
+    state[kPlace] = place;
+    if constexpr (WithMargin) {
+      state[kSecond] = this->flip(generate<T>([&](int lane) { return from[lane].second; }));
+    }
+    return state;
+  }
+
+  // Each stored state is four words: the best, the second or padding, and the index's two.
+  static void store_all(Stored* to, V best, V second, BitsOf<V> places, int64_t position) {
+    static_assert(sizeof(Stored) == 16 && offsetof(Stored, index) == 8);
+    const BitsOf<V> low = places + static_cast<uint32_t>(position);
+    const BitsOf<V> high = static_cast<uint32_t>(position >> 32) - bits_of(low < places);
+    for_each_index<2>([&]<int I>(Index<I>) {
+      const auto pairs = [](auto a, auto b) {
+        return bit_cast<Vector<uint64_t>>(shuffle<lanes_in_turn<I>>(a, b));
+      };
+      store_states(to + I * kLanes<uint64_t>, kLanes<uint64_t>,
+                   States<uint64_t, 2>{pairs(best, second), pairs(low, high)});
+    });
   }
 };
 

@@ -106,7 +106,7 @@ class RowFolds {
     State nodes[kWidth + 1];
     for (int i = 0; i < count; ++i)
       nodes[i] = condense(op, row_at(i).first, row_at(i).length, ahead);
-    if constexpr (kBytes == 32 && (Op::kAnyOrder || sizeof(State) == kBytes)) {
+    if constexpr (kBytes >= 32 && (Op::kAnyOrder || sizeof(State) == kBytes)) {
       if (count == kWidth)
         return Pairing<Op>::template fold<kWidth>([&](int i) { return nodes[i]; });
     }

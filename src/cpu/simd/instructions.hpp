@@ -69,24 +69,45 @@ unsigned true_lanes(Mask mask) {
 #endif
 }
 
-// True in the lanes where either is NaN.
+// True in the lanes where either is NaN: as bits where there are mask registers.
 template <class V>
-BitsOf<V> unordered(V a, V b) {
-#if MONOFOLD_VECTOR_BYTES == 32
-  if constexpr (kSame<ElementOf<V>, float>) return bits_of(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
-  if constexpr (kSame<ElementOf<V>, double>) return bits_of(_mm256_cmp_pd(a, b, _CMP_UNORD_Q));
-#endif
+auto unordered(V a, V b) {
+  [[maybe_unused]] constexpr bool kIsWide = sizeof(ElementOf<V>) == 8;
+#if MONOFOLD_VECTOR_BYTES == 64
+  if constexpr (kIsWide) {
+    return _mm512_cmp_pd_mask(a, b, _CMP_UNORD_Q);
+  } else {
+    return _mm512_cmp_ps_mask(a, b, _CMP_UNORD_Q);
+  }
+#elif MONOFOLD_VECTOR_BYTES == 32
+  if constexpr (kIsWide) {
+    return bits_of(_mm256_cmp_pd(a, b, _CMP_UNORD_Q));
+  } else {
+    return bits_of(_mm256_cmp_ps(a, b, _CMP_UNORD_Q));
+  }
+#else
   return bits_of((a != a) | (b != b));  // NOLINT(misc-redundant-expression)
+#endif
+}
+
+// N is even.
+template <class V, int N>
+bool has_nan(const Array<V, N>& vectors) {
+  decltype(unordered(V{}, V{})) nans{};
+  for_each_index<N / 2>(
+      [&]<int I>(Index<I>) { nans |= unordered(vectors[2 * I], vectors[2 * I + 1]); });
+  if constexpr (kBytes == 64) {
+    return nans != 0;
+  } else {
+    return true_lanes(nans) != 0;
+  }
 }
 
 // as_result of each. Without mask registers, looking for NaN costs less than replacing it.
 template <class V, int N>
 Array<V, N> as_results(const Array<V, N>& vectors) {
-  if constexpr (kBytes < 64 && N > 1) {
-    BitsOf<V> nans{};
-    for_each_index<N / 2>(
-        [&]<int I>(Index<I>) { nans |= unordered(vectors[2 * I], vectors[2 * I + 1]); });
-    if (true_lanes(nans) == 0) [[likely]]
+  if constexpr (kBytes < 64 && N > 1 && kIsFloat<ElementOf<V>>) {
+    if (!has_nan(vectors)) [[likely]]
       return vectors;
   }
   return make_array<N>([&]<int I>(Index<I>) { return as_result(vectors[I]); });

@@ -54,8 +54,10 @@ constexpr void add_selections(Table& table) {
 template <class T>
 constexpr void add_comparisons(Table& table) {
   add_folds<Extreme<T>>(table, VectorFold::extreme);
-  add_folds<ArgBest<T, false>>(table, VectorFold::arg_best);
-  add_folds<ArgBest<T, true>>(table, VectorFold::arg_best_margin);
+  add_folds<ArgBest<T, false>>(table, VectorFold::arg_best).combine =
+      &ArgBest<T, false>::combine_stored;
+  add_folds<ArgBest<T, true>>(table, VectorFold::arg_best_margin).combine =
+      &ArgBest<T, true>::combine_stored;
 }
 
 template <class T>

@@ -77,7 +77,9 @@ struct OperatorLoops {
   // For an operator whose states are elements.
   void (*fold_ragged)(const Ragged& ragged, void* states);
   void (*scan_ragged)(const Ragged& ragged, void* states);
-  // Where the operator's own is slow.
+  // These two are there where the operator's own is slow. The first takes a multiple of kMostLanes
+  // states, each of which has elements.
+  void (*combine)(void* earlier, const void* later, int count, bool smallest);
   void (*finish)(const void* states, int count, void* results);
 };
 
