@@ -2,7 +2,7 @@
 // writes just its outputs, with the bits that one CPU thread gives on dense copies of its arrays.
 //
 // Each seed makes one call. MONOFOLD_SLOW_TESTS takes fifty times as many, and MONOFOLD_FUZZ_SEEDS
-// any number.
+// any number. With MONOFOLD_FUZZ_FIRST_SEED, several processes can share them.
 #include <monofold/plan/tuning.hpp>
 
 #include <map>
@@ -191,10 +191,12 @@ void check_call(const Device& device, uint64_t seed, std::string_view widest, in
   ASSERT_TRUE(after == memory_of(call)) << "it wrote other bits, or in other places";
 }
 
-int count_seeds(int usually) {
-  const char* chosen = std::getenv("MONOFOLD_FUZZ_SEEDS");
+int number_in(const char* variable, int usually) {
+  const char* chosen = std::getenv(variable);
   return chosen != nullptr ? std::stoi(chosen) : usually;
 }
+
+int count_seeds(int usually) { return number_in("MONOFOLD_FUZZ_SEEDS", usually); }
 
 TEST_P(Fuzz, ACallIsRightOrRefused) {
   const bool is_slow = std::getenv("MONOFOLD_SLOW_TESTS") != nullptr;
@@ -204,7 +206,8 @@ TEST_P(Fuzz, ACallIsRightOrRefused) {
   const int threads = get_num_threads();
   const std::string_view widest = get_cpu_isa();
   int accepted = 0;
-  for (int seed = 0; seed < seeds && !HasFailure(); ++seed) {
+  const int first = number_in("MONOFOLD_FUZZ_FIRST_SEED", 0);
+  for (int seed = first; seed < first + seeds && !HasFailure(); ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
     ASSERT_NO_THROW(check_call(device(), seed, widest, accepted));
   }
