@@ -3,6 +3,7 @@
 #include <memory>
 #include <vector>
 
+#include "cpu/ranges.hpp"
 #include "cpu/tile_folder.hpp"
 
 namespace monofold::detail::cpu {
@@ -25,14 +26,10 @@ class Schedule {
     const int64_t length = max<int64_t>(problem_.length(), 1);
     const auto [threads, batch, part_length] =
         folders_[0].share(widest_, state_bytes(kBlock) / kBlock);
-    if (threads == 1) return parallel_for(1, [&](int64_t /*task*/) { run_whole(0, sequences); });
     if (part_length < length) return run_in_parts(batch, part_length);
-
-    const int tasks = kTasksPerThread * threads;
-    const int64_t each =
-        round_up(max(ceil_div(least_task_length(), length), sequences / (4 * tasks)), batch);
-    parallel_for(ceil_div(sequences, each),
-                 [&](int64_t task) { run_whole(task * each, min(sequences, (task + 1) * each)); });
+    const int64_t unit =
+        threads == 1 ? sequences : round_up(ceil_div(least_task_length(), length), batch);
+    parallel_ranges(sequences, unit, [&](int64_t first, int64_t end) { run_whole(first, end); });
   }
 
  private:

@@ -5,6 +5,7 @@
 #include <atomic>
 #include <memory>
 
+#include "cpu/ranges.hpp"
 #include "cpu/spin.hpp"
 #include "cpu/summary.hpp"
 #include "cpu/tile_folder.hpp"
@@ -52,13 +53,12 @@ class ScanSchedule {
 
   int bytes_before(int batch) const { return heights_ * batch * problem_.op.state_bytes; }
 
-  // A task takes `each` sequences.
+  // A thread takes at least `each` sequences at a time.
   void run_whole(int batch, int64_t each) const {
     const int64_t step = scanner_.in_columns() || carry_ != nullptr ? batch : each;
-    parallel_for(ceil_div(problem_.sequences(), each), [&](int64_t task) {
+    parallel_ranges(problem_.sequences(), each, [&](int64_t first, int64_t end) {
       const Before before = {MONOFOLD_STACK_STATES(bytes_before(batch)), batch};
-      const int64_t end = min(problem_.sequences(), (task + 1) * each);
-      for (int64_t first = task * each; first < end; first += step) {
+      for (; first < end; first += step) {
         const Tile tile = {first, static_cast<int>(min(step, end - first)), 0, problem_.length()};
         load_carry(tile, before);
         scanner_.scan(tile, before, carry_ != nullptr);

@@ -7,6 +7,7 @@
 
 #include <vector>
 
+#include "cpu/ranges.hpp"
 #include "cpu/tile_folder.hpp"
 
 namespace monofold::detail::cpu {
@@ -63,10 +64,9 @@ class Normalization {
  private:
   void run_in_batches(int batch) const {
     const int64_t each = round_up(ceil_div(least_task_length(), problem_.length()), batch);
-    parallel_for(ceil_div(problem_.sequences(), each), [&](int64_t task) {
+    parallel_ranges(problem_.sequences(), each, [&](int64_t first, int64_t end) {
       char* states = MONOFOLD_STACK_STATES(batch * folder_.state_bytes());
-      const int64_t end = min(problem_.sequences(), (task + 1) * each);
-      for (int64_t first = task * each; first < end; first += batch) {
+      for (; first < end; first += batch) {
         const Tile tile = {first, static_cast<int>(min<int64_t>(batch, end - first)), 0,
                            problem_.length()};
         folder_.fold(tile, states);

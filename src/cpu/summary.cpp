@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "cpu/ranges.hpp"
 #include "cpu/tile_folder.hpp"
 
 namespace monofold::detail::cpu {
@@ -11,11 +12,9 @@ namespace {
 // Calls work(batch) for all the sequences, in parallel if it costs so many elements for each.
 template <class Work>
 void for_each_batch(const TableBatch& all, int64_t cost, const Work& work) {
-  const int64_t sequences = all.table.sequences;
   const int64_t each = round_up(ceil_div(least_task_length(), cost), all.count);
-  parallel_for(ceil_div(sequences, each), [&](int64_t task) {
-    const int64_t end = min(sequences, (task + 1) * each);
-    for (int64_t first = task * each; first < end; first += all.count) {
+  parallel_ranges(all.table.sequences, each, [&](int64_t first, int64_t end) {
+    for (; first < end; first += all.count) {
       work(TableBatch{all.problem, all.loops, all.table, first,
                       static_cast<int>(min<int64_t>(all.count, end - first))});
     }

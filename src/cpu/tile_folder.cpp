@@ -5,6 +5,13 @@ namespace {
 
 // An operator's own loops take shorter lines than this faster the other way.
 constexpr int kFewInLine = 16;
+// Enough that all threads finish at about the same time.
+constexpr int kTasksPerThread = 16;
+
+// In a round, each thread does one task. With a second one, the others can relieve a slow thread.
+bool fills_rounds(int64_t work, int64_t round) {
+  return work > round && round_up(work, round) - work <= work / 8;
+}
 
 }  // namespace
 
@@ -32,29 +39,28 @@ int TileFolder::widest(int bytes) const {
 }
 
 Sharing TileFolder::share(int widest, int bytes) const {
-  // Keeps the parts' totals under 2% of the input.
-  constexpr int kInputPerTotal = 64;
+  // The parts' totals must stay under 2% of the input, and joining them should take little time.
+  constexpr int kInputPerTotal = 128;
   const int64_t sequences = problem_.sequences();
   const int64_t length = max<int64_t>(problem_.length(), 1);
   const int threads = threads_for(sequences * length);
   if (threads == 1) return {1, widest, length};
 
-  const int tasks = kTasksPerThread * threads;
   const int shortest = ceil_div(kInputPerTotal * bytes, problem_.input_bytes());
-  int batch = 1;
-  if (in_columns_) {
-    // As wide as leaves each thread some tasks, and no narrow batch at the end.
-    batch = widest;
-    while (batch >= 2 * kBlock &&
-           ceil_div(sequences, batch) * ceil_div(length, shortest) < tasks / 2) {
-      batch /= 2;
-    }
-    batch = static_cast<int>(ceil_div(sequences, ceil_div(sequences, batch)));
-    batch = min(round_up(batch, monofold_simd::kMostLanes), widest);
+  const auto in_batches_of = [&](int batch) {
+    const int64_t parts = ceil_div<int64_t>(kTasksPerThread * threads, ceil_div(sequences, batch));
+    const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest);
+    return Sharing{threads, batch, ceil_pow2(max(least_length, ceil_div(length, parts)))};
+  };
+  if (!in_columns_) return in_batches_of(1);
+
+  // Long lines are read fastest, so batches are as wide as keeps all threads busy to the end.
+  for (int64_t batches = ceil_div(sequences, widest);; ++batches) {
+    const auto width = static_cast<int>(ceil_div(sequences, batches));
+    const Sharing sharing = in_batches_of(min(round_up(width, monofold_simd::kMostLanes), widest));
+    const int64_t round = threads * int64_t{sharing.batch} * min(sharing.part_length, length);
+    if (width < 2 * kBlock || fills_rounds(sequences * length, round)) return sharing;
   }
-  const int64_t wanted_parts = ceil_div<int64_t>(tasks, ceil_div(sequences, batch));
-  const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest);
-  return {threads, batch, ceil_pow2(max(least_length, ceil_div(length, wanted_parts)))};
 }
 
 void TileFolder::fold(const Tile& tile, char* states) const {

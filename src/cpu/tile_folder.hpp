@@ -18,9 +18,6 @@ struct Sharing {
   int64_t part_length;
 };
 
-// Enough that all threads finish at about the same time.
-inline constexpr int kTasksPerThread = 16;
-
 // Each function takes or gives one state for each sequence.
 class TileFolder {
  public:

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cpu/isa.hpp"
+#include "cpu/ranges.hpp"
 #include "cpu/top_k_keys.hpp"
 #include "cpu/top_k_selection.hpp"
 #include "top_k_problem.hpp"
@@ -36,9 +37,8 @@ class TopK {
     if (parts > 1) return run_in_parts(parts);
 
     const int64_t task_groups = ceil_div(least_task_length(), group_length);
-    parallel_for(ceil_div(groups_, task_groups), [&](int64_t task) {
-      const int64_t end = min(groups_, (task + 1) * task_groups);
-      for (int64_t group = task * task_groups; group < end; ++group) {
+    parallel_ranges(groups_, task_groups, [&](int64_t first, int64_t end) {
+      for (int64_t group = first; group < end; ++group) {
         select(group, 0, problem_.length(),
                [&](int64_t sequence, std::span<const Candidate> best) { write(sequence, best); });
       }

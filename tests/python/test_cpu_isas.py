@@ -97,6 +97,27 @@ def test_tiles_that_are_split_buffered_and_shared_out(tune, threads, shape):
     check_both_ways("cumprod", inputs.values(shape, "int32"), layouts, exclusive=True)
 
 
+@pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "int32", "int64"])
+def test_ties_and_special_values_in_different_parts_of_a_column(tune, dtype):
+    tune(cpu_task_length=4096)
+    mf.set_num_threads(3)
+    rows = hard_rows(2051, dtype)
+    for function in PICKS:
+        check_both_ways(function, np.concatenate([rows, rows[:, ::-1]]))
+
+
+def test_indices_that_need_more_than_a_lane():
+    x, offset = inputs.values((128, 37)), 2**40 + 2**31
+    for isa in present_isas():
+        mf.set_cpu_isa(isa)
+        running = mf.Accumulator("argmax", offset)
+        running.update(x)
+        saved = running.to_bytes()
+        indices = (x.argmax(0) + offset).tolist()
+        counts = {index: saved.count(index.to_bytes(8, "little")) for index in indices}
+        assert all(counts[index] >= indices.count(index) for index in indices), isa
+
+
 @pytest.mark.parametrize("columns", [2, 3, 4, 7, 16])
 def test_a_few_long_columns(columns):
     for dtype, length in itertools.product(WIDE_FLOATS, (47, 1024, 2051)):

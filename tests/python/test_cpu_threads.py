@@ -37,7 +37,7 @@ def test_bits_do_not_depend_on_the_thread_count(backend, name):
         job.check(job.run(x))
 
 
-@pytest.mark.parametrize("shape", [(3, 400_001), (1001, 1003), (200_003, 5)], ids=str)
+@pytest.mark.parametrize("shape", [(3, 400_001), (1001, 1003), (200_003, 5), (601, 5003)], ids=str)
 @pytest.mark.parametrize("axis", [0, 1])
 def test_nor_do_those_of_rows_and_columns(backend, axis, shape):
     x, tied = inputs.values(shape), inputs.tied_values(shape)

@@ -188,8 +188,9 @@ struct ArgBest : Directed<T> {
   // Each stored state is four words: the best, the second or padding, and the index's two.
   static void store_all(Stored* to, V best, V second, BitsOf<V> places, int64_t position) {
     static_assert(sizeof(Stored) == 16 && offsetof(Stored, index) == 8);
+    // A panel is a subtree, so the low word does not carry.
     const BitsOf<V> low = places + static_cast<uint32_t>(position);
-    const BitsOf<V> high = static_cast<uint32_t>(position >> 32) - bits_of(low < places);
+    const BitsOf<V> high = splat(static_cast<uint32_t>(position >> 32));
     for_each_index<2>([&]<int I>(Index<I>) {
       const auto pairs = [](auto a, auto b) {
         return bit_cast<Vector<uint64_t>>(shuffle<lanes_in_turn<I>>(a, b));

@@ -86,12 +86,16 @@ class RowFolds {
                           const RowAt& row_at) {
     if constexpr (sizeof(State) == kBytes) {
       if (vectors < kMany && count == kWidth) {
-        const Row last = row_at(kWidth - 1);
-        prefetch_range(row_at(0).first, last.first + last.length * sizeof(T) - row_at(0).first,
-                       ahead);
         const auto of_rows = [&]<int N>(Index<N>) {
+          if (N * kBytes <= kCacheLine) {
+            const Row last = row_at(kWidth - 1);
+            prefetch_range(row_at(0).first, last.first + last.length * sizeof(T) - row_at(0).first,
+                           ahead);
+          }
           return Pairing<Op>::template fold<kWidth>([&](int i) {
             const Row row = row_at(i);
+            // Asked for all at once, longer rows would stall the loop with nothing to add.
+            if (N * kBytes > kCacheLine) prefetch_far<N * kBytes>(row.first, ahead);
             return fold_unrolled<N>(Pairing<Op>{}, N, [&](int k) {
               return op.lift(
                   load_clipped(row.first + k * kBytes, row.length - k * kWidth, op.padding()));
