@@ -1,6 +1,7 @@
 """NVIDIA's compute-sanitizer finds nothing in any family of kernels."""
 
 import collections
+import itertools
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ TOOLS = {
     "initcheck": [],
     "synccheck": [],
 }
+SHARES = 4
 
 pytestmark = [
     marks.slow,
@@ -28,19 +30,12 @@ pytestmark = [
 ]
 
 
-def findings(tool, program, **environment):
+def findings(tool, program, *arguments, **environment):
     """Each kind of finding once, with its count."""
     options = ["--error-exitcode", "9", "--show-backtrace", "no", "--print-limit", "100000"]
+    program = [sys.executable, SUITE / "programs" / f"{program}.py", *map(str, arguments)]
     process = subprocess.run(
-        [
-            SANITIZER,
-            "--tool",
-            tool,
-            *TOOLS[tool],
-            *options,
-            sys.executable,
-            SUITE / "programs" / program,
-        ],
+        [SANITIZER, "--tool", tool, *TOOLS[tool], *options, *program],
         env=environment_with(**environment),
         capture_output=True,
         text=True,
@@ -56,16 +51,25 @@ def findings(tool, program, **environment):
 
 def test_a_fault_is_noticed(backend):
     assert re.search(
-        r"Uninitialized __global__.*monofold_", findings("initcheck", "read_unwritten.py"), re.S
+        r"Uninitialized __global__.*monofold_", findings("initcheck", "read_unwritten"), re.S
     )
 
 
 @pytest.mark.parametrize("portable", ["0", "1"], ids=["own", "fallback"])
 def test_every_family(backend, tmp_path, portable):
     environment = {"MONOFOLD_PORTABLE_KERNELS": portable, "MONOFOLD_CACHE_DIR": str(tmp_path)}
-    assert run_program("every_kernel", **environment).endswith("calls gave the CPU's bits")
-    assert kernels.families() - kernels.families_in(tmp_path) == set()
-    with ThreadPoolExecutor(len(TOOLS)) as pool:
-        found = "".join(pool.map(lambda t: findings(t, "every_kernel.py", **environment), TOOLS))
+
+    def compile_kernels(share):
+        return run_program("every_kernel", share, SHARES * len(TOOLS), **environment)
+
+    def sanitize(tool_and_share):
+        tool, share = tool_and_share
+        return findings(tool, "every_kernel", share, SHARES, **environment)
+
+    with ThreadPoolExecutor(SHARES * len(TOOLS)) as pool:
+        outputs = set(pool.map(compile_kernels, range(SHARES * len(TOOLS))))
+        assert outputs == {"Every call gave the CPU's bits"}
+        assert kernels.families() - kernels.families_in(tmp_path) == set()
+        found = "".join(pool.map(sanitize, itertools.product(TOOLS, range(SHARES))))
     if found:
         pytest.fail(found, pytrace=False)

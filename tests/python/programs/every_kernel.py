@@ -1,9 +1,10 @@
 """Runs each variant of each family of kernels, and compares its bits with the CPU's.
 
 Every input ends where its allocation does. The shapes are those that reach the variants on an H100.
+With the arguments I and N, it makes every Nth call from the Ith.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+import sys
 
 import monofold as mf
 import numpy as np
@@ -79,6 +80,7 @@ def check_streamed(function, shape, axis):
 runs = [(check, case, layout) for case in CASES for layout in (np.asarray, ending_with_its_memory)]
 runs += [(check, case, inputs.reversed_in_memory) for case in STRIDED]
 runs += [(check_streamed, f, *cut) for f in (mf.sum, mf.cumsum) for cut in STREAMED]
-with ThreadPoolExecutor(8) as pool:  # Kernels compile side by side.
-    jobs = [pool.submit(*run) for run in runs]
-print(len([job.result() for job in jobs]), "calls gave the CPU's bits")
+share, shares = map(int, sys.argv[1:])
+for function, *arguments in runs[share::shares]:
+    function(*arguments)
+print("Every call gave the CPU's bits")
