@@ -67,10 +67,15 @@ def _as_bytes(name: str, value: Any, dtype: np.dtype[Any]) -> bytes:
         raise TypeError(f"the parameter {name} has type {dtype}, but is given {value!r}")
     if dtype.kind in "iu" and not np.iinfo(dtype).min <= int(value) <= np.iinfo(dtype).max:
         raise ValueError(f"the parameter {name} has type {dtype}, which cannot hold {value}")
-    try:
+    if dtype.kind not in "fc":
         return np.array(value, dtype).tobytes()
+    wide = np.complex128 if dtype.kind == "c" else np.float64
+    try:
+        given = np.array([value], None if type(value) in (np.float32, np.complex64) else wide)
     except OverflowError:
         raise ValueError(f"the parameter {name} has type {dtype}, which is too small") from None
+    # NumPy would round it in the program's rounding mode. A sum of one number only converts it.
+    return bytes(_core.reduce("sum", given, None, False, dtype, None, None, None).tobytes())
 
 
 def _exact(value: Any) -> str:

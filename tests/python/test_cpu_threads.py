@@ -1,5 +1,6 @@
 """The CPU's thread pool: its size never shows in a result."""
 
+import contextlib
 import ctypes
 import os
 import platform
@@ -106,14 +107,12 @@ def test_python_threads_run_during_a_call():
         other.join()
 
 
-@pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets a register of x86-64")
-@pytest.mark.parametrize("threads", [1, 3])
-@every_job
-def test_the_callers_float_mode_changes_nothing_and_is_kept(backend, name, threads):
-    mf.set_num_threads(threads)
-    job = Job(name, backend, 200_001)
-    x = job.values(0) * np.float32(2**-135)
-    expected = job.define(x)
+on_x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="it sets a register of x86-64")
+
+
+@contextlib.contextmanager
+def unusual_float_mode():
+    """It also checks that the mode is kept."""
     libm, environment = ctypes.CDLL("libm.so.6"), (ctypes.c_uint32 * 8)()
     libm.fegetenv(environment)
     usual = environment[7]  # MXCSR
@@ -121,15 +120,44 @@ def test_the_callers_float_mode_changes_nothing_and_is_kept(backend, name, threa
     unusual = environment[7] = usual | flush_to_zero | read_subnormals_as_zero | round_down
     libm.fesetenv(environment)
     try:
-        actual = job.run(x)
+        yield
         libm.fegetenv(environment)
-        after = environment[7]
+        status_flags = 0x3F
+        assert environment[7] | status_flags == unusual | status_flags
     finally:
         environment[7] = usual
         libm.fesetenv(environment)
-    assert_same_bits(actual, expected, name)
-    status_flags = 0x3F
-    assert after | status_flags == unusual | status_flags
+
+
+@on_x86
+@pytest.mark.parametrize("threads", [1, 3])
+@every_job
+def test_the_callers_float_mode_changes_nothing_and_is_kept(backend, name, threads):
+    mf.set_num_threads(threads)
+    job = Job(name, backend, 200_001)
+    x = job.values(0) * np.float32(2**-135)
+    with unusual_float_mode():
+        actual = job.run(x)
+    assert_same_bits(actual, job.define(x), name)
+
+
+@on_x86
+@pytest.mark.parametrize("factor", [0.1, 1e-40, np.float32(1e-40), -0.0], ids=repr)
+def test_nor_does_it_round_a_parameter(factor):
+    source = """struct Scaled {
+          using Input = float;
+          using State = float;
+          using Output = float;
+          float factor;
+          float identity() const { return 0; }
+          float lift(float x) const { return x * factor; }
+          float combine(float a, float b) const { return a + b; }
+          float finish(float a) const { return a; }
+        };"""
+    op = mf.Operator.from_source(source, parameters={"factor": factor})
+    with unusual_float_mode():
+        actual = mf.reduce(op, np.ones(1, np.float32))
+    assert_same_bits(actual, np.float32(factor))
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
