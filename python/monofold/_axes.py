@@ -14,7 +14,7 @@ Axes = tuple[int, ...]
 def integer(name: str, value: Any) -> int:
     if isinstance(value, bool) or not (isinstance(value, int) or hasattr(value, "__index__")):
         raise TypeError(f"{name} must be one integer, but is {value!r}")
-    return int(value) if isinstance(value, int) else operator.index(value)
+    return operator.index(value)  # which makes a constant of a symbol
 
 
 def parse_axis(axis: Any, rank: int) -> int:

@@ -39,6 +39,17 @@ def test_every_operator_in_one_graph(backend, compiler):
     assert_same_tensors(with_gradients(backend, compiled(function, compiler), given), expected)
 
 
+@pytest.mark.parametrize("dynamic", [None, True])
+def test_the_axis_may_be_an_argument(backend, dynamic):
+    def function(x, axis):
+        return [mf.sum(x, (axis, 0)), mf.softmax(x, axis), mf.cumsum(x, axis)]
+
+    x = torch.arange(60.0, device=backend.device).reshape(3, 4, 5)
+    fast = compiled(function, dynamic=dynamic)
+    for axis in 1, 2, -2:
+        assert_same_tensors(fast(x, axis), function(x, axis))
+
+
 @pytest.mark.parametrize("compiler", COMPILERS)
 def test_one_graph_serves_every_size_and_every_plan(backend, compiler):
     def function(x, segments, matrix):
