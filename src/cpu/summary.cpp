@@ -23,6 +23,7 @@ void for_each_batch(const TableBatch& all, int64_t cost, const Work& work) {
 
 // A state costs several times what an element does.
 constexpr int kStateCost = 16;
+constexpr int64_t kSpareBytes = 1 << 19;  // for each thread
 
 }  // namespace
 
@@ -47,21 +48,30 @@ void append(const Problem& problem, const ReduceLoops& loops, const SubtreeTable
   const TileFolder folder(problem, loops);
   const Sharing sharing = folder.share(folder.widest(bytes), bytes);
   const TableBatch all{problem, loops, table, 0, sharing.batch};
-
-  if (sharing.part_length >= chunk.length()) {
-    return for_each_batch(all, chunk.length(), [&](const TableBatch& batch) {
+  const auto append_whole = [&](int width) {
+    for_each_batch({problem, loops, table, 0, width}, chunk.length(), [&](const TableBatch& batch) {
       char* states = MONOFOLD_STACK_STATES(batch.count * bytes);
       chunk.for_each_subtree([&](int height, int64_t position) {
         folder.fold({batch.first, batch.count, position - origin, int64_t{1} << height}, states);
         batch.push(begin, height, position, states);
       });
     });
+  };
+  if (sharing.part_length >= chunk.length()) return append_whole(all.count);
+
+  // Ragged ends make more parts than were planned for. Where their totals would take too much
+  // memory, there are sequences enough to share out whole.
+  const Parts parts(chunk, sharing.part_length, true);
+  const int64_t totals_bytes = parts.size() * table.sequences * bytes;
+  const int64_t input_bytes = table.sequences * chunk.length() * problem.input_bytes();
+  if (totals_bytes > input_bytes / 64 + sharing.threads * kSpareBytes) {
+    const int64_t each = ceil_div<int64_t>(table.sequences, sharing.threads);
+    return append_whole(static_cast<int>(min<int64_t>(all.count, each)));
   }
 
-  const Parts parts(chunk, sharing.part_length, true);
   const int64_t batches = ceil_div(table.sequences, all.count);
-  const auto totals = std::make_unique_for_overwrite<char[]>(
-      static_cast<std::size_t>(parts.size() * table.sequences * bytes));
+  const auto totals =
+      std::make_unique_for_overwrite<char[]>(static_cast<std::size_t>(totals_bytes));
   const auto total = [&](int64_t part, int64_t first) {
     return totals.get() + (part * table.sequences + first) * bytes;
   };

@@ -48,6 +48,16 @@ def test_nor_do_those_of_rows_and_columns(backend, axis, shape):
         check(backend, "argmax", tied, axis=axis)
 
 
+def test_nor_do_those_of_a_wide_chunk_with_ragged_ends():
+    x = inputs.tied_values((515, 12_001))
+    for count in THREAD_COUNTS:
+        mf.set_num_threads(count)
+        running = mf.Accumulator("argmax")
+        running.update(x[:1])
+        running.update(x[1:])
+        assert_same_bits(running.result(), x.argmax(0))
+
+
 @every_job
 def test_calls_from_many_threads_at_once(backend, name):
     mf.set_num_threads(3)
