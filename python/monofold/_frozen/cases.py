@@ -53,15 +53,16 @@ class Case:
         if self.function in ("vecdot", "linear_recurrence"):
             return [dense(self.shape, 1), dense(self.shape, 0)]
         if self.function.startswith("Accumulator"):
-            return [np.array(rows, order=self.order) for rows in self.chunks(dense(self.shape, 0))]
+            whole = dense(self.shape[::-1], 0).T if self.hard else dense(self.shape, 0)
+            return [np.array(rows, order=self.order) for rows in self.chunks(whole)]
         if self.function != "spmv" and not self.function.startswith("segment_"):
             return [dense(self.shape, 0)]
         lengths = self.lengths()
         if self.function == "spmv":
             indices = (inputs.words(self.shape[0], 2) % len(lengths)).astype(np.int32)
             indptr = np.append(0, lengths).cumsum().astype(np.int32)
-            x = dense((len(lengths), *self.shape[1:]), 1)
-            return [x, dense(self.shape[:1], 0), indices, indptr]
+            x = _values((len(lengths), *self.shape[1:]), self.dtype, 1)
+            return [np.asarray(x, order=self.order), dense(self.shape[:1], 0), indices, indptr]
         if self.options.get("by") == "ids":
             ids = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
             return [dense(self.shape, 0), inputs.shuffled(ids)]
@@ -89,13 +90,23 @@ def _chunked(method: str, ops: str, dtypes: tuple[str, ...]) -> list[Case]:
     ]
 
 
+def _with_special_values(cases: list[Case]) -> list[Case]:
+    """Each kind of values gets a column of chunks, or segments of every length."""
+    shapes = {True: (1301, inputs.HARD_ROWS), False: (7200 * inputs.HARD_ROWS,)}
+    return [
+        replace(case, shape=shapes[case.function.startswith("Accumulator")], hard=True)
+        for case in cases
+        if case.dtype == "float32" or case.options.get("op") == "sum"
+    ]
+
+
 _ANY_TYPE = "sum nansum prod mean nanmean var std vector_norm any all"
 _ORDERED = "min max nanmin nanmax argmin argmax nanargmin nanargmax argmin_margin argmax_margin"
 _SINGLE = ("float32",)
 _SOME = ("bfloat16", "float64", "complex64")
 
 # Every operator on every type that it takes, with special values.
-OPERATORS = [
+_DENSE = [
     *_each(f"{_ANY_TYPE} vecdot cumsum cumprod linear_recurrence", EVERY_TYPE),
     *_each(f"{_ORDERED} logsumexp softmax log_softmax", REAL),
     *_each("cumulative_min cumulative_max logcumsumexp", REAL),
@@ -107,6 +118,8 @@ OPERATORS = [
     *_each("cumsum linear_recurrence", _SINGLE, exclusive=True, reverse=True),
     *_each("cumprod", _SINGLE, include_initial=True),
     *_each("reduce", _SINGLE, op=("min", "var", "logsumexp")),
+]
+_RAGGED_AND_CHUNKED = [
     *_ragged("segment_reduce", EVERY_TYPE, op="sum"),
     *(
         case
@@ -129,6 +142,7 @@ OPERATORS = [
     *_chunked("result", "sum", (*_SOME, "int8")),
     *_chunked("scan", "sum prod max logsumexp", _SINGLE),
 ]
+OPERATORS = [*_DENSE, *_RAGGED_AND_CHUNKED, *_with_special_values(_RAGGED_AND_CHUNKED)]
 
 # Shapes that reach each family of GPU kernels, and each way in which blocks work together.
 FAMILIES = [

@@ -160,9 +160,16 @@ def vecdot(x, y, axis=-1):
     return finished(definition.sum(products, axis=-1, dtype=products.dtype), dtype)
 
 
+def best_of(pick, rows, **options):
+    """At a signalling NaN, NumPy's fmax may forget what it has found."""
+    if is_inexact(rows.dtype):
+        rows = np.where(np.isnan(rows), rows.dtype.type(np.nan), rows)
+    return pick.reduce(rows, axis=1, **options)
+
+
 def extreme(pick, winning_zero):
     def of_rows(rows):
-        best = pick.reduce(rows, axis=1)
+        best = best_of(pick, rows)
         if not is_inexact(rows.dtype):
             return best
         wins = ((rows == 0) & (np.signbit(rows) == np.signbit(winning_zero))).any(axis=1)
@@ -179,7 +186,7 @@ def first_place(pick):
     @np.errstate(all="ignore")
     def reduce(x, axis=None, *, keepdims=False):
         rows, shape = as_rows(widened(x), axis, keepdims)
-        attains = rows == pick.reduce(rows, axis=1, keepdims=True)
+        attains = rows == best_of(pick, rows, keepdims=True)
         return np.where(attains.any(axis=1), attains.argmax(axis=1), -1).reshape(shape)
 
     return reduce
