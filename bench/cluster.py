@@ -11,7 +11,6 @@ import os
 import re
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import dask
@@ -19,6 +18,8 @@ import dask.array as da
 import monofold as mf
 import numpy as np
 from distributed import Client, LocalCluster, wait
+
+from bench.memory import peak_bytes, start_peak
 
 FACTOR = 10
 
@@ -85,15 +86,6 @@ def least_seconds(client: Client, calls: Sequence[Call], x: Any, rounds: int) ->
 
     table = [[seconds(call) for call in calls] for _ in range(rounds)]
     return [min(column) for column in zip(*table, strict=True)]
-
-
-def peak_bytes() -> int:
-    return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
-def start_peak() -> int:
-    Path("/proc/self/clear_refs").write_text("5")
-    return peak_bytes()
 
 
 def worker_bytes(client: Client, call: Call, x: Any) -> int:

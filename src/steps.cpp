@@ -7,11 +7,6 @@
 
 namespace monofold::detail {
 
-Integers integers_of(const InputView& array) {
-  return {static_cast<char*>(const_cast<void*>(array.data())), array.byte_strides()[0],
-          size_of(array.dtype()), array.dtype() <= DType::int64};
-}
-
 void check_vector(const Target& target, std::string_view name, const InputView& array) {
   if (array.rank() != 1) {
     throw ValueError(join(name, " must be a vector, but has shape ", array.shape()));

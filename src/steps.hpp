@@ -4,12 +4,10 @@
 #include <monofold/cpu/runtime.hpp>
 #include <monofold/plan/index_steps.hpp>
 
+#include "integers_of.hpp"
 #include "storage.hpp"
 
 namespace monofold::detail {
-
-// The array is a vector.
-Integers integers_of(const InputView& array);
 
 // The narrowest type that kernels take for positions up to this one.
 inline DType position_type(int64_t highest_position) {

@@ -4,14 +4,12 @@ import contextlib
 import ctypes
 import itertools
 import math
-import re
 import time
 import timeit
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
 import monofold as mf
 import numpy as np
@@ -20,6 +18,7 @@ import torch
 from bench.cpu import checks, contenders, data
 from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH, Case
 from bench.cpu.contenders import Call
+from bench.memory import peak_bytes, start_peak
 
 TURN_SECONDS = 0.04
 LEAST_ROUNDS = 3
@@ -80,18 +79,13 @@ def in_turns(calls: Mapping[str, Call], seconds: float) -> dict[str, float]:
 
 def extra_bytes(call: Call) -> int | None:
     """How far the call raises the process's resident memory."""
-
-    def peak() -> int:
-        return 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
     try:
         ctypes.CDLL(None).malloc_trim(0)  # or the call could reuse freed memory unseen
-        Path("/proc/self/clear_refs").write_text("5")  # starts a new peak
-        before = peak()
+        before = start_peak()
     except (AttributeError, IndexError, OSError):
         return None
     call()
-    return max(peak() - before, 0)
+    return max(peak_bytes() - before, 0)
 
 
 def measure_case(

@@ -1,7 +1,7 @@
 """Tells which library an array belongs to, importing none that the program has not."""
 
 import sys
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 
@@ -34,3 +34,9 @@ def library_of(kind: type) -> Library | Literal["numpy", "torch"]:
         # NumPy might take it, by copying it to the host.
         raise TypeError(f"arrays of type {kind.__name__} are not supported: try cupy.asarray")
     return "numpy"
+
+
+def as_array(value: Any) -> Any:
+    """Subclasses and array-likes may index otherwise. A mask stays on, to be refused."""
+    is_kept = library_of(type(value)) != "numpy" or isinstance(value, np.ma.MaskedArray)
+    return value if is_kept else np.asarray(value)

@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from monofold import _dtypes, _parts
+from monofold import _dtypes, _libraries, _parts, _summaries
 from monofold._accumulator import Accumulator, Specs
 from monofold._axes import Axes, parse_axes, parse_scan_axis
 from monofold._ranks import Collective, ranks_of
@@ -83,17 +83,17 @@ class _Call(Collective):
 
     def summarize(self, offset: int, reverse: bool = False) -> bytes:
         rows = _parts.as_rows(*self.part, reverse)
-        return _parts.summarize(self._op, self._dtype, offset, [rows])
+        return _summaries.summarize(self._op, self._dtype, offset, [rows])
 
     def merge(self, earlier: bytes, later: bytes) -> bytes:
-        return _parts.merged(self._op, earlier, later).to_bytes()
+        return _summaries.merged(self._op, earlier, later).to_bytes()
 
 
 def _inputs(op: Specs, x: Any) -> list[Any]:
     given = x if _parts.holds_inputs(op, x) else (x,)
     if not given:
         raise ValueError("x is an empty tuple, but must hold the operator's arrays")
-    return _parts.with_one_rank([_parts.as_array(each) for each in given])
+    return _parts.with_one_rank([_libraries.as_array(each) for each in given])
 
 
 def _reduced_part(op: Specs, x: Any, axis: Axis) -> _Part:
@@ -109,7 +109,7 @@ def _allreduce(
     call = _Call(comm, "allreduce", op, dtype, find_part)
 
     def result(total: bytes) -> Any:
-        reduced = _parts.merged(op, total).result(like=call.part.arrays[0])
+        reduced = _summaries.merged(op, total).result(like=call.part.arrays[0])
         return _parts.with_axes_kept(reduced, call.part.axes) if keepdims else reduced
 
     own = call.attempt(call.summarize, call.rows_before)
@@ -136,7 +136,7 @@ def vecdot(
     def find_part() -> _Part:
         if axis is None or isinstance(axis, tuple):
             return _reduced_part("vecdot", (x, y), axis)
-        aligned = _parts.align_vectors(_parts.as_array(x), _parts.as_array(y), axis)
+        aligned = _parts.align_vectors(_libraries.as_array(x), _libraries.as_array(y), axis)
         return _reduced_part("vecdot", *aligned)
 
     return _allreduce(comm, "vecdot", keepdims, dtype, find_part)
@@ -165,13 +165,13 @@ def scan(
     def summarize() -> bytes:
         # No rank comes after the last, so that one need not read its part twice.
         if call.is_last(reverse):
-            return _parts.summarize(op, dtype, offset)
+            return _summaries.summarize(op, dtype, offset)
         return call.summarize(offset, reverse)
 
     def result(before: bytes | None) -> Any:
-        running = Accumulator(op, dtype=dtype) if before is None else _parts.merged(op, before)
+        running = Accumulator(op, dtype=dtype) if before is None else _summaries.merged(op, before)
         arrays, (along,) = call.part
-        return _parts.continue_scan(running, arrays, along, exclusive, reverse)
+        return _summaries.continue_scan(running, arrays, along, exclusive, reverse)
 
     before, _ = call.sweep(call.attempt(summarize), call.merge, needs_before=True, reverse=reverse)
     return call.finish(call.attempt(result, before))

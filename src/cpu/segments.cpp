@@ -4,7 +4,7 @@
 #include <monofold/ops/sum.hpp>
 
 #include "cpu/vector_segments.hpp"
-#include "steps.hpp"
+#include "integers_of.hpp"
 
 namespace monofold::detail::cpu {
 namespace {

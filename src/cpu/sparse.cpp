@@ -1,10 +1,11 @@
 #include "cpu/sparse.hpp"
 
+#include <monofold/cpu/runtime.hpp>
 #include <monofold/ops/parts/semiring.hpp>
 
 #include "cpu/habits.hpp"
 #include "cpu/isa.hpp"
-#include "steps.hpp"
+#include "integers_of.hpp"
 
 namespace monofold::detail::cpu {
 namespace {

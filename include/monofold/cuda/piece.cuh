@@ -37,7 +37,6 @@ enum class Listing { medium_rows, grains, cut_grains, all_but_cut_grains };
 template <class Item, int Threads, int Items>
 class Piece {
  public:
-  static constexpr int kThreads = Threads;
   static constexpr int kCapacity = Threads * Items;
   static constexpr int kNodes = 2 * kCapacity / kGrain + 1;
   static constexpr int kWarps = Threads / kWarpSize;

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from monofold import _core, _parts
+from monofold import _core, _parts, _summaries
 from monofold._axes import Axes
 from monofold._dask.bands import Band
 
@@ -26,17 +26,19 @@ class Reduction:
         return _core.reduce(self.op, x, self.axes, self.keepdims, self.dtype, None, None, None)
 
     def summarize(self, offset: int, *blocks: Any) -> bytes:
-        return _parts.summarize(self.op, self.dtype, offset, [_parts.as_rows(blocks, self.axes)])
+        return _summaries.summarize(
+            self.op, self.dtype, offset, [_parts.as_rows(blocks, self.axes)]
+        )
 
     def summarize_band(self, offset: int, band: Band, *tiles: Sequence[Any]) -> bytes:
         runs = (_parts.as_rows(slab, self.axes) for slab in band.slabs(tiles))
-        return _parts.summarize(self.op, self.dtype, offset, runs)
+        return _summaries.summarize(self.op, self.dtype, offset, runs)
 
     def merge(self, *summaries: bytes) -> bytes:
-        return _parts.merged(self.op, *summaries).to_bytes()
+        return _summaries.merged(self.op, *summaries).to_bytes()
 
     def finish(self, like: Any, *summaries: bytes) -> Any:
-        result = _parts.merged(self.op, *summaries).result(like=like)
+        result = _summaries.merged(self.op, *summaries).result(like=like)
         return _parts.with_axes_kept(result, self.axes) if self.keepdims else result
 
 
@@ -92,14 +94,14 @@ class Scan:
 
     def summarize(self, offset: int, *blocks: Any) -> bytes:
         rows = _parts.as_rows(blocks, (self.axis,), self.reverse)
-        return _parts.summarize(self.op, self.dtype, offset, [rows])
+        return _summaries.summarize(self.op, self.dtype, offset, [rows])
 
     def merge(self, *summaries: bytes) -> bytes:
-        return _parts.merged(self.op, *summaries).to_bytes()
+        return _summaries.merged(self.op, *summaries).to_bytes()
 
     def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
-        return _parts.continue_scan(
-            _parts.merged(self.op, *earlier),
+        return _summaries.continue_scan(
+            _summaries.merged(self.op, *earlier),
             blocks,
             self.axis,
             self.exclusive or self.include_initial,
@@ -160,7 +162,7 @@ class Recurrence(Scan):
         first = _core.linear_recurrence(
             a[:1], b[:1], 0, initial, False, False, False, self.dtype, None, None, None
         )
-        return _parts.summarize(self.op, self.dtype, 0, [(a[:1], first), (a[1:], b[1:])])
+        return _summaries.summarize(self.op, self.dtype, 0, [(a[:1], first), (a[1:], b[1:])])
 
     def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
         return cast(super().resume(is_last, earlier, *self._operands(blocks)), self.result_type)
