@@ -237,9 +237,17 @@ struct Memory {
   }
 };
 
+// A hang ends the process.
+struct Watchdog {
+  Watchdog() { alarm(15 * 60); }
+  ~Watchdog() { alarm(0); }
+};
+
 TEST_P(Load, GivesNoWrongBitAndKeepsNoMoreMemory) {
-  const bool is_full = on_gpu() && !emulated() && std::getenv("MONOFOLD_SLOW_TESTS") != nullptr;
-  const Plan plan = emulated() ? Plan{{9001}, 3, 1, 1}
+  const Watchdog watchdog;
+  const bool is_slow = std::getenv("MONOFOLD_SLOW_TESTS") != nullptr;
+  const bool is_full = on_gpu() && !emulated() && is_slow;
+  const Plan plan = emulated() ? Plan{{9001}, is_slow ? Jobs::kCount : 3, 1, 1}
                     : on_gpu() ? Plan{{1001, 20001, 300001}, Jobs::kCount, 64, is_full ? 124 : 4}
                                : Plan{{1001, 20001}, Jobs::kCount, 4, 1};
   detail::tuning().cpu_task_length = 1024;

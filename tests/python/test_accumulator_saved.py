@@ -105,8 +105,10 @@ def test_a_bad_file_changes_nothing(backend, tmp_path):
     bad += [(other, "max"), (good + b"\0", "damaged"), (sealed(good[:-4] + b"\0"), "damaged")]
     bad += [(good[:length], "damaged") for length in range(1, len(good))]
     bad += [
-        (good[:at] + bytes([good[at] ^ 16]) + good[at + 1 :], "damaged")
-        for at in range(12, len(good))
+        (good[:at] + bytes([good[at] ^ 16]) + good[at + 1 :], cause)
+        for at, cause in enumerate(
+            ["not a saved"] * 8 + ["version"] * 4 + ["damaged"] * (len(good) - 12)
+        )
     ]
     for data, message in bad:
         (tmp_path / "job").write_bytes(data)

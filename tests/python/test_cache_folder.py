@@ -1,5 +1,7 @@
 """The cache's folder is private and bounded, and no state of it gives wrong bytes or an error."""
 
+import contextlib
+import ctypes
 import os
 import resource
 import stat
@@ -47,12 +49,27 @@ def test_another_users_file_is_not_loaded(file):
     assert load("key") is None
 
 
+@contextlib.contextmanager
+def without_roots_rights():
+    libc, header = ctypes.CDLL(None), (ctypes.c_uint32 * 2)(0x20080522, 0)
+    usual = (ctypes.c_uint32 * 6)()
+    assert libc.capget(header, usual) == 0
+    assert libc.capset(header, (ctypes.c_uint32 * 6)(0, *usual[1:])) == 0
+    try:
+        yield
+    finally:
+        libc.capset(header, usual)
+
+
 def test_a_read_only_cache_still_serves(folder, file):
     file.chmod(0o400)
     folder.chmod(0o500)
-    store("other", b"more")
-    assert load("key") == b"code"
+    with without_roots_rights():
+        store("other", b"more")
+        assert (load("key"), load("other")) == (b"code", None)
     folder.chmod(0o700)
+    store("other", b"more")
+    assert load("other") == b"more"
 
 
 def test_any_damage_is_noticed(file):

@@ -7,7 +7,7 @@ over from an earlier round must not pass for this one's.
 import monofold as mf
 import numpy as np
 import pytest
-from support import marks, sparse
+from support import inputs, marks, sparse
 from support.checks import assert_same_bits
 from support.frameworks import framework_of
 from support.jobs import Job, every_job, map_parts
@@ -39,6 +39,32 @@ def test_input_still_being_written_and_freed_right_after(backend, how, name):
             framework.zeros_like(source)  # Takes over the temporary's memory.
             consumed = map_parts(framework.copy, result)
         job.check(consumed, seed)
+
+
+def test_so_may_a_second_input_and_offsets_that_are_not_validated(backend):
+    def calls(put, x, y, offsets):
+        yield mf.vecdot(put(x), put(y))
+        yield mf.linear_recurrence(put(x), put(y))
+        rows = mf.Segments.from_offsets(put(offsets), size=LENGTH, validate=False)
+        yield mf.segment_reduce("sum", put(y), rows)
+
+    def late_copy(source):
+        framework.delay()
+        return framework.copy(source)
+
+    framework = framework_of(backend)
+    stream = framework.new_stream()
+    for seed in range(3):
+        y = inputs.values(LENGTH, seed=seed)
+        arrays = np.tanh(y[::-1]), y, np.array([0, 5 + seed, 1000, LENGTH])
+        sources, results = [backend.put(array) for array in arrays], []
+        with framework.inside(stream):
+            for result in calls(late_copy, *sources):
+                overwritten = [framework.zeros_like(each) for each in sources * 2]
+                results.append(framework.copy(result))
+                del overwritten
+        for result, expected in zip(results, calls(np.asarray, *arrays), strict=True):
+            assert_same_bits(backend.get(result), expected)
 
 
 def test_the_default_stream_may_be_named_from_inside_another(backend):

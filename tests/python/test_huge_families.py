@@ -161,6 +161,16 @@ def test_segments_from_ids(huge):
     assert total.tolist() == [2 * times + 2, 2 * times + 2, 3 * times + 4]
 
 
+def repeated_matrix(huge, block, times):
+    rows, columns = block.shape
+    indptr = huge.full(times * rows + 1, 0, "int64")
+    starts = huge.torch.arange(0, times * len(block.data), len(block.data), device=huge.device)
+    ends = huge.backend.put(block.indptr[1:].astype(np.int64))
+    huge.torch.add(starts[:, None], ends, out=indptr[1:].view(times, -1))
+    arrays = huge.repeated(block.data, times), huge.repeated(block.indices, times), indptr
+    return mf.CsrMatrix(arrays, (times * rows, columns))
+
+
 @pytest.mark.parametrize(
     ("lengths", "columns"),
     [(SHORT, 1000), (MIXED, 1000), (MIXED, 100_000)],
@@ -169,14 +179,29 @@ def test_segments_from_ids(huge):
 def test_sparse_products(huge, lengths, columns):
     block = sparse.with_row_lengths(lengths, columns, "bfloat16")
     times = huge.times(2 * len(lengths) if lengths is SHORT else len(block.data))
-    indptr = huge.full(times * len(lengths) + 1, 0, "int64")
-    starts = huge.torch.arange(0, times * len(block.data), len(block.data), device=huge.device)
-    ends = huge.backend.put(block.indptr[1:].astype(np.int64))
-    huge.torch.add(starts[:, None], ends, out=indptr[1:].view(times, -1))
-    arrays = huge.repeated(block.data, times), huge.repeated(block.indices, times), indptr
     x = inputs.values(columns, "bfloat16")
-    result = mf.CsrMatrix(arrays, (len(indptr) - 1, columns)) @ huge.backend.put(x)
+    result = repeated_matrix(huge, block, times) @ huge.backend.put(x)
     huge.assert_repeats(result, sparse.product(block, x), times)
+
+
+def test_a_sparse_product_with_several_vectors(huge):
+    block, x = (
+        sparse.with_row_lengths(SHORT, 1000, "bfloat16"),
+        inputs.values((1000, 9), "bfloat16"),
+    )
+    times = huge.times(9 * len(SHORT))
+    result = repeated_matrix(huge, block, times) @ huge.backend.put(x)
+    huge.assert_repeats(result, sparse.product(block, x), times)
+
+
+def test_a_transposed_matrix(huge):
+    """Only the last rows count, whose entries lie past 2^31."""
+    block = sparse.with_row_lengths(MIXED, 1000, "bfloat16")
+    times, last = huge.times(2 * len(block.data)), inputs.values(len(MIXED), "bfloat16")
+    x = huge.full(times * len(MIXED), np.inf, "bfloat16")
+    x[-len(MIXED) :] = huge.backend.put(last)
+    result = mf.spmv(repeated_matrix(huge, block, times).T, x, semiring="min_plus")
+    huge.assert_repeats(result, sparse.product(block.transposed(), last, semiring="min_plus"), 1)
 
 
 @pytest.mark.parametrize("columns", [1, 3])

@@ -1,5 +1,6 @@
 """Ctrl-C ends a streamed call on far more than any GPU holds, and the next calls work."""
 
+import mmap
 import signal
 import threading
 
@@ -12,9 +13,16 @@ endless = np.broadcast_to(np.float32(1), 1 << 44)
 running = mf.Accumulator("sum")
 running.update(endless[:300_000], device=device)
 
+
+def scan(x, device):
+    no_reserve = 0x4000
+    out = np.frombuffer(mmap.mmap(-1, 1 << 39, mmap.MAP_PRIVATE | no_reserve), np.float32)
+    running.scan(x[: len(out)], out=out, device=device)
+
+
 # A shell starts a background job with SIGINT ignored, and Python then installs no handler.
 signal.signal(signal.SIGINT, signal.default_int_handler)
-for call in mf.sum, running.update:
+for call in mf.sum, running.update, scan:
     threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
     try:
         call(endless, device=device)

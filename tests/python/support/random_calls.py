@@ -11,7 +11,8 @@ import numpy as np
 from support import checks, dtypes, inputs, operators, scans, segments, sparse, top_k
 
 ANY_TYPE = ("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "vector_norm")
-ORDERED = ("min", "nanmax", "argmin", "argmax", "nanargmax", "argmax_margin", "any", "all")
+PICKS = ("{}", "nan{}", "arg{}", "nanarg{}", "arg{}_margin")
+ORDERED = (*(pick.format(end) for pick in PICKS for end in ("min", "max")), "any", "all")
 INEXACT = ("float32", "float64", "complex64")
 
 
@@ -79,8 +80,11 @@ def reduction(rng):
 
 
 def scan(rng):
-    name, x = rng.choice(["cumsum", "cumprod", "logcumsumexp", "cumulative_max"]), array(rng)
-    options = {} if name == "cumulative_max" else {"dtype": None}
+    name, x = (
+        rng.choice(["cumsum", "cumprod", "logcumsumexp", "cumulative_max", "cumulative_min"]),
+        array(rng),
+    )
+    options = {} if "cumulative" in name else {"dtype": None}
     return of_array(name, x, axis=axis_of(rng, x), **scan_options(rng), **options)
 
 
@@ -103,6 +107,19 @@ def fused(rng):
     x = array(rng)
     op = (rng.choice(ANY_TYPE), rng.choice(["min", "argmax"]))
     return Call(mf.reduce, define, {"op": op, "x": x, "axis": axis_of(rng, x)})
+
+
+def named_scan(rng):
+    def define(op, x, **options):
+        if isinstance(op, tuple):
+            return tuple(define(each, x, **options) for each in op)
+        if op not in segments.SCANS:
+            raise NotImplementedError
+        return of_array(segments.SCANS[op], x).define(x, **options)
+
+    x = array(rng)
+    arguments = {"op": rng.choice(list(segments.SCANS)), "x": x, "axis": axis_of(rng, x)}
+    return Call(mf.scan, define, arguments | scan_options(rng))
 
 
 def vecdot(rng):
@@ -166,6 +183,7 @@ def ragged(rng):
                 functools.partial(segments.each_element, "cumsum"),
             ),
             (mf.segment_softmax, functools.partial(segments.each_element, "softmax")),
+            (mf.segment_log_softmax, functools.partial(segments.each_element, "log_softmax")),
         ]
     )
 
@@ -241,6 +259,7 @@ KINDS = (
     softmax,
     selection,
     fused,
+    named_scan,
     vecdot,
     recurrence,
     ragged,
