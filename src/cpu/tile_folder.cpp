@@ -8,9 +8,10 @@ constexpr int kFewInLine = 16;
 // Enough that all threads finish at about the same time.
 constexpr int kTasksPerThread = 16;
 
-// In a round, each thread does one task. With a second one, the others can relieve a slow thread.
+// In a round, each thread does one task. Given several, the others can relieve a slow thread.
 bool fills_rounds(int64_t work, int64_t round) {
-  return work > round && round_up(work, round) - work <= work / 8;
+  constexpr int kLeastRounds = 4;
+  return ceil_div(work, round) >= kLeastRounds && round_up(work, round) - work <= work / 8;
 }
 
 }  // namespace
