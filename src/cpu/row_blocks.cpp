@@ -3,25 +3,27 @@
 #include <monofold/cpu/runtime.hpp>
 
 #include "cpu/prefetch.hpp"
+#include "cpu/ranges.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
-// A task takes one piece, and up to a block of its columns, while the piece is cached.
+// A task takes a range of pieces; or of many columns, one piece and a block of its columns.
 template <class Take>
 void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
   const int64_t width = min<int64_t>(columns, kBlock);
-  // Each task starts with nothing prefetched, and ends having prefetched for nothing.
-  constexpr int kTasksPerThread = 8;
-  const int64_t work = rows.count + rows.entries();
-  const int64_t share = columns > 1 ? 0 : work / (kTasksPerThread * threads_for(work));
   const Pieces pieces{rows.count, rows.entries(),
-                      max(max<int64_t>(least_task_length() / width, kGrain), share)};
+                      max<int64_t>(least_task_length() / width, kGrain)};
+  const auto cut = [&](int64_t piece) { return pieces.cut(rows.offsets, piece); };
   const int64_t strips = ceil_div(columns, width);
+  if (strips == 1) {
+    return parallel_ranges(pieces.count(), 1, [&](int64_t first, int64_t end) {
+      take(cut(first), cut(end), 0, columns);
+    });
+  }
   parallel_for(pieces.count() * strips, [&](int64_t task) {
     const int64_t first = task % strips * width;
-    take(pieces.cut(rows.offsets, task / strips), pieces.cut(rows.offsets, task / strips + 1),
-         first, min(first + width, columns));
+    take(cut(task / strips), cut(task / strips + 1), first, min(first + width, columns));
   });
 }
 

@@ -5,6 +5,7 @@
 
 #include "cpu/habits.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/prefetch.hpp"
 #include "integers_of.hpp"
 
 namespace monofold::detail::cpu {
@@ -120,6 +121,7 @@ class Multiplication {
                     const T* sums) {
     const ProductArrays arrays = given;  // which no store can alias
     char* y = arrays.y.data + first_row * arrays.y.row_stride + column * arrays.y.column_stride;
+    prefetch_later_results(y, arrays.y.row_stride, count);
     const auto loop = [&](int64_t stride) {
       for (int i = 0; i < count; ++i) {
         char* address = y + i * stride;
