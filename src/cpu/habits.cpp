@@ -6,6 +6,9 @@
 #include <cpuid.h>
 #endif
 
+#include "cpu/prefetch.hpp"
+#include "cpu/simd/table.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -21,12 +24,28 @@ Habits find_habits() noexcept {
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
   habits.gathers = __builtin_cpu_is("intel") &&
                    __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kSerialize) != 0;
+  constexpr unsigned kZen5 = 0x1a;
+  habits.folds_straight_ahead = __builtin_cpu_is("amd") &&
+                                __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 &&
+                                (eax >> 8 & 0xf) + (eax >> 20 & 0xff) >= kZen5;
 #endif
   return habits;
 }
 
 // No static of a function, whose guard another thread might hold during a fork.
 const Habits kHabits = find_habits();
+
+monofold_simd::Detours find_detours(int block_bytes, bool straight) noexcept {
+  constexpr int kStraightBytes = 2 * kPageBytes;
+  const int pages = block_bytes / kPageBytes;
+  monofold_simd::Detours detours;
+  for (int i = 0; int16_t& detour : detours.bytes) {
+    const int line = i++ % (block_bytes / kCacheLine);
+    const int in_turns = line % pages * kPageBytes + (line / pages - line) * kCacheLine;
+    detour = static_cast<int16_t>(straight ? kStraightBytes - block_bytes : in_turns);
+  }
+  return detours;
+}
 
 }  // namespace
 
@@ -40,3 +59,13 @@ Habits processor_habits() {
 }
 
 }  // namespace monofold::detail::cpu
+
+namespace monofold_simd {
+
+using monofold::detail::cpu::find_detours;
+using monofold::detail::cpu::kHabits;
+
+const Detours kDetours = find_detours(kAheadBytes, false);
+const Detours kFoldDetours = find_detours(kFoldAheadBytes, kHabits.folds_straight_ahead);
+
+}  // namespace monofold_simd

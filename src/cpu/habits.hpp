@@ -12,9 +12,12 @@ struct Habits {
   bool gathers = false;
   // Whether a product that is subnormal takes many times as long.
   bool has_slow_subnormals = false;
+  // Most cores read a few pages in turns a fifth faster than one after the other. Zen 5 then loses
+  // a third in a fold.
+  bool folds_straight_ahead = false;
 };
 
-// The tuning can override each, so that tests reach them all on any processor.
+// The tuning can override those that choose a loop, so that tests reach them all on any processor.
 Habits processor_habits();
 
 }  // namespace monofold::detail::cpu

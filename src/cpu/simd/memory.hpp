@@ -5,37 +5,16 @@
 
 namespace monofold::detail::cpu::simd {
 
-// One core reads a few pages in turns about a fifth faster than one after the other. So a loop that
-// walks through a block of pages prefetches a later block in that order. These are the distances
-// from each line of a block to the one whose turn it is.
-template <int BlockBytes>
-struct Detours {
-  static constexpr int kLines = BlockBytes / kCacheLine;
-  static constexpr int kPages = BlockBytes / kPageBytes;
-  static constexpr int kMostAtOnce = 16;
-
-  constexpr Detours() {
-    for (int i = 0; i < kLines + kMostAtOnce; ++i) {
-      const int line = i % kLines;
-      bytes[i] =
-          static_cast<int16_t>(line % kPages * kPageBytes + (line / kPages - line) * kCacheLine);
-    }
-  }
-
-  int16_t bytes[kLines + kMostAtOnce] = {};
-};
-template <int BlockBytes>
-inline constexpr Detours<BlockBytes> kDetours;
-
 // For a loop that is about to read so many bytes of a long run.
 template <int Bytes, int BlockBytes = kAheadBytes>
 void prefetch(const void* address, int64_t ahead = BlockBytes) {
-  using Order = Detours<BlockBytes>;
+  constexpr bool kIsFar = BlockBytes > kAheadBytes;
   // More would not fit the first-level cache.
-  constexpr Cache kInto = BlockBytes > kAheadBytes ? Cache::second : Cache::first;
-  static_assert(Bytes <= Order::kMostAtOnce * kCacheLine);
+  constexpr Cache kInto = kIsFar ? Cache::second : Cache::first;
+  static_assert(Bytes <= kMostLinesAtOnce * kCacheLine);
   const auto later = static_cast<uint64_t>(reinterpret_cast<int64_t>(address) + ahead);
-  const int16_t* detours = kDetours<BlockBytes>.bytes + later / kCacheLine % Order::kLines;
+  const int16_t* detours =
+      (kIsFar ? kFoldDetours : kDetours).bytes + later % BlockBytes / kCacheLine;
   for_each_index<ceil_div(Bytes, kCacheLine)>(
       [&]<int I>(Index<I>) { prefetch_line<kInto>(address, ahead + I * kCacheLine + detours[I]); });
 }

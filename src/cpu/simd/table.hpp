@@ -23,6 +23,15 @@ inline constexpr int kMostLanes = 16;
 inline constexpr int kAheadBytes = 1 << 14;
 inline constexpr int kFoldAheadBytes = 1 << 15;
 
+// A loop that walks through a block of either size prefetches a later block, in the order that
+// suits the processor (see cpu/habits.hpp). These are the distances from each line of a block to
+// the one whose turn it is. They go on into the next block.
+inline constexpr int kMostLinesAtOnce = 16;
+struct Detours {
+  std::int16_t bytes[kFoldAheadBytes / 64 + kMostLinesAtOnce];
+};
+[[gnu::visibility("hidden")]] extern const Detours kDetours, kFoldDetours;
+
 // Runs of neighbouring elements, `stride` bytes apart. Nothing need be aligned.
 struct Lines {
   char* first;
