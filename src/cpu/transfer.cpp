@@ -94,8 +94,10 @@ void write_records(const Line& line, int64_t first, int count, const Record& rec
   const Problem& problem = line.problem;
   char* fields = static_cast<char*>(const_cast<void*>(records));
   for (int i = 0; i < problem.op.outputs; ++i) {
-    const Path path(line, problem.arrays.operands[problem.op.inputs + i]);
-    prefetch_later_results(path.at(first), path.strides[0], count);
+    if (count > 1) {
+      const Path path(line, problem.arrays.operands[problem.op.inputs + i]);
+      prefetch_later_results(path.at(first), path.strides[0], count);
+    }
     Transfer(problem, problem.op.inputs + i, record.types[i])
         .copy(line, first, count, fields + record.offsets[i], record.bytes);
   }
