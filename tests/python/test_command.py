@@ -100,7 +100,7 @@ def test_each_device_gives_the_definitions_bits(tmp_path, backend, function):
         (np.array([2048, 1], "f2"), "sum --dtype float32", "2049.0\n"),
         (np.array([[1, 2], [3, 4]], ">i2", order="F"), "cumsum --axis 1", "1,3\n3,7\n"),
         (np.array([(1, 0.5)], [("n", "i4"), ("σ", "f4")]), "max", "column,max\nn,1.0\nσ,0.5\n"),  # noqa: RUF001
-        (gzip.compress(npy_bytes(np.arange(4))), "sum", "6\n"),
+        (gzip.compress(npy_bytes(np.arange(4)), mtime=0), "sum", "6\n"),
     ],
 )
 @pytest.mark.filterwarnings("ignore:Stored array in format")
@@ -126,7 +126,7 @@ def test_printed_digits_read_back_as_the_same_bits(tmp_path, dtype):
         (npy_bytes(np.ones(4)) * 2, "sum", "more than one array"),
         (npy_bytes(np.ones(4))[:30], "sum", "header is damaged"),
         (header_bytes((10**9, 10**9)), "sum", "cut short"),
-        (gzip.compress(header_bytes((10**15,))), "sum", "cut short"),
+        (gzip.compress(header_bytes((10**15,)), mtime=0), "sum", "cut short"),
         (header_bytes((-1, -8)) + bytes(64), "sum", "header is damaged"),
         (header_bytes((10**15, 0)), "sum --axis 1", "memory"),
         (b"1,2\n", "sum", "does not start as a .npy file"),

@@ -37,7 +37,7 @@ def matrix_file(folder, content):
         "\ufeff" + CLEAN,
         CLEAN.replace("150", "1.5D+02"),
         CLEAN.replace("150", "+1.5e+2 % the largest\n% more follow"),
-        gzip.compress(CLEAN.encode()),
+        gzip.compress(CLEAN.encode(), mtime=0),
         BANNER + "array real general\n2 3\n2\n0\n0\n-.5\n150\n0\n",
     ],
 )

@@ -183,7 +183,7 @@ def test_a_doubt_is_refused_with_the_option_that_settles_it(
         ("", "", "it is empty"),
         ("a,b\n", "", "no rows of data"),
         (b"\x01\x00\x00\x00\x02\x00\x00\x00\x00", "--encoding latin-1", "not text"),
-        (gzip.compress(CLEAN.encode())[:-12], "", "cannot be decompressed"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "", "cannot be decompressed"),
         ("[1, 2, 3]\n", "", "it is JSON"),
         (b"PK\x03\x04....", "", "zip archive"),
         (CLEAN, "--columns price", "no column 'price', only 'day', 'amount', 'units'"),
