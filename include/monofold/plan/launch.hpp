@@ -5,6 +5,11 @@
 
 namespace monofold::detail {
 
+inline constexpr int kGpuLineBytes = 128;
+// Shared memory's banks take turns, and a row has a word of each.
+inline constexpr int kBankBytes = 4;
+inline constexpr int kBankRowBytes = 32 * kBankBytes;
+
 struct GpuFacts {
   int multiprocessors;
   bool has_clusters;

@@ -15,12 +15,11 @@ using ReducePlan = std::variant<RowsPlan, ColumnsPlan, TilesPlan, TransposedPlan
 // Long columns that threads can load in whole vectors gain nothing from shared memory, unless the
 // input is large and its rows are short or start inside a cache line.
 inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
-  constexpr int kLineBytes = 128;
   constexpr int kLongRowBytes = 16384;
   const int64_t row_stride = std::abs(problem.arrays.operands[0].folded_strides[0]);
   const bool is_large =
       problem.sequences() * problem.length() >= tuning.column_large_bytes / problem.input_bytes();
-  if (is_large && (row_stride % kLineBytes != 0 || row_stride < kLongRowBytes)) return false;
+  if (is_large && (row_stride % kGpuLineBytes != 0 || row_stride < kLongRowBytes)) return false;
   return problem.lies_in_columns() &&
          column_width(problem) * problem.element_size(0) == kVectorBytes &&
          problem.length() >= tuning.column_least_length &&

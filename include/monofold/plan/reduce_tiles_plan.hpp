@@ -63,7 +63,6 @@ class TilePlanner {
   }
 
  private:
-  static constexpr int kBankBytes = 128;
   static constexpr int kStaticSharedBytes = 1024;
 
   // Reads the layout as a stack of slabs, if it is one.
@@ -125,7 +124,7 @@ class TilePlanner {
     if (adjoin && (unpadded <= max(size_, 2) || slab_bytes < 3 * kVectorBytes)) return;
     const int least = lay_out_lines(tiling_.slab_stride, slab_bytes);
     int best = least;
-    for (int pitch = least + kVectorBytes; pitch < least + min(slab_bytes, kBankBytes);
+    for (int pitch = least + kVectorBytes; pitch < least + min(slab_bytes, kBankRowBytes);
          pitch += kVectorBytes) {
       if (conflicts(pitch) < conflicts(best) && conflicts(best) > 2) best = pitch;
     }
@@ -139,7 +138,7 @@ class TilePlanner {
     take_columns(tiling_.width);
     tiling_.row_pitch = static_cast<int>(row_stride_);
     tiling_.chunk_pitch = tiling_.chunk * tiling_.row_pitch;
-    if (row_stride_ < kBankBytes && sharers_ > 1) {
+    if (row_stride_ < kBankRowBytes && sharers_ > 1) {
       // A warp spans several chunks, whose rows have to start in different banks.
       plan_.line = Line::chunk;
       const int least = lay_out_lines(tiling_.chunk_pitch, tiling_.chunk_pitch);
@@ -188,13 +187,13 @@ class TilePlanner {
   // How many times longer than it need be a warp's load takes, with slabs so far apart.
   int conflicts(int slab_pitch) const {
     const int unit = max(4, size_ * plan_.together);
-    const int lanes = kBankBytes / max(unit, size_);
+    const int lanes = kBankRowBytes / max(unit, size_);
     const auto width = static_cast<int>(tiling_.width);
-    std::array<int, kBankBytes / 4> hits{};
+    std::array<int, kBankRowBytes / kBankBytes> hits{};
     int last = -1;
     for (int lane = 0; lane < min(lanes, tiling_.slabs * width); ++lane) {
       const int word = (lane / width * slab_pitch + lane % width * size_) / unit;
-      if (word != last) ++hits[static_cast<std::size_t>(word % (kBankBytes / unit))];
+      if (word != last) ++hits[static_cast<std::size_t>(word % (kBankRowBytes / unit))];
       last = word;
     }
     return std::ranges::max(hits);

@@ -32,7 +32,6 @@ inline int nearest_folded_axis(const Problem& problem) {
 inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, const GpuFacts& gpu,
                                                      const Tuning& tuning) {
   constexpr int kMaxSubtree = kWarpSize * kTransposeChunk;
-  constexpr int kLineBytes = 128;
   TransposedPlan plan;
   TransposedTiling& tiling = plan.tiling;
   tiling.period = 1;
@@ -50,7 +49,7 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
   plan.subtree = kMaxSubtree;
   plan.launch.threads = min(tuning.transposed_threads, tiling.slots / kTransposeChunk);
   const int64_t all_columns = problem.length() / tiling.period;
-  const int line_columns = kLineBytes / problem.element_size(0);
+  const int line_columns = kGpuLineBytes / problem.element_size(0);
   int64_t strips = 0;
   if (problem.op.any_order) {
     const int64_t down =

@@ -66,15 +66,13 @@ class ScanStagePlanner {
     tiling_.totals_at = end;
     const int siblings = tiling_.parts > 1 ? (floor_log2(tiling_.parts) + 1) * across() : 0;
     const int totals = plan_.scanner > Scanner::thread ? plan_.launch.threads : 0;
-    plan_.launch.shared_bytes = kBankBytes + end + (totals + siblings) * problem_.op.state_bytes;
+    plan_.launch.shared_bytes = kBankRowBytes + end + (totals + siblings) * problem_.op.state_bytes;
     return plan_.staged >> inputs_ == (1 << problem_.op.outputs) - 1 &&
            plan_.staged % (1 << inputs_) != 0 &&
-           plan_.launch.shared_bytes + kBankBytes < gpu_.block_shared_bytes;
+           plan_.launch.shared_bytes + kBankRowBytes < gpu_.block_shared_bytes;
   }
 
  private:
-  static constexpr int kBankBytes = 128;
-
   const Operand& operand(int i) const { return problem_.arrays.operands[i]; }
   bool is_staged(int i) const { return (plan_.staged >> i & 1) != 0; }
   int across() const { return tiling_.across.value(); }
@@ -109,12 +107,12 @@ class ScanStagePlanner {
       stage.vectors = Divisor(vectors);
       stage.pitch = vectors * kVectorBytes +
                     static_cast<int>(operand(i).folded_strides[0] & (kVectorBytes - 1));
-      return round_up(static_cast<int>(rows()) * stage.pitch + kVectorBytes, kBankBytes);
+      return round_up(static_cast<int>(rows()) * stage.pitch + kVectorBytes, kBankRowBytes);
     }
     if (!suits_span(i)) return 0;
     const int64_t distance = conflicting_distance(i);
-    stage.swizzle_shift = clamp(floor_log2(distance & -distance), floor_log2(kBankBytes), 20);
-    return round_up(static_cast<int>(span_of(i)) + kVectorBytes, kBankBytes);
+    stage.swizzle_shift = clamp(floor_log2(distance & -distance), floor_log2(kBankRowBytes), 20);
+    return round_up(static_cast<int>(span_of(i)) + kVectorBytes, kBankRowBytes);
   }
 
   // The bytes from a tile's lowest element to its highest, or 0 unless those are at its corners.
@@ -145,7 +143,7 @@ class ScanStagePlanner {
   int64_t conflicting_distance(int i) const {
     const int64_t along = operand(i).folded_strides[0] * plan_.run * plan_.runs;
     const int64_t between = operand(i).kept_strides[kept_.rank - 1];
-    const bool by_sequence = across() >= kWarpSize / 4 && between % kBankBytes == 0;
+    const bool by_sequence = across() >= kWarpSize / 4 && between % kBankRowBytes == 0;
     return by_sequence || tiling_.down == 1 ? between : along;
   }
 

@@ -174,7 +174,6 @@ inline TileShape choose_tile(const Problem& problem, const GpuFacts& gpu, const 
 
 inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFacts& gpu,
                                            const Tuning& tuning) {
-  constexpr int kBankBytes = 4;
   constexpr int kLeastShare = 16;
   SoftmaxTilesPlan plan;
   choose_walks(problem, plan);

@@ -69,7 +69,7 @@ class TopKPlanner {
         tuning_(tuning),
         rank_bytes_(rank.bytes),
         // A little is left for the kernel's static shared memory.
-        block_bytes_(gpu.block_shared_bytes - kBankBytes),
+        block_bytes_(gpu.block_shared_bytes - kBankRowBytes),
         wanted_threads_(int64_t{gpu.multiprocessors} * tuning.top_k_warps_wanted * kWarpSize),
         k_(k),
         kept_(ceil_pow2(k)) {}
@@ -85,8 +85,6 @@ class TopKPlanner {
   }
 
  private:
-  static constexpr int kBankBytes = 128;
-
   int64_t runs() const { return problem_.length() / plan_.run; }
 
   void choose_runs() {
@@ -138,7 +136,7 @@ class TopKPlanner {
 
   // The odd vector at the end puts each team's memory in other banks than its neighbours'.
   int bytes_for(int ranks) const {
-    return round_up(kTopKCounterBytes + ranks * rank_bytes_, kBankBytes) + kVectorBytes;
+    return round_up(kTopKCounterBytes + ranks * rank_bytes_, kBankRowBytes) + kVectorBytes;
   }
 
   // Lays out the shared memory of a team of so many threads, as cuda/top_k.cuh uses it.
@@ -146,7 +144,7 @@ class TopKPlanner {
     const int before = (plan_.team == TopKTeam::column ? plan_.unroll * kWarpSize : 0) +
                        (plan_.run > 1 ? kept_ : 0);
     const int offered = kTopKMaxUnroll * threads;
-    const int spare = (bytes - bytes_for(before + kept_ + offered) - kBankBytes) / rank_bytes_;
+    const int spare = (bytes - bytes_for(before + kept_ + offered) - kBankRowBytes) / rank_bytes_;
     if (spare < 0) return false;
     TopKTiling& tiling = plan_.tiling;
     tiling.crowded = kept_ + min(max(kept_, threads), spare);
