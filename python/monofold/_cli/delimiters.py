@@ -15,7 +15,7 @@ from monofold._cli.messages import Refusal, note, quoted
 NONE = ""
 # In a tie the earlier wins, since a comma may be a number's own.
 _CANDIDATES = ("\t", ";", "|", ",")
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS = 200
 _SAMPLE_CHARACTERS = 1 << 18
 _NEVER_IN_TEXT = "\x1f"
 
@@ -133,7 +133,7 @@ def detect(text: str, decimal: str | None) -> str:
 
     def rows(delimiter: str) -> list[Row]:
         found = (row for row in split(sample, delimiter, strict=False) if not row.is_comment)
-        return list(itertools.islice(found, _SAMPLE_ROWS))
+        return list(itertools.islice(found, SAMPLE_ROWS))
 
     lines = rows(NONE)
     tables = {each: rows(each) for each in _CANDIDATES if each in sample}

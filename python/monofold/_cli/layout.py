@@ -6,10 +6,9 @@ from collections.abc import Sequence, Set
 from typing import NamedTuple
 
 from monofold._cli import cells
-from monofold._cli.delimiters import Row, usual_width
+from monofold._cli.delimiters import SAMPLE_ROWS, Row, usual_width
 from monofold._cli.messages import Refusal, counted, listed, note, quoted
 
-_SAMPLE_ROWS = 200
 _YEAR = re.compile(r"(19|20)\d\d")
 _PLACEHOLDER = re.compile(r"[-.?*]+|#[A-Z/0]+[!?]")  # the last are a spreadsheet's errors
 _MEAN = re.compile(r"(mean|average|avg|mittelwert|durchschnitt|moyenne|media)[.:]?", re.IGNORECASE)
@@ -54,7 +53,7 @@ def _first_with_numbers(rows: Sequence[Row], width: int) -> int:
 
 
 def _numeric_columns(rows: Sequence[Row], width: int) -> list[int]:
-    sample = [row.cells for row in rows[:_SAMPLE_ROWS] if len(row.cells) >= width]
+    sample = [row.cells for row in rows[:SAMPLE_ROWS] if len(row.cells) >= width]
     return [i for i in range(width) if any(cells.is_numeric(row[i]) for row in sample)]
 
 
@@ -77,7 +76,7 @@ def _has_numbers_for_names(first: Row, others: Sequence[Row]) -> bool:
     numbers = [cell for cell in first.cells if cells.is_numeric(cell)]
     below = [
         cell
-        for row in others[:_SAMPLE_ROWS]
+        for row in others[:SAMPLE_ROWS]
         for name, cell in zip(first.cells, row.cells, strict=False)
         if cells.is_numeric(name)
     ]
@@ -100,7 +99,7 @@ def _has_numbers_for_names(first: Row, others: Sequence[Row]) -> bool:
 
 def _starts_with_row_names(rows: Sequence[Row]) -> bool:
     """As R's write.table has them, with no field for them in the header."""
-    names = [row.cells[0] for row in rows[:_SAMPLE_ROWS]]
+    names = [row.cells[0] for row in rows[:SAMPLE_ROWS]]
     if all(map(str.isdigit, names)):
         return names == [str(number + 1) for number in range(len(names))]
     return len(set(names)) == len(names) and not any(map(cells.is_numeric, names))
@@ -168,7 +167,7 @@ def find(
     rows: Sequence[Row], has_header: bool | None, missing: Set[str], *, fields_are_certain: bool
 ) -> Layout:
     """They are not certain if the delimiter may be part of a number or a name."""
-    sample = rows[:_SAMPLE_ROWS]
+    sample = rows[:SAMPLE_ROWS]
     width = usual_width([row for row in sample if row.has_number and not row.is_comment] or sample)
     # A delimiter at the end of each row makes no column, unless the header has one too.
     while width > 1 and not any(len(row.cells) >= width and row.cells[width - 1] for row in rows):
