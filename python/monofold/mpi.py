@@ -9,7 +9,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from monofold import _dtypes, _libraries, _parts, _summaries
+from monofold import _dtypes, _kinds, _parts, _summaries
 from monofold._accumulator import Accumulator, Specs
 from monofold._axes import Axes, parse_axes, parse_scan_axis
 from monofold._ranks import Collective, ranks_of
@@ -93,7 +93,7 @@ def _inputs(op: Specs, x: Any) -> list[Any]:
     given = x if _parts.holds_inputs(op, x) else (x,)
     if not given:
         raise ValueError("x is an empty tuple, but must hold the operator's arrays")
-    return _parts.with_one_rank([_libraries.as_array(each) for each in given])
+    return _parts.with_one_rank([_kinds.as_array(each) for each in given])
 
 
 def _reduced_part(op: Specs, x: Any, axis: Axis) -> _Part:
@@ -136,7 +136,7 @@ def vecdot(
     def find_part() -> _Part:
         if axis is None or isinstance(axis, tuple):
             return _reduced_part("vecdot", (x, y), axis)
-        aligned = _parts.align_vectors(_libraries.as_array(x), _libraries.as_array(y), axis)
+        aligned = _parts.align_vectors(_kinds.as_array(x), _kinds.as_array(y), axis)
         return _reduced_part("vecdot", *aligned)
 
     return _allreduce(comm, "vecdot", keepdims, dtype, find_part)

@@ -1,5 +1,7 @@
-"""The headers depend on each other one way."""
+"""The headers, and the package's modules, depend on each other one way."""
 
+import ast
+import graphlib
 import re
 
 import pytest
@@ -38,3 +40,31 @@ def reached_from(file, found):
 def test_a_back_end_never_includes_the_other(backend, own, other):
     for file in (REPOSITORY / "src" / own).rglob("*.cpp"):
         assert not [name for name in reached_from(file, set()) if name.startswith(other)], file
+
+
+def imported_by(file):
+    """Modules, and names that may be modules. Imports inside a function count too."""
+    for node in ast.walk(ast.parse(file.read_text())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@marks.on("numpy")
+def test_the_modules_import_each_other_one_way(backend):
+    root = REPOSITORY / "python"
+    files = {
+        ".".join(file.relative_to(root).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (root / "monofold").rglob("*.py*")
+        if file.suffix in (".py", ".pyi")
+    }
+    imports = {
+        module: {name if name in files else name.rpartition(".")[0] for name in imported_by(file)}
+        for module, file in files.items()
+    }
+    # The PyTorch layer is built on the public functions, which load it when they first need it.
+    imports["monofold"].remove("monofold.torch")
+    imports["monofold._calls"].remove("monofold.torch._delegate")
+    order = list(graphlib.TopologicalSorter(imports).static_order())
+    assert order.index("monofold._core") < order.index("monofold") < order.index("monofold.torch")

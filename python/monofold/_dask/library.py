@@ -15,7 +15,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from monofold import _core, _libraries, _parts
+from monofold import _core, _kinds, _parts
 from monofold._axes import parse_axes, parse_axis, parse_scan_axis
 from monofold._dask import bands, chunks, graphs, jobs
 from monofold._delegate import Delegate
@@ -50,7 +50,7 @@ def _lazy(**given: Any) -> list[Any]:
     """The arguments as Dask arrays."""
     if dask.config.get("array.query-planning", None):
         raise TypeError("Dask's experimental array.query-planning is on, which is not supported")
-    arrays = {name: _libraries.as_array(value) for name, value in given.items()}
+    arrays = {name: _kinds.as_array(value) for name, value in given.items()}
     for name, array in arrays.items():
         if any(map(math.isnan, array.shape)):
             raise ValueError(
