@@ -64,6 +64,8 @@ DType cast_for(DType elements, DType chosen) {
 
 }  // namespace
 
+std::span<const Builtin* const> all_builtins() { return kBuiltins; }
+
 std::span<const char* const> numbered_inputs(int count) {
   static constexpr const char* kNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]", "x[3]"};
   return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));

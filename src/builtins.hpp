@@ -70,6 +70,8 @@ struct Builtin {
   DType result_type(int output, DType input, std::optional<DType> chosen) const;
 };
 
+std::span<const Builtin* const> all_builtins();
+
 // For messages: "x" or "out" if there is one array, and else "x[0]" and so on.
 std::span<const char* const> numbered_inputs(int count);
 std::span<const char* const> numbered_outputs(int count);

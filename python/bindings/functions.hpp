@@ -6,6 +6,7 @@
 namespace monofold::python {
 
 void bind_info(nb::module_& core);
+void bind_builtins(nb::module_& core);
 void bind_reductions(nb::module_& core);
 void bind_scans(nb::module_& core);
 void bind_accumulator(nb::module_& core);

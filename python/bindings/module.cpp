@@ -57,6 +57,7 @@ NB_MODULE(_core, core) {
   nb::register_exception_translator(translate_errors);
   bind_user_operators(core);
   bind_info(core);
+  bind_builtins(core);
   bind_reductions(core);
   bind_scans(core);
   bind_accumulator(core);

@@ -9,7 +9,6 @@
 #include <cmath>
 
 #include "broadcast.hpp"
-#include "builtins.hpp"
 #include "checks.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
@@ -115,11 +114,6 @@ nb::dict all_handlers() {
 }  // namespace
 }  // namespace xla
 
-void bind_xla(nb::module_& core) {
-  core.def("xla_handlers", &xla::all_handlers);
-  core.def(
-      "input_count", [](nb::handle op) { return detail::Builtin::of(parse_op(op)).input_count(); },
-      nb::arg().none());
-}
+void bind_xla(nb::module_& core) { core.def("xla_handlers", &xla::all_handlers); }
 
 }  // namespace monofold::python

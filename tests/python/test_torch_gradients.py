@@ -343,3 +343,12 @@ def test_a_tangent_is_never_dropped_in_silence(backend):
 def test_bad_arguments_are_named(backend, call, error, message):
     with pytest.raises(error, match=message):
         call(tensors.random(backend, (2, 3)).requires_grad_())
+
+
+def test_an_operator_without_a_rule_says_so(backend, monkeypatch):
+    monkeypatch.delitem(mf.torch._gradients.RULES, "prod")
+    x = torch.full((3,), 2.0, device=backend.device, requires_grad=True)
+    result = mf.prod(x)
+    assert result.item() == 8
+    with pytest.raises(NotImplementedError, match="prod has no gradient"):
+        result.backward()

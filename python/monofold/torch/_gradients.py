@@ -152,10 +152,12 @@ def of_fold(
             continue
         if op.name in LINEAR:
             parts = LINEAR[op.name](fold, widened(grad))
-        else:
+        elif op.name in RULES:
             folded = [as_folded(x, grad.dtype, fold.sequences.shape) for x in arrays]
             parameters = [] if op.parameter is None else [op.parameter]
             parts = RULES[op.name](fold, widened(grad), *folded, *parameters)
+        else:
+            raise NotImplementedError(f"monofold's {op.name} has no gradient: detach its input")
         for i, part in enumerate(parts if isinstance(parts, tuple) else (parts,)):
             totals[i] = part if (total := totals[i]) is None else total + part
     pairs = zip(totals, arrays, needed, strict=True)

@@ -6,6 +6,7 @@ from typing import Any
 from torch import Tensor
 
 import monofold as mf
+from monofold import _core
 from monofold.ops import IndexMargin, Op
 from monofold.torch import _gradients
 from monofold.torch._folds import Fold
@@ -14,9 +15,11 @@ from monofold.torch._operation import Gradients, as_tuple, result_types
 # How the schemas of these calls start, after any handle.
 ARGUMENTS = "Tensor x, Tensor? y, str ops, float[] parameters, ScalarType? dtype"
 
-_DEFAULT_PARAMETERS = {"var": 0.0, "std": 0.0, "vector_norm": 2.0}
-_MARGINS = ("argmax_margin", "argmin_margin")
-_OF_TWO_ARRAYS = ("vecdot", "linear_recurrence")
+# Read once, since torch.compile cannot follow a call into the bindings.
+_SIGNATURES = _core.builtin_signatures().items()
+_DEFAULT_PARAMETERS = {name: value for name, (_, _, value) in _SIGNATURES if value is not None}
+_MARGINS = tuple(name for name, (_, outputs, _) in _SIGNATURES if outputs == 2)
+_OF_TWO_ARRAYS = tuple(name for name, (inputs, _, _) in _SIGNATURES if inputs == 2)
 
 
 def encode(op: Any) -> tuple[str, list[float]]:
