@@ -5,12 +5,14 @@ from typing import Any, Literal
 
 import numpy as np
 
+from monofold._library import Library
+
 Kind = Literal["own", "torch", "cupy", "jax", "dask", "dlpack", "numpy"]
 
 
 def kind_of(cls: type) -> Kind:
     """An array of monofold's own brings its `Library` along."""
-    if hasattr(cls, "_monofold_library"):
+    if isinstance(getattr(cls, "_monofold_library", None), Library):
         return "own"
     if (torch := sys.modules.get("torch")) and issubclass(cls, torch.Tensor):
         return "torch"

@@ -115,3 +115,16 @@ def test_numpy_users_import_no_other_framework():
 
 def test_cuda_available_answers_on_any_machine():
     assert isinstance(mf.cuda_available(), bool)
+
+
+def test_a_list_whose_class_claims_any_private_attribute():
+    class Obliging(type):
+        def __getattr__(cls, name):
+            if name.startswith("__"):
+                raise AttributeError(name)
+            return 0
+
+    class Numbers(list, metaclass=Obliging):
+        pass
+
+    assert mf.sum(Numbers([1, 2, 3])) == 6
