@@ -186,7 +186,7 @@ class TilePlanner {
 
   // How many times longer than it need be a warp's load takes, with slabs so far apart.
   int conflicts(int slab_pitch) const {
-    const int unit = max(4, size_ * plan_.together);
+    const int unit = max(kBankBytes, size_ * plan_.together);
     const int lanes = kBankRowBytes / max(unit, size_);
     const auto width = static_cast<int>(tiling_.width);
     std::array<int, kBankRowBytes / kBankBytes> hits{};
