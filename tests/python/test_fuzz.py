@@ -123,7 +123,8 @@ def copied(value):
 
 def check_accepted(call, arguments, results):
     assert arguments.pop("stream", None) is None
-    arguments.pop("out", None)
+    if not call.reads_out:
+        arguments.pop("out", None)
     # The definition raises these for what it leaves out, and any other error for bad arguments.
     with contextlib.suppress(NotImplementedError, MemoryError):
         expected = call.define(**arguments)
@@ -134,7 +135,7 @@ def check_accepted(call, arguments, results):
 def check_call(rng, call):
     """Returns whether the call was accepted."""
     arguments = call.arguments
-    if rng.random() < 0.5:
+    if not call.reads_out and rng.random() < 0.5:
         arguments["out"] = blank_results(call)
     spoils = rng.choice([0, 1, 1, 1, 2])
     for _ in range(spoils):

@@ -9,6 +9,23 @@ import numpy as np
 from support.definition import widths_below
 
 NORM = mf.Operator(combine="a + b", identity="0", lift="x * x", finish="sqrt(a)")
+WEIGHTED_SUM = mf.Operator.from_source(
+    """
+    struct WeightedSum {
+      using Input = double;
+      using State = double;
+      using Output = double;
+
+      double weight;
+
+      State identity() const { return 0; }
+      State lift(double x) const { return weight * x; }
+      State combine(State a, State b) const { return a + b; }
+      Output finish(State s) const { return s; }
+    };
+    """,
+    parameters={"weight": 1},
+)
 
 
 def take(states, places):

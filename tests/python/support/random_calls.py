@@ -8,7 +8,18 @@ from typing import NamedTuple
 import monofold as mf
 import numpy as np
 
-from support import checks, dtypes, inputs, operators, scans, segments, sparse, top_k
+from support import (
+    checks,
+    definition,
+    dtypes,
+    inputs,
+    operators,
+    own,
+    scans,
+    segments,
+    sparse,
+    top_k,
+)
 
 ANY_TYPE = ("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "vector_norm")
 PICKS = ("{}", "nan{}", "arg{}", "nanarg{}", "arg{}_margin")
@@ -18,8 +29,9 @@ INEXACT = ("float32", "float64", "complex64")
 
 class Call(NamedTuple):
     run: Callable
-    define: Callable  # It takes the same arguments, bar `out` and `stream`.
+    define: Callable  # It takes the same arguments, bar `stream`, and `out` unless it reads that.
     arguments: dict
+    reads_out: bool = False
 
 
 def array(rng, dtype=None, shape=None):
@@ -148,6 +160,23 @@ def recurrence(rng):
     return Call(mf.linear_recurrence, define, arguments | scan_options(rng))
 
 
+def own_operator(rng):
+    function, of_terms = rng.choice([(mf.reduce, definition.sum), (mf.scan, scans.cumsum)])
+
+    def run(weight, **arguments):
+        return function(own.WEIGHTED_SUM.with_parameters(weight=weight), **arguments)
+
+    def define(weight, x, axis):
+        if isinstance(x, tuple):
+            (x,) = x
+        x = plain(x).astype(np.float64, casting="same_kind")
+        assert function is mf.reduce or axis is not None or x.ndim == 1
+        return of_terms(np.asarray(float(weight) * x), axis)
+
+    x = array(rng, "float64")
+    return Call(run, define, {"weight": 0.3, "x": x, "axis": axis_of(rng, x)})
+
+
 def host_segments(offsets=None, lengths=None, ids=None, num_segments=None, size=None):
     if ids is not None:
         ids, count = integers(ids), operator.index(num_segments)
@@ -190,7 +219,7 @@ def ragged(rng):
     def run(x, out=None, stream=None, **places):
         return function(x, make(**places), out=out, stream=stream)
 
-    def define(x, **places):
+    def define(x, validate, **places):
         x, host = plain(x), host_segments(**places)
         assert len(x) == host.size
         if host.size == 0:
@@ -198,17 +227,17 @@ def ragged(rng):
         return of_host(x, host)
 
     x = array(rng, shape=[host.size, *rng.choice([[], [3]])])
-    return Call(run, define, {"x": x, **places})
+    return Call(run, define, {"x": x, **places, "validate": rng.random() < 0.5})
 
 
 def product(rng):
     is_csr = rng.random() < 0.5
 
-    def run(data, rows, columns, shape, x, **options):
+    def run(data, rows, columns, shape, validate, x, **options):
         matrix = (data, columns, rows) if is_csr else (data, (rows, columns))
-        return mf.spmv(mf.CsrMatrix(matrix, shape), x, **options)
+        return mf.spmv(mf.CsrMatrix(matrix, shape, validate=validate), x, **options)
 
-    def define(data, rows, columns, shape, x, **options):
+    def define(data, rows, columns, shape, validate, x, **options):
         data, rows, columns, x = plain(data), integers(rows), integers(columns), plain(x)
         assert (data.shape, len(x)) == (columns.shape, shape[1])
         assert ((columns >= 0) & (columns < shape[1])).all()
@@ -224,7 +253,17 @@ def product(rng):
     arguments = {"data": host.data, "rows": host.indptr if is_csr else host.row}
     arguments |= {"columns": host.indices, "shape": host.shape, "semiring": "plus_times"}
     x = array(rng, host.data.dtype, [5, *rng.choice([[], [2]])])
-    return Call(run, define, arguments | {"x": x, "alpha": 0.5})
+    return Call(run, define, arguments | {"validate": rng.random() < 0.5, "x": x, "alpha": 0.5})
+
+
+def product_added_to_out(rng):
+    def define(out, **arguments):
+        return call.define(**arguments, y=None if out is None else plain(out))
+
+    call = product(rng)
+    result = call.define(**call.arguments)
+    arguments = call.arguments | {"beta": -1.5, "out": array(rng, result.dtype, result.shape)}
+    return Call(call.run, define, arguments, reads_out=True)
 
 
 def accumulation(rng):
@@ -262,7 +301,9 @@ KINDS = (
     named_scan,
     vecdot,
     recurrence,
+    own_operator,
     ragged,
     product,
+    product_added_to_out,
     accumulation,
 )
