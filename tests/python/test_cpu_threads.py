@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 import monofold as mf
 import numpy as np
 import pytest
-from support import inputs, marks
+from support import inputs, marks, own
 from support.checks import assert_same_bits, check
 from support.jobs import Job, every_job
 from support.processes import run_program, run_python
@@ -154,17 +154,7 @@ def test_the_callers_float_mode_changes_nothing_and_is_kept(backend, name, threa
 @on_x86
 @pytest.mark.parametrize("factor", [0.1, 1e-40, np.float32(1e-40), -0.0], ids=repr)
 def test_nor_does_it_round_a_parameter(factor):
-    source = """struct Scaled {
-          using Input = float;
-          using State = float;
-          using Output = float;
-          float factor;
-          float identity() const { return 0; }
-          float lift(float x) const { return x * factor; }
-          float combine(float a, float b) const { return a + b; }
-          float finish(float a) const { return a; }
-        };"""
-    op = mf.Operator.from_source(source, parameters={"factor": factor})
+    op = own.scaled_sum("float", factor)
     with unusual_float_mode():
         actual = mf.reduce(op, np.ones(1, np.float32))
     assert_same_bits(actual, np.float32(factor))

@@ -9,23 +9,26 @@ import numpy as np
 from support.definition import widths_below
 
 NORM = mf.Operator(combine="a + b", identity="0", lift="x * x", finish="sqrt(a)")
-WEIGHTED_SUM = mf.Operator.from_source(
-    """
-    struct WeightedSum {
-      using Input = double;
-      using State = double;
-      using Output = double;
 
-      double weight;
 
-      State identity() const { return 0; }
-      State lift(double x) const { return weight * x; }
-      State combine(State a, State b) const { return a + b; }
-      Output finish(State s) const { return s; }
-    };
-    """,
-    parameters={"weight": 1},
-)
+def scaled_sum(element_type, factor):
+    """Its types are fixed, whatever the array's."""
+    source = f"""
+        struct ScaledSum {{
+          using T = {element_type};
+          using Input = T;
+          using State = T;
+          using Output = T;
+
+          T factor;
+
+          T identity() const {{ return 0; }}
+          T lift(T x) const {{ return x * factor; }}
+          T combine(T a, T b) const {{ return a + b; }}
+          T finish(T a) const {{ return a; }}
+        }};
+        """
+    return mf.Operator.from_source(source, parameters={"factor": factor})
 
 
 def take(states, places):

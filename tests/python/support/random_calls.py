@@ -8,18 +8,7 @@ from typing import NamedTuple
 import monofold as mf
 import numpy as np
 
-from support import (
-    checks,
-    definition,
-    dtypes,
-    inputs,
-    operators,
-    own,
-    scans,
-    segments,
-    sparse,
-    top_k,
-)
+from support import checks, dtypes, inputs, operators, own, scans, segments, sparse, top_k
 
 ANY_TYPE = ("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "vector_norm")
 PICKS = ("{}", "nan{}", "arg{}", "nanarg{}", "arg{}_margin")
@@ -161,20 +150,19 @@ def recurrence(rng):
 
 
 def own_operator(rng):
-    function, of_terms = rng.choice([(mf.reduce, definition.sum), (mf.scan, scans.cumsum)])
+    function, name = rng.choice([(mf.reduce, "sum"), (mf.scan, "cumsum")])
 
-    def run(weight, **arguments):
-        return function(own.WEIGHTED_SUM.with_parameters(weight=weight), **arguments)
+    def run(factor, **arguments):
+        return function(own.scaled_sum("double", 1).with_parameters(factor=factor), **arguments)
 
-    def define(weight, x, axis):
+    def define(factor, x, axis):
         if isinstance(x, tuple):
             (x,) = x
-        x = plain(x).astype(np.float64, casting="same_kind")
-        assert function is mf.reduce or axis is not None or x.ndim == 1
-        return of_terms(np.asarray(float(weight) * x), axis)
+        terms = plain(x).astype(np.float64, casting="same_kind") * float(factor)
+        return of_array(name, terms).define(terms, axis=axis)
 
     x = array(rng, "float64")
-    return Call(run, define, {"weight": 0.3, "x": x, "axis": axis_of(rng, x)})
+    return Call(run, define, {"factor": 0.3, "x": x, "axis": axis_of(rng, x)})
 
 
 def host_segments(offsets=None, lengths=None, ids=None, num_segments=None, size=None):
