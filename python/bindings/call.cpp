@@ -79,7 +79,7 @@ Array Call::read(std::string_view name, nb::handle array) const {
 
 Output Call::output(std::string_view name, nb::handle out, const Dims& shape, DType dtype) const {
   if (out.is_none()) {
-    const auto allocate = [&] { return library_.empty(first_, shape, dtype, stream_); };
+    const auto allocate = [&] { return library_.empty(first_, gpu_, shape, dtype, stream_); };
     return names_stream_ ? with(library_.inside(stream_, gpu_), allocate) : allocate();
   }
   Output result{nb::borrow(out), library_here(name, out).write(name, out, stream_)};

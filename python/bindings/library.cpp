@@ -38,7 +38,8 @@ class PythonLibrary : public Library {
     return read(name, array, stream);
   }
 
-  Output empty(nb::handle like, const Dims& shape, DType dtype, uint64_t stream) const override {
+  Output empty(nb::handle like, int /*gpu*/, const Dims& shape, DType dtype,
+               uint64_t stream) const override {
     const nb::object array = library_.attr("empty")(like, to_tuple(shape), name_of(dtype));
     return {array, read("out", array, stream)};
   }

@@ -61,8 +61,9 @@ class Library {
   virtual Array read(std::string_view name, nb::handle array, uint64_t stream) const = 0;
   virtual Array write(std::string_view name, nb::handle array, uint64_t stream) const = 0;
 
-  // A new array on the same device.
-  virtual Output empty(nb::handle like, const Dims& shape, DType dtype, uint64_t stream) const = 0;
+  // A new array on the device of `like`, which is `gpu`.
+  virtual Output empty(nb::handle like, int gpu, const Dims& shape, DType dtype,
+                       uint64_t stream) const = 0;
 
   virtual uint64_t current_stream(nb::handle /*like*/, int /*gpu*/) const { return 0; }
 

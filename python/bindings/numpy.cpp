@@ -77,7 +77,7 @@ class NumPy : public Library {
     return read(name, array, stream);
   }
 
-  Output empty(nb::handle /*like*/, const Dims& shape, DType dtype,
+  Output empty(nb::handle /*like*/, int /*gpu*/, const Dims& shape, DType dtype,
                uint64_t /*stream*/) const override {
     if (shape.size() == 0) {
       if (dtype == DType::int64) return new_scalar<PyLongScalarObject>(PyLongArrType_Type, dtype);

@@ -2,8 +2,6 @@
 // PyTorch.
 #include <monofold/error.hpp>
 
-#include <map>
-
 #include "dlpack.hpp"
 #include "message.hpp"
 
@@ -58,17 +56,16 @@ class PyTorch : public Library {
     return read(name, tensor, stream);
   }
 
-  Output empty(nb::handle like, const Dims& shape, DType dtype,
+  Output empty(nb::handle like, int gpu, const Dims& shape, DType dtype,
                uint64_t /*stream*/) const override {
-    const Dims strides = detail::dense_byte_strides(shape, DType::uint8, detail::Order::row_major);
     const nb::tuple extents = to_tuple(shape);
-    const nb::tuple steps = to_tuple(strides);
-    nb::object& device = devices_[gpu_of("x", like)];
-    if (!device.is_valid()) device = like.attr(device_);
-    PyObject* arguments[] = {extents.ptr(), steps.ptr(), dtypes_[dtype].ptr(), device.ptr()};
+    const nb::tuple strides =
+        to_tuple(detail::dense_byte_strides(shape, DType::uint8, detail::Order::row_major));
+    const nb::handle allocate = direct_allocator(gpu);
     const nb::object tensor =
-        nb::steal(PyObject_Vectorcall(empty_strided_.ptr(), arguments, 2, dtype_and_device_.ptr()));
-    if (!tensor.is_valid()) throw nb::python_error();
+        allocate.is_none() ? empty_strided_(extents, strides, nb::arg("dtype") = dtypes_[dtype],
+                                            nb::arg("device") = like.attr(device_))
+                           : allocate(extents, strides, dtypes_[dtype]);
     return {tensor, {view_of("out", tensor), true, tensor}};
   }
 
@@ -109,6 +106,21 @@ class PyTorch : public Library {
     return described && described->data != nullptr;
   }
 
+  // What PyTorch's compiled graphs allocate with, in half the time of empty_strided. None if this
+  // version lacks it, or the GPU is not the current one.
+  nb::handle direct_allocator(int gpu) const {
+    if (gpu == kOnCpu) return allocate_on_cpu_;
+    if (current_gpu_.is_none() || nb::cast<int>(current_gpu_()) != gpu) return Py_None;
+    return allocate_on_current_gpu_;
+  }
+
+  // A function that PyTorch does not promise to have, or None.
+  nb::object internal(std::initializer_list<const char*> path) const {
+    nb::object found = torch_.attr("_C");
+    for (const char* name : path) found = nb::getattr(found, name, nb::none());
+    return found;
+  }
+
   OutputView view_of(std::string_view name, nb::handle tensor) const {
     const auto described = exchange_.describe(tensor);
     if (const auto dtype = described ? known_dtype(described->dtype) : std::nullopt) {
@@ -136,13 +148,13 @@ class PyTorch : public Library {
                                       torch_.attr("_C").attr("_is_tracing")};
   mutable nb::object delegate_of_;
   nb::object strided_ = torch_.attr("strided");
-  // Takes two thirds of the time of torch.empty.
   nb::object empty_strided_ = torch_.attr("empty_strided");
+  nb::object allocate_on_cpu_ = internal({"_dynamo", "guards", "_empty_strided_cpu"});
+  nb::object allocate_on_current_gpu_ = internal({"_dynamo", "guards", "_empty_strided_cuda"});
+  nb::object current_gpu_ = internal({"_cuda_getDevice"});
   nb::object increment_version_ = torch_.attr("autograd").attr("graph").attr("increment_version");
   // The public way builds a Stream object, which takes as long as a launch.
-  nb::object current_stream_ =
-      nb::getattr(torch_.attr("_C"), "_cuda_getCurrentRawStream", nb::none());
-  mutable std::map<int, nb::object> devices_;
+  nb::object current_stream_ = internal({"_cuda_getCurrentRawStream"});
   DTypeObjects dtypes_{torch_.attr("__getattribute__")};
 
   nb::handle current_level_ = interned("_current_level");
@@ -158,7 +170,6 @@ class PyTorch : public Library {
   nb::handle requires_grad_ = interned("requires_grad");
   nb::handle shape_ = interned("shape");
   nb::handle stride_ = interned("stride");
-  nb::tuple dtype_and_device_ = nb::make_tuple(dtype_, device_);
 };
 
 }  // namespace

@@ -57,6 +57,33 @@ def test_the_result_is_on_the_inputs_device_and_not_the_default_one(backend):
     job.check(result)
 
 
+def test_a_result_is_like_one_of_pytorchs(backend):
+    x = backend.put(np.ones((2, 3), np.float32))
+    result = mf.cumsum(x, 1)
+    assert (result.stride(), result.device, result.is_inference()) == ((3, 1), x.device, False)
+    assert result.resize_(1000)[:3].tolist() == [1, 2, 3]
+    with backend.torch.inference_mode():
+        assert mf.cumsum(x, 1).is_inference()
+
+
+def test_a_result_that_is_too_large_raises_pytorchs_error(backend):
+    x = backend.put(np.ones((1, 1), np.float32)).expand(2**48, 2)
+    with pytest.raises(RuntimeError, match="memory"):
+        mf.sum(x, 1)
+
+
+def test_a_pytorch_without_the_quick_allocators(backend):
+    program = f"""
+import torch, monofold
+del torch._C._dynamo.guards._empty_strided_cpu, torch._C._dynamo.guards._empty_strided_cuda
+x = torch.ones(2, 3, dtype=torch.float64, device="{backend.device}")
+with torch.device("meta"):
+    y = monofold.cumsum(x, 1)
+print(y.tolist(), y.dtype, y.device == x.device)
+"""
+    assert run_python("-c", program) == "[[1.0, 2.0, 3.0], [1.0, 2.0, 3.0]] torch.float64 True"
+
+
 def test_a_tensor_on_a_device_of_another_kind_is_refused(backend):
     meta = backend.torch.ones(3, device="meta")
     with pytest.raises(ValueError, match="x is on the device meta"):
