@@ -21,7 +21,7 @@ TOOLS = {
     "initcheck": [],
     "synccheck": [],
 }
-# Processes, since racecheck is slow and loses track of launches when several threads make them.
+# Processes, since racecheck is slow, and stalls or loses launches when several threads make them.
 SHARES = 4
 
 pytestmark = [
