@@ -56,9 +56,8 @@ def test_the_five_jobs_run(workshop, form):
     assert workshop.run(python, "-I", JOBS) == "All five are right.\n"
     version = workshop.run(python, "-c", "import monofold; print(monofold.__version__)")
     assert version.strip() == PROJECT["project"]["version"]
-    (workshop.folder / "sales.csv").write_text("amount\n1.5\n2.25\n")
-    printed = workshop.run(python.with_name("monofold"), "sum", "sales.csv")
-    assert printed.split() == ["column,sum", "amount,3.75"]
+    workshop.run(python, "-c", "import numpy; numpy.save('sales.npy', [1.5, 2.25])")
+    assert workshop.run(python.with_name("monofold"), "sum", "sales.npy") == "3.75\n"
 
 
 @full
@@ -71,3 +70,6 @@ def test_the_extras_can_be_installed_together(workshop):
     assert workshop.run(python, "-c", load).startswith(str(python.parents[1]))
     traced = "import jax, monofold; print(jax.jit(monofold.cumsum)(jax.numpy.ones(3)))"
     assert workshop.run(python, "-c", traced) == "[1. 2. 3.]\n"
+    (workshop.folder / "sales.csv").write_text("amount\n1.5\n2.25\n")
+    printed = workshop.run(python.with_name("monofold"), "sum", "sales.csv")
+    assert printed.split() == ["column,sum", "amount,3.75"]

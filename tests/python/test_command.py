@@ -187,13 +187,46 @@ def test_a_message_carries_no_control_characters(tmp_path):
 
 @on_cpu
 def test_output_replaces_a_file_whole_and_keeps_its_mode_and_links(tmp_path):
-    path = command.file(tmp_path, SALES)
+    source, path = command.file(tmp_path, SALES), command.file(tmp_path, "old", "old.tsv")
     path.chmod(0o640)
     (tmp_path / "link.tsv").symlink_to(path)
-    assert command.printed("cumsum", path, "-o", tmp_path / "link.tsv") == ""
+    assert command.printed("cumsum", source, "-o", tmp_path / "link.tsv") == ""
     assert path.read_text() == "amount\tunits\n1.5\t3.0\n5.5\t5.0\n7.5\t12.0\n"
     assert path.stat().st_mode & 0o777 == 0o640
-    assert sorted(os.listdir(tmp_path)) == ["link.tsv", "x.csv"]
+    assert sorted(os.listdir(tmp_path)) == ["link.tsv", "old.tsv", "x.csv"]
+
+
+@on_cpu
+def test_an_output_that_is_an_input_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    path, other = command.file(tmp_path, np.eye(2)), command.file(tmp_path, np.eye(2), "y.npy")
+    os.symlink(path, "soft.npy")
+    os.link(path, "hard.npy")
+    for out in (path, "x.npy", "soft.npy", "hard.npy"):
+        for words in (["sum", path], ["vecdot", other, "soft.npy"], ["spmv", path, other]):
+            assert "is the input" in command.refused(*words, "-o", out)
+    with path.open() as stdin:
+        monkeypatch.setattr(sys, "stdin", stdin)
+        assert "is the input" in command.refused("sum", "-", "-o", path)
+    with path.open("a") as stdout:
+        words = [*MONOFOLD, "sum", path]
+        ran = subprocess.run(words, stdout=stdout, stderr=subprocess.PIPE, timeout=180)
+    assert ran.returncode == 1
+    assert b"standard output is the input" in ran.stderr
+    assert path.read_bytes() == other.read_bytes()
+
+
+@on_cpu
+def test_only_tables_need_pyarrow(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pyarrow", None)
+    for content in (SALES, b"PAR1\x15", b"ARROW1\0\0"):
+        [message] = command.refused("sum", command.file(tmp_path, content)).splitlines()
+        assert "needs pyarrow: pip install 'monofold[cli]'" in message
+    script = "import sys; from monofold._cli import main; main(sys.argv[1:]); print(*sys.modules)"
+    path = command.file(tmp_path, np.ones(2, [("a", int)]))
+    words = subprocess.check_output([sys.executable, "-c", script, "sum", path], text=True).split()
+    assert "a,2" in words
+    assert "pyarrow" not in words
 
 
 @on_cpu

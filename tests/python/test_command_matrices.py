@@ -64,6 +64,11 @@ def test_a_variant_gives_the_clean_files_result(tmp_path, content):
         ("coordinate real general\n1000000000000 1000000000000 1\n1 1 1\n", "GB of memory"),
         ("coordinate real general\n-2 2 1\n1 1 1\n", "the sizes"),
         ("coordinate real general\n", "the sizes"),
+        ("coordinate real general\n%\n1 1 1.5\n2 2 1\n", "line 3 is '1 1 1.5', not the sizes"),
+        ("coordinate pattern general\n1 1\n2 2\n", "line 2 is '1 1', not the sizes"),
+        ("coordinate integer general\n1 1 5\n2 2 3\n", "line 2, taken for the sizes"),
+        ("array real general\n1 1 1\n1\n", "line 2 is '1 1 1', not the sizes"),
+        ("array integer general\n1\n2\n", "line 2 is '1', not the sizes"),
         ("coordinate quaternion general\n1 1 0\n", "quaternion"),
         ("coordinate real symmetric\n2 2 2\n1 2 1\n2 1 1\n", "both (2, 1) and (1, 2)"),
         ("coordinate real symmetric\n2 3 1\n1 1 1\n", "2 x 3"),
@@ -80,6 +85,34 @@ def test_a_file_that_scipy_would_misread_or_choke_on_is_refused(tmp_path, conten
     path = matrix_file(tmp_path, BANNER + content)
     assert cause in command.refused("spmv", path)
     assert cause in command.refused("sum", path)
+
+
+@on_cpu
+@pytest.mark.parametrize(
+    ("kind", "entries"),
+    [
+        ("integer general", [2**62, 2**62]),
+        ("integer general", [2**62] * 4),
+        ("integer general", [-(2**63), -1]),
+        ("integer symmetric", [2**63 - 1, 1]),
+        ("integer skew-symmetric", [-(2**62), -(2**62)]),
+        ("unsigned-integer general", [2**63, 2**63]),
+    ],
+)
+def test_repeated_integers_do_not_wrap_around(tmp_path, kind, entries):
+    lines = "".join(f"2 1 {each}\n" for each in entries)
+    path = matrix_file(tmp_path, f"{BANNER}coordinate {kind}\n2 2 {len(entries)}\n{lines}")
+    for operation in ("sum", "max", "mean"):
+        assert "--dtype float64" in command.refused(operation, path)
+    rows = command.saved(tmp_path, "sum", path, "--axis=1", "--dtype=float64")
+    assert rows[1] == command.saved(tmp_path, "spmv", path)[1] == float(sum(entries))
+
+
+@on_cpu
+def test_repeated_integers_may_cancel(tmp_path):
+    lines = "".join(f"1 1 {each}\n" for each in (2**62, 2**62, 1 - 2**62))
+    path = matrix_file(tmp_path, f"{BANNER}coordinate integer general\n1 1 3\n{lines}")
+    assert command.printed("sum", path) == f"{2**62 + 1}\n"
 
 
 @on_cpu

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from monofold._cli import lines
 from support import command, definition, marks
 from support.checks import assert_same_bits
 from support.data import data_file
@@ -68,10 +69,26 @@ SAME_AS_CLEAN = {
     "row names of R": CLEAN.replace("day,", "").replace(",", "\t"),
     "row numbers of R": '"amount" "units"\n"1" 1250.5 3\n"2" -20.25 1200\n"3" 0.125 7\n',
     "lists in text": re.sub(r"[A-Z]\w\w", "1000,2000,3000,4000,5000,6000", GERMAN),
+    "spaces after commas": CLEAN.replace(",", ", "),
+    "spaces before quoted groups": GERMAN.replace("1250,5", ' "1.250,5"'),
+    "signs": CLEAN.replace(",3", ",+3"),
+    "hexadecimal in text": CLEAN.replace("Tue", "0x1F"),
+    "an inch's sign": CLEAN.replace("Tue", '5" pipe'),
+    "quotes and line breaks in text": CLEAN.replace("Tue", '"a ""b""\n\n# c\n,,"'),
+    "a row that is commented out": CLEAN.replace("Tue", "# 1,2,3\nTue"),
+    "UTF-32": CLEAN.encode("utf-32"),
     "row numbers of pandas": re.sub(r"(?m)^[A-Z]", r"0,\g<0>", "," + CLEAN),
 }
 
 
+@pytest.fixture(params=["whole", "a row at a time"])
+def blocks(request, monkeypatch):
+    """The second is how a large file meets what its first rows did not show."""
+    if request.param != "whole":
+        monkeypatch.setattr(lines, "BLOCK_BYTES", 1)
+
+
+@pytest.mark.usefixtures("blocks")
 @pytest.mark.parametrize("content", SAME_AS_CLEAN.values(), ids=list(SAME_AS_CLEAN))
 def test_a_variant_gives_the_clean_files_result(tmp_path, content):
     assert command.printed("cumsum", command.file(tmp_path, content)) == SUMS
@@ -92,11 +109,20 @@ def test_a_variant_gives_the_clean_files_result(tmp_path, content):
         ("net amount\n1.5\n2\n", "net amount\n1.5\n3.5\n", ""),
         ("Title\n\namount\n1\n2\n", "amount\n1\n3\n", "line 1: 'Title'"),
         ("Title\n1,2,3\n1,1,1\n", "1,2,3\n2,3,4\n", "line 1: 'Title'"),
+        ("Sales,,\nnorth,1,5\nsouth,2,7\n", "1,5\n3,12\n", "'Sales'; --no-header makes it data"),
+        ("Sales;\nWeek 12;\n;\nnorth;1\nsouth;5\n", "1\n6\n", "line 1, 2: 'Sales'"),
+        ("2024-01-09,\n2024-01-10,5\n", "nan\nnan\n", "line 1 as data, not a title"),
         ("# a b\n1.0e+00 2.0e+00\n", "a,b\n1.0,2.0\n", ""),
         ("# a,b\n1,2.5\n", "a,b\n1.0,2.5\n", ""),
         ("# 3 runs of the model\n1 2\n#\n3 4\n", "1,2\n4,6\n", "from line 3"),
         ("room,size\nRoom 1,5\nRoom 2,6\n", "size\n5\n11\n", "'room' (text)"),
         ("1,2,3\n", "1,2,3\n", "--axis 1"),
+        ("#,a\n1,5\n2,7\n", "#,a\n1,5\n3,12\n", ""),
+        ("0, 0, 5\n1, 0, 7\n", "0,0,5\n1,0,12\n", ""),
+        ('a\n"1,5"\n"2,25"\n', "a\n1.5\n3.75\n", ""),
+        ("k,v\nvans,1\n# of cars,2\n", "v\n1\n3\n", "line 3 as data, not a comment"),
+        ("a\n1\n# so far\n2\n", "a\n1\n3\n", "from line 3"),
+        ("a,b\n-0,-0\nNA,0.5\n", "a,b\n-0.0,-0.0\nnan,0.5\n", "1 missing value"),
         ("name,ok\nx,TRUE\ny,FALSE\nz,TRUE\n", "ok\n1\n1\n2\n", "'name' (text)"),
         (",0,1\n0,5,6\n1,7,8\n", "0,1\n5,6\n12,14\n", "row numbers"),
         ("0,1,2\n3,4,5\n", "0,1,2\n3,5,7\n", "--header"),
@@ -112,10 +138,11 @@ def test_a_variant_gives_the_clean_files_result(tmp_path, content):
         (f"{2**63 - 2}\n1\n", f"{2**63 - 2}\n{2**63 - 1}\n", ""),
         ("a\n1\n\n2\n", "a\n1\n3\n", "from line 3"),
         ("a,b,c\n1,,-inf\n", "a,c\n1.0,-inf\n", "'b' (empty)"),
-        ("a\n1\n2\n4\n7\n", "a\n1\n3\n7\n14\n", "line 5 is the sum"),
+        ("a\n1\n2\n4\n7\n", "a\n1\n3\n7\n14\n", "line 5 may be the sum"),
         ("a\n9007199254740993\n2\n", "a\n9007199254740993\n9007199254740995\n", ""),
     ],
 )
+@pytest.mark.usefixtures("blocks")
 def test_what_is_assumed_or_left_out_is_said(tmp_path, content, result, note):
     status, out, err = command.run("cumsum", command.file(tmp_path, content))
     assert (status, out) == (0, result), err
@@ -133,7 +160,7 @@ def test_what_is_assumed_or_left_out_is_said(tmp_path, content, result, note):
         ("1,05\n2,25\n", "one number or several", "--delimiter ,", "1,5\n3,30\n"),
         ("x 564,5\ny 1,5\n", "at spaces or at commas", "--delimiter space", "564.5\n566.0\n"),
         ("1,5 200,5\n", "at spaces or at commas", "--delimiter space", "1.5,200.5\n"),
-        ("a;b\n1.5;2,5\n", "a decimal point ('1.5'", "--columns b", "b\n2.5\n"),
+        ("a;b\n1.5;2,5\n", "'2,5' in column 'b', line 2", "--columns b", "b\n2.5\n"),
         ("a,b\n1,5,2,5\n", "line 1 has 2 fields", "--skip-lines 1", "1,5,2,5\n"),
         ("a,b\n1,2\n3\n4,5\n", "line 3 has 1 field", "--skip-lines 3", "a,b\n1,2\n5,7\n"),
         (CLEAN + "Total,1230.375,1210\n", "it says 'Total'", "--skip-lines 5", SUMS),
@@ -149,6 +176,7 @@ def test_what_is_assumed_or_left_out_is_said(tmp_path, content, result, note):
         (CLEAN.replace("Wed", "day,amount,units\nWed"), "line 4", "--skip-lines 4", SUMS),
         (CLEAN + "Source: our books\n", "line 5 has 1 field", "--skip-lines 5", SUMS),
         (CLEAN.replace("Tue", '"Mon,1,1\nTue'), "line 3 has a quote", "--skip-lines 3", SUMS),
+        ('a\n1\n"12"3\n', "line 3 has a quote", "--skip-lines 3", "a\n1\n"),
         ("land,2019,2020\nx,5,6\n", "names or data", "--header", "2019,2020\n5,6\n"),
         ("0,1\n0.5,2\n", "names or data", "--no-header", "0.0,1.0\n0.5,3.0\n"),
         ("a,7\n1,2\n", "'a' in column 0, line 1", "--header", "a,7\n1,2\n"),
@@ -166,6 +194,7 @@ def test_what_is_assumed_or_left_out_is_said(tmp_path, content, result, note):
         ("a:b\n1:2\n", "no column has numbers", "--delimiter :", "a,b\n1,2\n"),
     ],
 )
+@pytest.mark.usefixtures("blocks")
 def test_a_doubt_is_refused_with_the_option_that_settles_it(
     tmp_path, content, cause, option, result
 ):
@@ -182,10 +211,14 @@ def test_a_doubt_is_refused_with_the_option_that_settles_it(
     [
         ("", "", "it is empty"),
         ("a,b\n", "", "no rows of data"),
-        (b"\x01\x00\x00\x00\x02\x00\x00\x00\x00", "--encoding latin-1", "not text"),
+        (b"\x01\x00\x00\x00\x02\x00\x00\x00\x00", "--encoding latin-1", "binary data"),
         (gzip.compress(CLEAN.encode(), mtime=0)[:-12], "", "cannot be decompressed"),
         ("[1, 2, 3]\n", "", "it is JSON"),
         (b"PK\x03\x04....", "", "zip archive"),
+        (b'\xc8\0\0\0\0\0\0\0{"x":{"dtype":"F32"}}\x80', "", "safetensors file, which is not a"),
+        (b"\x28\xb5\x2f\xfd\x04\x58\x91", "", "not a format that monofold reads"),
+        (np.arange(9.0).tobytes(), "", "not a format that monofold reads"),
+        (np.random.default_rng(0).bytes(300), "", "not a format that monofold reads"),
         (CLEAN, "--columns price", "no column 'price', only 'day', 'amount', 'units'"),
         (CLEAN, "--columns 3", "out of range"),
         (CLEAN, "--columns day", "'Mon' in column 'day', line 2 is not a number"),
@@ -215,6 +248,82 @@ def test_columns_are_chosen_by_name_or_number(tmp_path, columns, result):
     path = command.file(tmp_path, 'net_price,"a,b",7,ok\n1,2,3,TRUE\n')
     options = [f"--columns={each}" for each in columns]
     assert command.printed("cumsum", path, "--header", *options) == result
+
+
+@pytest.mark.parametrize(
+    ("early", "late", "options", "result"),
+    [
+        ("1,2", "1,0.5", "", [300, 598.5]),
+        ("1,2", f"1,{2**60 + 1}", "", [300, 2**60 + 599]),
+        ("1,2", "1, NA ", "", [300, 598.0]),
+        ("1,2", "1,  -999", "--missing=-999", [300, 598.0]),
+        ("1,", "1,7", "", [300, 7.0]),
+        ("1,", "1,a remark", "", [300]),
+        ("1,2", "1,2,,", "", [300, 600]),
+        ("1,2.5", '1,"$1,000.5"', "", [300, 1748.0]),
+        ("1;2,5", "1;1.000,5", "", [300, 1748.0]),
+        ("1;1.000", "1;0,5", "", [300, 299_000.5]),
+        ("1;1.000", "1;0.5", "", [300, 299.5]),
+        ("1,2", "1,0x1F", "", "'0x1F' in column 'b', line 301"),
+        ("1,2.5", "1,oops", "", "'oops' in column 'b', line 301"),
+        ("1;2.5", "1;2,5", "", "'2,5' in column 'b', line 301"),
+        ("1;2", "1;1.000", "", "decimals or thousands"),
+        ("1,2", '1,"1,000"', "", "decimals or thousands"),
+        ("0.5,2", f"1,{2**53 + 1}", "", "rounded"),
+        ("1,2", f"1,{2**64 + 1}", "", "rounded"),
+        ("1,x", "1,Total", "", "line 301 looks like totals"),
+        ("1,2", "1", "", "line 301 has 1 field"),
+        ("1,x", '1,"x\n1,"x"\n1,x', "", "line 301 has a quote"),
+        *[("1,2", f"1,{cell}", "", "line 301 has a quote") for cell in ('"12"3', '""3', '"1" 234')],
+        ("1\t2", '1\t"1".5', "", "line 301 has a quote"),
+        ('1,"1,000.5"', '1,"0,125"', "", "'0,125' in column 'b', line 301"),
+        ('1,"1,000.5"', '1,"10,00.5"', "", "'10,00.5' in column 'b', line 301"),
+        ('1,"1,000.5"', '1," 100,000 "', "", [300, 399_149.5]),
+    ],
+)
+@pytest.mark.parametrize("size", [100, 10_000])
+def test_the_last_row_may_differ_from_the_first(
+    tmp_path, monkeypatch, size, early, late, options, result
+):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", size)
+    header = "a" + early[1] + "b\n"
+    words = "nansum", command.file(tmp_path, header + f"{early}\n" * 299 + late), *options.split()
+    if isinstance(result, str):
+        assert result in command.refused(*words)
+    else:
+        assert_same_bits(command.saved(tmp_path, *words), np.array(result))
+
+
+@pytest.mark.parametrize("zero", ["-0", "-00", '"-0"', " -0 ", "-$0", "\u22120"])
+@pytest.mark.parametrize(
+    ("last", "options"), [("1,0.5", ""), ("1,NA", ""), ("0.5,1", ""), ("1,1", "--dtype=float64")]
+)
+@pytest.mark.parametrize("size", [100, 10_000])
+def test_a_late_minus_zero_keeps_its_sign(tmp_path, monkeypatch, size, last, options, zero):
+    monkeypatch.setattr(lines, "BLOCK_BYTES", size)
+    rows = "1,2\n" * 250
+    path = command.file(tmp_path, f"a,b\n{rows}1,{zero}\n{rows}{last}\n")
+    smallest = command.saved(tmp_path, "nanmin", path, *options.split())
+    assert_same_bits(smallest[1:], np.array([-0.0]))
+
+
+def test_a_padded_title_is_data_on_request(tmp_path):
+    path = command.file(tmp_path, "west,,\nnorth,1,5\n")
+    status, out, err = command.run("argmax", path, "--no-header")
+    assert (status, out) == (0, command.printed("argmax", command.file(tmp_path, "NA,NA\n1,5\n")))
+    assert "2 missing values" in err
+    assert "--skip-lines 1" in err
+
+
+@pytest.mark.parametrize("spell", [str, lambda x: x.replace(".", ","), lambda x: f"${x}"])
+def test_floats_are_rounded_correctly(tmp_path, spell):
+    drawn = np.frombuffer(np.random.default_rng(0).bytes(8000))
+    hard = ["9007199254740993", "2.2250738585072011e-308", "2.4703282292062328e-324", "1e999", "-0"]
+    hard += ["1.00000000000000011102230246251565404236316680908203125" + x for x in ("", "1")]
+    cells = [f"{x:.{i % 25}e}" for i, x in enumerate(drawn[np.isfinite(drawn)])] + hard
+    path = command.file(tmp_path, "a;b\n" + "".join(f"x;{spell(cell)}\n" for cell in cells))
+    actual = command.saved(tmp_path, "max", path, "--axis=1")
+    assert_same_bits(actual, np.array([*map(float, cells)]))
 
 
 def test_a_wrap_is_noticed_where_float64_cancels(tmp_path):

@@ -1,6 +1,7 @@
 """The `monofold` command."""
 
 import gc
+import importlib
 import os
 import signal
 import sys
@@ -17,7 +18,7 @@ def main(words: Sequence[str]) -> int:
     """Runs one command, and returns its exit status."""
     options = arguments.parse(words)
     try:
-        status: int = options.command(options)
+        status: int = importlib.import_module(f"monofold._cli.{options.module}").run(options)
         sys.stdout.flush()
     except BrokenPipeError:
         raise
@@ -38,7 +39,7 @@ def run() -> NoReturn:
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) is not signal.SIG_IGN:
             signal.signal(number, lambda caught, _: sys.exit(128 + caught))
-    gc.set_threshold(1_000_000)  # It would walk a large table's rows again and again.
+    gc.set_threshold(1_000_000)  # It would walk the modules and a table's rows again and again.
     sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[union-attr]
     try:
         status = main(sys.argv[1:])
@@ -47,4 +48,5 @@ def run() -> NoReturn:
     if status:
         # What could not be written would fail again when the interpreter exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    gc.freeze()  # which spares the exit a last walk
     sys.exit(status)

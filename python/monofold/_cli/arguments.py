@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from monofold import __version__
-from monofold._cli import bench, fold, info, spmv, verify
 from monofold._cli.bench_contenders import PEERS
 from monofold._cli.operations import OPERATIONS, Operation
 
@@ -18,7 +17,7 @@ _EXAMPLES = """examples:
   monofold spmv A.mtx.gz x.npy --device cuda
   monofold COMMAND --help"""
 
-_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "none": ""}
+_DELIMITERS = {"tab": "\t", "\\t": "\t", "space": " ", "none": "\x1f"}  # which no text has
 
 # Those that go to a function, by the name of its argument.
 _FUNCTION_OPTIONS: dict[str, tuple[str, dict[str, Any]]] = {
@@ -74,15 +73,22 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
     add("--delimiter", type=_delimiter, metavar="CHAR", help="a character, tab, space or none")
     add("--decimal", choices=(".", ","), metavar="MARK", help="the decimal mark: . or ,")
     add("--header", action=argparse.BooleanOptionalAction, help="whether the first row has names")
-    add("--skip-lines", type=_lines, default=[], metavar="1-3,17", help="lines to leave out")
+    add(
+        "--skip-lines",
+        type=_lines,
+        action="extend",
+        default=[],
+        metavar="1-3,17",
+        help="lines to leave out",
+    )
     add("--missing", action="append", default=[], metavar="TEXT", help="another spelling of NA")
     add("--keep-totals", action="store_true", help="take a row that looks like totals as data")
     add("--encoding", help="such as cp1252 (default: UTF-8, or as a byte-order mark says)")
 
 
 def _add_operation(parser: argparse.ArgumentParser, operation: Operation) -> None:
-    parser.set_defaults(command=fold.run, operation=operation, second=None)
-    parser.add_argument("file", metavar="FILE", help=".npy, CSV, TSV or Matrix Market; - for stdin")
+    parser.set_defaults(module="fold", operation=operation, second=None)
+    parser.add_argument("file", metavar="FILE", help="an array, table or matrix; - for stdin")
     if operation.inputs == 2:
         text = "the second input (default: FILE has two columns, one for each)"
         parser.add_argument("second", nargs="?", metavar="FILE2", help=text)
@@ -114,29 +120,30 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     if not first.startswith("-"):
         first = first.replace("_", "-")  # so that Python's spelling works too
 
-    for operation in OPERATIONS:
+    # The others would only slow the start.
+    for operation in [each for each in OPERATIONS if each.command == first] or OPERATIONS:
         command = add(operation.command, operation.summary)
-        if operation.command == first:  # The others' options would only slow the start.
+        if operation.command == first:
             _add_operation(command, operation)
 
     command = add("spmv", "a sparse matrix times a vector")
-    command.set_defaults(command=spmv.run)
+    command.set_defaults(module="spmv")
     command.add_argument("matrix", metavar="A", help="a Matrix Market file, or a dense matrix")
     command.add_argument(
         "second", nargs="?", metavar="X", help="a vector, or columns (default: ones)"
     )
     _add_file_options(command)
 
-    add("info", "the devices, compiler and cache in use").set_defaults(command=info.run)
+    add("info", "the devices, compiler and cache in use").set_defaults(module="info")
 
     command = add("verify", "check this machine's bits against the frozen ones")
-    command.set_defaults(command=verify.run)
+    command.set_defaults(module="verify")
     _add_device(command, None)
     text = "every case on the GPU too, which compiles a kernel for each"
     command.add_argument("--all", action="store_true", help=text)
 
     command = add("bench", "a short benchmark beside the libraries that are installed")
-    command.set_defaults(command=bench.run)
+    command.set_defaults(module="bench")
     _add_device(command, None)
     text = "the size of each input (default: 64 on the CPU, 256 on a GPU)"
     command.add_argument("--megabytes", type=_megabytes, metavar="N", help=text)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from monofold._cli.data import Array
+from monofold._cli.data import Array, common_type
 from monofold._cli.messages import Refusal, counted, listed, quoted
 
 
@@ -53,14 +53,18 @@ def first_rounded(integers: Array) -> int | None:
     return next((value for value in large.tolist() if float(value) != value), None)
 
 
+def check_rounding(value: object, label: str) -> None:
+    if value is not None:
+        raise Refusal(
+            f"column {label} has {value}, which would be rounded to a float: accept that with "
+            "--dtype float64, or choose other --columns"
+        )
+
+
 def side_by_side(columns: Sequence[Array], labels: Sequence[str], *, exact: bool = True) -> Array:
     """In one type, which must round no integer unless the user has named a type."""
-    array = np.stack(columns, axis=1)
+    array = np.stack(columns, axis=1, dtype=common_type(each.dtype for each in columns))
     for column, label in zip(columns, labels, strict=True):
-        is_rounded = exact and column.dtype.kind in "iu" and array.dtype.kind in "fc"
-        if is_rounded and (value := first_rounded(column)) is not None:
-            raise Refusal(
-                f"column {label} has {value}, which would be rounded beside the other columns' "
-                "floats: take it alone with --columns, or accept that with --dtype float64"
-            )
+        if exact and column.dtype.kind in "iu" and array.dtype.kind in "fc":
+            check_rounding(first_rounded(column), label)
     return array

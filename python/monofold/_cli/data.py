@@ -1,6 +1,7 @@
 """What a file holds, once read."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ class Data:
     array: Array
     is_table: bool = False  # and so has two axes
     names: list[str] | None = None  # of its columns
-    is_text: bool = False  # and so its type was not the user's choice
+    is_text: bool = False  # or a table, and so its type was not the user's choice
 
 
 def check_fits_in_memory(what: str, needed: float) -> None:
@@ -27,6 +28,17 @@ def check_fits_in_memory(what: str, needed: float) -> None:
             f"{what} needs {needed / 1e9:,.1f} GB of memory, and this machine has "
             f"{present / 1e9:,.1f} GB"
         )
+
+
+def common_type(dtypes: Iterable[Any]) -> np.dtype[Any]:
+    """Mixed types take 64 bits, as in text. NumPy would add int8 beside float16 in float16."""
+    kinds = set(map(np.dtype, dtypes))
+    common = np.result_type(*kinds)
+    return widest(common) if len(kinds) > 1 else common
+
+
+def widest(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.promote_types(dtype, np.uint64 if dtype.kind == "u" else np.int64)
 
 
 def converted(array: Array, dtype: str | None) -> Array:

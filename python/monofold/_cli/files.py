@@ -1,6 +1,7 @@
 """Opens a file, and picks its reader by what it holds, whatever its name."""
 
 import bz2
+import codecs
 import gzip
 import json
 import lzma
@@ -14,9 +15,9 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import IO, Any
 
-from monofold._cli import matrix_market, npy, table
+from monofold._cli import matrix_market, npy
 from monofold._cli.data import Data, check_fits_in_memory
-from monofold._cli.messages import FORMATS, Refusal
+from monofold._cli.messages import Refusal, from_extra
 
 _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
     rb"\x1f\x8b": gzip.open,
@@ -26,13 +27,13 @@ _COMPRESSED: dict[bytes, Callable[[IO[bytes]], Any]] = {
 _FOREIGN = {
     rb"PK\x03\x04": "a zip archive, such as .npz or .xlsx",
     rb"\xd0\xcf\x11\xe0": "an Excel workbook",
-    rb"\x80[\x02-\x05]": "a pickle, which is never loaded",
-    rb"PAR1\x15": "a Parquet file",
-    rb"\x89HDF": "an HDF5 file",
-    rb"(?s).{257}ustar[ \x00]": "a tar archive",
+    rb"\x80[\x02-\x05]": "a pickle",
+    rb"%PDF-": "a PDF file",
+    rb'(?s).{4}\x00{4}\{"': "a safetensors file",
 }
-_HEAD_BYTES = 512
-_TABLE_OPTIONS = ("delimiter", "decimal", "header", "skip_lines", "missing")
+_COLUMNAR = rb"PAR1\x15|ARROW1\x00|FEA1\x00|\xff{4}[\x00-\xff]{3}\x00"
+_HEAD_BYTES = 1024
+_TABLE_OPTIONS = ("delimiter", "decimal", "header", "missing", "skip_lines")
 
 
 def _head(file: IO[bytes]) -> bytes:
@@ -63,20 +64,18 @@ def _open(path: str, stack: ExitStack) -> IO[bytes]:
     return file
 
 
-def _decode(file: IO[bytes], encoding: str | None) -> str:
-    """With line feeds for line ends."""
-    content = file.read()
+def _foreign(kind: str) -> Refusal:
+    formats = ".npy, CSV, TSV, Parquet, Feather and Matrix Market"
+    return Refusal(f"it is {kind}, which is not a format that monofold reads: those are {formats}")
+
+
+def _is_json(file: IO[bytes]) -> bool:
     try:
-        text = content.decode(encoding or json.detect_encoding(content))
-    except LookupError as error:
-        raise Refusal(f"--encoding: {error}") from error
-    except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise Refusal(
-            f"line {line} is not {error.encoding} text: name its encoding, such as --encoding "
-            "cp1252 for a file from Excel on Windows"
-        ) from error
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        return json.load(file) is not None
+    except (RecursionError, ValueError):
+        return False
+    finally:
+        file.seek(0)
 
 
 def _refuse_unused(names: Sequence[str], options: Namespace, kind: str) -> None:
@@ -86,21 +85,57 @@ def _refuse_unused(names: Sequence[str], options: Namespace, kind: str) -> None:
             raise Refusal(f"--{name.replace('_', '-')} is for CSV and TSV, but this is {kind}")
 
 
+def _read_text(path: str, file: IO[bytes], options: Namespace) -> Any:
+    encoding = options.encoding or json.detect_encoding(_head(file))
+    try:
+        start = _head(file).decode(encoding, "replace").removeprefix("\ufeff")
+    except LookupError as error:
+        raise Refusal(f"--encoding: {error}") from error
+    if "\0" in start or ("\ufffd" in start and re.search(r"[\x01-\x08\x0e-\x19]", start)):
+        raise _foreign("binary data")
+    if start.lstrip().startswith(("[", "{")) and _is_json(file):
+        raise _foreign("JSON")
+    try:
+        if matrix_market.has_banner(start) or re.search(r"(?i)\.mtx(\.\w+)?$", path):
+            _refuse_unused(("columns", *_TABLE_OPTIONS), options, "Matrix Market")
+            content = file.read().decode(encoding).removeprefix("\ufeff")
+            return matrix_market.read(content.replace("\r\n", "\n").replace("\r", "\n"))
+        from_extra("pyarrow", "reading a table")
+        from monofold._cli import text
+
+        if codecs.lookup(encoding).name.startswith("utf-8"):
+            return text.read(file, options)
+        with tempfile.TemporaryFile() as copy:
+            parts = codecs.iterdecode(iter(lambda: file.read(1 << 20), b""), encoding)
+            copy.writelines(map(str.encode, parts))
+            return text.read(copy, options)
+    except UnicodeDecodeError as error:
+        end = file.tell() - len(error.object) + error.start
+        file.seek(0)
+        line = file.read(end).count(b"\n") + 1
+        raise Refusal(
+            f"line {line} is not {error.encoding} text: name its encoding, such as --encoding "
+            "cp1252 for a file from Excel on Windows"
+        ) from error
+
+
 def _read(path: str, file: IO[bytes], options: Namespace) -> Any:
     head = _head(file)
     if head.startswith(npy.MAGIC):
         _refuse_unused(_TABLE_OPTIONS, options, "a .npy file")
         return npy.read(file, options)
+    if re.match(_COLUMNAR, head):
+        _refuse_unused(_TABLE_OPTIONS[:-1], options, "Parquet or Feather")
+        from_extra("pyarrow", "reading a table")
+        from monofold._cli import columnar
+
+        return columnar.read(file, head, options)
     for magic, kind in _FOREIGN.items():
         if re.match(magic, head):
-            raise Refusal(f"it is {kind}: {FORMATS}")
+            raise _foreign(kind)
     if re.search(r"\.npy(\.\w+)?$", path, re.IGNORECASE):
         raise Refusal("it does not start as a .npy file does")
-    text = _decode(file, options.encoding)
-    if matrix_market.has_banner(text) or re.search(r"\.mtx(\.\w+)?$", path, re.IGNORECASE):
-        _refuse_unused(("columns", *_TABLE_OPTIONS), options, "Matrix Market")
-        return matrix_market.read(text)
-    return table.read(text, options)
+    return _read_text(path, file, options)
 
 
 def read_sparse_or_dense(path: str, options: Namespace) -> Any:
@@ -119,4 +154,4 @@ def read(path: str, options: Namespace) -> Data:
     rows, columns = found.shape
     what = f"{path}, as a dense {rows} x {columns} matrix,"
     check_fits_in_memory(what, rows * columns * found.dtype.itemsize)
-    return Data(found.toarray(), is_text=True)
+    return Data(matrix_market.dense(found, options.dtype), is_text=True)

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from monofold._cli import chunks, files, gpu
-from monofold._cli.data import Array, Data
-from monofold._cli.messages import Refusal, note
+from monofold._cli import chunks, files, gpu, totals
+from monofold._cli.data import Array, Data, common_type, widest
+from monofold._cli.messages import WRAPS, Refusal, note
 from monofold._cli.operations import Operation
 from monofold._cli.output import Labels, Output
 
@@ -64,17 +64,30 @@ def _axis(given: int | str | None, operation: Operation, data: Data) -> int | No
     return given % len(shape)
 
 
+def _dtype(operation: Operation, data: Data, inputs: list[Array]) -> str | None:
+    """Where the library's own would be too narrow: for products of integers, and mixed tables."""
+    dtypes = [x.dtype for x in inputs]
+    own = np.result_type(*dtypes)
+    wanted = common_type(dtypes) if data.is_text else own
+    if operation.function == "vecdot" and own.kind in "iu":
+        wanted = widest(own)
+    return wanted.name if wanted.itemsize > own.itemsize else None
+
+
 def _check_for_wrapping(job: chunks.Job, result: Array) -> None:
     """Text has no type, so nobody asked for the arithmetic of int64."""
+    x, is_sum = job.inputs[0], job.operation.function in ("sum", "nansum", "cumsum")
+    if is_sum and max(-int(x.min(initial=0)), int(x.max(initial=0))) * x.size < 2**63:
+        return
 
     def rough(inputs: list[Array]) -> Array:
-        return chunks.compute(replace(job, inputs=inputs, device="cpu"), np.empty)
+        return chunks.compute(replace(job, inputs=inputs, device="cpu", dtype=None), np.empty)
 
     floats = [x.astype(np.float64) for x in job.inputs]
     # A wrap is off by 2^64 or more. float64 errs by far less, unless huge terms cancel.
-    is_trusted = np.all(rough([*map(np.abs, floats)]) < 2.0**100)
-    if not (is_trusted and np.all(np.abs(rough(floats) - result) < 2.0**63)):
-        raise Refusal("the numbers grow too large for a 64-bit integer: give --dtype float64")
+    is_near = np.all(np.abs(rough(floats) - result) < 2.0**63)
+    if not (is_near and np.all(rough([np.abs(x, out=x) for x in floats]) < 2.0**100)):
+        raise Refusal(WRAPS)
 
 
 def _labels(operation: Operation, axis: int | None, names: list[str] | None) -> Labels:
@@ -87,11 +100,14 @@ def _labels(operation: Operation, axis: int | None, names: list[str] | None) -> 
 def run(options: Namespace) -> int:
     operation: Operation = options.operation
     gpu.require(options.device)
-    with Output(options.output) as output:
+    with Output(options.output, [options.file, options.second]) as output:
         data, inputs = _read(options)
         axis = _axis(options.axis, operation, data)
+        if data.is_table and axis != 0:
+            totals.check_columns(data.array, data.names)
         arguments = {name: getattr(options, name) for name in operation.options}
-        job = chunks.Job(operation, inputs, axis, arguments, options.device, options.dtype)
+        dtype = options.dtype or _dtype(operation, data, inputs)
+        job = chunks.Job(operation, inputs, axis, arguments, options.device, dtype)
         result = chunks.compute(job, output.allocate)
         if data.is_text and operation.wraps and result.dtype.kind in "iu":
             _check_for_wrapping(job, result)

@@ -13,7 +13,9 @@ from monofold import _core
 from monofold._cli import gpu
 from monofold._cli.messages import counted
 
-_PACKAGES = re.compile(r"numpy|scipy|torch|jax|cupy(-cuda\w+)?|dask|mpi4py|tqdm|cuda-pathfinder")
+_PACKAGES = re.compile(
+    r"numpy|scipy|pyarrow|torch|jax|cupy(-cuda\w+)?|dask|mpi4py|tqdm|cuda-pathfinder"
+)
 
 
 def processor() -> str:

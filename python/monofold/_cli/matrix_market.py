@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from monofold._cli.data import Data
-from monofold._cli.messages import Refusal, counted, from_extra, quoted
+from monofold._cli.data import Array, Data
+from monofold._cli.messages import WRAPS, Refusal, counted, from_extra, quoted
 
 _INDEX = r"\+?\d++"
 _INTEGER = r"[+-]?\d++"
@@ -39,9 +39,10 @@ def _split(text: str) -> tuple[str, str, int]:
         )
     found = re.match(r"\s*+\S++(.*+)\n(?:[^\S\n]*+(?:%.*+)?\n)*+(.*+)\n?", text + "\n")
     assert found
-    if not re.fullmatch(r"\s*\d+(\s+\d+){1,2}\s*", found[2], re.ASCII):
-        raise Refusal(f"the sizes should follow the banner and comments, not {quoted(found[2])}")
     line = text.count("\n", 0, found.start(2)) + 1
+    sizes = ["rows", "columns", "entries"][: 2 if "array" in found[1].lower() else 3]
+    if not re.fullmatch(r"\s+".join([r"\d{1,18}"] * len(sizes)), found[2].strip(), re.ASCII):
+        raise Refusal(f"line {line} is {quoted(found[2])}, not the sizes: {', '.join(sizes)}")
     # Blank lines keep the numbers in SciPy's messages true.
     header = " ".join(["%%MatrixMarket", *found[1].lower().split()])
     header += "\n" * (line - 1) + f"{found[2]}\n"
@@ -86,7 +87,9 @@ def _read(text: str) -> Any:
     header, body, header_lines = _split(text)
     rows, columns, claimed, layout, field, symmetry = scipy_io.mminfo(io.BytesIO(header.encode()))
     if symmetry != "general" and rows != columns:
-        raise Refusal(f"its banner says {symmetry}, but it is {rows} x {columns}")
+        raise Refusal(
+            f"its banner says {symmetry}, but line {header_lines} says {rows} x {columns}"
+        )
     if layout == "array" and field == "pattern":
         raise Refusal("its banner says array, which cannot be a pattern")
     if layout == "array":
@@ -96,7 +99,8 @@ def _read(text: str) -> Any:
     body = re.sub(r"%.*", "", body) + "\n"
     present = _count_entries(body, header_lines, layout, field)
     if present != claimed:
-        raise Refusal(f"its header claims {counted(claimed, 'value')}, but {present:,} follow")
+        claim = f"line {header_lines}, taken for the sizes, claims {counted(claimed, 'value')}"
+        raise Refusal(f"{claim}, but {present:,} follow")
     if layout == "array" and rows * columns == 0:
         return Data(np.empty((rows, columns)), is_text=True)
 
@@ -120,3 +124,17 @@ def read(text: str) -> Any:
         return _read(text)
     except (OverflowError, ValueError) as error:
         raise Refusal(str(error)) from error
+
+
+def dense(matrix: Any, dtype: str | None) -> Array:
+    """Repeated entries are added, and integers must not wrap around."""
+    array: Array = matrix.toarray()
+    if array.dtype.kind not in "iu" or abs(matrix.data.astype(float)).sum() < 2.0**62:
+        return array
+    exact = np.zeros(array.shape, object)
+    np.add.at(exact, (matrix.row, matrix.col), matrix.data.astype(object))
+    if (exact == array).all():
+        return array
+    if dtype is None:
+        raise Refusal(WRAPS)
+    return exact.astype(float)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from types import ModuleType
 
-FORMATS = "monofold reads .npy, CSV, TSV and Matrix Market"
+WRAPS = "the numbers grow too large for a 64-bit integer: give --dtype float64"
 _LONGEST_QUOTE = 40
 _LONGEST_LIST = 8
 

@@ -8,7 +8,7 @@ import stat
 import sys
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -109,10 +109,22 @@ def _replacing(path: Path) -> Iterator[IO[bytes]]:
         yield file
 
 
+def _check_is_no_input(path: Path | None, inputs: Sequence[str | None]) -> None:
+    """By any name, link or redirection."""
+    for name in filter(None, inputs):
+        with suppress(OSError):  # Either may not exist, or not be a file.
+            source = os.stat(sys.stdin.fileno() if name == "-" else name)
+            target = os.stat(path or sys.stdout.fileno())
+            if stat.S_ISREG(source.st_mode) and os.path.samestat(source, target):
+                what = f"-o {path}" if path else "standard output"
+                raise Refusal(f"{what} is the input, {name}: write to another file")
+
+
 class Output:
     """A context. It opens the file first, so that a bad path costs no work."""
 
-    def __init__(self, path: Path | None) -> None:
+    def __init__(self, path: Path | None, inputs: Sequence[str | None]) -> None:
+        _check_is_no_input(path, inputs)
         self._suffix = path.suffix.lower() if path else ".csv"
         if self._suffix not in (".npy", *_DELIMITERS):
             raise Refusal(f"-o {path}: the name must end in .npy, .csv or .tsv")

@@ -51,7 +51,7 @@ def _floats(array: Array, path: str, dtype: str | None) -> Array:
 
 def run(options: Namespace) -> int:
     gpu.require(options.device)
-    with Output(options.output) as output:
+    with Output(options.output, [options.matrix, options.second]) as output:
         values, positions, (rows, width) = _entries(options)
         values = _floats(values, options.matrix, options.dtype)
         given = _vector(options, width) if options.second else None

@@ -1,238 +1,183 @@
-"""CSV and TSV as people save them. What is in doubt is refused, and what is left out is noted."""
+"""From pyarrow's table to an array. What is in doubt is refused, and what is left out is noted."""
 
-import itertools
-import json
-import re
+import contextlib
 from argparse import Namespace
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence, Set
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
-from monofold._cli import cells, columns, delimiters, layout
-from monofold._cli.cells import Column, Mark
-from monofold._cli.data import Array, Data
-from monofold._cli.messages import FORMATS, Refusal, counted, listed, note, quoted
+from monofold._cli import cells, columns, names, totals
+from monofold._cli.cells import MARKS
+from monofold._cli.data import Array, Data, common_type
+from monofold._cli.layout import Layout
+from monofold._cli.messages import Refusal, counted, listed, note, quoted
+from monofold._cli.strings import Strings
 
-# With fewer numbers than this among its cells, a column is text: some names are numbers.
-_SHARE_OF_NUMBERS = 0.1
-_SAMPLE_CELLS = 10_000
-_ROUNDING_OF_A_MEAN = 0.05
-
-
-def _without_lines(text: str, skipped: Sequence[range]) -> str:
-    """They are emptied, so that the others keep their numbers."""
-    lines = text.split("\n")
-    for span in skipped:
-        if span.start > len(lines):
-            raise Refusal(f"--skip-lines names line {span.start}, which it does not have")
-        for number in span[: len(lines) - span.start + 1]:
-            lines[number - 1] = ""
-    return "\n".join(lines)
+_INT64, _UINT64, _FLOAT64, _STRING = pa.int64(), pa.uint64(), pa.float64(), pa.string()
 
 
-class _Table:
-    def __init__(self, text: str, options: Namespace) -> None:
-        self.options = options
-        self.delimiter: str = options.delimiter
-        if hint := re.match(r'"?sep=(.)"?\n', text):  # Excel's
-            text = text[hint.end() - 1 :]
-            self.delimiter = hint[1] if self.delimiter is None else self.delimiter
-        if self.delimiter is None:
-            self.delimiter = delimiters.detect(text, options.decimal)
-        rows = list(delimiters.split(text, self.delimiter))
-        if not rows:
-            raise Refusal("it is empty")
-        missing = cells.MISSING | {each.strip() for each in options.missing}
-        is_quoted = self.delimiter == " " and not re.search(r'(?m)^[^"\n]', text)
-        is_certain = is_quoted or self.delimiter not in (",", " ")
-        found = layout.find(rows, options.header, missing, fields_are_certain=is_certain)
-        self.names, self.rows = found.names, found.rows
-        if not self.rows:
-            raise Refusal("it has no rows of data")
-        by_column = zip(*(row.cells for row in self.rows), strict=True)
-        self.columns = [Column(each, missing) for each in by_column]
-        self._note_empty_rows([found.header, *self.rows] if found.header else self.rows)
+def _matrix(numbers: Sequence[Any], dtype: np.dtype[Any]) -> Array:
+    kept = (_FLOAT64, pa.int32(), _INT64, target := pa.from_numpy_dtype(dtype))
+    numbers = [each if each.type in kept else each.cast(target, safe=False) for each in numbers]
+    array, start = np.empty((len(numbers[0]), len(numbers)), dtype), 0
+    for batch in filter(len, pa.table(numbers, [""] * len(numbers)).to_reader(1 << 16)):
+        array[start : (start := start + len(batch))] = batch.to_tensor(dtype.kind == "f")
+    return array
 
-    def _note_empty_rows(self, rows: Sequence[delimiters.Row]) -> None:
-        """They may have been missing values, and indices do not count them."""
-        pairs = itertools.pairwise(rows)
-        ends = [(a.line + "".join(a.cells).count("\n"), b) for a, b in pairs if b.line > a.line + 1]
-        gaps = [end + 1 for end, following in ends if following.line > end + 1]
-        gaps = [gap for gap in gaps if not any(gap in span for span in self.options.skip_lines)]
-        if gaps:
-            note(f"skipped rows with no data, from line {listed(gaps)}")
 
-    def label(self, index: int) -> str:
-        return quoted(self.names[index]) if self.names and self.names[index] else str(index)
+@dataclass
+class Table:
+    columns: list[Any]
+    names: list[str] | None
+    options: Namespace
+    line: Callable[[int], int]  # of a row's index
+    layout: Layout | None = None  # of text. Other files have types of their own.
+    mark: str = ""  # under which the floats were parsed
+    missing: Set[str] = frozenset()
+    no_numbers: Mapping[int, str] = field(default_factory=dict)  # what the file calls such columns
 
-    def _cell(self, index: int, cell: str) -> str:
-        line = next(row.line for row in self.rows if row.cells[index] == cell)
-        return f"{quoted(cell)} in column {self.label(index)}, line {line}"
+    def __post_init__(self) -> None:
+        self.types = [column.type for column in self.columns]
+        texts = [i for i, each in enumerate(self.types) if each == _STRING]
+        self.strings = {i: Strings(self.columns[i], self.missing) for i in texts}
+        self.labels = [i for i in texts if not (self.layout and self.strings[i].marks)]
+        self.noun = "line" if self.layout else "row"
 
-    def is_text(self, index: int) -> bool:
-        column = self.columns[index]
-        if column.marks:
-            return False
-        sample = column.present[:: len(column.present) // _SAMPLE_CELLS + 1]
-        return sum(map(cells.is_numeric, sample)) < _SHARE_OF_NUMBERS * len(sample)
+    def _label(self, i: int) -> str:
+        return quoted(self.names[i]) if self.names and self.names[i] else str(i)
 
-    def _is_row_numbers(self, index: int) -> bool:
-        """As pandas and R write them."""
-        is_unnamed = self.names is not None and self.names[index] in ("", "Unnamed: 0")
-        return index == 0 and is_unnamed and all(map(str.isdigit, self.columns[0].cells))
+    def _cell(self, i: int, row: int) -> str:
+        return str(self.columns[i][row].as_py() or "").strip()
 
-    def numeric_columns(self, text: Sequence[int]) -> list[int]:
-        everything = range(len(self.columns))
-        if len(text) == len(everything):  # With no numbers, true and false are what is meant.
-            text = [i for i in text if not self.columns[i].is_logical]
-        left_out = {
-            "text": text,
-            "empty": [i for i in everything if not any(self.columns[i].cells)],
-            "row numbers": [i for i in everything if self._is_row_numbers(i)],
-        }
-        dropped = set().union(*left_out.values())
-        chosen = [i for i in everything if i not in dropped]
-        if not chosen:
-            example = quoted(self.delimiter.join(self.rows[0].cells))
-            raise Refusal(
-                f"no column has numbers; line {self.rows[0].line} is {example}. If that has "
-                "several fields, give --delimiter"
-            )
-        for reason, indices in left_out.items():
-            if indices:
-                noun = "column" if len(indices) == 1 else "columns"
-                note(f"left out {noun} {listed([*map(self.label, indices)])} ({reason})")
-        return chosen
-
-    def _check_cells(self, index: int, marks: Sequence[Mark]) -> None:
-        column = self.columns[index]
-        if column.marks & set(marks) or column.is_logical:
-            return
-        cell = next((cell for cell in column.present if not cells.is_number(cell, marks)), None)
-        if cell is None:
-            return  # Its cells disagree about the mark.
-        if cells.is_number(cell):
-            raise Refusal(f"{self._cell(index, cell)} is not a number under --decimal {marks[0]}")
-        line = next(row.line for row in self.rows if row.cells[index] == cell)
-        remedies = ["choose other --columns", f"leave the line out with --skip-lines {line}"]
-        if cells.is_numeric(cell):
-            remedies.insert(0, "write it in ASCII, with no unit or brackets, and any sign first")
-        elif self.names is None and line == self.rows[0].line:
-            remedies.insert(0, "give --header if the line has names")
-        else:
-            remedies.insert(0, f"give --missing={quoted(cell)} if it stands for no value")
-        raise Refusal(f"{self._cell(index, cell)} is not a number: {', or '.join(remedies)}")
-
-    def _first_cell(self, chosen: Sequence[int], not_under: Mark) -> str:
-        return next(
-            self._cell(index, cell)
-            for index in chosen
-            for cell in self.columns[index].present
-            if cells.is_number(cell) and not cells.is_number(cell, [not_under])
+    def _place(self, i: int, row: int) -> str:
+        return (
+            f"{quoted(self._cell(i, row))} in column {self._label(i)}, {self.noun} {self.line(row)}"
         )
 
-    def decimal_mark(self, chosen: Sequence[int]) -> Mark:
-        """One for the whole file. 1.234 and 1,234 are numbers under both."""
-        given: Mark | None = self.options.decimal
-        for index in chosen:
-            self._check_cells(index, [given] if given else cells.MARKS)
-        if given:
-            return given
-        numbers = [self.columns[i] for i in chosen if not self.columns[i].is_logical]
-        marks = set(cells.MARKS).intersection(*(column.marks for column in numbers))
-        if not marks:
+    def _left_out(self) -> dict[int, str]:
+        why = {}
+        for i, each in enumerate(self.types):
+            if i in self.strings:
+                why[i] = "text" * (self.strings[i].is_text or not self.layout)
+            elif not pa.types.is_floating(each) and not pa.types.is_integer(each):
+                why[i] = "empty" if each == pa.null() else str(each)
+        if self.names and self.names[0] in ("", "Unnamed: 0"):  # as pandas and R name their rows
+            why |= {0: "text"} if 0 in self.labels else {}
+            with contextlib.suppress(pa.ArrowException):
+                if self.types[0] != _FLOAT64 and not self.columns[0].cast(_UINT64).null_count:
+                    why[0] = "row numbers"
+        why = {i: reason for i, reason in sorted({**why, **self.no_numbers}.items()) if reason}
+        if len(why) < len(self.types):
+            return why
+        # With no numbers, true and false are what is meant.
+        return {i: why[i] for i in why if not (i in self.strings and self.strings[i].is_logical)}
+
+    def _check_cells(self, i: int, strings: Strings) -> None:
+        row = None if strings.marks else strings.stray("|".join(map(cells.number, MARKS)))
+        if row is not None:
+            cell = self._cell(i, row)
+            remedy = f"give --missing={quoted(cell)} if it stands for no value, or"
+            is_last_label = i == 0 < len(self.types) - 1 and row == len(strings.raw) - 1
+            if cells.is_numeric(cell):
+                remedy = "write it in ASCII, with no unit or brackets, and any sign first, or"
+            elif not self.names and not row:
+                remedy = "give --header if the line has names, or"
+            elif totals.is_summary(cell) or (is_last_label and cell[:1].isalpha()):
+                remedy = "it may label totals, so"
             raise Refusal(
-                f"it has a decimal point ({self._first_cell(chosen, ',')}) and a decimal comma "
-                f"({self._first_cell(chosen, '.')}): mend one, or choose --columns of one kind"
+                f"{self._place(i, row)} is not a number: {remedy} leave the {self.noun} out with "
+                f"--skip-lines {self.line(row)}, or choose other --columns"
             )
-        if len(marks) > 1:
-            marks = marks.intersection(*(c.marks for c in self.columns if c.marks)) or marks
-        if len(marks) == 1:
-            return marks.pop()
-        for mark in (",", "."):
-            first = next((i for i in chosen if self.columns[i].has(mark)), None)
-            if first is None:
-                continue
-            cell = self._cell(first, next(c for c in self.columns[first].present if mark in c))
-            if mark == "," or self.delimiter == ";":
+        if len(signs := sorted(strings.symbols.intersection(cells.CURRENCIES))) > 1:
+            both = " and ".join(signs)
+            raise Refusal(f"column {self._label(i)} has both {both}: choose other --columns")
+
+    def _decimal_mark(self, chosen: Sequence[int]) -> str:
+        """One for the whole file. 1.234 and 1,234 are numbers under both."""
+        used = {i: each for i in chosen if (each := self.strings.get(i)) and not each.is_logical}
+        for i, each in used.items():
+            self._check_cells(i, each)
+        has_floats = any(self.types[i] == _FLOAT64 for i in chosen)
+        marks = set(self.options.decimal or (has_floats and self.mark) or MARKS)
+        for i, each in used.items():
+            if not marks & each.marks:
                 raise Refusal(
-                    f"{cell} may have decimals or thousands: name the decimal mark with "
+                    f"{self._place(i, each.stray(cells.number(max(marks))) or 0)} is not a number "
+                    f"under --decimal {max(marks)}, and a table has one decimal mark: mend it, or "
+                    "choose --columns of one kind"
+                )
+            marks &= each.marks
+        others = [each.marks for each in self.strings.values() if each.marks]
+        others += [{self.mark}] * (_FLOAT64 in self.types)
+        marks = marks.intersection(*others) or marks
+        marked = [(i, mark) for mark in ",." for i in used if mark in used[i].symbols]
+        for i, mark in marked[: len(marks) - 1]:
+            place = self._place(i, used[i].stray(f"[^{mark}]*") or 0)
+            if mark == "," or (self.layout and self.layout.delimiter == ";"):
+                raise Refusal(
+                    f"{place} may have decimals or thousands: name the decimal mark with "
                     "--decimal . or --decimal ,"
                 )
-            if self.delimiter != ",":
-                note(f"read {cell} with decimals; --decimal , makes them thousands")
-        return "."
+            note(f"read {place} with decimals; --decimal , makes them thousands")
+        return max(marks)
 
-    def values(self, index: int, mark: Mark) -> Array:
-        column = self.columns[index]
-        if len(currencies := [each for each in cells.CURRENCIES if column.has(each)]) > 1:
-            raise Refusal(
-                f"column {self.label(index)} has both {' and '.join(currencies)}: mend it, or "
-                "choose other --columns"
-            )
-        try:
-            return column.values(mark, exact=not self.options.dtype)
-        except OverflowError as error:
-            raise Refusal(
-                f"{self._cell(index, str(error))} would be rounded: accept that with --dtype "
-                "float64, or choose other --columns"
-            ) from error
+    def _array(self, chosen: Sequence[int], mark: str, *, exact: bool) -> Array:
+        numbers = [self.columns[i] for i in chosen]
+        for at, i in enumerate(chosen):
+            if i in self.strings:
+                numbers[at] = self.strings[i].numbers(mark, self._label(i), exact=exact)
+        kinds = {(each.type, each.null_count > 0) for each in numbers}
+        dtypes = [
+            float if has_nulls and not pa.types.is_floating(each) else each.to_pandas_dtype()
+            for each, has_nulls in kinds
+        ]
+        dtype = common_type(dtypes + [np.int64 if exact else float] * bool(self.layout))
+        if dtype.kind not in "iuf":
+            raise Refusal(f"{listed([*map(self._label, chosen)])}: choose --columns of numbers")
+        for at, (i, each) in enumerate(zip(chosen, numbers, strict=True)):
+            if exact and dtype.kind == "f" and each.type in (_INT64, _UINT64):
+                integers = _matrix([each.drop_null()], np.dtype(str(each.type)))
+                columns.check_rounding(columns.first_rounded(integers), self._label(i))
+                if i in self.strings:  # As a float, -0 keeps its sign.
+                    numbers[at] = self.strings[i].numbers(mark, self._label(i), exact=False)
+        return _matrix(numbers, dtype)
 
-    def check_last_row(self, array: Array, text: Sequence[int]) -> None:
-        """For totals that their label does not give away. Small tables add up by chance."""
-        if len(array) < 3 or not array[-1].any():
-            return
-        with np.errstate(all="ignore"):
-            sums = np.nansum(array[:-1], axis=0, dtype=np.float64)
-            means = sums / np.count_nonzero(~np.isnan(array[:-1]), axis=0)
-        last, is_given = self.rows[-1], ~np.isnan(array[-1])
-        label = " ".join(last.cells[i] for i in text).strip()
+    def read(self) -> Data:
+        options, everything, left_out = self.options, range(len(self.types)), self._left_out()
+        for i in [] if options.keep_totals else self.labels:
+            if (row := self.strings[i].find(totals.TOTAL)) is not None:
+                evidence = f"it says {quoted(self._cell(i, row))}"
+                raise totals.refusal(self.noun, [self.line(row)], evidence)
+        chosen = [i for i in everything if i not in left_out]
+        if options.columns:
+            chosen = columns.choose(options.columns, self.names, len(everything))
+        elif not chosen:
+            advice = "; if its lines have several fields, give --delimiter" * bool(self.layout)
+            raise Refusal(f"no column has numbers{advice}")
+        for reason in dict.fromkeys(() if options.columns else left_out.values()):
+            shown = [self._label(i) for i in left_out if left_out[i] == reason]
+            note(f"left out column{'s' * (len(shown) > 1)} {listed(shown)} ({reason})")
 
-        def is_near(values: Array, tolerance: float) -> bool:
-            given = array[-1][is_given]
-            return len(given) > 0 and np.allclose(values[is_given], given, tolerance, 0)
+        mark = self._decimal_mark(chosen)
+        array = self._array(chosen, mark, exact=not options.dtype)
+        # The columns that were not chosen may still give names or totals away.
+        others = sorted(set(everything) - {*chosen, *left_out, *self.labels})
+        others = [i for i in others if i not in self.strings or mark in self.strings[i].marks]
+        arrays = [array, self._array(others, mark, exact=False)] if others else [array]
 
-        if layout.says_mean(label) and is_near(means, _ROUNDING_OF_A_MEAN):
-            raise layout.totals_refusal(last, "it is the mean of the rows above")
-        if not is_near(sums, 1e-9):
-            return
-        if text and (not label or layout.mentions_totals(label)):
-            raise layout.totals_refusal(last, "it is the sum of the rows above")
-        if len(array) > 3 and np.isfinite(sums).all():
-            note(f"line {last.line} is the sum of those above; --skip-lines {last.line} omits it")
+        def labels(row: int) -> list[str]:
+            return [self._cell(i, row) for i in self.labels if i not in chosen]
 
-
-def _is_json(text: str) -> bool:
-    try:
-        return text.lstrip().startswith(("[", "{")) and json.loads(text) is not None
-    except (RecursionError, ValueError):
-        return False
-
-
-def read(text: str, options: Namespace) -> Data:
-    if options.skip_lines:
-        text = _without_lines(text, options.skip_lines)
-    if (at := text.find("\0", 0, 1024)) >= 0:
-        line = text.count("\n", 0, at) + 1
-        raise Refusal(f"line {line} has a NUL byte, so it is not text: {FORMATS}")
-    if _is_json(text):
-        raise Refusal(f"it is JSON: {FORMATS}")
-    table = _Table(text, options)
-    width = len(table.columns)
-    text_columns = [i for i in range(width) if table.is_text(i)]
-    if not options.keep_totals:
-        layout.check_for_totals(table.rows, [i for i in range(width) if not table.columns[i].marks])
-    if options.columns:
-        chosen = columns.choose(options.columns, table.names, width)
-    else:
-        chosen = table.numeric_columns(text_columns)
-
-    mark = table.decimal_mark(chosen)
-    values = [table.values(index, mark) for index in chosen]
-    array = columns.side_by_side(values, [*map(table.label, chosen)], exact=not options.dtype)
-    if not options.keep_totals:
-        table.check_last_row(array, text_columns)
-    if missing := sum(int((~table.columns[index].is_present).sum()) for index in chosen):
-        note(f"read {counted(missing, 'missing value')} as NaN")
-    names = table.names and [table.names[index] or str(index) for index in chosen]
-    return Data(array, is_table=True, names=names, is_text=True)
+        if self.layout and options.header is None:
+            top = np.hstack([each[: len(self.layout.rows)] for each in arrays])
+            top = top[:, np.argsort(chosen + others)]
+            names.check(self.layout, top, [*map(labels, range(len(top)))])
+        if not options.keep_totals:
+            totals.check_rows(arrays, labels, self.line, self.noun, (self.names or ["?"])[-1])
+        if missing := int(np.count_nonzero(np.isnan(array))):
+            note(f"read {counted(missing, 'missing value')} as NaN")
+        found = self.names and [self.names[i] or str(i) for i in chosen]
+        return Data(array, is_table=True, names=found, is_text=True)
