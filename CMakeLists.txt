@@ -45,8 +45,11 @@ file(GLOB cpu_sources src/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} ${builtin_sources} embedded_headers.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.
-target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-strict-aliasing
-                                        -fno-semantic-interposition ${MONOFOLD_WARNINGS})
+# Without traps, loops that select a result vectorise. They may raise more of the flags that
+# range_flags.hpp reads, which costs a second pass and changes no bit.
+target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-trapping-math
+                                        -fno-strict-aliasing -fno-semantic-interposition
+                                        ${MONOFOLD_WARNINGS})
 find_package(Threads REQUIRED)
 target_link_libraries(monofold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/simd.cmake)

@@ -5,7 +5,9 @@
 #include <charconv>
 
 #include "broadcast.hpp"
+#include "dense_copies.hpp"
 #include "message.hpp"
+#include "migration.hpp"
 #include "operands.hpp"
 #include "streaming.hpp"
 
@@ -19,11 +21,6 @@ OutputView blank(DType dtype, const Dims& shape) {
   Dims strides = shape;
   for (int axis = 0; axis < shape.size(); ++axis) strides[axis] = 0;
   return {nowhere, dtype, shape, strides};
-}
-
-Op to_op(const OpName& op) {
-  return Builtin::of(Op(op.name)).public_parameter() != nullptr ? Op(op.name, op.parameter)
-                                                                : Op(op.name);
 }
 
 std::string describe(const std::vector<OpName>& names) {
@@ -65,6 +62,11 @@ void reserve_all(std::span<Summary> summaries, const Target& target, int64_t mor
 
 }  // namespace
 
+Op OpName::builtin() const {
+  const bool has_parameter = Builtin::of(Op(name)).public_parameter() != nullptr;
+  return Builtin::casting(has_parameter ? Op(name, parameter) : Op(name));
+}
+
 std::vector<InputView> Accumulation::Form::blank_inputs() const {
   Dims one_row{1};
   for (const int64_t extent : shape) one_row.push_back(extent);
@@ -80,7 +82,7 @@ Accumulation::Accumulation(std::vector<OpName> names, std::optional<DType> chose
   }
   std::vector<Op> builtins;
   for (const OpName& op : names_) {
-    if (!op.is_own) builtins.push_back(to_op(op));
+    if (!op.is_own) builtins.push_back(op.builtin());
   }
   if (builtins.size() < names_.size()) return;
   check_fusable(builtins, builtins.empty() ? 1 : Builtin::of(builtins[0]).input_names.size());
@@ -94,6 +96,7 @@ Accumulation Accumulation::copy() const {
   Accumulation copy(names_, chosen_, range_.begin);
   copy.range_ = range_;
   copy.form_ = form_;
+  copy.may_differ_ = may_differ_;
   const Target target(context());
   for (const Summary& summary : summaries_) {
     copy.summaries_.push_back(summary.copy_to(target, range_.length()));
@@ -108,7 +111,7 @@ std::vector<Op> Accumulation::builtin_ops() const {
       throw ValueError(join("the saved Accumulator is of your own ", op.name,
                             ", whose code it does not hold: that operator must be given"));
     }
-    ops.push_back(to_op(op));
+    ops.push_back(op.builtin());
   }
   return ops;
 }
@@ -176,8 +179,16 @@ void Accumulation::check_form(const Form& form, const char* who) const {
 void Accumulation::check_states(const Fusion& fusion) const {
   for (std::size_t i = 0; i < summaries_.size(); ++i) {
     const int bytes = fusion[static_cast<int>(i)].typed().facts.state_bytes;
-    if (summaries_[i].state_bytes() == bytes) continue;
-    throw ValueError(join("the Accumulator was saved with states of ", summaries_[i].state_bytes(),
+    Summary& summary = summaries_[i];
+    // Only now is it known what a user's expressions compile to.
+    if (names_[i].name.starts_with("Operator ") && summary.state_bytes() == 4 && bytes == 8) {
+      std::string states(static_cast<std::size_t>(summary.packed_bytes()), 0);
+      summary.pack(states.data());
+      summary =
+          Summary::unpack(summary.sequences(), bytes, range_, widened_integers(states).data());
+    }
+    if (summary.state_bytes() == bytes) continue;
+    throw ValueError(join("the Accumulator was saved with states of ", summary.state_bytes(),
                           " bytes, but ", names_[i].name, " has states of ", bytes));
   }
 }
@@ -237,14 +248,10 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
     check_shape(fusion.output_name(i), written[i], shape);
   check_operands(target, fusion, chunk, written,
                  {ops.size() == 1 && !exclusive, chunk.size() == 1 ? "chunk" : nullptr});
+  DenseCopies copies(target);
   Problem problem = fusion.make_problem(outputs ? Family::chunk_scan : Family::chunk_reduce, chunk,
-                                        1, outputs.value_or(blanks));
+                                        1, outputs.value_or(blanks), copies);
   problem.exclusive = exclusive;
-  // The GPU takes a chunk's tiles as one more axis.
-  if (problem.arrays.layout.kept.rank == kMaxAxes) {
-    throw ValueError(
-        join("chunk has too many axes that memory does not walk as one: at most ", kMaxAxes));
-  }
 
   std::vector<Summary> first;
   for (int i = 0; !form_ && i < fusion.size(); ++i) {
@@ -263,9 +270,11 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
       outputs ? summary.scan(target, fusion[i], own) : summary.append(target, fusion[i], own);
     }
   });
-  if (form_) return;
-  form_ = std::move(form);
-  summaries_ = std::move(first);
+  if (!form_) {
+    form_ = std::move(form);
+    summaries_ = std::move(first);
+  }
+  copies.write_back();
 }
 
 void Accumulation::check_merge(const Accumulation& later) const {
@@ -294,8 +303,10 @@ void Accumulation::merge(std::span<const Op> ops, const Accumulation& later) {
   check_precompiled_types(fusion, inputs);
   check_states(fusion);
   later.check_states(fusion);
-  const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs);
+  may_differ_ = may_differ_ || later.may_differ_;
   const Target target(context());
+  DenseCopies none(target);
+  const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs, none);
   reserve_all(summaries_, target, later.range_.length());
   advance(summaries_, [&] {
     for (int i = 0; i < fusion.size(); ++i) {
@@ -333,11 +344,13 @@ void Accumulation::result(const Device& device, std::span<const Op> ops,
   for (std::size_t i = 0; i < outputs.size(); ++i)
     check_shape(fusion.output_name(i), outputs[i], form.shape);
   check_operands(target, fusion, {}, outputs);
-  const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs);
+  DenseCopies copies(target);
+  const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs, copies);
   for (int i = 0; i < fusion.size(); ++i) {
     summaries_[static_cast<std::size_t>(i)].finish(target, fusion[i],
                                                    fusion.member_problem(problem, i));
   }
+  copies.write_back();
 }
 
 }  // namespace monofold::detail

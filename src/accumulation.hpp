@@ -16,6 +16,7 @@ struct OpName {
   static OpName own(std::string name) { return {std::move(name), 0, true}; }
 
   bool operator==(const OpName&) const = default;
+  Op builtin() const;
 
   std::string name;
   double parameter;
@@ -45,6 +46,8 @@ class Accumulation {
   const std::vector<OpName>& names() const { return names_; }
   std::optional<DType> chosen() const { return chosen_; }
   const std::optional<Form>& form() const { return form_; }
+  // See SavedStates.
+  bool may_differ() const { return may_differ_; }
   // Where the totals are: null for host memory.
   const gpu::Context* context() const {
     return summaries_.empty() ? nullptr : summaries_[0].context();
@@ -88,7 +91,9 @@ class Accumulation {
   std::optional<DType> chosen_;
   Range range_;
   std::optional<Form> form_;
-  std::vector<Summary> summaries_;  // one for each operator, once there is a form
+  // One for each operator, once there is a form. check_states may migrate those that were loaded.
+  mutable std::vector<Summary> summaries_;
+  bool may_differ_ = false;
   // A failure has come between two steps of one call.
   bool is_spoiled_ = false;
   // Between a streamed chunk's pieces the caller's code runs, and finds all as it was before.

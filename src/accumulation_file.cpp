@@ -1,12 +1,14 @@
 // A saved Accumulator. docs/large-data.md gives the format, every version of which must stay
-// readable. So must the layout of each built-in operator's State.
+// readable. A change to a built-in operator's State needs a new version, and a migration.
 #include <array>
 #include <bit>
 #include <cmath>
 #include <cstring>
 
 #include "accumulation.hpp"
+#include "broadcast.hpp"
 #include "message.hpp"
+#include "migration.hpp"
 
 namespace monofold::detail {
 namespace {
@@ -14,7 +16,7 @@ namespace {
 static_assert(std::endian::native == std::endian::little);
 
 constexpr std::string_view kMagic = "\x89MFACC\r\n";
-constexpr uint32_t kVersion = 1;
+constexpr uint32_t kVersion = 2;
 
 // As zlib's crc32, eight bytes at a time.
 uint32_t checksum(std::string_view bytes) {
@@ -107,8 +109,8 @@ class Reader {
   std::string_view rest_;
 };
 
-// Returns a reader of what stands between the version and the checksum.
-Reader checked_reader(std::string_view saved) {
+// Returns the version, and a reader of what stands between it and the checksum.
+std::pair<uint32_t, Reader> checked_reader(std::string_view saved) {
   if (!saved.starts_with(kMagic.substr(0, saved.size())) || saved.empty()) {
     throw ValueError("the data is not a saved Accumulator");
   }
@@ -124,7 +126,7 @@ Reader checked_reader(std::string_view saved) {
   require(header.number<uint32_t>() == checksum(saved.substr(0, saved.size() - sizeof(uint32_t))),
           "its checksum does not match");
   require(version != 0, "its version is 0");
-  return Reader(body);
+  return {version, Reader(body)};
 }
 
 }  // namespace
@@ -159,7 +161,7 @@ std::string Accumulation::save() const {
 }
 
 Accumulation Accumulation::load(std::string_view saved) {
-  Reader reader = checked_reader(saved);
+  auto [version, reader] = checked_reader(saved);
   const auto offset = reader.number<int64_t>();
   const auto count = reader.number<int64_t>();
   require(offset >= 0 && count >= 0 && count <= kLastPosition - offset, "its range is impossible");
@@ -187,14 +189,22 @@ Accumulation Accumulation::load(std::string_view saved) {
     form.shape.push_back(reader.number<int64_t>());
   }
   const int64_t sequences = form.blank_inputs()[0].size();
-  for (std::size_t i = 0; i < loaded.names_.size(); ++i) {
+  for (const OpName& op : loaded.names_) {
     const int state_bytes = reader.count(kLargestState);
     // Nothing is allocated for more than the data holds.
     require(state_bytes > 0, "a state has no bytes");
     require(count == 0 || sequences <= static_cast<int64_t>(reader.left()), "it ends too soon");
     const auto bytes = Summary::packed_bytes(sequences, state_bytes, loaded.range_);
-    loaded.summaries_.push_back(Summary::unpack(sequences, state_bytes, loaded.range_,
-                                                reader.take(static_cast<std::size_t>(bytes))));
+    std::string_view states = reader.bytes(static_cast<std::size_t>(bytes));
+    SavedStates old{{}, state_bytes, sequences, count};
+    if (version == 1 && !op.is_own) {
+      old.bytes = states;
+      migrate_from_version_1(op.builtin(), common_type(form.blank_inputs()), loaded.chosen_, old);
+      loaded.may_differ_ = loaded.may_differ_ || old.may_differ;
+      states = old.bytes;
+    }
+    loaded.summaries_.push_back(
+        Summary::unpack(sequences, old.state_bytes, loaded.range_, states.data()));
   }
   require(reader.left() == 0, "it goes on after its end");
   loaded.form_ = std::move(form);

@@ -8,10 +8,12 @@ namespace monofold {
 using detail::Accumulation;
 using detail::OpName;
 
-Accumulator::Accumulator(std::span<const Op> ops, int64_t offset, std::optional<DType> dtype)
-    : ops_(ops.begin(), ops.end()) {
+Accumulator::Accumulator(std::span<const Op> ops, int64_t offset, std::optional<DType> dtype) {
   std::vector<OpName> names;
-  for (const Op op : ops) names.push_back(OpName::of(op));
+  for (const Op op : ops) {
+    ops_.push_back(detail::Builtin::casting(op));
+    names.push_back(OpName::of(op));
+  }
   state_ = std::make_unique<Accumulation>(std::move(names), dtype, offset);
 }
 
@@ -60,5 +62,7 @@ Accumulator Accumulator::load(std::string_view saved) {
 }
 
 void Accumulator::restore(std::string_view saved) { state_->restore(saved); }
+
+bool Accumulator::may_differ() const { return state_->may_differ(); }
 
 }  // namespace monofold

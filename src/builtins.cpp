@@ -5,6 +5,7 @@
 
 #include <cmath>
 
+#include "broadcast.hpp"
 #include "builtin_names.hpp"
 #include "message.hpp"
 
@@ -77,7 +78,7 @@ std::span<const char* const> numbered_outputs(int count) {
   return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
 }
 
-Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen)
+Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen, bool may_narrow)
     : builtin_(find_taker(asked, elements)), cast_(elements) {
   if (builtin_ == nullptr) {
     throw TypeError(join(asked.input_names[0], " has dtype ", elements, ", which ",
@@ -86,7 +87,9 @@ Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chos
   if (asked.user != nullptr) cast_ = asked.user->cast.value_or(elements);
   if (!asked.takes_dtype) return;
   chosen_ = chosen.value_or(typed().results[0]);
-  cast_ = cast_for(elements, *chosen_);
+  const DType natural = typed().results[0];
+  const bool widens = !may_narrow && is_float(*chosen_);
+  cast_ = cast_for(elements, widens ? promote(natural, *chosen_) : *chosen_);
   builtin_ = find_taker(asked, cast_);
   if (builtin_ == nullptr || !are_one_kind(typed().results[0], *chosen_)) {
     throw TypeError(

@@ -35,6 +35,7 @@ struct Builtin {
   const char* fallback;
   int min_length;
   bool takes_dtype;
+  bool keeps_elements_wide;
   std::span<const char* const> input_names;
   std::span<const char* const> output_names;
   const char* parameter;
@@ -51,6 +52,13 @@ struct Builtin {
   static const Builtin& of(Op op) { return *op.builtin_; }
   // The operator that stands in for `op` when its parameter has this value.
   static Op case_of_op(Op op, double parameter);
+
+  // The operator of a caller who chooses the type by a `dtype`, which always casts the elements.
+  static Op casting(Op op) {
+    op.casts_to_output_ = true;
+    return op;
+  }
+  static bool casts_to_output(Op op) { return op.casts_to_output_ || !of(op).keeps_elements_wide; }
 
   const TypedBuiltin& on(DType dtype) const { return by_type[static_cast<std::size_t>(dtype)]; }
   bool takes(DType dtype) const { return on(dtype).facts.inputs != 0; }
@@ -82,7 +90,8 @@ class Binding {
   Binding() = default;
   // `chosen` is the caller's choice of result type, which counts only if the operator allows one.
   // Throws TypeError if it does not take these types.
-  Binding(const Builtin& asked, DType elements, std::optional<DType> chosen);
+  Binding(const Builtin& asked, DType elements, std::optional<DType> chosen,
+          bool may_narrow = true);
 
   // The one asked for, or its fallback.
   const Builtin& builtin() const { return *builtin_; }

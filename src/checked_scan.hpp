@@ -5,6 +5,7 @@
 
 #include <bitset>
 
+#include "dense_copies.hpp"
 #include "fusion.hpp"
 #include "target.hpp"
 
@@ -31,6 +32,7 @@ struct CheckedScan {
   void run(const Target& target) const;
 
   Fusion fusion;
+  DenseCopies copies;
   Problem problem;
 };
 

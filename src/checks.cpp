@@ -38,6 +38,8 @@ int check_axis(int64_t axis, int rank) {
 AxisSet check_axes(const Axes& axes, int rank) {
   if (axes.listed() == nullptr) return {(uint64_t{1} << rank) - 1};
   AxisSet set;
+  // As in NumPy and PyTorch, one number passes for a vector.
+  if (rank == 0 && (*axes.listed() == Dims{0} || *axes.listed() == Dims{-1})) return set;
   for (const int64_t given : *axes.listed()) {
     const auto axis = static_cast<std::size_t>(check_axis(given, rank));
     if (set[axis]) throw ValueError(join("axis ", *axes.listed(), " names an axis twice"));

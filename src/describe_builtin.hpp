@@ -31,6 +31,7 @@ constexpr Builtin describe(const char* name) {
                   Named::kFallback,
                   Named::kMinLength,
                   Named::kTakesDtype,
+                  Named::kKeepsElementsWide,
                   Named::kInputNames,
                   Named::kOutputNames,
                   Named::kParameter,

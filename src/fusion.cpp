@@ -61,7 +61,8 @@ Fusion::Fusion(std::span<const Op> ops, std::span<const InputView> inputs,
   std::size_t output = 0;
   for (std::size_t member = 0; member < ops.size(); ++member) {
     const Builtin& builtin = Builtin::of(ops[member]);
-    members_[member] = Binding(builtin, elements, outputs[output].dtype());
+    members_[member] =
+        Binding(builtin, elements, outputs[output].dtype(), Builtin::casts_to_output(ops[member]));
     for (int own = 0; own < builtin.output_count(); ++own, ++output) {
       output_names_[output] =
           ops.size() == 1 ? builtin.output_names[output] : numbered_outputs(kMaxOutputs)[output];
@@ -75,12 +76,12 @@ void Fusion::check_sizes() const {
   int state = 0;
   int parameters = 0;
   for (std::size_t member = 0; member < ops_.size(); ++member) {
-    state += members_[member].typed().facts.state_bytes;
+    if (is_users(ops_[member])) state += members_[member].typed().facts.state_bytes;
     parameters += member_bytes(ops_[member]);
   }
   if (state > kLargestState) {
-    throw ValueError(join("op has states of ", state, " bytes in all, but one pass takes at most ",
-                          kLargestState));
+    throw ValueError(join("op has your own operators with states of ", state,
+                          " bytes in all, but one pass takes at most ", kLargestState));
   }
   if (parameters > int{sizeof(Parameters)}) {
     throw ValueError(join("op has parameters of ", parameters,
@@ -104,10 +105,11 @@ void Fusion::put_parameters(int first, int end, Problem& problem) const {
 void Fusion::put_casts(int member, Problem& problem) const {
   if (!members_[member].casts()) return;
   std::fill_n(problem.cast, problem.op.inputs, members_[member].cast());
+  if (members_[member].typed().facts.keeps_first_input_wide) problem.cast[0] = problem.stored[0];
 }
 
 Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
-                             std::span<const OutputView> outputs) const {
+                             std::span<const OutputView> outputs, DenseCopies& copies) const {
   // Plans need only a bound on the size of the whole state, as a Tuple pads it.
   const int alignment = size() > 1 && std::ranges::any_of(ops_, is_users) ? 16 : 8;
   OperatorFacts facts = members_[0].typed().facts;
@@ -117,8 +119,9 @@ Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, A
         round_up(facts.state_bytes, alignment) + round_up(next.state_bytes, alignment);
     facts.any_order = facts.any_order && next.any_order;
     facts.outputs += next.outputs;
+    facts.plain_run_bytes = facts.rescue_bytes = 0;
   }
-  Problem problem = detail::make_problem(family, facts, inputs, folded, outputs);
+  Problem problem = detail::make_problem(family, facts, inputs, folded, outputs, copies);
   if (size() == 1) {
     put_casts(0, problem);
   } else {

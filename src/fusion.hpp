@@ -29,7 +29,7 @@ class Fusion {
 
   // Of all the operators as one, as the GPU runs them. See detail::make_problem.
   Problem make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
-                       std::span<const OutputView> outputs) const;
+                       std::span<const OutputView> outputs, DenseCopies& copies) const;
   gpu::OperatorSource source(const Problem& whole) const;
 
   // One operator's share of that problem, as the CPU runs it.

@@ -1,12 +1,10 @@
 #include "make_problem.hpp"
 
-#include <monofold/error.hpp>
-
 #include <algorithm>
 #include <array>
 #include <cstdlib>
 
-#include "message.hpp"
+#include "dense_copies.hpp"
 
 namespace monofold::detail {
 namespace {
@@ -27,14 +25,16 @@ class AxisList {
   Axis* end() { return axes_ + size_; }
 
   // Merges neighbours that every operand walks as one, and writes the result into the problem.
-  void merge_into(Problem& problem, Extents& merged, int64_t (Operand::*strides)[kMaxAxes]) {
+  // False if more than `most` remain.
+  bool merge_into(Problem& problem, Extents& merged, int64_t (Operand::*strides)[kMaxAxes],
+                  int most) {
     const std::span operands(problem.arrays.operands,
                              static_cast<std::size_t>(problem.operand_count()));
     merged.count = 1;
     for (const Axis& axis : *this) merged.count *= axis.extent;
     if (merged.count <= 1) {
       merged = {merged.count, 1, {merged.count}};
-      return;
+      return true;
     }
     for (const Axis& axis : *this) {
       const int last = merged.rank - 1;
@@ -46,15 +46,13 @@ class AxisList {
         merged.extents[last] *= axis.extent;
         continue;
       }
-      if (merged.rank == kMaxAxes) {
-        throw ValueError(join("x has too many axes that memory does not walk as one: at most ",
-                              kMaxAxes, " may be folded, and as many kept"));
-      }
+      if (merged.rank == most) return false;
       for (std::size_t i = 0; i < operands.size(); ++i) {
         (operands[i].*strides)[merged.rank] = axis.strides[i];
       }
       merged.extents[merged.rank++] = axis.extent;
     }
+    return true;
   }
 
  private:
@@ -84,12 +82,10 @@ void order_by_address(AxisList& kept, Problem& problem, int leader) {
       kept, {}, [&](const Axis& axis) { return static_cast<uint64_t>(axis.strides[leader] - 1); });
 }
 
-}  // namespace
-
-Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
-                     AxisSet folded, std::span<const OutputView> outputs) {
-  Problem problem{};
-  problem.op = op;
+// False if the arrays have too many axes.
+bool lay_out(Problem& problem, Family family, std::span<const InputView> inputs, AxisSet folded,
+             std::span<const OutputView> outputs) {
+  const OperatorFacts& op = problem.op;
   const bool reduces = family == Family::reduce || family == Family::chunk_reduce;
   const auto view = [&](int operand) -> const InputView& {
     const auto i = static_cast<std::size_t>(operand);
@@ -123,15 +119,39 @@ Problem make_problem(Family family, const OperatorFacts& op, std::span<const Inp
 
   // A reduction's outputs are too small to matter.
   const int candidates = reduces ? op.inputs : problem.operand_count();
-  if (family != Family::chunk_reduce && family != Family::chunk_scan) {
-    order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
+  const bool is_chunk = family == Family::chunk_reduce || family == Family::chunk_scan;
+  if (!is_chunk) order_by_address(kept_axes, problem, leading_operand(kept_axes, candidates));
+  Layout& layout = problem.arrays.layout;
+  // The GPU takes a chunk's tiles as one more axis.
+  if (!kept_axes.merge_into(problem, layout.kept, &Operand::kept_strides,
+                            is_chunk ? kMaxAxes - 1 : kMaxAxes) ||
+      !folded_axes.merge_into(problem, layout.folded, &Operand::folded_strides, kMaxAxes)) {
+    return false;
   }
-  kept_axes.merge_into(problem, problem.arrays.layout.kept, &Operand::kept_strides);
-  folded_axes.merge_into(problem, problem.arrays.layout.folded, &Operand::folded_strides);
   // Merging drops an axis that is short in the inputs.
   for (int i = 0; family == Family::segments && i < problem.operand_count(); ++i) {
     problem.arrays.operands[i].folded_strides[0] = view(i).byte_strides()[0];
   }
+  return true;
+}
+
+}  // namespace
+
+Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
+                     AxisSet folded, std::span<const OutputView> outputs, DenseCopies& copies) {
+  Problem problem{};
+  problem.op = op;
+  if (lay_out(problem, family, inputs, folded, outputs)) return problem;
+
+  const int rank = inputs[0].rank();
+  std::vector<InputView> dense_inputs;
+  std::vector<OutputView> dense_outputs;
+  for (const InputView& each : inputs) dense_inputs.push_back(copies.of_input(each, rank, folded));
+  for (const OutputView& each : outputs)
+    dense_outputs.push_back(copies.of_output(each, rank, folded));
+  problem = {};
+  problem.op = op;
+  lay_out(problem, family, dense_inputs, folded, dense_outputs);
   return problem;
 }
 

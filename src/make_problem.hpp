@@ -9,6 +9,8 @@
 
 namespace monofold::detail {
 
+class DenseCopies;
+
 enum class Family {
   reduce,
   scan,
@@ -19,8 +21,9 @@ enum class Family {
 };
 
 // The inputs have one shape. A scan's outputs have it too; a reduction's have it with the folded
-// axes dropped, or kept with extent 1. Inputs are not cast.
+// axes dropped, or kept with extent 1. Inputs are not cast. If the arrays have too many axes, the
+// problem is about copies of them.
 Problem make_problem(Family family, const OperatorFacts& op, std::span<const InputView> inputs,
-                     AxisSet folded, std::span<const OutputView> outputs);
+                     AxisSet folded, std::span<const OutputView> outputs, DenseCopies& copies);
 
 }  // namespace monofold::detail

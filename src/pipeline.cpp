@@ -29,7 +29,11 @@ Pipeline::Pipeline(int ordinal, int64_t slot_bytes, int64_t pieces)
       slot_bytes_(round_up(slot_bytes, 256)),
       bytes_(slot_bytes_ * min<int64_t>(pieces, kSlots)),
       storage_(target_),
-      on_gpu_(static_cast<char*>(storage_.vector(target_, DType::uint8, bytes_).data())) {}
+      on_gpu_(static_cast<char*>(storage_.vector(target_, DType::uint8, bytes_).data())) {
+  for (int i = 0; i < kSlots; ++i) slots_.emplace_back(context_.context());
+  // The memory is ready for work on that stream alone.
+  work().precede(loads_.stream());
+}
 
 Pipeline::~Pipeline() {
   for (const gpu::Queue* queue : {&loads_, &work(), &stores_}) {

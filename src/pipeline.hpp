@@ -2,7 +2,7 @@
 // their way to it and earlier ones on their way back.
 #pragma once
 
-#include <array>
+#include <deque>
 #include <vector>
 
 #include "cpu/pieces.hpp"
@@ -48,13 +48,16 @@ class Pipeline {
   };
 
   struct Slot {
+    explicit Slot(const gpu::Context& context) : done(context.id) {}
+
     gpu::Event done;
     std::vector<Output> outputs;
   };
 
   // Holds the Staging for as long as the pipeline lives.
   struct Taken {
-    explicit Taken(gpu::Context& context) : pool(context.staging), staging(pool.take()) {}
+    explicit Taken(gpu::Context& context)
+        : pool(context.staging), staging(*context.with_free_room([&] { return &pool.take(); })) {}
     ~Taken();
     Taken(const Taken&) = delete;
     Taken& operator=(const Taken&) = delete;
@@ -79,7 +82,7 @@ class Pipeline {
   const int64_t bytes_;
   Storage storage_;
   char* const on_gpu_;
-  std::array<Slot, kSlots> slots_;
+  std::deque<Slot> slots_;
   int64_t piece_ = -1;
   int64_t next_place_ = 0;
 };

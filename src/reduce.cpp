@@ -4,6 +4,7 @@
 
 #include "broadcast.hpp"
 #include "cuda/reduce.hpp"
+#include "dense_copies.hpp"
 #include "fusion.hpp"
 #include "message.hpp"
 #include "operands.hpp"
@@ -53,7 +54,8 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
   }
   check_operands(target, fusion, inputs, outputs);
 
-  const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs);
+  DenseCopies copies(target);
+  const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs, copies);
   if (problem.sequences() == 0) return;
   if (target.through() != nullptr) {
     stream(*target.through(), Streamed::reduction, fusion, problem);
@@ -62,6 +64,7 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
   } else {
     reduce_on_cpu(fusion, problem);
   }
+  copies.write_back();
 }
 
 }  // namespace

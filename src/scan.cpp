@@ -45,7 +45,7 @@ Dims scanned_shape(Dims shape, int64_t axis, const ScanOptions& options) {
 CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const ScanInputs& inputs,
                          int64_t axis, std::span<const OutputView> outputs,
                          const ScanOptions& options)
-    : fusion(ops, inputs.arrays, outputs) {
+    : fusion(ops, inputs.arrays, outputs), copies(target) {
   std::span<const InputView> arrays = inputs.arrays;
   std::vector<InputView> stretched;
   if (arrays.size() > 1) arrays = stretched = broadcast(arrays, fusion[0].builtin().input_names);
@@ -57,8 +57,9 @@ CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const Sc
   const bool may_be_in_place = ops.size() == 1 && !options.include_initial;
   check_operands(target, fusion, arrays, outputs, {may_be_in_place, inputs.name, inputs.numbers});
 
-  problem = fusion.make_problem(options.include_initial ? Family::longer_scan : Family::scan,
-                                arrays, uint64_t{1} << check_axis(axis, shape.size()), outputs);
+  problem =
+      fusion.make_problem(options.include_initial ? Family::longer_scan : Family::scan, arrays,
+                          uint64_t{1} << check_axis(axis, shape.size()), outputs, copies);
   problem.exclusive = options.exclusive || options.include_initial;
   for (std::size_t i = 0; i < arrays.size(); ++i) {
     problem.constant[i] = inputs.numbers[i];
@@ -69,14 +70,18 @@ CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const Sc
 
 void CheckedScan::run(const Target& target) const {
   if (problem.sequences() == 0 || problem.length() == 0) return;
-  if (target.through() != nullptr)
-    return stream(*target.through(), Streamed::scan, fusion, problem);
-  if (target.queue() != nullptr) return gpu::scan(*target.queue(), fusion.source(problem), problem);
-  for (int i = 0; i < fusion.size(); ++i) {
-    const TypedBuiltin& typed = fusion[i].typed();
-    cpu::scan(fusion.size() == 1 ? problem : fusion.member_problem(problem, i), *typed.cpu_scan,
-              *typed.cpu_reduce, nullptr);
+  if (target.through() != nullptr) {
+    stream(*target.through(), Streamed::scan, fusion, problem);
+  } else if (target.queue() != nullptr) {
+    gpu::scan(*target.queue(), fusion.source(problem), problem);
+  } else {
+    for (int i = 0; i < fusion.size(); ++i) {
+      const TypedBuiltin& typed = fusion[i].typed();
+      cpu::scan(fusion.size() == 1 ? problem : fusion.member_problem(problem, i), *typed.cpu_scan,
+                *typed.cpu_reduce, nullptr);
+    }
   }
+  copies.write_back();
 }
 
 }  // namespace detail

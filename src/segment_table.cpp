@@ -36,7 +36,8 @@ class TableBuilder {
   std::shared_ptr<const SegmentTable> finish(const InputView& offsets) const {
     table->count = offsets.size() - 1;
     if (!can_plan()) {
-      table->unplanned_offsets = offsets;
+      table->unplanned_offsets = copy_vector(target, table->storage, offsets, offsets.dtype());
+      table->storage.mark_filled(target);
       return table;
     }
     const int64_t entries = size ? *size : read_integer(target, offsets, table->count);
@@ -56,6 +57,8 @@ class TableBuilder {
                         join("there are ", entries, " values"));
       table->rows.learn(findings);
       table->mirrored_rows.learn(findings);
+    } else {
+      table->storage.mark_filled(target);
     }
     return table;
   }
@@ -89,8 +92,7 @@ Segments Segments::from_lengths(const Device& device, const InputView& lengths,
     check_indices(target, "lengths", lengths, kMostEntries + 1, "must be from 0 to 2^38");
   }
   Storage working(target, builder.working_life());
-  Storage& storage = builder.can_plan() ? working : builder.table->storage;
-  const OutputView offsets = storage.vector(target, DType::int64, lengths.size() + 1);
+  const OutputView offsets = working.vector(target, DType::int64, lengths.size() + 1);
   cumsum(device, lengths, offsets, {.include_initial = true});
   if (builder.validates && options.size) {
     if (const int64_t total = read_integer(target, offsets, lengths.size());

@@ -16,7 +16,7 @@ struct SegmentTable {
   int64_t count = 0;
   // Where each entry is in the arrays, for segments that were given by ids.
   std::optional<InputView> order;
-  // Kept only if the size is unknown, and each call has to plan. Then there are no rows.
+  // A copy, kept only if the size is unknown, and each call has to plan. Then there are no rows.
   std::optional<InputView> unplanned_offsets;
   Rows rows;
   Rows mirrored_rows;

@@ -4,6 +4,7 @@
 #include "checked_scan.hpp"
 #include "cpu/segments.hpp"
 #include "cuda/segments.hpp"
+#include "dense_copies.hpp"
 #include "message.hpp"
 #include "numbers.hpp"
 #include "operands.hpp"
@@ -79,19 +80,19 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
       segmented_shape(fusion.input_name(0), inputs[0].shape(), segments, request.task);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     check_shape(fusion.output_name(i), outputs[i], shape);
-    if (table.unplanned_offsets) {
-      check_disjoint(fusion.output_name(i), outputs[i], "offsets", *table.unplanned_offsets);
-    }
   }
   const bool keeps_places = request.task != Task::reduce && request.task != Task::longer_scan;
   check_operands(target, fusion, inputs, outputs, {keeps_places && ops.size() == 1});
 
-  SegmentCall call{
-      request.task, request.reverse, fusion.make_problem(Family::segments, inputs, 1, outputs),
-      table.order ? &*table.order : nullptr, check_empty(fusion, request.empty, outputs)};
+  DenseCopies copies(target);
+  SegmentCall call{request.task, request.reverse,
+                   fusion.make_problem(Family::segments, inputs, 1, outputs, copies),
+                   table.order ? &*table.order : nullptr,
+                   check_empty(fusion, request.empty, outputs)};
   if (outputs[0].size() == 0) return;
   target.queue() != nullptr ? run_on_gpu(target, table, fusion, call)
                             : run_on_cpu(table, fusion, call);
+  copies.write_back();
 }
 
 void normalize(const Device& device, Task task, const InputView& x, const Segments& segments,

@@ -4,6 +4,7 @@
 
 #include "cpu/softmax.hpp"
 #include "cuda/softmax.hpp"
+#include "dense_copies.hpp"
 #include "make_problem.hpp"
 #include "message.hpp"
 #include "target.hpp"
@@ -37,13 +38,15 @@ void normalize(const Device& device, SoftmaxForm form, const InputView& x, const
 
   const OperatorFacts op =
       out.dtype() == DType::float64 ? kFactsOf<LogSumExp<double>> : kFactsOf<LogSumExp<float>>;
-  Problem problem = make_problem(Family::scan, op, {&x, 1}, folded, {&out, 1});
+  DenseCopies copies(target);
+  Problem problem = make_problem(Family::scan, op, {&x, 1}, folded, {&out, 1}, copies);
   problem.cast[0] = out.dtype();
   if (target.queue() != nullptr) {
     gpu::softmax(*target.queue(), form, problem);
   } else {
     cpu::softmax(form, problem);
   }
+  copies.write_back();
 }
 
 }  // namespace

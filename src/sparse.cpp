@@ -8,20 +8,6 @@ namespace monofold {
 namespace detail {
 namespace {
 
-void check_contiguous(std::string_view name, const InputView& array) {
-  if (array.size() > 1 && array.byte_strides()[0] != size_of(array.dtype())) {
-    throw ValueError(join(name, " must be contiguous"));
-  }
-}
-
-void check_data(const Target& target, const InputView& data) {
-  if (!is_float(data.dtype()) && !is_complex(data.dtype())) {
-    throw TypeError(
-        join("data has dtype ", data.dtype(), ", but must have a floating or complex type"));
-  }
-  check_vector(target, "data", data);
-}
-
 void check_entries(const Target& target, std::string_view name, const InputView& array,
                    const InputView& data) {
   check_positions(target, name, array);
@@ -41,7 +27,7 @@ PatternOptions check_matrix(const Target& target, const InputView& data, const D
   if (shape.size() != 2 || shape[0] < 0 || shape[1] < 0) {
     throw ValueError(join("shape must be two non-negative extents, but is ", shape));
   }
-  check_data(target, data);
+  check_vector(target, "data", data);
   if (!validates && data.size() > 0 && (shape[0] == 0 || shape[1] == 0)) {
     throw ValueError(
         join("data has ", data.size(), " entries, but shape ", shape, " has room for none"));
@@ -56,7 +42,6 @@ std::shared_ptr<const SparsePattern> check_compressed(const Target& target, cons
                                                       int axis, PatternOptions options) {
   constexpr const char* kAxisNames[] = {"rows", "columns"};
   check_entries(target, "indices", indices, data);
-  check_contiguous("indices", indices);
   check_positions(target, "indptr", indptr);
   if (indptr.size() - 1 != shape[axis]) {
     throw ValueError(join("indptr has ", indptr.size(),
@@ -71,12 +56,13 @@ std::shared_ptr<const SparsePattern> check_compressed(const Target& target, cons
 Held gather_values(const Target& target, const Held& values, const Held& order) {
   const auto storage = std::make_shared<Storage>(target);
   order.admit(target, "data");
-  return {gather(target, *storage, values.array, order.array), storage};
+  const InputView gathered = gather(target, *storage, values.array, order.array);
+  storage->mark_filled(target);
+  return {gathered, storage};
 }
 
 // The caller's values, in the pattern's order.
 Held arrange(const Target& target, const SparsePattern& pattern, const InputView& data) {
-  if (pattern.orders.empty()) check_contiguous("data", data);
   Held values{data};
   for (const Held& order : pattern.orders) values = gather_values(target, values, order);
   return values;
@@ -141,7 +127,7 @@ DType CsrMatrix::dtype() const { return matrix_->values.array.dtype(); }
 CsrMatrix CsrMatrix::with_data(const Device& device, const InputView& data) const {
   const detail::Target target(device);
   matrix_->own->admit(target, "data");
-  detail::check_data(target, data);
+  detail::check_vector(target, "data", data);
   detail::check_shape("data", data, {nnz()});
   return CsrMatrix(detail::make_matrix(target, data, matrix_->own, matrix_->transposed));
 }

@@ -11,20 +11,32 @@ SparsePattern::SparsePattern(const Target& target, Held given_indices, Held give
       columns(column_count),
       storage_(target) {
   const Inspection inspection(target);
-  const RowSource source{offsets.array, indices.array.size(), options.validates};
+  const InputView given = indices.array;
+  const RowSource source{offsets.array, given.size(), options.validates};
   rows = plan_rows(target, storage_, source, inspection.findings());
-  if (target.queue() != nullptr) {
-    narrow_on_gpu(target, options.value_type, inspection.findings());
-  } else {
-    for_each(target, rows.entries,
-             CheckIndices{integers_of(indices.array), columns, inspection.findings()});
+  if (!indices.storage) {
+    const DType dtype = size_of(given.dtype()) == 8 ? position_type(columns) : given.dtype();
+    indices.array = copy_vector(target, storage_, given, dtype);
+    offsets.array =
+        target.queue() == nullptr
+            ? InputView(view(rows.on_cpu.offsets, {rows.count + 1}))
+            : copy_vector(target, storage_, source.offsets, position_type(rows.entries));
   }
-  if (!options.validates) return;
+  // Narrowing checks them too, but a copy may have lost the high bits of a bad one.
+  if (target.queue() == nullptr || (options.validates && indices.array.dtype() != given.dtype())) {
+    for_each(target, rows.entries,
+             CheckIndices{integers_of(given), columns, inspection.findings()});
+  }
+  if (target.queue() != nullptr) narrow_on_gpu(target, options.value_type, inspection.findings());
+  if (!options.validates) {
+    storage_.mark_filled(target);
+    return;
+  }
 
   const Findings findings = inspection.read();
   report_bad_offset(target, findings, "indptr", source,
                     join("data has ", rows.entries, " entries"));
-  report_bad_index(target, findings, "indices", indices.array,
+  report_bad_index(target, findings, "indices", given,
                    join("the matrix has ", columns, " ", options.minor_axis));
   rows.learn(findings);
   // With few narrow pieces, the memory buys little.
@@ -67,8 +79,7 @@ std::shared_ptr<const SparsePattern> SparsePattern::transposed(
     const Target& target, std::string_view name, const PatternOptions& options) const {
   admit(target, name);
   check_row_limit(rows.entries, columns);
-  const std::lock_guard lock(mutex_);
-  if (transposed_) return transposed_;
+  if (const auto* known = transposed_.load()) return *known;
   if (target.queue() != nullptr && options.validates) {
     target.queue()->refuse_capture("transposing a matrix for the first time, which waits,");
   }
@@ -86,7 +97,11 @@ std::shared_ptr<const SparsePattern> SparsePattern::transposed(
   const auto pattern =
       of_entries(target, {indices.array, columns}, {rows_of_entries, rows.count}, nullptr, options);
   pattern->orders.insert(pattern->orders.begin(), orders.begin(), orders.end());
-  return transposed_ = pattern;
+  const auto* made = new std::shared_ptr<const SparsePattern>(pattern);
+  const std::shared_ptr<const SparsePattern>* first = nullptr;
+  if (transposed_.compare_exchange_strong(first, made)) return pattern;
+  delete made;
+  return *first;
 }
 
 void SparsePattern::admit(const Target& target, std::string_view name) const {

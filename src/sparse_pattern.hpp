@@ -1,7 +1,7 @@
 // Where a sparse matrix has its entries: all that matrices with other values can share.
 #pragma once
 
-#include <mutex>
+#include <atomic>
 
 #include "cuda/sparse.hpp"
 #include "rows.hpp"
@@ -9,7 +9,7 @@
 
 namespace monofold::detail {
 
-// A vector, and what keeps it alive unless the caller does.
+// A vector, and what keeps it alive unless the caller or its own pattern does.
 struct Held {
   InputView array;
   std::shared_ptr<const Storage> storage = {};
@@ -30,9 +30,12 @@ struct PatternOptions {
 
 class SparsePattern {
  public:
-  // The arrays' types and sizes have been checked.
+  // The arrays' types and sizes have been checked. Those that are the caller's are copied.
   SparsePattern(const Target& target, Held given_indices, Held given_offsets, int64_t column_count,
                 const PatternOptions& options);
+  ~SparsePattern() { delete transposed_.load(); }
+  SparsePattern(const SparsePattern&) = delete;
+  SparsePattern& operator=(const SparsePattern&) = delete;
 
   // Of entries at (row[i], column[i]), which are taken in the order of `positions`, or if that is
   // null in their own.
@@ -47,8 +50,8 @@ class SparsePattern {
   // Precedes any use by a call whose first array is `name`.
   void admit(const Target& target, std::string_view name) const;
 
-  const Held indices;
-  const Held offsets;
+  Held indices;
+  Held offsets;
   const int64_t columns;
   Rows rows;
   gpu::NarrowIndices narrow;
@@ -60,8 +63,8 @@ class SparsePattern {
 
   Storage storage_;
   std::optional<Storage> narrow_storage_;
-  mutable std::mutex mutex_;
-  mutable std::shared_ptr<const SparsePattern> transposed_;
+  // Threads race to set it. A lock would stay taken in a child that is forked meanwhile.
+  mutable std::atomic<const std::shared_ptr<const SparsePattern>*> transposed_ = nullptr;
 };
 
 }  // namespace monofold::detail

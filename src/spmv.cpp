@@ -12,19 +12,25 @@ namespace detail {
 namespace {
 
 void check_types(const InputView& x, const OutputView& out, Semiring semiring) {
-  if (is_complex(x.dtype()) && semiring != Semiring::plus_times) {
-    throw TypeError(join("x has dtype ", x.dtype(), ", which this semiring cannot compare"));
+  if (!is_float(x.dtype()) && semiring != Semiring::plus_times) {
+    throw TypeError(
+        join("x has dtype ", x.dtype(), ", but this semiring needs a real floating type"));
   }
-  if (out.dtype() != x.dtype() && (size_of(x.dtype()) != 2 || out.dtype() != DType::float32)) {
+  const bool is_half = is_float(x.dtype()) && size_of(x.dtype()) == 2;
+  if (out.dtype() != x.dtype() && (!is_half || out.dtype() != DType::float32)) {
     throw TypeError(join("dtype, the type of out, is ", out.dtype(), ", but must be that of x, ",
-                         x.dtype(), size_of(x.dtype()) == 2 ? ", or float32" : ""));
+                         x.dtype(), is_half ? ", or float32" : ""));
   }
 }
 
-Complex<double> check_factor(std::string_view name, const Number& number, DType dtype) {
+Complex<double> check_factor(std::string_view name, const Number& number, double usual,
+                             DType dtype) {
   const Complex<double> factor = complex_of(number.view());
   if (factor.imag != 0 && !is_complex(dtype)) {
     throw TypeError(join(name, " is complex, but x has dtype ", dtype));
+  }
+  if (factor.real != usual && !is_float(dtype) && !is_complex(dtype)) {
+    throw TypeError(join(name, " is given, but x has dtype ", dtype, ", not a floating type"));
   }
   return factor;
 }
@@ -49,20 +55,27 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
   check_distinct_elements("out", out);
   check_disjoint("out", out, "x", x);
   check_disjoint("out", out, "the matrix's data", matrix.values.array);
-  check_disjoint("out", out, "the matrix's indices", matrix.own->indices.array);
-  check_disjoint("out", out, "the matrix's indptr", matrix.own->offsets.array);
   target.check_reaches("x", x);
   target.check_reaches("out", out);
 
   const DType index_type = pattern.indices.array.dtype();
   const int64_t widest_index = size_of(index_type) == 4 ? highest<uint32_t>() : highest<int64_t>();
-  const Complex<double> old_weight = check_factor("beta", beta, x.dtype());
+  const Complex<double> old_weight = check_factor("beta", beta, 0, x.dtype());
+  // Kernels take contiguous values.
+  const InputView& values = matrix.values.array;
+  std::optional<Storage> working;
+  const bool is_strided = values.size() > 1 && values.byte_strides()[0] != size_of(values.dtype());
+  const void* contiguous = is_strided
+                               ? copy_vector(target, working.emplace(target, Storage::Life::call),
+                                             values, values.dtype())
+                                     .data()
+                               : values.data();
   const SparseProduct product{
       semiring,
-      {matrix.values.array.data(), order != nullptr ? order->array.data() : nullptr,
-       pattern.indices.array.data(), min(pattern.columns - 1, widest_index), columns_of(x),
-       columns_of(out), x.rank() == 2 ? x.shape()[1] : 1, check_factor("alpha", alpha, x.dtype()),
-       old_weight, convert<bool>(old_weight)},
+      {contiguous, order != nullptr ? order->array.data() : nullptr, pattern.indices.array.data(),
+       min(pattern.columns - 1, widest_index), columns_of(x), columns_of(out),
+       x.rank() == 2 ? x.shape()[1] : 1, check_factor("alpha", alpha, 1, x.dtype()), old_weight,
+       convert<bool>(old_weight)},
       given.dtype(),
       x.dtype(),
       out.dtype(),

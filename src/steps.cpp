@@ -6,6 +6,16 @@
 #include "message.hpp"
 
 namespace monofold::detail {
+namespace {
+
+void gather_into(const Target& target, const InputView& from, const Positions& order,
+                 const OutputView& to) {
+  Gather step{integers_of(from), order, integers_of(to), size_of(to.dtype()) > 8};
+  if (step.has_two_words) step.from.bytes = step.to.bytes = 8;
+  for_each(target, to.size(), step);
+}
+
+}  // namespace
 
 void check_vector(const Target& target, std::string_view name, const InputView& array) {
   if (array.rank() != 1) {
@@ -37,7 +47,7 @@ void launch_step(const gpu::Queue& queue, const char* name, const void* argument
   constexpr int64_t kBlocksPerMultiprocessor = 64;
   gpu::Context& context = queue.context();
   const int64_t blocks =
-      min(ceil_div(count, kStepThreads), kBlocksPerMultiprocessor * context.facts.multiprocessors);
+      min(ceil_div(count, kStepThreads), kBlocksPerMultiprocessor * queue.facts().multiprocessors);
   queue.launch(context.kernel({"for_each", gpu::Tokens(), "ForEach", name}),
                {blocks, kStepThreads, 1, {}}, arguments);
 }
@@ -52,9 +62,19 @@ void raise_on_cpu(uint64_t& finding, uint64_t value) {
 OutputView gather(const Target& target, Storage& storage, const InputView& from,
                   const InputView& order) {
   const OutputView to = storage.vector(target, from.dtype(), order.size());
-  Gather step{integers_of(from), {integers_of(order)}, integers_of(to), size_of(to.dtype()) > 8};
-  if (step.has_two_words) step.from.bytes = step.to.bytes = 8;
-  for_each(target, order.size(), step);
+  gather_into(target, from, {integers_of(order)}, to);
+  return to;
+}
+
+OutputView copy_vector(const Target& target, Storage& storage, const InputView& from, DType dtype) {
+  const OutputView to = storage.vector(target, dtype, from.size());
+  if (target.queue() != nullptr && from.byte_strides() == to.byte_strides() &&
+      from.dtype() == dtype) {
+    target.queue()->copy(to.data(), from.data(),
+                         static_cast<std::size_t>(to.size() * size_of(dtype)));
+  } else {
+    gather_into(target, from, {}, to);
+  }
   return to;
 }
 

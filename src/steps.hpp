@@ -44,6 +44,9 @@ void for_each(const Target& target, int64_t count, const Step& step) {
 OutputView gather(const Target& target, Storage& storage, const InputView& from,
                   const InputView& order);
 
+// A new vector with the same elements. Integers may change their type, and keep the low bits.
+OutputView copy_vector(const Target& target, Storage& storage, const InputView& from, DType dtype);
+
 // Where steps leave their findings. The Target outlives it.
 class Inspection {
  public:

@@ -5,6 +5,7 @@
 #include <list>
 #include <memory>
 
+#include "cuda/event.hpp"
 #include "target.hpp"
 
 namespace monofold::detail {
@@ -28,22 +29,31 @@ class Storage {
   // Uninitialised. `target` is the one that it was made with.
   OutputView vector(const Target& target, DType dtype, int64_t count);
 
-  // Precedes any use by a later call. Throws if that call, whose first array is `name`, cannot use
-  // what `owner` holds.
+  // Follows the work that fills it, unless the call has waited for that. Other streams then do.
+  void mark_filled(const Target& target);
+
+  // Precedes any use by a later call, and keeps the memory for as long as that call's work or graph
+  // needs it. Throws if the call, whose first array is `name`, cannot use what `owner` holds.
   void admit(const Target& target, std::string_view name, std::string_view owner) const;
 
  private:
+  struct Blocks;
+
   void* allocate(const Target& target, int64_t bytes);
+  void await_filling(const gpu::Queue& queue) const;
 
   gpu::Context* context_ = nullptr;
   const gpu::Queue* call_ = nullptr;
   api::Id stream_ = 0;
   // What is made during a capture exists only when that graph runs. The graph keeps the memory.
   std::optional<api::Id> capture_;
-  mutable std::atomic<bool> used_elsewhere_ = false;
+  Stream captured_stream_ = nullptr;
+  mutable std::atomic<bool> has_served_others_ = false;  // streams of that capture
+  std::optional<gpu::Event> filled_;
+  mutable std::atomic<bool> is_being_filled_ = false;
 
   std::vector<std::unique_ptr<std::byte[]>> on_host_;
-  std::vector<gpu::BlockCache::Block> blocks_;
+  std::shared_ptr<Blocks> blocks_;
   std::list<gpu::Lease> leases_;
 };
 

@@ -22,7 +22,7 @@ constexpr int64_t kSmallTableBytes = 1 << 16;
 }  // namespace
 
 Summary::Memory::Memory(const Target& target) : storage(target), context(target.context()) {
-  if (context != nullptr) last_use.emplace();
+  if (context != nullptr) last_use.emplace(context->id);
 }
 
 // The table is on the target. The work is ordered after its last use, and before its next.
@@ -30,8 +30,8 @@ template <class Work>
 void Summary::use(const Target& target, const Work& work) const {
   const gpu::Queue* queue = target.queue();
   if (queue == nullptr) return work();
+  memory_->storage.admit(target, "the call", "the summary");
   if (const api::Id stream = queue->stream_id(); stream != memory_->last_stream) {
-    memory_->storage.admit(target, "the call", "the summary");
     memory_->last_use->precede(queue->stream());
     memory_->last_stream = stream;
   }

@@ -18,6 +18,7 @@ class Summary {
       : sequences_(sequences), state_bytes_(state_bytes), range_{begin, begin} {}
 
   const Range& range() const { return range_; }
+  int64_t sequences() const { return sequences_; }
   int state_bytes() const { return state_bytes_; }
   // Null in host memory.
   const gpu::Context* context() const { return memory_ ? memory_->context : nullptr; }

@@ -1,6 +1,7 @@
 #include <monofold/error.hpp>
 #include <monofold/top_k.hpp>
 
+#include "dense_copies.hpp"
 #include "make_problem.hpp"
 #include "message.hpp"
 #include "target.hpp"
@@ -46,11 +47,13 @@ void top_k(const Device& device, const InputView& x, int64_t k, int64_t axis,
 
   // As a scan's do, the outputs run along the axis.
   const OutputView outputs[] = {values, indices};
+  DenseCopies copies(target);
   const TopKProblem problem{
       make_problem(Family::scan, {.state_bytes = 0, .any_order = true, .inputs = 1, .outputs = 2},
-                   {&x, 1}, uint64_t{1} << check_axis(axis, x.rank()), outputs),
+                   {&x, 1}, uint64_t{1} << check_axis(axis, x.rank()), outputs, copies),
       static_cast<int>(k), mode};
   target.queue() != nullptr ? gpu::top_k(*target.queue(), problem) : cpu::top_k(problem);
+  copies.write_back();
 }
 
 }  // namespace monofold

@@ -65,6 +65,9 @@ class Accumulator {
   static Accumulator load(std::string_view saved);
   // Becomes what was saved, which must have had the same operators and dtype.
   void restore(std::string_view saved);
+  // Whether it was loaded from states of formulas that have changed since. Its results may then
+  // differ from those of one call on the whole.
+  bool may_differ() const;
 
  private:
   std::vector<Op> ops_;

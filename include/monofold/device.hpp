@@ -67,7 +67,7 @@ class Device {
 bool cuda_available();
 
 // The most threads that a CPU call uses: MONOFOLD_NUM_THREADS, or else the CPUs that the process
-// may run on. Results do not depend on it.
+// may run on, within its CPU quota and OMP_NUM_THREADS. Results do not depend on it.
 int get_num_threads();
 void set_num_threads(int count);
 

@@ -28,6 +28,7 @@ class Op {
   const detail::Builtin* builtin_;
   double parameter_ = 0;
   const void* members_ = nullptr;  // of a user's operator
+  bool casts_to_output_ = false;   // see Builtin::casting
 };
 
 }  // namespace monofold

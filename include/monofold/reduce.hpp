@@ -105,7 +105,8 @@ inline constexpr detail::Reducer<MeanOf> mean{"mean"};
 inline constexpr detail::Reducer<MeanOf> nanmean{"nanmean"};
 inline constexpr detail::Reducer<MeanOf> logsumexp{"logsumexp"};
 
-// So are these, which may take one more argument: ddof, or the norm's order.
+// These may take one more argument: ddof, or the norm's order. A narrower `out` casts a norm's
+// elements, but rounds only the result of the other two.
 inline constexpr detail::ParameterReducer<NormOf> var{{"var"}};
 inline constexpr detail::ParameterReducer<NormOf> stddev{{"std"}};
 inline constexpr detail::ParameterReducer<NormOf> vector_norm{{"vector_norm"}};

@@ -77,8 +77,9 @@ class ArrayOrNumber {
   Number number_ = 0;
 };
 
-// h[i] = a[i] * h[i - 1] + b[i], with `a` and `b` broadcast together and cast to the type of `out`.
-// `initial` is h[-1], and is broadcast to the shape without the axis. With none, h[0] is b[0].
+// h[i] = a[i] * h[i - 1] + b[i], with `a` and `b` broadcast together. `b` is cast to the type of
+// `out`, and `a` only if that is an integer type. `initial` is h[-1], and is broadcast to the shape
+// without the axis. With none, h[0] is b[0].
 void linear_recurrence(const Device& device, const ArrayOrNumber& a, const InputView& b,
                        int64_t axis, const OutputView& out,
                        const std::optional<ArrayOrNumber>& initial = {},

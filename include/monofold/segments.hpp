@@ -18,12 +18,12 @@ struct SegmentOptions {
   // ids give unspecified results, but no access outside the arrays.
   bool validate = true;
   // The length of the values' first axis, if it is known. A GPU that may neither wait for it nor is
-  // told it plans again in every call, from offsets that must then outlive the Segments.
+  // told it plans again in every call.
   std::optional<int64_t> size = {};
 };
 
-// A division of an axis into segments, checked and planned once. Copies share the plan, which must
-// outlive any graph that captured a call with it.
+// A division of an axis into segments, checked and planned once. The plan refers to no array of the
+// caller's. Copies share it, as do graphs that have captured a call with it.
 class Segments {
  public:
   // Segment i is [offsets[i], offsets[i + 1]). They are int32, uint32 or int64, and start at 0.

@@ -18,12 +18,12 @@ struct MatrixOptions {
   bool validate = true;
 };
 
-// A matrix in compressed sparse row form, checked and planned once. Copies share the plan, which
-// must outlive any graph that captured a product.
+// A matrix in compressed sparse row form, checked and planned once. Copies share the plan, as
+// do graphs that have captured a product.
 class CsrMatrix {
  public:
-  // It refers to the three arrays and does not copy them: they must outlive it, and only `data` may
-  // change. That is real floating or complex; the others are each int32, uint32 or int64.
+  // `indices` and `indptr` are copied, and are each int32, uint32 or int64. `data` is a view, which
+  // each product reads afresh.
   CsrMatrix(const Device& device, const InputView& data, const InputView& indices,
             const InputView& indptr, const Dims& shape, const MatrixOptions& options = {});
 
@@ -67,8 +67,8 @@ class CsrMatrix {
 
 // out = alpha * (matrix x) + beta * out, with each row summed in its stored order. `x` is a vector
 // or has a column for each product, in the matrix's type or one that holds it. `out` has the type
-// of `x`, or float for a 16-bit one, and is not read when beta is 0. Any number of products with
-// one matrix may run at once.
+// of `x`, or float for a 16-bit one, and is not read when beta is 0. A product of integers wraps,
+// and takes no alpha or beta. Any number of products with one matrix may run at once.
 void spmv(const Device& device, const CsrMatrix& matrix, const InputView& x, const OutputView& out,
           const Number& alpha = 1, const Number& beta = 0);
 

@@ -30,10 +30,6 @@ std::vector<OpName> names_of(nb::handle op) {
   return names;
 }
 
-nb::object empty_array(const Call& call, DType dtype) {
-  return call.deliver(call.output("out", nb::none(), {0}, dtype), nb::none());
-}
-
 class Accumulator {
  public:
   Accumulator(nb::handle op, nb::handle offset, nb::handle dtype)
@@ -60,6 +56,7 @@ class Accumulator {
     return {op_, released([&] { return state_.copy(); }), like_};
   }
 
+  bool may_differ() const { return state_.may_differ(); }
   nb::object op() const { return op_; }
   int64_t offset() const { return state_.range().begin; }
   int64_t count() const { return state_.range().length(); }
@@ -67,7 +64,6 @@ class Accumulator {
   void update(nb::handle chunk, nb::handle stream, nb::handle device) {
     const OperatorCall call(op_, chunk, dtype(), stream, device, "chunk");
     released([&] { state_.update(call.device(), call.ops(), call.inputs()); });
-    call.hold_inputs();
     remember(call.call());
   }
 
@@ -109,7 +105,7 @@ class Accumulator {
     // Arrays of the chunks' types stand in for them.
     const Call place(like.is_none() ? "out" : "like", model, stream);
     nb::list chunk;
-    for (const DType type : form.types) chunk.append(empty_array(place, type));
+    for (const DType type : form.types) chunk.append(place.empty_array(type));
     const nb::object arrays = form.types.size() == 1 ? nb::object(chunk[0]) : nb::tuple(chunk);
     OperatorCall call(op_, arrays, dtype(), stream, nb::none(), "like");
     const auto outputs = call.outputs(form.shape, out);
@@ -120,12 +116,6 @@ class Accumulator {
  private:
   Accumulator(nb::object op, Accumulation state, nb::object like)
       : op_(std::move(op)), state_(std::move(state)), like_(std::move(like)) {}
-
-  template <class Work>
-  static std::invoke_result_t<Work> released(const Work& work) {
-    const nb::gil_scoped_release release;
-    return work();
-  }
 
   static nb::object as_python(std::span<const Op> ops) {
     nb::list members;
@@ -145,7 +135,7 @@ class Accumulator {
 
   void remember(const Call& call) {
     if (&call.library() == library_ && call.gpu() == gpu_) return;
-    like_ = empty_array(call, DType::uint8);
+    like_ = call.empty_array(DType::uint8);
     library_ = &call.library();
     gpu_ = call.gpu();
   }
@@ -163,18 +153,19 @@ class Accumulator {
 void bind_accumulator(nb::module_& core) {
   const auto any = nb::arg().none();
   nb::class_<Accumulator>(core, "Accumulator")
-      .def(nb::init<nb::handle, nb::handle, nb::handle>(), any, any, any)
-      .def_static("load", &Accumulator::load, nb::arg(), any)
-      .def("restore", &Accumulator::restore)
-      .def("save", &Accumulator::save)
-      .def("copy", &Accumulator::copy)
+      .def(nb::init<nb::handle, nb::handle, nb::handle>(), any, any, any, kEntered)
+      .def_static("load", &Accumulator::load, nb::arg(), any, kEntered)
+      .def("restore", &Accumulator::restore, kEntered)
+      .def("save", &Accumulator::save, kEntered)
+      .def("copy", &Accumulator::copy, kEntered)
+      .def("may_differ", &Accumulator::may_differ)
       .def("op", &Accumulator::op)
       .def("offset", &Accumulator::offset)
       .def("count", &Accumulator::count)
-      .def("update", &Accumulator::update, any, any, any)
-      .def("scan", &Accumulator::scan, any, any, any, any, any)
-      .def("merge", &Accumulator::merge)
-      .def("result", &Accumulator::result, any, any, any);
+      .def("update", &Accumulator::update, any, any, any, kEntered)
+      .def("scan", &Accumulator::scan, any, any, any, any, any, kEntered)
+      .def("merge", &Accumulator::merge, kEntered)
+      .def("result", &Accumulator::result, any, any, any, kEntered);
 }
 
 }  // namespace monofold::python

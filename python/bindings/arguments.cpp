@@ -14,7 +14,7 @@ DType dtype_named(std::string_view argument, std::string_view name) {
   }
   throw TypeError(join(argument, ": the dtype ", name,
                        " is not supported; monofold takes bool, integers, float16, bfloat16, "
-                       "float32, float64, complex64 and complex128, in this machine's byte order"));
+                       "float32, float64, complex64 and complex128"));
 }
 
 DType parse_dtype(std::string_view argument, nb::handle dtype) {

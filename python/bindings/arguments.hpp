@@ -4,14 +4,12 @@
 #include <monofold/device.hpp>
 #include <monofold/number.hpp>
 
-#include <nanobind/nanobind.h>
-
 #include <optional>
 #include <string_view>
 
-namespace monofold::python {
+#include "interpreter.hpp"
 
-namespace nb = nanobind;
+namespace monofold::python {
 
 DType dtype_named(std::string_view argument, std::string_view name);
 

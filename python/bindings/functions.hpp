@@ -17,4 +17,6 @@ void bind_sparse(nb::module_& core);
 void bind_user_operators(nb::module_& core);
 void bind_xla(nb::module_& core);
 
+void set_lender();
+
 }  // namespace monofold::python

@@ -52,33 +52,42 @@ class PythonLibrary : public Library {
     return library_.attr("inside")(stream, gpu);
   }
 
-  bool holds_inputs() const override { return holds_inputs_; }
+  bool is_mutable() const override { return is_mutable_; }
 
-  nb::object deliver(const Output& result, uint64_t stream, nb::handle inputs) const override {
-    return library_.attr("deliver")(result.array, stream, inputs);
+  nb::object deliver(const Output& result, uint64_t stream) const override {
+    return library_.attr("deliver")(result.array, stream);
   }
 
  private:
   nb::object library_;
   bool delegates_ = nb::cast<bool>(library_.attr("delegates"));
-  bool holds_inputs_ = nb::cast<bool>(library_.attr("holds_inputs"));
+  bool is_mutable_ = nb::cast<bool>(library_.attr("is_mutable"));
 };
 
-std::unique_ptr<Library> make_library(nb::handle type) {
+// PyTorch's types share one, so that a call knows them to share a stream.
+const Library* make_library(nb::handle type) {
   nb::object found = nb::module_::import_("monofold._libraries").attr("library_of")(type);
-  if (!nb::isinstance<nb::str>(found)) return std::make_unique<PythonLibrary>(std::move(found));
-  return found.equal(nb::str("torch")) ? make_torch_library() : make_numpy_library();
+  if (!nb::isinstance<nb::str>(found)) return new PythonLibrary(std::move(found));
+  if (!found.equal(nb::str("torch"))) return make_numpy_library().release();
+  static const Library* torch = nullptr;
+  if (torch == nullptr) torch = make_torch_library().release();
+  return torch;
 }
 
 }  // namespace
 
 const Library& library_of(nb::handle array) {
   // The GIL guards it, and may be released while a library is made.
-  static auto& by_type = *new std::unordered_map<PyObject*, std::unique_ptr<Library>>;
+  static auto& by_type = *new std::unordered_map<PyObject*, const Library*>;
+  static std::pair<PyObject*, const Library*> last;
   const nb::handle type = array.type();
-  if (const auto found = by_type.find(type.ptr()); found != by_type.end()) return *found->second;
-  std::unique_ptr<Library> library = make_library(type);
-  return *by_type.try_emplace(type.inc_ref().ptr(), std::move(library)).first->second;
+  if (type.ptr() == last.first) return *last.second;
+  if (const auto found = by_type.find(type.ptr()); found != by_type.end()) {
+    last = *found;
+    return *last.second;
+  }
+  const Library* library = make_library(type);
+  return *by_type.try_emplace(type.inc_ref().ptr(), library).first->second;
 }
 
 nb::handle delegate_for(nb::handle arrays) {

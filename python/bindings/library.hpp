@@ -16,6 +16,8 @@ struct Array {
   OutputView view;
   bool writable;
   nb::object owner;  // keeps the memory alive
+  // Whether the array could be read only through a copy.
+  bool is_copy = false;
 };
 
 inline void* to_pointer(nb::handle address) {
@@ -61,6 +63,18 @@ class Library {
   virtual Array read(std::string_view name, nb::handle array, uint64_t stream) const = 0;
   virtual Array write(std::string_view name, nb::handle array, uint64_t stream) const = 0;
 
+  // Follows a call's writing to an array from `write`.
+  virtual void mark_written(nb::handle /*array*/) const {}
+
+  // Whether an array that was read earlier has other memory by now.
+  virtual bool has_moved(std::string_view /*name*/, const Array& /*memory*/) const { return false; }
+
+  // Keeps the library from reusing memory while a stream that is not its current one works on it.
+  // Returns what has to be held for so long, or null. `stream` is the caller's object, or None.
+  virtual nb::object reserve(const Array& memory, nb::handle /*stream*/) const {
+    return memory.owner;
+  }
+
   // A new array on the device of `like`, which is `gpu`.
   virtual Output empty(nb::handle like, int gpu, const Dims& shape, DType dtype,
                        uint64_t stream) const = 0;
@@ -75,13 +89,10 @@ class Library {
 
   virtual DType unsigned_sum() const { return DType::uint64; }
 
-  // Whether `deliver` is what keeps a call's inputs from being reused while a GPU reads them.
-  virtual bool holds_inputs() const { return false; }
+  virtual bool is_mutable() const { return true; }
 
-  // What the caller gets for an array from `empty`, once the work on it is under way. That work
-  // reads the memory of `inputs`.
-  virtual nb::object deliver(const Output& result, uint64_t /*stream*/,
-                             nb::handle /*inputs*/) const {
+  // What the caller gets for an array from `empty`, once the work on it is under way.
+  virtual nb::object deliver(const Output& result, uint64_t /*stream*/) const {
     return result.array;
   }
 };

@@ -64,15 +64,22 @@ class NumPy : public Library {
       }
       array = numpy_.attr("asarray")(array);
     }
+    const bool is_swapped = PyArray_ISBYTESWAPPED(fields_of(array));
+    if (is_swapped) array = nb::module_::import_("monofold._dtypes").attr("native")(array);
     const DType dtype =
         dtypes_.parse(name, reinterpret_cast<PyObject*>(PyArray_DESCR(fields_of(array))));
-    return from_array(std::move(array), dtype);
+    Array memory = from_array(std::move(array), dtype);
+    memory.is_copy = is_swapped;
+    return memory;
   }
 
   Array write(std::string_view name, nb::handle array, uint64_t stream) const override {
     if (!PyArray_Check(array.ptr())) {
       throw TypeError(
           join(name, " must be an array, but is of type ", nb::inst_name(array).c_str()));
+    }
+    if (PyArray_ISBYTESWAPPED(fields_of(array))) {
+      throw TypeError(join(name, " has swapped bytes, but must be in this machine's byte order"));
     }
     return read(name, array, stream);
   }
@@ -92,8 +99,7 @@ class NumPy : public Library {
     return {array, from_array(array, dtype)};
   }
 
-  nb::object deliver(const Output& result, uint64_t /*stream*/,
-                     nb::handle /*inputs*/) const override {
+  nb::object deliver(const Output& result, uint64_t /*stream*/) const override {
     if (result.memory.view.rank() > 0 || !PyArray_CheckExact(result.array.ptr()))
       return result.array;
     return checked(PyArray_ToScalar(result.memory.view.data(), fields_of(result.array)));

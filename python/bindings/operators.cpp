@@ -72,14 +72,14 @@ nb::handle part_of(std::string_view name, nb::handle out, std::size_t i, std::si
 
 Op parse_op(nb::handle op) {
   std::string_view name;
-  if (nb::isinstance<nb::str>(op) && nb::try_cast(op, name)) return name;
+  if (nb::isinstance<nb::str>(op) && nb::try_cast(op, name)) return Builtin::casting(name);
   static const nb::handle kOp = import_from_ops("Op");
   if (nb::isinstance(op, kOp)) {
     const nb::object text = op.attr("name");
     const nb::object parameter = op.attr("parameter");
     if (double number = 0; nb::try_cast(text, name)) {
-      if (parameter.is_none()) return name;
-      if (nb::try_cast(parameter, number)) return {name, number};
+      if (parameter.is_none()) return Builtin::casting(name);
+      if (nb::try_cast(parameter, number)) return Builtin::casting({name, number});
     }
   }
   throw TypeError(
@@ -132,9 +132,13 @@ void OperatorCall::check_no_gradient(nb::handle x) const {
   }
 }
 
+void OperatorCall::add_axis() {
+  for (InputView& input : inputs_) input = {input.data(), input.dtype(), {1}, {0}};
+}
+
 std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle out) {
   const DType elements = detail::common_type(inputs_);
-  out_given_ = !out.is_none();
+  out_ = out;
   for (std::size_t member = 0; member < ops_.size(); ++member) {
     const Builtin& builtin = Builtin::of(ops_[member]);
     const std::size_t count = builtin.output_names.size();
@@ -142,7 +146,8 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
     const nb::handle own = several_ops_ ? part_of("out", out, member, ops_.size()) : out;
     for (std::size_t i = 0; i < count; ++i) {
       const nb::handle given = count == 1 ? own : part_of(name, own, i, count);
-      if (out_given_ && given.is_none()) throw TypeError(join(name, " must hold arrays, not None"));
+      if (!out.is_none() && given.is_none())
+        throw TypeError(join(name, " must hold arrays, not None"));
       const std::string_view own_name = builtin.output_names[i];
       const std::string_view part = own_name.substr(std::strlen("out"));
       results_.push_back(call_.output(
@@ -154,17 +159,9 @@ std::span<const OutputView> OperatorCall::outputs(const Dims& shape, nb::handle 
   return outputs_;
 }
 
-void OperatorCall::hold_inputs() const {
-  if (call_.gpu() == kOnCpu || !call_.library().holds_inputs()) return;
-  call_.deliver(call_.output("out", nb::none(), {1}, DType::uint8), nb::none(), more_inputs_);
-}
-
 nb::object OperatorCall::deliver() const {
   const Output* result = results_.data();
-  const auto next_array = [&] {
-    const Output& next = *result++;
-    return out_given_ ? next.array : call_.deliver(next, nb::none(), more_inputs_);
-  };
+  const auto next_array = [&] { return call_.deliver(*result++, out_); };
   const auto next_result = [&](std::size_t member) {
     const Builtin& builtin = Builtin::of(ops_[member]);
     if (builtin.output_count() == 1) return next_array();

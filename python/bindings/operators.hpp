@@ -28,6 +28,8 @@ class OperatorCall {
   // As they were given: not broadcast.
   std::span<const InputView> inputs() const { return inputs_; }
   std::span<const char* const> input_names() const { return input_names_; }
+  // For inputs of no axes: gives each one.
+  void add_axis();
 
   // The arrays that take the results: those in `out`, or new ones if that is None. `out` has the
   // form that deliver() returns.
@@ -35,8 +37,6 @@ class OperatorCall {
 
   // An operator's result is an array or a named tuple. A tuple of operators gives a tuple of those.
   nb::object deliver() const;
-  // In place of that, for a call that has no result.
-  void hold_inputs() const;
 
  private:
   void read_more_inputs(nb::handle x);
@@ -55,7 +55,7 @@ class OperatorCall {
   std::optional<DType> chosen_;
   std::pmr::vector<InputView> inputs_{&arena_};
   nb::object more_inputs_;
-  bool out_given_ = false;
+  nb::handle out_;
   std::pmr::vector<Output> results_{&arena_};
   std::pmr::vector<OutputView> outputs_{&arena_};
 };

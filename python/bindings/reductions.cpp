@@ -18,7 +18,7 @@ nb::object reduce_views(OperatorCall& call, std::span<const InputView> inputs, c
                                          static_cast<bool>(nb::bool_(keepdims))),
                    out);
   {
-    const ReleasedGil released(call.device(), shape);
+    const ReleasedUnlessBrief released(call.device(), shape);
     reduce(call.device(), call.ops(), inputs, axes, outputs);
   }
   return call.deliver();
@@ -54,8 +54,8 @@ nb::object vecdot_arrays(nb::handle x, nb::handle y, nb::handle axis, nb::handle
 
 void bind_reductions(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("reduce", &reduce_arrays, any, any, any, any, any, any, any, any);
-  core.def("vecdot", &vecdot_arrays, any, any, any, any, any, any, any, any);
+  core.def("reduce", &reduce_arrays, any, any, any, any, any, any, any, any, kEntered);
+  core.def("vecdot", &vecdot_arrays, any, any, any, any, any, any, any, any, kEntered);
 }
 
 }  // namespace monofold::python

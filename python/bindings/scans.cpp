@@ -25,16 +25,21 @@ nb::object scan_arrays(nb::handle op, nb::handle x, nb::handle axis, nb::handle 
                        nb::handle reverse, nb::handle include_initial, nb::handle dtype,
                        nb::handle out, nb::handle stream, nb::handle device) {
   if (const nb::handle other = delegate_for(x)) {
-    return other.attr("scan")(op, x, axis, exclusive, reverse, include_initial, dtype, out, stream,
-                              device);
+    const bool is_number = !axis.is_none() && nb::getattr(x, "ndim", nb::none()).equal(nb::int_(0));
+    return other.attr("scan")(op, is_number ? nb::object(x[nb::none()]) : nb::borrow(x), axis,
+                              exclusive, reverse, include_initial, dtype, out, stream, device);
   }
   OperatorCall call(op, x, dtype, stream, device);
   const ScanOptions options = parse_options(exclusive, reverse, include_initial);
-  const Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
+  Dims shape = detail::broadcast_shape(call.inputs(), call.input_names());
   const int64_t along = parse_axis(axis, shape);
+  if (shape.size() == 0) {
+    call.add_axis();
+    shape = {1};
+  }
   const auto outputs = call.outputs(detail::scanned_shape(shape, along, options), out);
   {
-    const ReleasedGil released(call.device(), shape);
+    const ReleasedUnlessBrief released(call.device(), shape);
     scan(call.device(), call.ops(), call.inputs(), along, outputs, options);
   }
   return call.deliver();
@@ -96,19 +101,19 @@ nb::object linear_recurrence_arrays(nb::handle a, nb::handle b, nb::handle axis,
       call.output("out", out, detail::scanned_shape(shape, along, options),
                   result_type(call.library(), builtin, 0, type, parse_chosen(dtype)));
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     linear_recurrence(call.device(), factors, terms, along, result.memory.view, start, options);
   }
-  return call.deliver(result, out, owners);
+  return call.deliver(result, out);
 }
 
 }  // namespace
 
 void bind_scans(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any, any);
+  core.def("scan", &scan_arrays, any, any, any, any, any, any, any, any, any, any, kEntered);
   core.def("linear_recurrence", &linear_recurrence_arrays, any, any, any, any, any, any, any, any,
-           any, any, any);
+           any, any, any, kEntered);
 }
 
 }  // namespace monofold::python

@@ -1,6 +1,8 @@
 // Segments, and the calls that take them.
 #include <monofold/error.hpp>
 
+#include <map>
+
 #include "broadcast.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
@@ -14,7 +16,15 @@ namespace {
 
 using detail::Task;
 
-// Segments together with the array that they were made from, which a GPU may still be reading.
+// An empty array of the call's library and device. Making one takes JAX longer than a small plan.
+nb::object stand_in(const Call& call) {
+  static auto& known = *new std::map<std::pair<const Library*, int>, nb::object>;
+  nb::object& array = known[{&call.library(), call.gpu()}];
+  if (!array.is_valid()) array = call.empty_array(DType::uint8);
+  return array;
+}
+
+// Segments together with an array that names their library and device.
 class OwningSegments {
  public:
   // `kind` is the name of that argument.
@@ -28,22 +38,27 @@ class OwningSegments {
 
   // The outputs' shape. Offsets that do not span the values are checked again, now that those are
   // known, so that the error names the first that is wrong.
-  Dims shape_for(const Device& device, std::string_view name, const Dims& shape, Task task) const {
+  Dims shape_for(const Call& call, std::string_view name, const Dims& shape, Task task) const {
     const std::optional<int64_t> size = segments_.size();
     if (kind_ == "offsets" && size && shape.size() > 0 && shape[0] != *size) {
-      try {
-        Segments::from_offsets(device, source_->view, {.size = shape[0]});
-      } catch (const ValueError& error) {
-        throw ValueError(std::string(error.what()) + " along the first axis of " +
-                         std::string(name));
-      } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the plainer error follows
+      PlanArrays plan(call);
+      const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
+      table.storage.admit(plan.target(), name, "segments");
+      const detail::gpu::Queue* queue = plan.target().queue();
+      if (queue == nullptr || (table.rows.on_gpu.is_settled && queue->capture().graph == nullptr)) {
+        try {
+          Segments::from_offsets(call.device(), offsets(call, plan), {.size = shape[0]});
+        } catch (const ValueError& error) {
+          throw ValueError(std::string(error.what()) + " along the first axis of " +
+                           std::string(name));
+        }
       }
     }
     return detail::segmented_shape(name, shape, segments_, task);
   }
 
   Dims shape_for(const OperatorCall& call, Task task) const {
-    return shape_for(call.device(), call.input_names()[0],
+    return shape_for(call.call(), call.input_names()[0],
                      detail::broadcast_shape(call.inputs(), call.input_names()), task);
   }
 
@@ -53,19 +68,9 @@ class OwningSegments {
     PlanArrays plan(call);
     const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
     table.storage.admit(plan.target(), kind_, "segments");
-    if (table.unplanned_offsets) {
-      return nb::make_tuple("offsets", plan.deliver(*table.unplanned_offsets, DType::int64));
-    }
-    // All of no elements are true, which puts a 1 on the device. Each segment adds up its own.
-    const OutputView one(plan.vector(DType::boolean, 1).data(), DType::boolean, {}, {});
-    all(call.device(), plan.vector(DType::boolean, 0), all_axes, one);
-    const InputView ones(one.data(), DType::boolean, {table.rows.entries}, {0});
-    const OutputView lengths = plan.vector(DType::int64, table.count);
-    segment_reduce(call.device(), "sum", ones, segments_, lengths);
-    const OutputView offsets = plan.vector(DType::int64, table.count + 1);
-    cumsum(call.device(), lengths, offsets, {.include_initial = true});
-    if (!table.order) return nb::make_tuple("offsets", plan.deliver(offsets, DType::int64));
-    InputView ids = plan.rows_of_entries(offsets, table.rows.entries);
+    if (!table.order)
+      return nb::make_tuple("offsets", plan.deliver(offsets(call, plan), DType::int64));
+    InputView ids = plan.rows_of_entries(offsets(call, plan), table.rows.entries);
     plan.undo(*table.order, {&ids, 1});
     return nb::make_tuple("ids", plan.deliver(ids, DType::int64));
   }
@@ -74,19 +79,34 @@ class OwningSegments {
   Segments build(nb::handle array, nb::handle num_segments, nb::handle size, bool validate,
                  nb::handle stream) {
     const Call call(kind_, array, stream);
-    const InputView& source = source_.emplace(call.input()).view;
+    // JAX deletes an array that is donated.
+    if (!call.library().is_mutable()) like_ = stand_in(call);
+    const InputView& source = call.input().view;
     SegmentOptions options{validate};
     if (!size.is_none()) options.size = parse_integer("size", size);
     const int64_t count = kind_ == "ids" ? parse_integer("num_segments", num_segments) : 0;
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     if (kind_ == "ids") return Segments::from_ids(call.device(), source, count, options);
     if (kind_ == "lengths") return Segments::from_lengths(call.device(), source, options);
     return Segments::from_offsets(call.device(), source, options);
   }
 
+  InputView offsets(const Call& call, PlanArrays& plan) const {
+    const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
+    if (table.unplanned_offsets) return *table.unplanned_offsets;
+    // All of no elements are true, which puts a 1 on the device. Each segment adds up its own.
+    const OutputView one(plan.vector(DType::boolean, 1).data(), DType::boolean, {}, {});
+    all(call.device(), plan.vector(DType::boolean, 0), all_axes, one);
+    const InputView ones(one.data(), DType::boolean, {table.rows.entries}, {0});
+    const OutputView lengths = plan.vector(DType::int64, table.count);
+    segment_reduce(call.device(), "sum", ones, segments_, lengths);
+    OutputView sums = plan.vector(DType::int64, table.count + 1);
+    cumsum(call.device(), lengths, sums, {.include_initial = true});
+    return sums;
+  }
+
   std::string kind_;
   nb::object like_;
-  std::optional<Array> source_;
   Segments segments_;
 };
 
@@ -105,7 +125,7 @@ nb::object reduce_segments(const OwningSegments& self, nb::handle op, nb::handle
   const std::vector<Number> numbers = parse_empty(empty);
   const auto outputs = call.outputs(self.shape_for(call, Task::reduce), out);
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     segment_reduce(call.device(), call.ops(), call.inputs(), self.segments(), outputs, numbers);
   }
   return call.deliver();
@@ -118,7 +138,7 @@ nb::object scan_segments(const OwningSegments& self, nb::handle op, nb::handle x
   const ScanOptions options{exclusive, reverse, include_initial};
   const auto outputs = call.outputs(self.shape_for(call, detail::task_of(options)), out);
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     segment_scan(call.device(), call.ops(), call.inputs(), self.segments(), outputs, options);
   }
   return call.deliver();
@@ -130,10 +150,10 @@ nb::object normalize_segments(const OwningSegments& self, nb::handle x, nb::hand
   const Call call("x", x, stream);
   const InputView& input = call.input().view;
   const Output result =
-      call.output("out", out, self.shape_for(call.device(), "x", input.shape(), Task::softmax),
+      call.output("out", out, self.shape_for(call, "x", input.shape(), Task::softmax),
                   softmax_type(input.dtype(), dtype));
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     Normalize(call.device(), input, self.segments(), result.memory.view);
   }
   return call.deliver(result, out);
@@ -146,12 +166,12 @@ void bind_segments(nb::module_& core) {
   const auto flag = nb::arg();
   nb::class_<OwningSegments>(core, "Segments")
       .def(nb::init<const nb::str&, nb::handle, nb::handle, nb::handle, bool, nb::handle>(),
-           nb::arg(), any, any, any, flag, any)
-      .def("reduce", &reduce_segments, any, any, any, any, any, any)
-      .def("scan", &scan_segments, any, any, flag, flag, flag, any, any, any)
-      .def("softmax", &normalize_segments<segment_softmax>, any, any, any, any)
-      .def("log_softmax", &normalize_segments<segment_log_softmax>, any, any, any, any)
-      .def("source", &OwningSegments::source)
+           nb::arg(), any, any, any, flag, any, kEntered)
+      .def("reduce", &reduce_segments, any, any, any, any, any, any, kEntered)
+      .def("scan", &scan_segments, any, any, flag, flag, flag, any, any, any, kEntered)
+      .def("softmax", &normalize_segments<segment_softmax>, any, any, any, any, kEntered)
+      .def("log_softmax", &normalize_segments<segment_log_softmax>, any, any, any, any, kEntered)
+      .def("source", &OwningSegments::source, kEntered)
       .def_prop_ro("num_segments",
                    [](const OwningSegments& self) { return self.segments().num_segments(); })
       .def_prop_ro("size", [](const OwningSegments& self) -> nb::object {

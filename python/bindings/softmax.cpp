@@ -21,7 +21,7 @@ nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::
   const Axes axes = axis.is_none() ? Axes(all_axes) : Axes(parse_dims("axis", axis));
   const Output result = call.output("out", out, input.shape(), softmax_type(input.dtype(), dtype));
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     Normalize(call.device(), input, axes, result.memory.view);
   }
   return call.deliver(result, out);
@@ -31,8 +31,8 @@ nb::object normalize_array(nb::handle x, nb::handle axis, nb::handle dtype, nb::
 
 void bind_softmax(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("softmax", &normalize_array<softmax>, any, any, any, any, any);
-  core.def("log_softmax", &normalize_array<log_softmax>, any, any, any, any, any);
+  core.def("softmax", &normalize_array<softmax>, any, any, any, any, any, kEntered);
+  core.def("log_softmax", &normalize_array<log_softmax>, any, any, any, any, any, kEntered);
 }
 
 }  // namespace monofold::python

@@ -8,118 +8,189 @@
 #include "product.hpp"
 #include "result_types.hpp"
 #include "sparse_matrix.hpp"
+#include "watched_positions.hpp"
 
 namespace monofold::python {
 namespace {
 
-// A matrix together with the arrays that it was made from.
-struct OwningMatrix {
-  CsrMatrix matrix;
-  nb::object data;
-  nb::object pattern_owners;
-  nb::object owners;  // those, and that of the data
-};
+using detail::SparseMatrix;
 
-OwningMatrix build(const nb::str& format, nb::handle data, nb::handle first, nb::handle second,
-                   nb::handle shape, bool validate, nb::handle stream) {
-  const std::string name = format.c_str();
-  const Call call("data", data, stream);
-  const Array a = call.read(name == "coo" ? "row" : "indices", first);
-  const Array b = call.read(name == "coo" ? "col" : "indptr", second);
-  const Dims extents = parse_dims("shape", shape);
-  const auto make = [&] {
-    const nb::gil_scoped_release released;
+// A matrix together with the array of its values.
+class OwningMatrix {
+ public:
+  OwningMatrix(const CsrMatrix& matrix, const Call& call, nb::handle data,
+               std::shared_ptr<const WatchedPositions> watched = {})
+      : matrix_(matrix), data_(nb::borrow(data)), watched_(std::move(watched)) {
+    if (SparseMatrix::of(matrix).values.storage) return;
+    values_ = call.input();
+    library_ = &call.library();
+    home_ = call.own_stream();
+  }
+
+  static OwningMatrix build(const nb::str& format, nb::handle data, nb::handle first,
+                            nb::handle second, nb::handle shape, bool validate, nb::handle stream) {
+    const std::string name = format.c_str();
+    const Call call("data", data, stream);
+    const Array a = call.read(name == "coo" ? "row" : "indices", first);
+    const Array b = call.read(name == "coo" ? "col" : "indptr", second);
+    const Dims extents = parse_dims("shape", shape);
+    const CsrMatrix matrix = released([&] {
+      const InputView& values = call.input().view;
+      if (name == "csr")
+        return CsrMatrix(call.device(), values, a.view, b.view, extents, {validate});
+      const auto convert = name == "coo" ? CsrMatrix::from_coo : CsrMatrix::from_csc;
+      return convert(call.device(), values, a.view, b.view, extents, {validate});
+    });
+    const Library &of_a = library_of(first), &of_b = library_of(second);
+    const bool is_watched = name == "csr" && call.gpu() == kOnCpu && call.library().is_mutable() &&
+                            of_a.is_mutable() && of_b.is_mutable();
+    return {matrix, call, data,
+            is_watched ? std::make_shared<WatchedPositions>(*SparseMatrix::of(matrix).own,
+                                                            Given{a, &of_a}, Given{b, &of_b})
+                       : nullptr};
+  }
+
+  const CsrMatrix& matrix() const { return matrix_; }
+  bool is_rearranged() const { return watched_ && watched_->is_rearranged(); }
+
+  OwningMatrix with_data(nb::handle data, nb::handle stream) const {
+    const Call call("data", data, stream);
     const InputView& values = call.input().view;
-    if (name == "csr") return CsrMatrix(call.device(), values, a.view, b.view, extents, {validate});
-    const auto convert = name == "coo" ? CsrMatrix::from_coo : CsrMatrix::from_csc;
-    return convert(call.device(), values, a.view, b.view, extents, {validate});
-  };
-  const nb::tuple pattern_owners = nb::make_tuple(a.owner, b.owner);
-  return {make(), nb::borrow(data), pattern_owners,
-          nb::make_tuple(pattern_owners, call.input().owner)};
-}
-
-OwningMatrix with_data(const OwningMatrix& self, nb::handle data, nb::handle stream) {
-  const Call call("data", data, stream);
-  const auto make = [&] {
-    const nb::gil_scoped_release released;
-    return self.matrix.with_data(call.device(), call.input().view);
-  };
-  return {make(), nb::borrow(data), self.pattern_owners,
-          nb::make_tuple(self.pattern_owners, call.input().owner)};
-}
-
-template <auto Derive>
-OwningMatrix derive(const OwningMatrix& self, nb::handle stream) {
-  const Call call("data", self.data, stream);
-  const auto make = [&] {
-    const nb::gil_scoped_release released;
-    return (self.matrix.*Derive)(call.device());
-  };
-  return {make(), self.data, self.pattern_owners, self.owners};
-}
-
-// Each entry's row, column and value, in the order of the first `data`, as arrays like `like`, or
-// if that is None like the data. The matrix is not a transpose.
-nb::tuple entries(const OwningMatrix& self, nb::handle like) {
-  const Call call("x", like.is_none() ? nb::handle(self.data) : like, nb::none());
-  PlanArrays plan(call);
-  const detail::SparseMatrix& matrix = detail::SparseMatrix::of(self.matrix);
-  const detail::SparsePattern& pattern = *matrix.own;
-  pattern.admit(plan.target(), "x");
-  matrix.values.admit(plan.target(), "x");
-  InputView arrays[] = {plan.rows_of_entries(pattern.offsets.array, self.matrix.nnz()),
-                        pattern.indices.array, matrix.values.array};
-  for (const detail::Held& order : std::views::reverse(pattern.orders)) {
-    order.admit(plan.target(), "x");
-    plan.undo(order.array, arrays);
+    const bool is_same = data.is(data_) || (values_ && values_->view.data() == values.data());
+    return {released([&] { return matrix_.with_data(call.device(), values); }), call, data,
+            is_same ? watched_ : nullptr};
   }
-  return nb::make_tuple(plan.deliver(arrays[0], DType::int64),
-                        plan.deliver(arrays[1], DType::int64),
-                        plan.deliver(arrays[2], self.matrix.dtype()));
-}
 
-nb::object multiply(const OwningMatrix& self, nb::handle x, nb::handle alpha, nb::handle beta,
-                    int semiring, nb::handle dtype, nb::handle out, nb::handle stream) {
-  const Call call("x", x, stream);
-  const InputView& input = call.input().view;
-  const Number factors[] = {parse_number("alpha", alpha), parse_number("beta", beta)};
-  const Dims shape = detail::product_shape(self.matrix, input);
-  const auto ring = static_cast<Semiring>(semiring);
-  const bool reads_out = !beta.equal(nb::int_(0));
-  if (ring != Semiring::plus_times && (reads_out || !alpha.equal(nb::int_(1)))) {
-    throw ValueError("alpha and beta are only for the semiring plus_times");
+  OwningMatrix transposed(nb::handle stream) const {
+    const Call call("data", data_, stream);
+    OwningMatrix other = *this;
+    const CsrMatrix matrix = matrix_;
+    other.matrix_ = released([&] { return matrix.transposed(call.device()); });
+    return other;
   }
-  if (reads_out && out.is_none()) throw ValueError("beta is not 0, so out is needed");
-  const Output result = call.output("out", out, shape, parse_chosen(dtype).value_or(input.dtype()));
-  {
-    const nb::gil_scoped_release released;
-    if (ring == Semiring::plus_times) {
-      spmv(call.device(), self.matrix, input, result.memory.view, factors[0], factors[1]);
-    } else {
-      spmv(call.device(), self.matrix, input, result.memory.view, ring);
+
+  OwningMatrix packed(nb::handle stream) {
+    if (!SparseMatrix::of(matrix_).transposed) return *this;
+    const Call call("data", data_, stream);
+    const Current now = current(call);
+    return {released([&] { return now.matrix.packed(call.device()); }), call, data_};
+  }
+
+  // New arrays of `indices` and `indptr`. The matrix is not a transpose.
+  nb::tuple positions() const {
+    const Call call("data", data_, nb::none());
+    const PlanArrays plan(call);
+    const detail::SparsePattern& pattern = *SparseMatrix::of(matrix_).own;
+    pattern.admit(plan.target(), "data");
+    const InputView& indices = pattern.indices.array;
+    const DType dtype = indices.dtype() == DType::int32 ? DType::int32 : DType::int64;
+    return nb::make_tuple(plan.deliver(indices, dtype),
+                          plan.deliver(pattern.offsets.array, DType::int64));
+  }
+
+  // Each entry's row, column and value, in the order of the first `data`, as arrays like `like`, or
+  // if that is None like the data. The matrix is not a transpose.
+  nb::tuple entries(nb::handle like) {
+    const Call call("x", like.is_none() ? nb::handle(data_) : like, nb::none());
+    PlanArrays plan(call);
+    SparseMatrix::of(matrix_).own->admit(plan.target(), "x");
+    const Current now = current(call);
+    const SparseMatrix& matrix = SparseMatrix::of(now.matrix);
+    const detail::SparsePattern& pattern = *matrix.own;
+    matrix.values.admit(plan.target(), "x");
+    InputView arrays[] = {plan.rows_of_entries(pattern.offsets.array, matrix_.nnz()),
+                          pattern.indices.array, matrix.values.array};
+    for (const detail::Held& order : std::views::reverse(pattern.orders)) {
+      order.admit(plan.target(), "x");
+      plan.undo(order.array, arrays);
     }
+    return nb::make_tuple(plan.deliver(arrays[0], DType::int64),
+                          plan.deliver(arrays[1], DType::int64),
+                          plan.deliver(arrays[2], matrix_.dtype()));
   }
-  return call.deliver(result, out, self.owners);
-}
+
+  nb::object multiply(nb::handle x, nb::handle alpha, nb::handle beta, int semiring,
+                      nb::handle dtype, nb::handle out, nb::handle stream) {
+    const Call call("x", x, stream);
+    const InputView& input = call.input().view;
+    const Number factors[] = {parse_number("alpha", alpha), parse_number("beta", beta)};
+    const Dims shape = detail::product_shape(matrix_, input);
+    const auto ring = static_cast<Semiring>(semiring);
+    const bool reads_out = !beta.equal(nb::int_(0));
+    if (ring != Semiring::plus_times && (reads_out || !alpha.equal(nb::int_(1)))) {
+      throw ValueError("alpha and beta are only for the semiring plus_times");
+    }
+    if (reads_out && out.is_none()) throw ValueError("beta is not 0, so out is needed");
+    const Current now = current(call);
+    const Output result =
+        call.output("out", out, shape, parse_chosen(dtype).value_or(input.dtype()));
+    released([&] {
+      if (ring == Semiring::plus_times) {
+        spmv(call.device(), now.matrix, input, result.memory.view, factors[0], factors[1]);
+      } else {
+        spmv(call.device(), now.matrix, input, result.memory.view, ring);
+      }
+    });
+    return call.deliver(result, out);
+  }
+
+ private:
+  // Copies, since another thread may replace the members once the GIL is released.
+  struct Current {
+    CsrMatrix matrix;
+    nb::object owner;
+  };
+
+  // The matrix with its values where they are now, which are then safe for the call to read.
+  Current current(const Call& call) {
+    if (!values_) return {matrix_, {}};
+    if (is_rearranged()) {
+      throw ValueError(
+          "the matrix's arrays have been sorted or pruned in place since it was built: build it "
+          "again");
+    }
+    const bool is_stale = values_->is_copy || library_->has_moved("data", *values_);
+    if (is_stale || !call.is_plain_for(*library_)) {
+      Array values = call.read("data", data_);
+      if (is_stale) {
+        matrix_ = matrix_.with_data(call.device(), values.view);
+        values_ = std::move(values);
+      }
+    }
+    call.hold(values_->owner, home_);
+    return {matrix_, values_->owner};
+  }
+
+  CsrMatrix matrix_;
+  nb::object data_;
+  std::shared_ptr<const WatchedPositions> watched_;
+  // These three are set unless the matrix has a copy of the values.
+  std::optional<Array> values_;
+  const Library* library_ = nullptr;
+  uint64_t home_ = 0;  // the stream on which that library would reuse their memory
+};
 
 }  // namespace
 
 void bind_sparse(nb::module_& core) {
   const auto any = nb::arg().none();
   nb::class_<OwningMatrix>(core, "CsrMatrix")
-      .def_static("build", &build, nb::arg(), any, any, any, any, nb::arg(), any)
-      .def("with_data", &with_data, any, any)
-      .def("transposed", &derive<&CsrMatrix::transposed>, any)
-      .def("packed", &derive<&CsrMatrix::packed>, any)
-      .def("entries", &entries, any)
-      .def("multiply", &multiply, any, any, any, nb::arg(), any, any, any)
+      .def_static("build", &OwningMatrix::build, nb::arg(), any, any, any, any, nb::arg(), any,
+                  kEntered)
+      .def("with_data", &OwningMatrix::with_data, any, any, kEntered)
+      .def("transposed", &OwningMatrix::transposed, any, kEntered)
+      .def("packed", &OwningMatrix::packed, any, kEntered)
+      .def("positions", &OwningMatrix::positions, kEntered)
+      .def("entries", &OwningMatrix::entries, any, kEntered)
+      .def("multiply", &OwningMatrix::multiply, any, any, any, nb::arg(), any, any, any, kEntered)
+      .def("is_rearranged", &OwningMatrix::is_rearranged)
       .def_prop_ro("shape",
                    [](const OwningMatrix& self) {
-                     return nb::make_tuple(self.matrix.rows(), self.matrix.columns());
+                     return nb::make_tuple(self.matrix().rows(), self.matrix().columns());
                    })
-      .def_prop_ro("nnz", [](const OwningMatrix& self) { return self.matrix.nnz(); })
-      .def_prop_ro("dtype", [](const OwningMatrix& self) { return name_of(self.matrix.dtype()); });
+      .def_prop_ro("nnz", [](const OwningMatrix& self) { return self.matrix().nnz(); })
+      .def_prop_ro("dtype",
+                   [](const OwningMatrix& self) { return name_of(self.matrix().dtype()); });
 }
 
 }  // namespace monofold::python

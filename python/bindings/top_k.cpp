@@ -42,7 +42,7 @@ nb::object top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle m
   const Output values = call.output("out.values", given(0), shape, input.dtype());
   const Output indices = call.output("out.indices", given(1), shape, DType::int64);
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     top_k(call.device(), input, count, along, values.memory.view, indices.memory.view, chosen);
   }
   return nb::make_tuple(call.deliver(values, given(0)), call.deliver(indices, given(1)));
@@ -52,7 +52,7 @@ nb::object top_k_array(nb::handle x, nb::handle k, nb::handle axis, nb::handle m
 
 void bind_top_k(nb::module_& core) {
   const auto any = nb::arg().none();
-  core.def("top_k", &top_k_array, any, any, any, any, any, any);
+  core.def("top_k", &top_k_array, any, any, any, any, any, any, kEntered);
 }
 
 }  // namespace monofold::python

@@ -44,16 +44,50 @@ class PyTorch : public Library {
       const auto clone = [&] { return given.attr("clone")(); };
       const int gpu = gpu_of(name, given);
       const nb::object copy = gpu == kOnCpu ? clone() : with(inside(stream, gpu), clone);
-      return {view_of(name, copy), false, copy};
+      return {view_of(name, copy), false, copy, true};
     }
     return {view, true, nb::borrow(given)};
   }
 
   Array write(std::string_view name, nb::handle tensor, uint64_t stream) const override {
     check_no_gradient(name, tensor);
-    // Lets autograd notice if it had saved the old values.
-    increment_version_(tensor);
+    if (is_true(tensor.attr(is_inference_)()) && !is_true(is_inference_mode_enabled_())) {
+      throw Error(join(name, " is an inference tensor, which may be written only in ",
+                       "torch.inference_mode(): give a clone"));
+    }
     return read(name, tensor, stream);
+  }
+
+  // Lets autograd notice if it had saved the old values.
+  void mark_written(nb::handle tensor) const override {
+    increment_version_(nb::make_tuple(tensor));
+  }
+
+  // Sharing a storage with another process moves it, as does resizing it.
+  bool has_moved(std::string_view name, const Array& memory) const override {
+    const nb::handle tensor = memory.owner;
+    const auto described = exchange_.describe(tensor);
+    const void* data = described ? static_cast<char*>(described->data) + described->byte_offset
+                                 : to_pointer(tensor.attr(data_ptr_)());
+    if (data == memory.view.data() || memory.view.size() == 0) return false;
+    const auto bytes = nb::cast<int64_t>(tensor.attr("untyped_storage")().attr("nbytes")());
+    const auto skipped = nb::cast<int64_t>(tensor.attr("storage_offset")());
+    if (skipped * size_of(memory.view.dtype()) + (memory.view.end() - memory.view.lowest()) >
+        bytes) {
+      throw ValueError(
+          join(name, "'s storage has been resized to ", bytes, " bytes, too few for it"));
+    }
+    return true;
+  }
+
+  // PyTorch's allocator can wait by itself, but only for its own memory, and only if the stream is
+  // still there when that is freed, as those of its own pool are.
+  nb::object reserve(const Array& memory, nb::handle stream) const override {
+    nb::object storage = memory.owner.attr("untyped_storage")();
+    const bool is_own_stream = stream.type().is(torch_.attr("cuda").attr("Stream"));
+    if (!is_own_stream || !is_true(storage.attr("resizable")())) return storage;
+    memory.owner.attr("record_stream")(stream);
+    return {};
   }
 
   Output empty(nb::handle like, int gpu, const Dims& shape, DType dtype,
@@ -152,7 +186,8 @@ class PyTorch : public Library {
   nb::object allocate_on_cpu_ = internal({"_dynamo", "guards", "_empty_strided_cpu"});
   nb::object allocate_on_current_gpu_ = internal({"_dynamo", "guards", "_empty_strided_cuda"});
   nb::object current_gpu_ = internal({"_cuda_getDevice"});
-  nb::object increment_version_ = torch_.attr("autograd").attr("graph").attr("increment_version");
+  nb::object increment_version_ = torch_.attr("_C").attr("_increment_version");
+  nb::object is_inference_mode_enabled_ = torch_.attr("is_inference_mode_enabled");
   // The public way builds a Stream object, which takes as long as a launch.
   nb::object current_stream_ = internal({"_cuda_getCurrentRawStream"});
   DTypeObjects dtypes_{torch_.attr("__getattribute__")};
@@ -164,6 +199,7 @@ class PyTorch : public Library {
   nb::handle get_device_ = interned("get_device");
   nb::handle is_cpu_ = interned("is_cpu");
   nb::handle is_cuda_ = interned("is_cuda");
+  nb::handle is_inference_ = interned("is_inference");
   nb::handle is_neg_ = interned("is_neg");
   nb::handle is_nested_ = interned("is_nested");
   nb::handle layout_ = interned("layout");

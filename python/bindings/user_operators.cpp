@@ -108,7 +108,7 @@ nb::bytes compile_for_gpu(const std::string& source, int gpu) {
   namespace runtime = detail::gpu;
   std::string binary;
   {
-    const nb::gil_scoped_release released;
+    const ReleasedGil released;
     runtime::CompileTarget target = runtime::Queue(Cuda{.ordinal = gpu}).context().target;
     target.architecture = runtime::nearest_architecture(target.architecture);
     binary = runtime::compile_cached(source, target);
@@ -155,7 +155,7 @@ void bind_user_operators(nb::module_& core) {
   core.def("common_type", [](const Names& dtypes) { return name_of(common_type(dtypes)); });
   core.def("spelling",
            [](std::string_view dtype) { return detail::facts(dtype_named("x", dtype)).spelling; });
-  core.def("compile_for_gpu", &compile_for_gpu);
+  core.def("compile_for_gpu", &compile_for_gpu, kEntered);
   core.def("headers", &headers);
   core.attr("headers_digest") = detail::gpu::embedded_headers().digest;
   core.def("load_from_cache", [](const std::string& key) -> std::optional<nb::bytes> {

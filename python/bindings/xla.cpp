@@ -9,7 +9,9 @@
 #include <cmath>
 
 #include "broadcast.hpp"
+#include "builtins.hpp"
 #include "checks.hpp"
+#include "cuda/queue.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 #include "xla_call.hpp"
@@ -24,7 +26,7 @@ std::vector<Op> operators(const Call& call) {
   std::string_view names = call.text("ops");
   for (const double parameter : call.reals("parameters")) {
     const std::string_view name = names.substr(0, names.find(' '));
-    ops.push_back(std::isnan(parameter) ? Op(name) : Op(name, parameter));
+    ops.push_back(detail::Builtin::casting(std::isnan(parameter) ? Op(name) : Op(name, parameter)));
     names = names.substr(name.size() + 1);
   }
   return ops;
@@ -84,6 +86,16 @@ void run_top_k(const Call& call) {
         call.text("mode") == "smallest" ? TopKMode::smallest : TopKMode::largest);
 }
 
+// The result's bytes are the handle of the stream that XLA computes on.
+void run_stream(const Call& call) {
+  if (call.device().cuda() == nullptr) throw ValueError("the CPU has no stream");
+  const detail::gpu::Queue queue(*call.device().cuda());
+  const auto handle = reinterpret_cast<uint64_t>(queue.stream());
+  detail::check_shape("out", call.outputs().at(0), {sizeof(handle)});
+  queue.copy(call.outputs().at(0).data(), &handle, sizeof(handle));
+  queue.wait();
+}
+
 template <Function* Run, bool OnGpu>
 Error* handler(Frame* frame) {
   return handle(*frame, OnGpu, Run);
@@ -108,6 +120,7 @@ nb::dict all_handlers() {
   named["softmax"] = handlers<run_softmax>();
   named["log_softmax"] = handlers<run_log_softmax>();
   named["top_k"] = handlers<run_top_k>();
+  named["stream"] = handlers<run_stream>();
   return named;
 }
 

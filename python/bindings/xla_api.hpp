@@ -106,13 +106,38 @@ struct StreamRequest {
   void* stream;
 };
 
+struct AllocateRequest {
+  Header header;
+  Context* context;
+  std::size_t bytes;
+  std::size_t alignment;
+  void* memory;
+};
+
+struct FreeRequest {
+  Header header;
+  Context* context;
+  std::size_t bytes;
+  void* memory;
+};
+
+struct DestroyErrorRequest {
+  Header header;
+  Error* error;
+};
+
 struct Api {
   Header header;
   Version version;
   const void* internal;
   Error* (*create_error)(ErrorRequest*);
-  const void* unused[3];
+  const void* get_message;
+  void (*destroy_error)(DestroyErrorRequest*);
+  const void* register_handler;
   Error* (*get_stream)(StreamRequest*);
+  const void* unused[4];
+  Error* (*allocate)(AllocateRequest*);
+  Error* (*free)(FreeRequest*);
 };
 
 struct Frame {

@@ -50,6 +50,44 @@ Error* make_error(const Api& api, int code, const char* message) {
   return api.create_error(&request);
 }
 
+// XLA's own pool, in the order of its stream.
+class XlaAllocator : public Allocator {
+ public:
+  explicit XlaAllocator(const Frame& frame) : api_(*frame.api), context_(frame.context) {}
+
+  void* allocate(std::size_t bytes, Stream /*stream*/) override {
+    // XLA takes no wider alignment, but its GPU allocators give 256.
+    AllocateRequest request{{sizeof(request), nullptr}, context_, bytes, 16, nullptr};
+    return succeeds(api_.allocate(&request)) ? request.memory : nullptr;
+  }
+
+  void deallocate(void* memory, std::size_t bytes, Stream /*stream*/) noexcept override {
+    FreeRequest request{{sizeof(request), nullptr}, context_, bytes, memory};
+    succeeds(api_.free(&request));
+  }
+
+ private:
+  bool succeeds(Error* error) const {
+    DestroyErrorRequest request{{sizeof(request), nullptr}, error};
+    if (error != nullptr) api_.destroy_error(&request);
+    return error == nullptr;
+  }
+
+  const Api& api_;
+  Context* context_;
+};
+
+void run(const Frame& frame, const Device& device, Function* function) {
+  try {
+    function(Call(frame, device));
+  } catch (const OutOfMemory&) {
+    if (device.cuda() == nullptr) throw;
+    // No result takes an input's place, so the call can start again.
+    XlaAllocator allocator(frame);
+    function(Call(frame, Cuda{device.cuda()->stream, &allocator}));
+  }
+}
+
 }  // namespace
 
 Call::Call(const Frame& frame, const Device& device)
@@ -118,7 +156,7 @@ Error* handle(Frame& frame, bool on_gpu, Function* function) noexcept {
   // XLA's threads flush subnormals, and a number among the attributes may be one.
   const detail::cpu::StandardFloatMode float_mode;
   try {
-    function(Call(frame, device));
+    run(frame, device, function);
     return nullptr;
   } catch (const ValueError& error) {
     return make_error(api, kInvalidArgument, error.what());

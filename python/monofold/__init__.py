@@ -7,7 +7,7 @@ import importlib
 from typing import TYPE_CHECKING
 
 # The bindings need these. A child that is forked while a thread imports one would wait for ever.
-from monofold import _dtypes, _libraries, ops  # noqa: F401
+from monofold import _dtypes, _libraries, _pools, ops  # noqa: F401
 from monofold._accumulator import Accumulator
 from monofold._core import version as __version__
 from monofold._devices import (

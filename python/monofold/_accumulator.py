@@ -2,6 +2,8 @@
 
 import os
 import threading
+import warnings
+import weakref
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,6 +11,39 @@ from monofold import _core, ops
 from monofold._files import replacing
 
 Specs = ops.Spec | tuple[ops.Spec, ...]
+
+
+# A fork waits for the calls of other threads, or its child would find them half done for ever.
+_LOCKS: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()
+_forking = threading.local()
+
+
+def _take_locks() -> None:
+    _forking.locks = []
+    # In the order in which `merge` takes them.
+    for lock in sorted(filter(None, (each() for each in _LOCKS.valuerefs())), key=id):
+        lock.acquire()
+        _forking.locks.append(lock)
+
+
+def _release_locks() -> None:
+    for lock in vars(_forking).pop("locks", ()):
+        lock.release()
+
+
+os.register_at_fork(
+    before=_take_locks, after_in_parent=_release_locks, after_in_child=_release_locks
+)
+
+
+def _announced(loaded: _core.Accumulator) -> _core.Accumulator:
+    if loaded.may_differ():
+        warnings.warn(
+            f"this Accumulator of {loaded.op()!r} was saved in format version 1, whose arithmetic "
+            "could drift or leave its range, so its results may differ from those of one call",
+            stacklevel=3,
+        )
+    return loaded
 
 
 class Accumulator:
@@ -34,7 +69,7 @@ class Accumulator:
     def _start(self, core: _core.Accumulator) -> None:
         self._core = core
         # Calls run without the GIL. A signal's handler may come in during one, to save the job.
-        self._lock = threading.RLock()
+        self._lock = _LOCKS[id(self)] = threading.RLock()
 
     @classmethod
     def _of(cls, core: _core.Accumulator) -> Self:
@@ -116,7 +151,7 @@ class Accumulator:
         """
         if not isinstance(saved, bytes | bytearray | memoryview):
             raise TypeError(f"saved must be bytes, but is of type {type(saved).__name__}")
-        return cls._of(_core.Accumulator.load(bytes(saved), op))
+        return cls._of(_announced(_core.Accumulator.load(bytes(saved), op)))
 
     def save(self, file: str | os.PathLike[str]) -> None:
         """Writes `to_bytes()` to a file. An earlier one stays whole until the new one is."""
@@ -134,6 +169,7 @@ class Accumulator:
         saved = Path(file).read_bytes()
         with self._lock:
             self._core.restore(saved)
+            _announced(self._core)
 
     __copy__ = copy
 
@@ -141,7 +177,7 @@ class Accumulator:
         return self.to_bytes(), self.op
 
     def __setstate__(self, state: tuple[bytes, Specs]) -> None:
-        self._start(_core.Accumulator.load(*state))
+        self._start(_announced(_core.Accumulator.load(*state)))
 
     def __repr__(self) -> str:
         return f"<Accumulator {self.op!r} of [{self.offset}, {self.offset + self.count})>"

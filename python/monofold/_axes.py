@@ -27,6 +27,8 @@ def parse_axis(axis: Any, rank: int) -> int:
 def parse_axes(axis: Any, rank: int) -> Axes:
     if axis is None:
         return tuple(range(rank))
+    if rank == 0 and axis in (0, -1, (0,), (-1,)):
+        return ()  # as in NumPy and PyTorch, one number passes for a vector
     axes = [parse_axis(each, rank) for each in (axis if isinstance(axis, tuple) else (axis,))]
     if len(set(axes)) < len(axes):
         raise ValueError(f"axis {axis} names an axis twice")

@@ -80,7 +80,8 @@ def get_num_threads() -> int:
 def set_num_threads(count: int) -> None:
     """Sets the most threads that a call on the CPU uses. Results do not depend on it.
 
-    The default is `MONOFOLD_NUM_THREADS`, or else the number of CPUs that the process may run on.
+    The default is `MONOFOLD_NUM_THREADS`, or else the number of CPUs that the process may run on,
+    within its CPU quota and `OMP_NUM_THREADS`.
 
     >>> before = get_num_threads()
     >>> set_num_threads(1)

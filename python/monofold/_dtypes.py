@@ -9,8 +9,8 @@ import numpy as np
 
 @functools.cache
 def _name_of_numpy(dtype: np.dtype[Any]) -> str:
-    """A swapped byte order gets a name that monofold refuses."""
-    return dtype.name if dtype.isnative else f"{dtype.name} with swapped bytes"
+    """The same in either byte order. NumPy takes microseconds to find it."""
+    return dtype.name
 
 
 @functools.cache
@@ -33,6 +33,11 @@ def name_of(dtype: Any) -> str:
         return _name_of_numpy(np.dtype(dtype))
     except TypeError as error:
         raise TypeError(f"dtype must be an element type, but is {dtype!r}") from error
+
+
+def native(array: Any) -> Any:
+    """A NumPy array in this machine's byte order, which takes a copy if it has the other."""
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
 
 
 def _is_on_host(array: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import os
 import weakref
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,12 @@ class Plan(bytearray):
     built: Any
     # Each entry's row and column, once a gradient has needed them.
     entries: Any = None
+    # What autocast has made of a matrix whose values are a copy, and so never change.
+    casts: dict[Any, Any]
+    # NumPy's `indices` and `indptr` that a matrix was built from.
+    given: tuple[weakref.ref[Any], ...] = ()
+    # Whether the library's matrix that it was built from has other arrays or positions by now.
+    has_changed: Callable[[], bool] = bool
 
 
 _PLANS: weakref.WeakValueDictionary[bytes, Plan] = weakref.WeakValueDictionary()
@@ -23,7 +30,7 @@ def new_handle(built: object) -> Any:
     # Random, so that a handle which was saved by another process finds nothing.
     key = os.urandom(16)
     plan = _PLANS[key] = Plan(key)
-    plan.built = built
+    plan.built, plan.casts = built, {}
     return np.frombuffer(plan, np.uint8)
 
 

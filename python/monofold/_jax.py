@@ -1,24 +1,20 @@
 """JAX arrays. Those that are being traced go to a delegate.
 
-JAX has no current stream, so work goes on the default one. A result enters JAX as another library's
-array does, so that JAX waits for it.
+Work goes on XLA's own stream, and so comes before any reuse or donation of its inputs. A result
+enters JAX as another library's array does, so that copies on other streams wait for it too.
 """
 
-from concurrent.futures import ThreadPoolExecutor
+import functools
 from typing import Any
 
 import jax
 import jax.numpy as jnp
 
-from monofold import _core
+from monofold import _core, _jax_ffi, _pools
 from monofold._delegate import Delegate
 from monofold._dlpack import DLPack
 from monofold._jax_traced import Traced
 from monofold._library import ON_CPU, Shape
-
-# JAX reuses an array's memory without waiting for that stream, so a thread holds on to a call's
-# inputs until its result is there.
-_keeper = ThreadPoolExecutor(1, thread_name_prefix="monofold-jax")
 
 # What a compiled function returns shares its memory with nothing, and so may be written.
 _allocate = jax.jit(jnp.empty, static_argnums=(0, 1))
@@ -26,8 +22,15 @@ _allocate = jax.jit(jnp.empty, static_argnums=(0, 1))
 _traced = Traced()
 
 
-def _hold(inputs: object, result: Any) -> None:
-    result.block_until_ready()
+def _empty(device: Any, shape: Shape, dtype: str) -> Any:
+    with jax.enable_x64(True), jax.default_device(device), jax.ensure_compile_time_eval():
+        return jax.device_put(_allocate(shape, dtype), device)
+
+
+@functools.cache
+def _stream_of(device: Any, gpu: int) -> int:
+    _pools.allocators[gpu] = lambda size: _empty(device, (size,), "uint8").block_until_ready()
+    return _jax_ffi.stream_of(device)
 
 
 class _BeingWritten:
@@ -47,7 +50,6 @@ class _BeingWritten:
 class JAX(DLPack):
     is_mutable = False
     delegates = True
-    holds_inputs = True
 
     def delegate(self, array: Any) -> Delegate | None:
         return _traced if isinstance(array, jax.core.Tracer) else None
@@ -65,13 +67,14 @@ class JAX(DLPack):
 
     def empty(self, like: Any, shape: Shape, dtype: str) -> Any:
         (device,) = like.devices()
-        with jax.enable_x64(True), jax.default_device(device), jax.ensure_compile_time_eval():
-            return jax.device_put(_allocate(shape, dtype), device)
+        return _empty(device, shape, dtype)
 
-    def deliver(self, result: Any, stream: int, inputs: object) -> Any:
+    def current_stream(self, like: Any, gpu: int) -> int:
+        (device,) = like.devices()
+        return _stream_of(device, gpu)
+
+    def deliver(self, result: Any, stream: int) -> Any:
         if self.gpu_of("out", result) == ON_CPU:
             return result
         with jax.enable_x64(True):
-            result = jax.dlpack.from_dlpack(_BeingWritten(result, stream))
-        _keeper.submit(_hold, inputs, result)
-        return result
+            return jax.dlpack.from_dlpack(_BeingWritten(result, stream))

@@ -25,6 +25,15 @@ def _register() -> None:
     _devices.find_nvrtc()  # A handler cannot, since it never takes the GIL.
 
 
+def stream_of(device: Any) -> int:
+    """The handle of the one stream on which XLA computes on a GPU."""
+    _register()
+    result = jax.ShapeDtypeStruct((8,), np.uint8)
+    with jax.default_device(device), jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
+        handle = jax.ffi.ffi_call("monofold_stream", result)(np.uint8(0))
+        return int(np.asarray(handle).view(np.uint64)[0])
+
+
 def _encode(value: Attribute) -> Any:
     """Numbers go as vectors, since JAX's caches would take 0.0 and -0.0 for one."""
     if isinstance(value, str):

@@ -18,6 +18,7 @@ import numpy as np
 from monofold import _core, _jax_ffi
 from monofold._axes import all_from_end, from_end, scan_axis_from_end
 from monofold._delegate import Delegate
+from monofold._dtypes import native
 from monofold._operator import Operator
 from monofold._parts import as_x, holds_inputs, is_number, members, with_rank
 from monofold.ops import Op
@@ -52,7 +53,7 @@ def _errors_of(function: Callable[..., Any], *arguments: Any) -> Iterator[None]:
 
 
 def _as_array(value: Any) -> Any:
-    return value if isinstance(value, jax.Array) else np.asarray(value)
+    return value if isinstance(value, jax.Array) else native(np.asarray(value))
 
 
 def _with_one_rank(*values: Any) -> list[Any]:

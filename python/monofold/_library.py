@@ -18,8 +18,6 @@ class Library(ABC):
     is_mutable = True
     # Whether `delegate` is worth a call.
     delegates = False
-    # Whether `deliver` is what keeps a call's inputs from being reused while a GPU reads them.
-    holds_inputs = False
 
     def delegate(self, array: Any) -> Delegate | None:
         """What takes over a call on this array, if anything does. The library keeps it alive."""
@@ -48,6 +46,6 @@ class Library(ABC):
         """Makes a stream that the caller named current, so that `empty` allocates for it."""
         return nullcontext()
 
-    def deliver(self, result: Any, stream: int, inputs: object) -> Any:
+    def deliver(self, result: Any, stream: int) -> Any:
         """What the caller gets for an array from `empty`, once the work on it is under way."""
         return result

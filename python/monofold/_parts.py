@@ -51,12 +51,16 @@ def map_leaves(function: Callable[[Any], Any], result: Any) -> Any:
     return make([map_leaves(function, member) for member in result])
 
 
+def known_shape(array: Any) -> Shape:
+    """Dask's unknown extents become one that is long enough for any call."""
+    return tuple(4099 if math.isnan(extent) else extent for extent in array.shape)
+
+
 def common_shape(arrays: Sequence[Any]) -> Shape:
-    shapes = [tuple(array.shape) for array in arrays]
     try:
-        return np.broadcast_shapes(*shapes)
+        return np.broadcast_shapes(*map(known_shape, arrays))
     except ValueError:
-        listed = " and ".join(map(str, shapes))
+        listed = " and ".join(str(tuple(array.shape)) for array in arrays)
         raise ValueError(f"arrays of shapes {listed} do not broadcast together") from None
 
 
@@ -80,7 +84,7 @@ def move_axis(array: Any, source: int, target: int) -> Any:
 def align_vectors(x: Any, y: Any, axis: Any) -> tuple[tuple[Any, Any], int]:
     """`vecdot` counts its axis in each array by itself. These have it in one place."""
     x_axis, y_axis = (parse_axis(axis, len(each.shape)) for each in (x, y))
-    if x.shape[x_axis] != y.shape[y_axis]:
+    if known_shape(x)[x_axis] != known_shape(y)[y_axis]:
         raise ValueError(
             f"x of shape {tuple(x.shape)} and y of shape {tuple(y.shape)} differ in length along "
             f"axis {axis}"

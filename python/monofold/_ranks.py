@@ -2,6 +2,7 @@
 
 import abc
 import functools
+import pickle
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -47,20 +48,33 @@ class _Mpi(Ranks):
 
 
 class _Torch(Ranks):
+    """A group has no duplicate, so a tag keeps our messages from the caller's."""
+
+    _TAG = 0x6D6F6E6F
+
     def __init__(self, distributed: Any, group: Any) -> None:
         self._distributed, self._group = distributed, group
         self.rank, self.size = distributed.get_rank(group), distributed.get_world_size(group)
+        self._device = distributed.distributed_c10d._get_object_coll_device(group)
 
     def _in_world(self, rank: int) -> Any:
         return self._distributed.get_global_rank(self._group, rank)
 
     def send(self, message: object, rank: int) -> None:
-        self._distributed.send_object_list([message], self._in_world(rank), self._group)
+        torch, pickled = sys.modules["torch"], bytearray(pickle.dumps(message))
+        length = torch.tensor([len(pickled)], device=self._device)
+        for part in length, torch.frombuffer(pickled, dtype=torch.uint8).to(self._device):
+            self._distributed.send(part, self._in_world(rank), self._group, self._TAG)
 
     def receive(self, rank: int) -> Any:
-        messages = [None]
-        self._distributed.recv_object_list(messages, self._in_world(rank), self._group)
-        return messages[0]
+        torch = sys.modules["torch"]
+
+        def part(length: int, dtype: Any) -> Any:
+            tensor = torch.empty(length, dtype=dtype, device=self._device)
+            self._distributed.recv(tensor, self._in_world(rank), self._group, self._TAG)
+            return tensor.cpu()
+
+        return pickle.loads(part(int(part(1, torch.int64)), torch.uint8).numpy())
 
 
 def ranks_of(comm: Any) -> Ranks:

@@ -20,7 +20,7 @@ _BRACE_OR_STRUCT = re.compile(r"[{}]|\b(?:struct|class)\s+(\w+)\s*(?:final\s*)?(
 
 _EXPRESSIONS = """template <class T> struct Expressions {{
 template <class State> static auto identity() {{ return ({identity}); }}
-static auto lift(T x) {{ return ({lift}); }}
+template <class Element> static auto lift(Element x) {{ return ({lift}); }}
 template <class State> static auto combine(State a, State b) {{ return ({combine}); }}
 template <class State> static auto finish(State a) {{ return ({finish}); }}
 }};

@@ -1,53 +1,19 @@
 """Sparse matrices and their products."""
 
 import sys
+import weakref
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
 
-from monofold import _calls, _core
+from monofold import _calls, _core, _matrices
 from monofold._dtypes import as_integers, name_of
 from monofold._handles import new_handle, plan_of
 
 Semiring = Literal["plus_times", "min_plus", "max_times"]
 _SEMIRINGS = ("plus_times", "min_plus", "max_times")  # in the order of the C++ enumeration
-
-# A format's name, the values, and the two arrays that place them.
-_Arrays = tuple[str, Any, Any, Any]
-
-
-def _arrays_of_tensor(tensor: Any, layout: str) -> _Arrays:
-    if layout == "torch.sparse_csr":
-        return "csr", tensor.values(), tensor.col_indices(), tensor.crow_indices()
-    if layout == "torch.sparse_csc":
-        return "csc", tensor.values(), tensor.row_indices(), tensor.ccol_indices()
-    if tensor.is_coalesced():
-        values = tensor.values()
-    elif tensor.requires_grad and sys.modules["torch"].is_grad_enabled():
-        raise ValueError("matrix requires grad, and so must be coalesced: call its coalesce()")
-    else:
-        values = tensor._values()
-    return "coo", values, tensor._indices()[0], tensor._indices()[-1]
-
-
-def _arrays_of(matrix: Any) -> _Arrays:
-    if isinstance(matrix, tuple) and len(matrix) == 3:
-        return "csr", *matrix
-    is_pair = isinstance(matrix, tuple) and len(matrix) == 2
-    if is_pair and hasattr(matrix[1], "__len__") and len(matrix[1]) == 2:
-        return "coo", matrix[0], matrix[1][0], matrix[1][1]
-    layout = str(getattr(matrix, "layout", None))
-    if layout in ("torch.sparse_csr", "torch.sparse_csc", "torch.sparse_coo"):
-        return _arrays_of_tensor(matrix, layout)
-    kind = getattr(matrix, "format", None)
-    if kind in ("csr", "csc"):
-        return kind, matrix.data, matrix.indices, matrix.indptr
-    if kind == "coo":
-        return kind, matrix.data, matrix.row, matrix.col
-    raise TypeError(
-        "matrix must be a CSR, CSC or COO matrix of SciPy, CuPy or PyTorch, "
-        f"(data, indices, indptr) or (data, (row, col)), but is of type {type(matrix).__name__}"
-    )
 
 
 def _requires_grad(data: Any) -> bool:
@@ -65,13 +31,32 @@ def _alias(data: Any) -> Any:
     return data.detach() if hasattr(data, "requires_grad") else data
 
 
+def _safe_from_donation(data: Any, stream: Any) -> Any:
+    """JAX deletes an array that is donated. A sum over no axes copies it, in any 64-bit mode."""
+    if not hasattr(data, "is_deleted"):
+        return data
+    return _core.reduce("sum", data, (), False, data.dtype, None, stream, None)
+
+
+@dataclass
+class _Source:
+    """Another library's CSR matrix, which is followed."""
+
+    matrix: Any
+    validate: bool
+    has_changed: Callable[[], bool]
+    # What was last built from it, by whether it is transposed. These have no source.
+    latest: "dict[bool, CsrMatrix]"
+
+
 class CsrMatrix:
     """A sparse matrix in compressed sparse row form, checked and planned once.
 
     `matrix` is a CSR matrix of SciPy, CuPy or PyTorch, or `(data, indices, indptr)` with a `shape`.
-    The arrays are not copied: `data` may be changed in place later, but the other two may not. A
-    CSC or COO matrix, `(data, (row, col))`, or a SciPy matrix with unsorted or repeated entries is
-    copied. On a GPU, building one waits for the stream, unless `validate` is false.
+    The positions are copied, and the values are not: products see `data` change in place. A CSR
+    matrix is planned again whenever its arrays have been replaced or rearranged. One of another
+    format, or `(data, (row, col))`, is copied whole. On a GPU, building one waits for the stream,
+    unless `validate` is false.
 
     It serves as the operator of SciPy's and CuPy's iterative solvers.
 
@@ -91,8 +76,9 @@ class CsrMatrix:
     _data: Any
     # Whether `_data` was a model's weights when it was given. They may be frozen after training.
     _has_weights: bool
-    # The plan's `indices` and `indptr`, or None if it was converted, and so copies its values.
-    _pattern: tuple[Any, Any] | None
+    # Whether the plan has sorted the entries, and so has a copy of the values.
+    _is_converted: bool
+    _source: _Source | None
     _shape: tuple[int, int]
     _nnz: int
     _dtype: Any
@@ -105,7 +91,7 @@ class CsrMatrix:
         validate: bool = True,
         stream: Any = None,
     ) -> None:
-        kind, data, first, second = _arrays_of(matrix)
+        kind, data, first, second = _matrices.arrays_of(matrix)
         if not isinstance(matrix, tuple):
             if shape is not None and tuple(shape) != tuple(matrix.shape):
                 raise ValueError(f"shape is {shape}, but the matrix has {tuple(matrix.shape)}")
@@ -113,32 +99,49 @@ class CsrMatrix:
         elif shape is None:
             raise ValueError("shape is needed with a tuple of arrays")
         extents: Any = tuple(shape) if isinstance(shape, (list, np.ndarray)) else shape
+        data = _safe_from_donation(data, stream)
         arrays = _alias(data), as_integers(first), as_integers(second)
         options = extents, bool(validate), stream
         self._matrix, self._is_transposed, self._has_weights = None, False, False
+        self._data, self._is_converted, self._source = data, kind != "csr", None
         if other := _calls.delegate_for(arrays):
             self._handle = other.plan_matrix(kind, *arrays, *options)
             self._shape, self._nnz, self._dtype = tuple(extents), len(data), data.dtype
         else:
             built = _core.CsrMatrix.build(kind, *arrays, *options)
-            # SciPy sorts such rows in place in many calls that seem only to read, as in spsolve.
-            is_scipys = kind == "csr" and type(matrix).__module__.startswith("scipy.")
-            if is_scipys and not matrix.has_canonical_format:
-                data = data.copy()
-                arrays = data, first.copy(), second.copy()
-                built = _core.CsrMatrix.build(kind, *arrays, extents, True, stream)
             self._matrix, self._handle = built, new_handle(built)
             self._shape, self._nnz, self._has_weights = built.shape, built.nnz, _is_weights(data)
             self._dtype = getattr(data, "dtype", built.dtype)
-        self._data, self._pattern = data, arrays[1:] if kind == "csr" else None
+            plan = plan_of(self._handle)
+            if kind == "csr" and all(isinstance(each, np.ndarray) for each in (first, second)):
+                plan.given = weakref.ref(first), weakref.ref(second)
+            if kind == "csr" and not isinstance(matrix, tuple):
+                plan.has_changed = _matrices.watch(matrix, built, validate)
+                self._source = _Source(matrix, validate, plan.has_changed, {False: self._copy()})
 
     def _copy(self) -> Self:
         copy = object.__new__(type(self))
         copy._handle, copy._is_transposed = self._handle, self._is_transposed
-        copy._matrix, copy._data, copy._pattern = self._matrix, self._data, self._pattern
+        copy._matrix, copy._data, copy._source = self._matrix, self._data, self._source
         copy._shape, copy._nnz, copy._dtype = self._shape, self._nnz, self._dtype
-        copy._has_weights = self._has_weights
+        copy._has_weights, copy._is_converted = self._has_weights, self._is_converted
         return copy
+
+    __copy__ = _copy
+
+    def _latest(self, stream: Any = None) -> "CsrMatrix":
+        """This matrix, or if it has a source, one of what that holds now."""
+        source = self._source
+        if source is None or _calls.is_traced():
+            return self
+        if source.has_changed():
+            fresh = CsrMatrix(source.matrix, validate=source.validate, stream=stream)._source
+            assert fresh is not None
+            source.latest, source.has_changed = fresh.latest, fresh.has_changed
+        latest = source.latest
+        if self._is_transposed not in latest:
+            latest[True] = latest[False].T
+        return latest[self._is_transposed]
 
     def _may_be_stale(self) -> bool:
         """Whether the plan may have other values than `_data`."""
@@ -146,10 +149,12 @@ class CsrMatrix:
 
     def _data_to_read(self) -> Any:
         """The values, unless products read a copy, which would go stale if they were trained."""
-        return self._data if self._pattern is not None or self._may_be_stale() else None
+        return self._data if not self._is_converted or self._may_be_stale() else None
 
     def _current(self, stream: Any) -> _core.CsrMatrix:
-        if self._matrix is not None and not self._may_be_stale():
+        # As `_may_be_stale`, without the calls that a small product would feel.
+        is_fixed = not (self._has_weights or getattr(self._data, "requires_grad", False))
+        if is_fixed and self._matrix is not None:
             return self._matrix
         matrix: _core.CsrMatrix = plan_of(self._handle).built.with_data(self._data, stream)
         return matrix.transposed(stream) if self._is_transposed else matrix
@@ -157,17 +162,17 @@ class CsrMatrix:
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of rows and of columns."""
-        return self._shape
+        return self._latest()._shape
 
     @property
     def nnz(self) -> int:
         """The number of stored entries."""
-        return self._nnz
+        return self._latest()._nnz
 
     @property
     def dtype(self) -> Any:
         """The type of the values, as their own library spells it."""
-        return self._dtype
+        return self._latest()._dtype
 
     @property
     def T(self) -> Self:
@@ -181,23 +186,26 @@ class CsrMatrix:
             other._matrix = self._matrix.transposed(None)
         return other
 
-    def packed(self, *, stream: Any = None) -> Self:
+    def packed(self, *, stream: Any = None) -> "CsrMatrix":
         """A transpose with a copy of the values in its own order, whose products are faster."""
         if not self._is_transposed or _calls.delegate_for((self._data,)):
             return self
-        other, matrix = self._copy(), self._current(stream).packed(stream)
+        other = self._latest(stream)._copy()
+        matrix = other._current(stream).packed(stream)
         other._matrix, other._handle = matrix, new_handle(matrix)
-        other._is_transposed, other._pattern = False, None
+        other._is_transposed, other._is_converted, other._source = False, True, None
         return other
 
     def with_data(self, data: Any, *, stream: Any = None) -> Self:
-        """The same entries with other values, in the order of the first. It shares the plan."""
+        """The entries as first planned, with other values in that order. It shares the plan."""
         other = self._copy()
+        other._source = None
         if _calls.delegate_for((data,)):
-            if tuple(data.shape) != (self.nnz,):
-                raise ValueError(f"data has shape {tuple(data.shape)}, but must have ({self.nnz},)")
+            if tuple(data.shape) != (shape := (self._nnz,)):
+                raise ValueError(f"data has shape {tuple(data.shape)}, but must have {shape}")
             other._matrix, other._data, other._dtype = None, data, data.dtype
             return other
+        data = _safe_from_donation(data, stream)
         matrix = plan_of(self._handle).built.with_data(_alias(data), stream)
         other._handle, other._data, other._has_weights = new_handle(matrix), data, _is_weights(data)
         other._matrix = matrix.transposed(stream) if self._is_transposed else matrix
@@ -205,11 +213,14 @@ class CsrMatrix:
         return other
 
     def __reduce__(self) -> tuple[Any, ...]:
+        if (latest := self._latest()) is not self:
+            return latest.__reduce__()
         shape = self._shape[::-1] if self._is_transposed else self._shape
-        if self._pattern is not None:
-            return _restore, ((self._data, *self._pattern), shape, self._is_transposed)
+        plan = plan_of(self._handle)
+        if not self._is_converted:
+            return _restore, ((self._data, *_matrices.positions(plan)), shape, self._is_transposed)
         # The arrays that were converted may have changed since.
-        row, col, copied = plan_of(self._handle).built.entries(None)
+        row, col, copied = plan.built.entries(None)
         data = self._data_to_read()
         return _restore, (
             (copied if data is None else data, (row, col)),
@@ -228,23 +239,24 @@ class CsrMatrix:
             common = np.promote_types(own, given)
         except TypeError:
             return x  # and spmv says what is wrong
-        return x if common == given or not given.isnative else x.astype(common)
+        return x if common == given else x.astype(common)
 
     def __matmul__(self, x: Any) -> Any:
         """`spmv(self, x)`, after promoting `x` to a type that holds the matrix's."""
-        return spmv(self, self._promoted(x))
+        A = self if self._source is None else self._latest()
+        return spmv(A, A._promoted(x))
 
     def __rmatmul__(self, x: Any) -> Any:
-        x = self._promoted(x)
-        return spmv(self.T, x.T).T if getattr(x, "ndim", 1) == 2 else spmv(self.T, x)
+        A = self._latest().T
+        x = A._promoted(x)
+        return spmv(A, x.T).T if getattr(x, "ndim", 1) == 2 else spmv(A, x)
 
     matvec = matmat = __matmul__
 
     def rmatvec(self, x: Any) -> Any:
         """The product of the conjugate transpose."""
-        if "complex" in str(self._dtype):
-            return (self.T @ self._promoted(x).conj()).conj()
-        return self.T @ x
+        A = self._latest().T
+        return (A @ A._promoted(x).conj()).conj() if "complex" in str(A._dtype) else A @ x
 
     rmatmat = rmatvec
 
@@ -255,6 +267,26 @@ class CsrMatrix:
 def _restore(arrays: tuple[Any, ...], shape: tuple[int, int], is_transposed: bool) -> CsrMatrix:
     matrix = CsrMatrix(arrays, shape)
     return matrix.T if is_transposed else matrix
+
+
+def _under_autocast(A: CsrMatrix, x: Any, stream: Any) -> tuple[CsrMatrix, Any]:
+    """Where a 16-bit tensor does not hold the matrix's type, both get that of autocast."""
+    torch, device = sys.modules["torch"], x.device.type
+    is_narrow = x.dtype in (torch.float16, torch.bfloat16) and device in ("cpu", "cuda")
+    if not is_narrow or not torch.is_autocast_enabled(device):
+        return A, x
+    own, given = (str(each).removeprefix("torch.") for each in (A._dtype, x.dtype))
+    if own == given or own not in ("float16", "bfloat16", "float32"):
+        return A, x
+    data, dtype = A._data_to_read(), torch.get_autocast_dtype(device)
+    if data is not None or _calls.is_traced():
+        values = torch.as_tensor(A._data if data is None else data)
+        return A.with_data(values.to(dtype), stream=stream), x.to(dtype)
+    plan, key = plan_of(A._handle), (dtype, A._is_transposed)
+    cast = plan.casts.get(key) or A.with_data(plan.built.entries(x)[2].to(dtype), stream=stream)
+    if not (x.is_cuda and torch.cuda.is_current_stream_capturing()):
+        plan.casts[key] = cast
+    return cast, x.to(dtype)
 
 
 def spmv(
@@ -282,6 +314,10 @@ def spmv(
         raise TypeError(f"A must be a monofold.CsrMatrix, but is of type {type(A).__name__}")
     if semiring not in _SEMIRINGS:
         raise ValueError(f"semiring must be one of {', '.join(_SEMIRINGS)}; got {semiring!r}")
+    if A._source is not None:
+        A = A._latest(stream)
+    if getattr(x, "dtype", None) is not A._dtype and hasattr(x, "requires_grad"):
+        A, x = _under_autocast(A, x, stream)
     if other := _calls.delegate_for((x, A._data)):
         return other.spmv(A, x, alpha, beta, semiring, dtype, out, stream)
     matrix = A._current(stream)

@@ -1,6 +1,8 @@
 """What Dask and MPI do with a part of a longer array, through saved Accumulators."""
 
 import contextlib
+import struct
+import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -28,6 +30,13 @@ def summarize(op: Any, dtype: Any, offset: int, runs: Iterable[Sequence[Any]] = 
     for rows in runs:
         accumulator.update(as_x(rows))
     return accumulator.to_bytes()
+
+
+def as_one_row(saved: bytes) -> bytes:
+    """Of a saved Accumulator of one whole subtree: the same state, counted as a single row."""
+    count_at = 20
+    body = saved[:count_at] + struct.pack("<q", 1) + saved[count_at + 8 : -4]
+    return body + struct.pack("<I", zlib.crc32(body))
 
 
 def merged(op: Any, first: bytes, *others: bytes) -> Accumulator:

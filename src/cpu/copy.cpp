@@ -35,6 +35,15 @@ void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, in
   if constexpr ((kIsHalf<From> && kSame<To, float>) || (kSame<From, float> && kIsHalf<To>)) {
     if (const auto own = vector_copy<From, To>(); dense && own) return own(from, to, count);
   }
+  if constexpr (kSame<From, To>) {
+    if (from_stride == 0 && to_stride == sizeof(To) && count > 1) {
+      copy<From, To>(from, 0, to, 0, 1);
+      Bits<To> bits;
+      std::memcpy(&bits, to, sizeof(bits));
+      for (int64_t i = 1; i < count; ++i) std::memcpy(to + i * sizeof(To), &bits, sizeof(bits));
+      return;
+    }
+  }
   const auto loop = [=](int64_t from_step, int64_t to_step) {
     for (int64_t i = 0; i < count; ++i) {
       Bits<From> bits;

@@ -10,8 +10,6 @@ struct Habits {
   int64_t uncached_bytes = 32 << 20;
   // Whether the gather instruction beats plain loads.
   bool gathers = false;
-  // Whether a product that is subnormal takes many times as long.
-  bool has_slow_subnormals = false;
   // Most cores read a few pages in turns a fifth faster than one after the other. Zen 5 then loses
   // a third in a fold.
   bool folds_straight_ahead = false;

@@ -51,7 +51,7 @@ int64_t distance_to_later_values(const SparseProduct& product, const RowBlock& b
 
 template <template <class> class Ring, class X>
 class Multiplication {
-  using T = Computed<X>;
+  using T = Summed<X>;
 
  public:
   static void run(const SparseProduct& product, const Rows& rows) {
@@ -148,7 +148,7 @@ void multiply(const SparseProduct& product, const Rows& rows) {
       if (product.semiring == Semiring::max_times)
         return Multiplication<MaxTimes, X>::run(product, rows);
     }
-    if constexpr (kIsInexact<X>) Multiplication<PlusTimes, X>::run(product, rows);
+    Multiplication<PlusTimes, X>::run(product, rows);
   });
 }
 

@@ -1,5 +1,6 @@
 #include "cpu/stage.hpp"
 
+#include "broadcast.hpp"
 #include "cpu/habits.hpp"
 
 namespace monofold::detail::cpu {
@@ -22,12 +23,16 @@ Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
       lift_(lift),
       in_columns_(problem.lies_in_columns()),
       writes_(writes),
-      inputs_(lift != nullptr ? 1 : problem.op.inputs - (form.own_start ? 1 : 0)) {
+      inputs_(lift != nullptr ? 1 : problem.op.inputs - (form.own_start ? 1 : 0)),
+      first_type_(form.lanes) {
+  if (problem.op.keeps_first_input_wide && promote(problem.stored[0], form.lanes) != form.lanes) {
+    first_type_ = DType::float64;
+  }
   for (int i = 0; lift == nullptr && i < output() + (writes ? 1 : 0); ++i) {
     const Operand& array = problem.arrays.operands[i];
     is_dense_[i] =
-        Transfer(problem, i, form.lanes).keeps_bits() &&
-        (in_columns_ ? array.kept_strides : array.folded_strides)[0] == size_of(form.lanes);
+        Transfer(problem, i, type_of(i)).keeps_bits() &&
+        (in_columns_ ? array.kept_strides : array.folded_strides)[0] == size_of(type_of(i));
   }
   // Lines that are read anyway gain nothing.
   bypasses_cache_ = writes &&
@@ -47,7 +52,7 @@ std::optional<Halves> Stage::split(const Tile& tile) const {
   const bool stays = is_in_place(0, tile) && is_in_place(inputs_ - 1, tile) &&
                      (!writes_ || is_in_place(output(), tile));
   const int room = in_columns_ ? int{sizeof(Buffer)} : kRowBufferBytes;
-  const bool fits = stays || inputs_ * line_bytes * tile.length <= room;
+  const bool fits = stays || bytes_before(inputs_, tile) <= room;
   const bool is_wide = in_columns_ && line_bytes > kNarrowBytes;
   if (fits && tile.length <= (is_wide && !writes_ ? kLongestColumn : kLongestRow)) return {};
   if (in_columns_ ? fits || tile.count <= kBufferedColumns : tile.count == 1) {
@@ -67,7 +72,8 @@ Panel Stage::read(const Tile& tile, Buffer& buffer, int unread) const {
           static_cast<int>(tile.length),
           problem_.arrays.layout.first_index + tile.start,
           form_.smallest,
-          inputs_ > 1 ? input(1) : Lines{}};
+          inputs_ > 1 ? input(1) : Lines{},
+          first_type_ == DType::float64};
 }
 
 int64_t Stage::distance(const Tile& from, const Tile& to) const {
@@ -93,13 +99,18 @@ Lines Stage::lines_of(int operand, const Tile& tile) const {
       (in_columns_ ? array.folded_strides : array.kept_strides)[0]};
 }
 
+int64_t Stage::bytes_before(int input, const Tile& tile) const {
+  const int size = input == 0 ? 0 : size_of(first_type_) + (input - 1) * size_of(form_.lanes);
+  return size * tile.count * tile.length;
+}
+
 Lines Stage::lines_in(Buffer& buffer, int input, const Tile& tile) const {
-  return {buffer.bytes + input * tile.count * tile.length * size_of(form_.lanes),
-          (in_columns_ ? tile.count : tile.length) * size_of(form_.lanes)};
+  return {buffer.bytes + bytes_before(input, tile),
+          (in_columns_ ? tile.count : tile.length) * size_of(type_of(input))};
 }
 
 void Stage::copy(int operand, const Tile& tile, const Lines& buffer) const {
-  const int size = size_of(form_.lanes);
+  const int size = size_of(type_of(operand));
   const auto length = static_cast<int>(tile.length);
   const int lines = in_columns_ ? length : tile.count;
   const int width = in_columns_ ? tile.count : length;
@@ -115,7 +126,7 @@ void Stage::copy(int operand, const Tile& tile, const Lines& buffer) const {
     return;
   }
 
-  const Transfer transfer(problem_, operand, form_.lanes);
+  const Transfer transfer(problem_, operand, type_of(operand));
   const Operand& array = problem_.arrays.operands[operand];
   const int64_t step = (in_columns_ ? array.kept_strides : array.folded_strides)[0];
   const Lines there = lines_of(operand, tile);

@@ -82,15 +82,17 @@ class Stage {
     if (is_in_place(output(), tile)) {
       return work(tile, panel, Results{lines_of(output(), tile), bypasses_cache_});
     }
-    work(tile, panel, Results{lines_in(buffer, 0, tile), false});
-    copy(output(), tile, lines_in(buffer, 0, tile));
+    work(tile, panel, Results{lines_in(buffer, inputs_ - 1, tile), false});
+    copy(output(), tile, lines_in(buffer, inputs_ - 1, tile));
   }
 
   int output() const { return problem_.op.inputs; }
+  DType type_of(int operand) const { return operand == 0 ? first_type_ : form_.lanes; }
   bool is_straight(const Tile& tile) const;
   bool is_in_place(int operand, const Tile& tile) const;
   // These lead to the tile's elements if it is straight.
   Lines lines_of(int operand, const Tile& tile) const;
+  int64_t bytes_before(int input, const Tile& tile) const;
   Lines lines_in(Buffer& buffer, int input, const Tile& tile) const;
   void copy(int operand, const Tile& tile, const Lines& buffer) const;
 
@@ -100,6 +102,7 @@ class Stage {
   bool in_columns_;
   bool writes_;
   int inputs_;  // that the loops get
+  DType first_type_;
   bool bypasses_cache_ = false;
   bool is_dense_[kMaxInputs + 1] = {};
 };

@@ -17,6 +17,7 @@
 
 #include "cpu/float_mode.hpp"
 #include "cpu/isa.hpp"
+#include "cpu/quota.hpp"
 #include "cpu/spin.hpp"
 #include "message.hpp"
 
@@ -127,21 +128,40 @@ Pool& pool() {
 
 std::atomic<int> chosen_threads = 0;
 
-int default_threads() {
-  if (const char* setting = std::getenv("MONOFOLD_NUM_THREADS");
-      setting != nullptr && *setting != 0) {
-    const std::string_view text = setting;
-    int count = 0;
-    const auto parsed = std::from_chars(text.begin(), text.end(), count);
-    if (parsed.ptr != text.end() || count < 1 || count > kMaxThreads) {
-      throw ValueError(
-          join("MONOFOLD_NUM_THREADS must be from 1 to ", kMaxThreads, ", but is '", text, "'"));
-    }
-    return count;
-  }
+// Empty if the variable is not set.
+std::string_view setting(const char* name) {
+  const char* text = std::getenv(name);
+  return text != nullptr ? text : "";
+}
+
+// 0 for any other text.
+int parse_count(std::string_view text) {
+  int count = 0;
+  const bool is_whole = std::from_chars(text.begin(), text.end(), count).ptr == text.end();
+  return is_whole && count >= 1 && count <= kMaxThreads ? count : 0;
+}
+
+int usable_cpus() {
+  // Reading it takes as long as a call that is worth two threads.
+  static std::atomic<int> quota = 0;
+  if (quota == 0) quota = cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup").value_or(kMaxThreads);
   cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof(allowed), &allowed) == 0) return CPU_COUNT(&allowed);
-  return std::max(static_cast<int>(std::thread::hardware_concurrency()), 1);
+  const int cpus = sched_getaffinity(0, sizeof(allowed), &allowed) == 0
+                       ? CPU_COUNT(&allowed)
+                       : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cpus, 1, quota.load());
+}
+
+int default_threads() {
+  if (const std::string_view own = setting("MONOFOLD_NUM_THREADS"); !own.empty()) {
+    if (const int count = parse_count(own)) return count;
+    throw ValueError(
+        join("MONOFOLD_NUM_THREADS must be from 1 to ", kMaxThreads, ", but is '", own, "'"));
+  }
+  // It has a number for each level of nesting, and its mistakes are for OpenMP to report.
+  const std::string_view levels = setting("OMP_NUM_THREADS");
+  const int most = parse_count(levels.substr(0, levels.find(',')));
+  return most > 0 ? std::min(most, usable_cpus()) : usable_cpus();
 }
 
 }  // namespace

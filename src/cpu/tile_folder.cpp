@@ -1,5 +1,7 @@
 #include "cpu/tile_folder.hpp"
 
+#include "cpu/range_flags.hpp"
+
 namespace monofold::detail::cpu {
 namespace {
 
@@ -78,7 +80,8 @@ void TileFolder::fold(const Tile& tile, char* states) const {
 }
 
 std::optional<Halves> TileFolder::split(const Tile& tile) const {
-  if (stage_) return stage_->split(tile);
+  if (stage_ && !needs_own_start(tile)) return stage_->split(tile);
+  if (stage_ && tile.length > 1) return Halves::of_elements(tile);
   if (tile.count > kBlock) return Halves::of_sequences(tile, kBlock);
   if (in_columns_ && tile.length != 1 && tile.length != kColumnRun) {
     return Halves::of_elements(tile);
@@ -86,12 +89,20 @@ std::optional<Halves> TileFolder::split(const Tile& tile) const {
   return {};
 }
 
+bool TileFolder::needs_own_start(const Tile& tile) const {
+  return loops_.form.own_start && problem_.arrays.layout.first_index + tile.start == 0;
+}
+
 // Not inlined, or each level of the recursion would have a buffer.
 [[gnu::noinline]] void TileFolder::fold_piece(const Tile& tile, char* states) const {
-  if (!stage_)
+  if (!stage_ || needs_own_start(tile))
     return (in_columns_ ? loops_.fold_columns : loops_.fold_rows)(problem_, tile, states);
   Stage::Buffer buffer;
-  (in_columns_ ? vectors_.fold_columns : vectors_.fold_rows)(stage_->read(tile, buffer), states);
+  const auto fold_in_vectors = [&] {
+    (in_columns_ ? vectors_.fold_columns : vectors_.fold_rows)(stage_->read(tile, buffer), states);
+  };
+  if (loops_.rescue == nullptr) return fold_in_vectors();
+  loops_.rescue(problem_, tile, stays_in_range(fold_in_vectors), states);
 }
 
 void TileFolder::combine(int count, char* earlier, const char* later) const {

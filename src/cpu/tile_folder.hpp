@@ -36,6 +36,8 @@ class TileFolder {
 
  private:
   std::optional<Halves> split(const Tile& tile) const;
+  // Whether it has the element that vector loops cannot lift.
+  bool needs_own_start(const Tile& tile) const;
   void fold_piece(const Tile& tile, char* states) const;
 
   const Problem& problem_;

@@ -1,7 +1,5 @@
 #include "cpu/tile_scanner.hpp"
 
-#include "cpu/habits.hpp"
-
 namespace monofold::detail::cpu {
 
 TileScanner::TileScanner(const Problem& problem, const ScanLoops& loops, const VectorForm& form)
@@ -64,8 +62,7 @@ void TileScanner::scan_in_vectors(const Tile& whole, const Before& before, int64
     panel.jump = jump;
     (in_columns_ ? vectors_.scan_columns : vectors_.scan_rows)(
         panel, {results, problem_.exclusive, panel.length - stage_->unread(tile),
-                before.states + column * problem_.op.state_bytes, before.stride,
-                processor_habits().has_slow_subnormals});
+                before.states + column * problem_.op.state_bytes, before.stride});
   });
 }
 

@@ -18,7 +18,7 @@ BlockCache::Block BlockCache::take(int64_t bytes, api::Id stream) {
     // Blocks that fit nothing any more, or whose streams are gone, make room for others.
     if (idle_.size() >= kMostIdleBlocks) free_down_to(idle_bytes_ / 2);
     free_down_to(kMostIdleBytes / 2);
-    block.address = allocate(static_cast<std::size_t>(bytes));
+    block.address = allocate(context_, static_cast<std::size_t>(bytes));
   }
   plan_bytes_held += block.bytes;
   return block;

@@ -18,7 +18,9 @@ class BlockCache {
     api::Id stream;
   };
 
-  // The context is current in all three.
+  explicit BlockCache(const ContextId& context) : context_(context) {}
+
+  // The context is current in the last two.
   Block take(int64_t bytes, api::Id stream);
   void give_back(const Block& block, bool used_elsewhere);
   void free_idle();
@@ -29,6 +31,7 @@ class BlockCache {
 
   void free_down_to(int64_t bytes);
 
+  const ContextId context_;
   std::mutex mutex_;
   std::vector<Block> idle_;
   int64_t idle_bytes_ = 0;

@@ -14,12 +14,6 @@ constexpr int kOldestArchitecture = 75;
 constexpr int kFirstWithClusters = 90;
 constexpr int kFirstToCaptureOverlap = 12030;
 
-int current_device() {
-  int device = 0;
-  MONOFOLD_CALL(cuCtxGetDevice, &device);
-  return device;
-}
-
 int attribute(int which) {
   int value = 0;
   MONOFOLD_CALL(cuDeviceGetAttribute, &value, which, current_device());
@@ -37,18 +31,10 @@ CompileTarget current_target() {
   return {architecture, portable != nullptr && std::string_view(portable) == "1"};
 }
 
-LoadedKernel load(const std::string& binary, const std::string& entry_point) {
-  api::Module module = nullptr;
-  api::Function function = nullptr;
-  MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
-  MONOFOLD_CALL(cuModuleGetFunction, &function, module, entry_point.c_str());
-  return {function};
-}
-
 }  // namespace
 
-Context::Context(api::Context current)
-    : handle(current),
+Context::Context(const ContextId& current)
+    : id(current),
       ordinal(current_device()),
       target(current_target()),
       facts{attribute(api::kDeviceMultiprocessorCount),
@@ -56,18 +42,6 @@ Context::Context(api::Context current)
             attribute(api::kDeviceBlockSharedBytes)},
       overlaps_launches(facts.has_clusters && driver_version() >= kFirstToCaptureOverlap),
       reaches_host_memory(attribute(api::kDevicePageableMemoryAccess) != 0) {}
-
-Context& Context::of(api::Context handle) {
-  // Handles come back after a context is destroyed or reset, and ids do not.
-  api::Id id = 0;
-  MONOFOLD_CALL(cuCtxGetId, handle, &id);
-  static std::mutex mutex;
-  static auto& contexts = *new std::map<api::Id, Context*>;
-  const std::lock_guard lock(mutex);
-  Context*& context = contexts[id];
-  if (context == nullptr) context = new Context(handle);
-  return *context;
-}
 
 LoadedKernel Context::kernel(const KernelSource& source) {
   const std::string_view key = source.tokens.key();
@@ -80,17 +54,16 @@ LoadedKernel Context::kernel(const KernelSource& source) {
   const std::string binary =
       precompiled != nullptr ? "" : compile_cached(source.tokens.text(), target);
 
-  const std::lock_guard lock(kernels_mutex_);
-  if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
-  const OutsideCapture outside;
-  const LoadedKernel kernel =
-      precompiled != nullptr ? precompiled->load() : load(binary, source.entry_point());
-  int static_bytes = 0;
-  MONOFOLD_CALL(cuFuncGetAttribute, &static_bytes, api::kFunctionStaticSharedBytes,
-                kernel.function);
-  MONOFOLD_CALL(cuFuncSetAttribute, kernel.function, api::kFunctionMaxDynamicSharedBytes,
-                facts.block_shared_bytes - static_bytes);
-  return kernels_[std::string(key)] = kernel;
+  return with_free_room([&] {
+    const std::lock_guard lock(kernels_mutex_);
+    if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+    const CurrentContext current(id.handle);
+    const OutsideCapture outside;
+    const LoadedKernel kernel =
+        precompiled != nullptr ? precompiled->load() : load_kernel(binary, source.entry_point());
+    allow_all_shared_memory(kernel, facts);
+    return kernels_[std::string(key)] = kernel;
+  });
 }
 
 api::Context primary_context(int ordinal) {
@@ -111,18 +84,27 @@ api::Context primary_context(int ordinal) {
   return retained[ordinal] = handle;
 }
 
-CurrentContext::CurrentContext(api::Context handle) {
-  api::Context current = nullptr;
-  MONOFOLD_CALL(cuCtxGetCurrent, &current);
-  if (current == handle) return;
-  MONOFOLD_CALL(cuCtxPushCurrent_v2, handle);
-  pushed_ = true;
+int current_device() {
+  int device = 0;
+  MONOFOLD_CALL(cuCtxGetDevice, &device);
+  return device;
 }
 
-CurrentContext::~CurrentContext() {
-  // Cannot fail where the push succeeded.
-  api::Context popped = nullptr;
-  if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
+LoadedKernel load_kernel(const std::string& binary, const std::string& entry_point) {
+  api::Module module = nullptr;
+  api::Function function = nullptr;
+  MONOFOLD_CALL(cuModuleLoadData, &module, binary.c_str());
+  MONOFOLD_CALL(cuModuleGetFunction, &function, module, entry_point.c_str());
+  return {function};
+}
+
+int allow_all_shared_memory(LoadedKernel kernel, const GpuFacts& facts) {
+  int static_bytes = 0;
+  MONOFOLD_CALL(cuFuncGetAttribute, &static_bytes, api::kFunctionStaticSharedBytes,
+                kernel.function);
+  const int bytes = facts.block_shared_bytes - static_bytes;
+  MONOFOLD_CALL(cuFuncSetAttribute, kernel.function, api::kFunctionMaxDynamicSharedBytes, bytes);
+  return bytes;
 }
 
 }  // namespace monofold::detail::gpu

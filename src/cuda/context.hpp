@@ -11,7 +11,9 @@
 #include "cuda/block_cache.hpp"
 #include "cuda/compiler.hpp"
 #include "cuda/driver.hpp"
+#include "cuda/keeper.hpp"
 #include "cuda/kernel_source.hpp"
+#include "cuda/lender.hpp"
 #include "cuda/scratch_pool.hpp"
 #include "cuda/staging.hpp"
 
@@ -20,10 +22,9 @@ namespace monofold::detail::gpu {
 // Never destroyed, since the driver may be gone by the time that static objects are.
 class Context {
  public:
-  // `handle` is current.
-  static Context& of(api::Context handle);
+  explicit Context(const ContextId& current);
 
-  // The context is current. Compiles and loads the kernel at first use.
+  // Compiles and loads the kernel at first use.
   LoadedKernel kernel(const KernelSource& source);
 
   // Calls `take`, which gets memory from `scratch` or `blocks`. If the GPU has none left, they free
@@ -33,25 +34,38 @@ class Context {
     try {
       return take();
     } catch (const OutOfMemory&) {
+      drop_finished();
+      const CurrentContext current(id.handle);
       scratch.free_idle();
       blocks.free_idle();
     }
     return take();
   }
 
-  const api::Context handle;
+  // The same for what the driver allocates by itself, for which the lender makes room as well.
+  template <class Make>
+  auto with_free_room(const Make& make) {
+    try {
+      return with_room(make);
+    } catch (const OutOfMemory&) {
+      if (lender == nullptr) throw;
+      const OutsideCapture outside;
+      lender.load()->trim();
+    }
+    return make();
+  }
+
+  const ContextId id;
   const int ordinal;
   const CompileTarget target;
-  const GpuFacts facts;
+  const GpuFacts facts;  // of the whole GPU
   const bool overlaps_launches;
   const bool reaches_host_memory;
-  ScratchPool scratch;
-  BlockCache blocks;
-  StagingPool staging;
+  ScratchPool scratch{id};
+  BlockCache blocks{id};
+  StagingPool staging{id};
 
  private:
-  explicit Context(api::Context current);
-
   struct KeyHash : std::hash<std::string_view> {
     using is_transparent = void;
   };
@@ -63,17 +77,10 @@ class Context {
 // The context that the CUDA runtime, and so every array library, uses for this GPU.
 api::Context primary_context(int ordinal);
 
-// Makes a context current for a scope.
-class CurrentContext {
- public:
-  explicit CurrentContext(api::Context handle);
-  ~CurrentContext();
-  CurrentContext(const CurrentContext&) = delete;
-  CurrentContext& operator=(const CurrentContext&) = delete;
-
- private:
-  const api::Driver& driver_ = driver();
-  bool pushed_ = false;
-};
+// These three are about the current context.
+int current_device();
+LoadedKernel load_kernel(const std::string& binary, const std::string& entry_point);
+// Returns how much dynamic shared memory that is.
+int allow_all_shared_memory(LoadedKernel kernel, const GpuFacts& facts);
 
 }  // namespace monofold::detail::gpu

@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cstdlib>
 #include <mutex>
+#include <utility>
 
 #include "message.hpp"
 
@@ -19,6 +20,8 @@ namespace {
 
 constexpr const char* kDriverName = "libcuda.so.1";
 constexpr int kOldestCuda = 12;
+// Earlier ones lack __builtin_bit_cast.
+constexpr std::pair kOldestNvrtc{12, 3};
 
 template <class Function>
 void bind(void* library, const char* library_name, const char* name, Function& function) {
@@ -30,6 +33,8 @@ void bind(void* library, const char* library_name, const char* name, Function& f
 }
 
 #define MONOFOLD_BIND(name, parameters) bind(library, library_name, #name, functions.name);
+#define MONOFOLD_BIND_IF_THERE(name, parameters) \
+  functions.name = reinterpret_cast<decltype(functions.name)>(dlsym(library, #name));
 
 const api::Driver& bound_driver() {
   static const api::Driver bound = [] {
@@ -38,6 +43,7 @@ const api::Driver& bound_driver() {
     if (library == nullptr) throw CudaError(join("no CUDA driver: ", dlerror()));
     api::Driver functions{};
     MONOFOLD_DRIVER_FUNCTIONS(MONOFOLD_BIND)
+    MONOFOLD_GREEN_CONTEXT_FUNCTIONS(MONOFOLD_BIND_IF_THERE)
     return functions;
   }();
   return bound;
@@ -132,6 +138,13 @@ const api::Nvrtc& nvrtc() {
     void* library = open_nvrtc();
     api::Nvrtc functions{};
     MONOFOLD_NVRTC_FUNCTIONS(MONOFOLD_BIND)
+    std::pair version{0, 0};
+    functions.nvrtcVersion(&version.first, &version.second);
+    if (version < kOldestNvrtc) {
+      throw CudaError(join("monofold needs NVRTC ", kOldestNvrtc.first, ".", kOldestNvrtc.second,
+                           " or later, but found ", version.first, ".", version.second,
+                           ": install a newer one, and set MONOFOLD_NVRTC to its path"));
+    }
     return functions;
   }();
   return bound;
@@ -147,22 +160,51 @@ void throw_driver_error(api::Result result, const char* function) {
   throw CudaError(message);
 }
 
-api::Address allocate(std::size_t bytes) {
+// NOLINTNEXTLINE(bugprone-exception-escape): the driver that gave the id has been bound
+bool ContextId::is_alive() const noexcept {
+  api::Id now = 0;
+  return !was_forked_after_use && bound_driver().cuCtxGetId(handle, &now) == api::kSuccess &&
+         now == id;
+}
+
+CurrentContext::CurrentContext(api::Context handle) {
+  api::Context current = nullptr;
+  MONOFOLD_CALL(cuCtxGetCurrent, &current);
+  if (current == handle) return;
+  MONOFOLD_CALL(cuCtxPushCurrent_v2, handle);
+  pushed_ = true;
+}
+
+CurrentContext::~CurrentContext() {
+  // Cannot fail where the push succeeded.
+  api::Context popped = nullptr;
+  if (pushed_) driver_.cuCtxPopCurrent_v2(&popped);
+}
+
+api::Address allocate(const ContextId& context, std::size_t bytes) {
+  const CurrentContext current(context.handle);
   const OutsideCapture outside;
   api::Address address = 0;
   const api::Result result = driver().cuMemAlloc_v2(&address, bytes);
   if (result == api::kErrorOutOfMemory) {
-    throw OutOfMemory(join("the GPU is out of memory: monofold needs ", bytes,
-                           " bytes of its own, outside any array library's pool"));
+    throw OutOfMemory(join("the GPU is out of memory: monofold needs ", bytes, " bytes"));
   }
   check(result, "cuMemAlloc_v2");
   return address;
 }
 
-api::Stream create_stream() {
+api::Stream create_stream(const ContextId& context) {
+  const CurrentContext current(context.handle);
   api::Stream stream = nullptr;
   MONOFOLD_CALL(cuStreamCreate, &stream, api::kStreamNonBlocking);
   return stream;
+}
+
+void on_end_of_graph(api::Graph graph, void* argument, void (*function)(void*)) {
+  api::UserObject owner = nullptr;
+  MONOFOLD_CALL(cuUserObjectCreate, &owner, argument, function, 1,
+                api::kUserObjectNoDestructorSync);
+  MONOFOLD_CALL(cuGraphRetainUserObject, graph, owner, 1, api::kGraphUserObjectMove);
 }
 
 }  // namespace detail::gpu

@@ -9,6 +9,7 @@ namespace monofold::detail::api {
 #define MONOFOLD_FUNCTION_POINTER(name, parameters) Result(*name) parameters;
 struct Driver {
   MONOFOLD_DRIVER_FUNCTIONS(MONOFOLD_FUNCTION_POINTER)
+  MONOFOLD_GREEN_CONTEXT_FUNCTIONS(MONOFOLD_FUNCTION_POINTER)
 };
 struct Nvrtc {
   MONOFOLD_NVRTC_FUNCTIONS(MONOFOLD_FUNCTION_POINTER)
@@ -46,11 +47,37 @@ inline api::Address to_address(const void* pointer) {
 // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver gives addresses as integers
 inline void* to_pointer(api::Address address) { return reinterpret_cast<void*>(address); }
 
-// Device memory of the current context, even during a capture.
-api::Address allocate(std::size_t bytes);
+// A handle comes back after its context is destroyed or reset, and an id does not.
+struct ContextId {
+  api::Context handle = nullptr;
+  api::Id id = 0;
+
+  // If not, whatever was made in it is gone, and others may have the same handles and addresses.
+  bool is_alive() const noexcept;
+};
+
+// Makes a context current for a scope.
+class CurrentContext {
+ public:
+  explicit CurrentContext(api::Context handle);
+  ~CurrentContext();
+  CurrentContext(const CurrentContext&) = delete;
+  CurrentContext& operator=(const CurrentContext&) = delete;
+
+ private:
+  const api::Driver& driver_ = driver();
+  bool pushed_ = false;
+};
+
+// Device memory, even during a capture.
+api::Address allocate(const ContextId& context, std::size_t bytes);
 
 // One that does not wait for the default stream.
-api::Stream create_stream();
+api::Stream create_stream(const ContextId& context);
+
+// The driver calls the function once the graph and its executables are gone and their launches are
+// over. It does so on a thread of its own, where none of its functions may be called.
+void on_end_of_graph(api::Graph graph, void* argument, void (*function)(void*));
 
 // While any thread captures a graph, the driver refuses calls such as cuMemAlloc, in case they were
 // meant to be captured. Within this scope it takes them.

@@ -9,6 +9,7 @@ struct CUctx_st;
 struct CUevent_st;
 struct CUfunc_st;
 struct CUgraph_st;
+struct CUgreenCtx_st;
 struct CUmod_st;
 struct CUstream_st;
 struct CUuserObject_st;
@@ -22,6 +23,7 @@ using Context = CUctx_st*;
 using Event = CUevent_st*;
 using Function = CUfunc_st*;
 using Graph = CUgraph_st*;
+using GreenContext = CUgreenCtx_st*;
 using Module = CUmod_st*;
 using Stream = CUstream_st*;
 using UserObject = CUuserObject_st*;
@@ -61,6 +63,7 @@ inline constexpr std::uintptr_t kPerThreadStream = 2;
 inline constexpr unsigned kEventDisableTiming = 2;
 inline constexpr unsigned kUserObjectNoDestructorSync = 1;
 inline constexpr unsigned kGraphUserObjectMove = 1;
+inline constexpr int kResourceMultiprocessors = 1;
 
 struct LaunchAttribute {
   int id;
@@ -74,6 +77,13 @@ struct LaunchConfig {
   Stream stream;
   LaunchAttribute* attributes;
   unsigned attribute_count;
+};
+
+struct Resource {
+  int type;
+  unsigned char reserved[92];
+  unsigned multiprocessors;
+  unsigned char rest[44];
 };
 
 }  // namespace monofold::detail::api
@@ -120,6 +130,13 @@ struct LaunchConfig {
   X(cuFuncGetAttribute, (int*, int, Function))                                          \
   X(cuFuncSetAttribute, (Function, int, int))                                           \
   X(cuLaunchKernelEx, (const LaunchConfig*, Function, void**, void**))
+
+// Only drivers from CUDA 12.4 on have all of these. The others are called only if the first exists.
+#define MONOFOLD_GREEN_CONTEXT_FUNCTIONS(X)             \
+  X(cuStreamGetGreenCtx, (Stream, GreenContext*))       \
+  X(cuDevicePrimaryCtxGetState, (int, unsigned*, int*)) \
+  X(cuCtxGetDevResource, (Context, Resource*, int))     \
+  X(cuOccupancyMaxPotentialClusterSize, (int*, Function, const LaunchConfig*))
 
 #define MONOFOLD_NVRTC_FUNCTIONS(X)                                                    \
   X(nvrtcVersion, (int*, int*))                                                        \

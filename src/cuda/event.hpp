@@ -5,14 +5,20 @@
 
 namespace monofold::detail::gpu {
 
-// The context is current when it is made. Until it is first recorded, nothing waits for it.
+// Until it is first recorded, nothing waits for it.
 class Event {
  public:
-  Event() { MONOFOLD_CALL(cuEventCreate, &event_, api::kEventDisableTiming); }
-  // This fails only if the context is gone, and the event with it.
-  ~Event() { driver_.cuEventDestroy_v2(event_); }
+  explicit Event(const ContextId& context) : context_(context) {
+    const CurrentContext current(context.handle);
+    MONOFOLD_CALL(cuEventCreate, &event_, api::kEventDisableTiming);
+  }
+  ~Event() {
+    if (context_.is_alive()) driver_.cuEventDestroy_v2(event_);
+  }
   Event(const Event&) = delete;
   Event& operator=(const Event&) = delete;
+
+  const ContextId& context() const { return context_; }
 
   void record(api::Stream stream) { MONOFOLD_CALL(cuEventRecord, event_, stream); }
   void precede(api::Stream later) const { MONOFOLD_CALL(cuStreamWaitEvent, later, event_, 0); }
@@ -25,6 +31,7 @@ class Event {
 
  private:
   const api::Driver& driver_ = driver();
+  ContextId context_;
   api::Event event_ = nullptr;
 };
 

@@ -35,16 +35,27 @@ Lease::Lease(const Queue& queue, const ScratchSize& size, Lasting /*unused*/) {
 Lease::~Lease() {
   if (slab_ != nullptr) {
     ScratchPool::release(*slab_);
-  } else {
+  } else if (allocator_ != nullptr) {
     allocator_->deallocate(scratch_.tickets, bytes_, stream_);
   }
 }
 
 void Lease::take_from_pool(const Queue& queue, const ScratchSize& size) {
   Context& context = queue.context();
-  slab_ = context.with_room(
-      [&] { return &context.scratch.acquire(size, queue.stream(), queue.capture()); });
-  scratch_ = ScratchLayout(slab_->capacity).at(slab_->memory);
+  try {
+    slab_ = context.with_room(
+        [&] { return &context.scratch.acquire(size, queue.stream(), queue.capture()); });
+    scratch_ = ScratchLayout(slab_->capacity).at(slab_->memory);
+  } catch (const OutOfMemory&) {
+    const ScratchLayout layout(size);
+    void* memory = queue.borrow(layout.bytes).get();
+    queue.clear(memory, layout.plain_start);
+    scratch_ = layout.at(memory);
+  }
+}
+
+void Lease::retire() {
+  if (slab_ != nullptr) ScratchPool::retire(*slab_);
 }
 
 void Lease::mark_use(const Queue& queue) {

@@ -10,12 +10,12 @@ namespace monofold::detail::gpu {
 class Context;
 class Queue;
 
-// Scratch memory from the queue's allocator, or else from the context's pool. Giving it back never
-// waits for the GPU.
+// Scratch memory from the queue's allocator, or else from the context's pool, or if the GPU is full
+// from the lender. Giving it back never waits for the GPU.
 class Lease {
  public:
   Lease(const Queue& queue, const ScratchSize& size);
-  // Always from the pool: for memory that outlives the call, and perhaps the stream.
+  // Never from the allocator: for memory that outlives the call, and perhaps the stream.
   struct Lasting {};
   Lease(const Queue& queue, const ScratchSize& size, Lasting);
   ~Lease();
@@ -26,6 +26,8 @@ class Lease {
 
   // Follows each launch that uses the memory.
   void mark_use(const Queue& queue);
+  // In a capture, for memory that other streams have used too: no later launch gets it.
+  void retire();
 
  private:
   void take_from_pool(const Queue& queue, const ScratchSize& size);

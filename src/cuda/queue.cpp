@@ -9,6 +9,16 @@
 #include "message.hpp"
 
 namespace monofold::detail::gpu {
+namespace {
+
+api::Context living_handle(const Context& context) {
+  driver();  // which says so if this is a forked child
+  if (context.id.is_alive()) return context.id.handle;
+  throw CudaError(join("what this object kept on GPU ", context.ordinal,
+                       " is gone, since its context has been reset or destroyed"));
+}
+
+}  // namespace
 
 api::Context Queue::choose_context(const Cuda& cuda) {
   api::Context handle = nullptr;
@@ -23,43 +33,68 @@ api::Context Queue::choose_context(const Cuda& cuda) {
   } else if (cuda.ordinal < 0) {
     MONOFOLD_CALL(cuCtxGetCurrent, &handle);
   }
-  return handle != nullptr ? handle : primary_context(std::max(cuda.ordinal, 0));
+  return handle != nullptr ? handle : context_for(std::max(cuda.ordinal, 0));
 }
 
 Queue::Queue(const Cuda& cuda, api::Context handle)
     : current_(handle),
-      context_(Context::of(handle)),
+      partition_(Partition::of(handle, cuda.stream)),
       stream_(cuda.stream),
       allocator_(cuda.allocator) {
-  if (cuda.ordinal >= 0 && cuda.ordinal != context_.ordinal) {
-    throw ValueError(join("stream belongs to GPU ", context_.ordinal, ", but the call is for GPU ",
+  if (cuda.ordinal >= 0 && cuda.ordinal != context().ordinal) {
+    throw ValueError(join("stream belongs to GPU ", context().ordinal, ", but the call is for GPU ",
                           cuda.ordinal));
   }
 }
 
 Queue::Queue(const Context& context)
     // NOLINTNEXTLINE(performance-no-int-to-ptr): the driver names this stream by a number
-    : Queue({.stream = reinterpret_cast<Stream>(api::kPerThreadStream)}, context.handle) {}
+    : Queue({.stream = reinterpret_cast<Stream>(api::kPerThreadStream)}, living_handle(context)) {}
 
 api::Id Queue::stream_id() const {
+  if (stream_id_) return *stream_id_;
   api::Id id = 0;
   MONOFOLD_CALL(cuStreamGetId, stream_, &id);
-  return id;
+  return stream_id_.emplace(id);
 }
 
 Capture Queue::capture() const {
+  if (capture_) return *capture_;
   int status = api::kCaptureStatusNone;
   Capture capture{};
   MONOFOLD_CALL(cuStreamGetCaptureInfo_v2, stream_, &status, &capture.id, &capture.graph, nullptr,
                 nullptr);
-  if (status == api::kCaptureStatusNone) return {};
+  if (status == api::kCaptureStatusNone) return capture_.emplace(Capture{});
   if (status != api::kCaptureStatusActive)
     throw CudaError("the stream's graph capture has already failed");
-  return capture;
+  return capture_.emplace(capture);
 }
 
 void Queue::refuse_capture(std::string_view what) const {
   if (capture().graph != nullptr) throw Error(join(what, " cannot be captured in a graph"));
+}
+
+void Queue::hold(std::shared_ptr<const void> object) const {
+  if (const api::Graph graph = capture().graph) return keep_for_graph(graph, std::move(object));
+  held_.push_back(std::move(object));
+}
+
+void Queue::hand_over_held() noexcept {
+  try {
+    keep_for_stream(context().id, stream_, std::make_shared<decltype(held_)>(held_));
+  } catch (...) {
+    try {
+      wait();
+    } catch (...) {  // NOLINT(bugprone-empty-catch): work that has failed is over too
+    }
+  }
+}
+
+std::shared_ptr<void> Queue::borrow(std::size_t bytes) const {
+  std::shared_ptr<void> loan = lender != nullptr ? lender.load()->lend(*this, bytes) : nullptr;
+  if (loan == nullptr) throw;
+  hold(loan);
+  return loan;
 }
 
 void Queue::launch(LoadedKernel kernel, const Launch& launch, const void* arguments) const {
@@ -69,7 +104,7 @@ void Queue::launch(LoadedKernel kernel, const Launch& launch, const void* argume
   }
   api::LaunchAttribute attributes[2];
   unsigned count = 0;
-  if (context_.overlaps_launches && kernel.follows_previous && tuning().overlap_launches != 0) {
+  if (context().overlaps_launches && kernel.follows_previous && tuning().overlap_launches != 0) {
     attributes[count++] = {api::kLaunchOverlapPrevious, {1}};
   }
   if (launch.cluster_size > 1) {
@@ -83,7 +118,9 @@ void Queue::launch(LoadedKernel kernel, const Launch& launch, const void* argume
                                  attributes,
                                  count};
   void* parameters[] = {const_cast<void*>(arguments)};
-  MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel.function, parameters, nullptr);
+  // A kernel's first launch may need memory for its threads' stacks.
+  context().with_free_room(
+      [&] { MONOFOLD_CALL(cuLaunchKernelEx, &config, kernel.function, parameters, nullptr); });
 }
 
 void Queue::clear(void* memory, std::size_t bytes) const {
@@ -91,7 +128,7 @@ void Queue::clear(void* memory, std::size_t bytes) const {
 }
 
 void Queue::precede(Stream later) const {
-  Event event;
+  Event event(context().id);
   event.record(stream_);
   event.precede(later);
 }

@@ -3,8 +3,11 @@
 
 #include <monofold/device.hpp>
 
-#include "cuda/context.hpp"
+#include <optional>
+#include <vector>
+
 #include "cuda/lease.hpp"
+#include "cuda/partition.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -13,8 +16,15 @@ class Queue {
   explicit Queue(const Cuda& cuda) : Queue(cuda, choose_context(cuda)) {}
   // For work that no call has given a stream: the thread's own default one.
   explicit Queue(const Context& context);
+  ~Queue() {
+    if (!held_.empty()) hand_over_held();
+  }
+  Queue(const Queue&) = delete;
+  Queue& operator=(const Queue&) = delete;
 
-  Context& context() const { return context_; }
+  Context& context() const { return partition_.context; }
+  // Of as much of the GPU as the stream can use.
+  const GpuFacts& facts() const { return partition_.facts; }
   Stream stream() const { return stream_; }
   // Never that of another stream. There is none during a capture.
   api::Id stream_id() const;
@@ -25,6 +35,14 @@ class Queue {
   // The graph that the stream is capturing into, if any.
   Capture capture() const;
   void refuse_capture(std::string_view what) const;
+
+  // Keeps an object alive until the work that is on the stream when this Queue ends is done, or in
+  // a capture for as long as the graph.
+  void hold(std::shared_ptr<const void> object) const;
+
+  // In the handler of an OutOfMemory, which it throws again if the lender has nothing either. The
+  // memory is held already.
+  std::shared_ptr<void> borrow(std::size_t bytes) const;
 
   void launch(LoadedKernel kernel, const Launch& launch, const void* arguments) const;
 
@@ -53,11 +71,16 @@ class Queue {
  private:
   static api::Context choose_context(const Cuda& cuda);
   Queue(const Cuda& cuda, api::Context handle);
+  void hand_over_held() noexcept;
 
   CurrentContext current_;
-  Context& context_;
+  const Partition& partition_;
   Stream stream_;
   Allocator* allocator_;
+  // The driver is asked once.
+  mutable std::optional<Capture> capture_;
+  mutable std::optional<api::Id> stream_id_;
+  mutable std::vector<std::shared_ptr<const void>> held_;
 };
 
 }  // namespace monofold::detail::gpu

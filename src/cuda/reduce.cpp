@@ -81,7 +81,7 @@ void launch(const Queue& queue, const OperatorSource& op, const Problem& problem
 void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
             const Tuning& numbers) {
   check_length(problem);
-  const GpuFacts& gpu = queue.context().facts;
+  const GpuFacts& gpu = queue.facts();
   std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
              problem.op.precompiled ? precompiled::plan_reduce(problem, gpu)
                                     : plan_reduce(problem, gpu, numbers));

@@ -12,7 +12,7 @@ namespace monofold::detail::gpu {
 namespace {
 
 constexpr const char* kScannerNames[] = {"Scanner::run", "Scanner::thread", "Scanner::block",
-                                         "Scanner::grid"};
+                                         "Scanner::walker", "Scanner::grid"};
 constexpr const char* kStagingNames[] = {"Staging::span", "Staging::swizzled", "Staging::lines"};
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ScanRowsPlan& plan,
@@ -49,7 +49,7 @@ void scan(const Queue& queue, const OperatorSource& op, Problem problem) {
     std::memcpy(problem.arrays.parameters.bytes + Parameters::constant_at(i),
                 problem.arrays.operands[i].data, static_cast<std::size_t>(problem.element_size(i)));
   }
-  const GpuFacts& gpu = queue.context().facts;
+  const GpuFacts& gpu = queue.facts();
   if (const auto plan = ScanTilePlanner(problem, gpu, tuning()).plan()) {
     return run(queue, source_for(op, problem, *plan, false), problem, *plan);
   }
@@ -59,7 +59,7 @@ void scan(const Queue& queue, const OperatorSource& op, Problem problem) {
 
 int64_t continue_scan(const Queue& queue, const OperatorSource& op, const Problem& problem,
                       SubtreeTable& table) {
-  const GpuFacts& gpu = queue.context().facts;
+  const GpuFacts& gpu = queue.facts();
   const int64_t position = problem.arrays.layout.first_index;
   // The kernel for tiles takes only a subtree. Small ones are not worth a launch each, and go
   // together to the kernel for rows, however they lie.
@@ -67,7 +67,8 @@ int64_t continue_scan(const Queue& queue, const OperatorSource& op, const Proble
   if (problem.sequences() > 1 && ScanTilePlanner(problem, gpu, tuning()).plan()) {
     const int height = subtree_height(position, length);
     const int64_t least = floor_pow2(tuning().summary_scanned_subtree / problem.sequences());
-    const Problem subtree = problem.slice(0, int64_t{1} << height);
+    Problem subtree = problem.slice(0, int64_t{1} << height);
+    subtree.op.plain_run_bytes = 0;  // the carry needs whole states
     if (subtree.length() < least) {
       length = min(length, round_up(position + 1, least) - position);
     } else if (auto plan = ScanTilePlanner(subtree, gpu, tuning()).plan()) {

@@ -37,22 +37,18 @@ ScratchPool::Order order_of(api::Stream stream, const Capture& capture) {
     MONOFOLD_CALL(cuStreamGetId, stream, &id);
     return {id, 0, false};
   }
-  // One handle names every thread's own default stream.
+  // Asking for a capturing stream's id spoils the capture. One handle names every thread's own
+  // default stream.
   static thread_local char this_thread;
   const bool per_thread = reinterpret_cast<std::uintptr_t>(stream) == api::kPerThreadStream;
   return {per_thread ? to_address(&this_thread) : to_address(stream), capture.id, true};
 }
 
 void give_to_graph(ScratchPool::Slab& slab, api::Graph graph) {
-  api::UserObject owner = nullptr;
-  // The driver calls this once the graph and its executables are gone and their launches are over.
   // An exchange also reads, which orders its thread after this one in a way that a sanitizer sees.
-  const auto on_destruction = [](void* held) {
+  on_end_of_graph(graph, &slab, [](void* held) {
     static_cast<ScratchPool::Slab*>(held)->in_graph.exchange(false);
-  };
-  MONOFOLD_CALL(cuUserObjectCreate, &owner, &slab, on_destruction, 1,
-                api::kUserObjectNoDestructorSync);
-  MONOFOLD_CALL(cuGraphRetainUserObject, graph, owner, 1, api::kGraphUserObjectMove);
+  });
   slab.in_graph = true;
   slab.launches_until_clearing = 0;  // replays are not counted
 }
@@ -81,14 +77,19 @@ ScratchPool::Slab& ScratchPool::acquire(const ScratchSize& size, api::Stream str
   if (!slab.in_graph) {
     if (slab.launches_until_clearing == 0) clear(slab, stream, order.in_capture);
     --slab.launches_until_clearing;
+    slab.last_captured_use.reset();
     if (order.in_capture) give_to_graph(slab, capture.graph);
+  } else if (slab.last_captured_use) {
+    // The last stream with this handle may have been destroyed since.
+    slab.last_captured_use->precede(stream);
   }
   slab.leased = true;
   return slab;
 }
 
 void ScratchPool::mark_use(Slab& slab, api::Stream stream) {
-  if (!slab.in_graph) slab.last_use.record(stream);
+  if (!slab.in_graph) return slab.last_use.record(stream);
+  slab.last_captured_use.emplace(slab.last_use.context()).record(stream);
 }
 
 ScratchPool::Slab* ScratchPool::find(const ScratchSize& size, const Order& order) {
@@ -108,11 +109,11 @@ ScratchPool::Slab& ScratchPool::create(const ScratchSize& size) {
   std::size_t held = 0;
   for (const Slab& slab : slabs_) held += bytes_of(slab.capacity);
   const OutsideCapture outside;
-  std::list<Slab> made(1);
-  Slab& slab = made.front();
+  std::list<Slab> made;
+  Slab& slab = made.emplace_back(context_);
   slab.capacity = capacity_for(size, held > bytes_of(size) ? 1 : kFineSteps);
   const std::size_t bytes = bytes_of(slab.capacity);
-  slab.memory = to_pointer(allocate(bytes));
+  slab.memory = to_pointer(allocate(context_, bytes));
   const auto is_larger = [&](const Slab& other) { return bytes_of(other.capacity) > bytes; };
   slabs_.splice(std::ranges::find_if(slabs_, is_larger), made);
   return slab;
@@ -132,7 +133,7 @@ void ScratchPool::free_idle() {
 void ScratchPool::clear(Slab& slab, api::Stream stream, bool in_capture) {
   const OutsideCapture outside;
   // The graph should hold only the kernel, so this happens now, beside the capture.
-  if (in_capture && side_stream_ == nullptr) side_stream_ = create_stream();
+  if (in_capture && side_stream_ == nullptr) side_stream_ = create_stream(context_);
   if (in_capture) stream = side_stream_;
   MONOFOLD_CALL(cuMemsetD8Async, to_address(slab.memory), 0,
                 ScratchLayout(slab.capacity).plain_start, stream);

@@ -12,6 +12,7 @@
 #include <atomic>
 #include <list>
 #include <mutex>
+#include <optional>
 
 #include "cuda/event.hpp"
 
@@ -48,10 +49,14 @@ class ScratchPool {
   };
 
   struct Slab {
+    explicit Slab(const ContextId& context) : last_use(context) {}
+
     void* memory = nullptr;
     ScratchSize capacity;
     Order order;
     Event last_use;
+    // Apart, since no one may ask whether it has passed.
+    std::optional<Event> last_captured_use;
     // Tags repeat after 2^32 launches, so the slab is cleared well before.
     int64_t launches_until_clearing = 0;
     // Set under the pool's lock, and cleared by whoever holds the slab.
@@ -59,7 +64,9 @@ class ScratchPool {
     std::atomic<bool> in_graph = false;
   };
 
-  // The context is current in all four.
+  explicit ScratchPool(const ContextId& context) : context_(context) {}
+
+  // The stream's context is current in all four.
   Slab& acquire(const ScratchSize& size, api::Stream stream, const Capture& capture);
   // After a launch on the stream that uses the slab.
   static void mark_use(Slab& slab, api::Stream stream);
@@ -67,12 +74,15 @@ class ScratchPool {
   void free_idle();
 
   static void release(Slab& slab) { slab.leased = false; }
+  // Before that, keeps the slab from later launches of its capture.
+  static void retire(Slab& slab) { slab.order = {}; }
 
  private:
   Slab* find(const ScratchSize& size, const Order& order);
   Slab& create(const ScratchSize& size);
   void clear(Slab& slab, api::Stream stream, bool in_capture);
 
+  const ContextId context_;
   std::mutex mutex_;
   std::list<Slab> slabs_;  // the smallest first
   api::Stream side_stream_ = nullptr;

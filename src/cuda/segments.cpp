@@ -34,8 +34,7 @@ void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCal
   const EntryOrder entry_order = order != nullptr ? EntryOrder::any
                                  : call.reverse   ? EntryOrder::backward
                                                   : EntryOrder::forward;
-  SegmentPlan plan =
-      plan_segments(problem, rows, call.task, entry_order, queue.context().facts, tuning());
+  SegmentPlan plan = plan_segments(problem, rows, call.task, entry_order, queue.facts(), tuning());
   const auto kernel = queue.context().kernel(source_for(op, problem, call.task, plan));
   KernelArguments<SegmentTiling> arguments{
       {plan.tiling, plan.shares, call.reverse, order != nullptr ? size_of(order->dtype()) : 0,

@@ -60,7 +60,7 @@ void run_passes(const Queue& queue, SoftmaxForm form, const Problem& problem, co
 
 void softmax(const Queue& queue, SoftmaxForm form, const Problem& problem) {
   std::visit([&](const auto& plan) { run_passes(queue, form, problem, plan); },
-             plan_softmax(problem, queue.context().facts, tuning()));
+             plan_softmax(problem, queue.facts(), tuning()));
 }
 
 }  // namespace monofold::detail::gpu

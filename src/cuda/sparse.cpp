@@ -9,12 +9,13 @@ const char* order_type(const InputView* order) {
   return order == nullptr ? "InOrder" : facts(order->dtype()).spelling;
 }
 
-int sum_bytes(DType x_type) { return max(size_of(x_type), 4); }
+// The size of Summed<X>.
+int sum_bytes(DType x_type) { return x_type == DType::boolean ? 8 : max(size_of(x_type), 4); }
 
 }  // namespace
 
 PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype) {
-  return plan_product(rows, 1, sum_bytes(dtype), queue.context().facts, tuning());
+  return plan_product(rows, 1, sum_bytes(dtype), queue.facts(), tuning());
 }
 
 void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
@@ -27,7 +28,7 @@ void multiply(const Queue& queue, const SparseProduct& product, const CutRows& r
               const NarrowIndices& narrow) {
   const int64_t columns = product.arrays.columns;
   const int bytes = sum_bytes(product.x_type);
-  const PiecePlan plan = plan_product(rows, columns, bytes, queue.context().facts, tuning());
+  const PiecePlan plan = plan_product(rows, columns, bytes, queue.facts(), tuning());
   // As unsigned numbers, negative indices are too high as well.
   const DType index_type = size_of(product.index_type) == 4 ? DType::uint32 : DType::uint64;
   const KernelSource source("spmv", Tokens(), "Spmv",

@@ -22,7 +22,7 @@ Staging& StagingPool::take() {
   const auto idle = std::ranges::find(all_, false, &Staging::is_taken_);
   Staging& staging = idle != all_.end() ? *idle : all_.emplace_back();
   for (api::Stream* stream : {&staging.loads, &staging.work, &staging.stores}) {
-    if (*stream == nullptr) *stream = create_stream();
+    if (*stream == nullptr) *stream = create_stream(context_);
   }
   staging.is_taken_ = true;
   return staging;

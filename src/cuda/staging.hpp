@@ -29,11 +29,14 @@ class Staging {
 
 class StagingPool {
  public:
+  explicit StagingPool(const ContextId& context) : context_(context) {}
+
   Staging& take();
   // All of its streams' work is done.
   void give_back(Staging& staging);
 
  private:
+  const ContextId context_;
   std::mutex mutex_;
   std::list<Staging> all_;
 };

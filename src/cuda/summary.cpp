@@ -20,7 +20,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, Summar
 void append(const Queue& queue, const OperatorSource& op, const Problem& problem,
             const SubtreeTable& table, int64_t begin) {
   check_length(problem);
-  SummaryPlan plan = plan_append(problem, begin, queue.context().facts, tuning());
+  SummaryPlan plan = plan_append(problem, begin, queue.facts(), tuning());
   SummaryTiling& tiling = plan.tiling;
   tiling.table = table;
   const KernelSource source = source_for(op, problem, SummaryStep::extend);

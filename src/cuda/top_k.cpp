@@ -33,7 +33,7 @@ void top_k(const Queue& queue, const TopKProblem& problem) {
   if (suits_lists(problem, problem.k, rank, tuning())) {
     return reduce_lists(queue, problem, problem.k, ranks, rank.bytes);
   }
-  const auto plan = TopKPlanner(problem, problem.k, rank, queue.context().facts, tuning()).plan();
+  const auto plan = TopKPlanner(problem, problem.k, rank, queue.facts(), tuning()).plan();
   if (!plan) {
     throw ValueError(join("k is ", problem.k, ", which for ", problem.length(), " elements of ",
                           problem.stored[0], " needs more shared memory than this GPU has"));

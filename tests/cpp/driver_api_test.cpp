@@ -56,6 +56,11 @@ TEST(DriverApi, StructsAreLaidOutAsTheToolkits) {
   EXPECT_EQ(offsetof(LaunchConfig, stream), offsetof(CUlaunchConfig, hStream));
   EXPECT_EQ(offsetof(LaunchConfig, attributes), offsetof(CUlaunchConfig, attrs));
   EXPECT_EQ(offsetof(LaunchConfig, attribute_count), offsetof(CUlaunchConfig, numAttrs));
+#if CUDA_VERSION >= 12040
+  EXPECT_EQ(kResourceMultiprocessors, CU_DEV_RESOURCE_TYPE_SM);
+  EXPECT_EQ(sizeof(Resource), sizeof(CUdevResource));
+  EXPECT_EQ(offsetof(Resource, multiprocessors), offsetof(CUdevResource, sm.smCount));
+#endif
 }
 
 // How each parameter is passed: its size, and whether it is a pointer.
@@ -79,6 +84,9 @@ TEST(DriverApi, FunctionsTakeTheToolkitsParameters) {
       << #name;
   // NOLINTEND(bugprone-macro-parentheses)
   MONOFOLD_DRIVER_FUNCTIONS(MONOFOLD_COMPARE)
+#if CUDA_VERSION >= 12040
+  MONOFOLD_GREEN_CONTEXT_FUNCTIONS(MONOFOLD_COMPARE)
+#endif
   MONOFOLD_NVRTC_FUNCTIONS(MONOFOLD_COMPARE)
 }
 

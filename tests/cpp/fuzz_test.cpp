@@ -257,7 +257,9 @@ TEST(SavedAccumulator, AForgedOneIsRefusedOrGoesOn) {
     const std::string saved = forged(random, original.save());
     try {
       Accumulator loaded = Accumulator::load(saved);
-      ASSERT_EQ(loaded.save(), saved) << "seed " << seed;
+      // What claims an earlier version is saved as today's, with another checksum.
+      const auto contents = [](const std::string& all) { return all.substr(12, all.size() - 16); };
+      ASSERT_EQ(contents(loaded.save()), contents(saved)) << "seed " << seed;
       const int64_t count = loaded.count();
       Accumulator later(ops, loaded.offset() + count);
       later.update(Cpu{}, chunk);

@@ -4,8 +4,10 @@
 #include <atomic>
 #include <cstdlib>
 #include <new>
+#include <set>
 
 #include "cuda/queue.hpp"
+#include "storage.hpp"
 #include "support/inputs.hpp"
 #include "support/stream.hpp"
 
@@ -44,6 +46,47 @@ TEST_P(Pools, StreamsThatAreGoneLeaveFewBlocksBehind) {
     blocks.give_back(blocks.take(64, stream), false);
   }
   EXPECT_LT(before - free_device_bytes(), 1100 * 64);
+}
+
+// The capture joins only the last, and so could not end unless the others came before that.
+TEST_P(Pools, CapturedStreamsWithOneHandleTakeTurnsWithTheirScratch) {
+  if (!emulated()) GTEST_SKIP() << "the driver does not promise to give a handle out again";
+  const OwnStream home(device());
+  const Graph graph(home, [&] {
+    const detail::gpu::Queue origin(Cuda{home.handle()});
+    detail::gpu::Event end(origin.context().id);
+    std::set<void*> slabs;
+    for (int i = 0; i < 4; ++i) {
+      const OwnStream side(device());
+      origin.precede(side.handle());
+      const detail::gpu::Queue queue(Cuda{side.handle()});
+      detail::gpu::Lease lease(queue, {.tickets = 1});
+      queue.clear(lease.scratch().tickets, 4);
+      lease.mark_use(queue);
+      end.record(side.handle());
+      slabs.insert(lease.scratch().tickets);
+    }
+    end.precede(home.handle());
+    EXPECT_EQ(slabs.size(), 1);
+  });
+}
+
+TEST_P(Pools, APlanThatTwoStreamsOfItsCaptureUsedKeepsItsMemory) {
+  const OwnStream home(device());
+  const OwnStream side(device());
+  const Graph graph(home, [&] {
+    const detail::Target origin(home.device());
+    origin.queue()->precede(side.handle());
+    const auto plan_used_on = [&](const OwnStream& stream) {
+      detail::Storage storage(origin);
+      void* memory = storage.vector(origin, DType::uint8, 64).data();
+      storage.admit(detail::Target(stream.device()), "x", "the plan");
+      return memory;
+    };
+    void* first = plan_used_on(home);
+    EXPECT_EQ(plan_used_on(side), first);
+    EXPECT_NE(plan_used_on(home), first);
+  });
 }
 
 // A failure inside a task would end the process.

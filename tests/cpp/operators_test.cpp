@@ -29,6 +29,21 @@ TEST_P(Operators, TakeStdComplex) {
   EXPECT_THROW(max(device(), z.view()), TypeError);
 }
 
+TEST_P(Operators, ANarrowVarianceRoundsTheResultAndNotTheElements) {
+  const auto x = put<double>({1e9 + 1, 1e9 + 2, 1e9 + 3});
+  const auto out = output<float>(1);
+  var(device(), x.view(), 0, out.view());
+  EXPECT_TRUE(same_bits(out.read(), {2.0F / 3}));
+  if (emulated()) return;
+  const auto integers = put<int32_t>({1'000'000'001, 1'000'000'003, 1'000'000'005});
+  stddev(device(), integers.view(), 0, out.view(), /*ddof=*/1);
+  EXPECT_TRUE(same_bits(out.read(), {2}));
+  const auto mean = output<double>(1);
+  reduce(device(), {"mean", "std"}, put<double>({1e9, 1e9 + 2}).view(), 0,
+         {mean.view(), out.view()});
+  EXPECT_TRUE(same_bits(out.read(), {1}));
+}
+
 TEST_P(Operators, ShareOnePass) {
   const auto x = put<float>({1, 5, 3, 4});
   const auto lowest = output<float>(2);

@@ -82,6 +82,22 @@ TEST_P(Streams, ACallThatWaitsIsRefusedInCapture) {
   EXPECT_EQ(graph.nodes(), 0);
 }
 
+TEST_P(Streams, AGraphKeepsItsPlanWhichKeepsItsOwnPositions) {
+  const OwnStream stream(device());
+  const auto data = put<float>({2, 3, 4});
+  const auto x = put<float>({1, 10});
+  const auto y = output<float>(2);
+  const auto build = [&](const std::vector<int32_t>& indices, const std::vector<int32_t>& indptr) {
+    return CsrMatrix(stream.device(), data.view(), put(indices).view(), put(indptr).view(), {2, 2});
+  };
+  std::optional matrix = build({0, 1, 1}, {0, 2, 3});
+  const Graph graph(stream, [&] { spmv(stream.device(), *matrix, x.view(), y.view()); });
+  matrix.reset();
+  const CsrMatrix other = build({1, 0, 0}, {0, 1, 3});
+  graph.launch(stream);
+  EXPECT_TRUE(same_bits(y.read(), {32, 40}));
+}
+
 // Gives dirty memory, and frees none until the end, which keeps any stream's order.
 struct RecordingAllocator : Allocator {
   void* allocate(std::size_t bytes, Stream stream) override {

@@ -1,7 +1,9 @@
 """A saved Accumulator goes on where it stopped, in any later release and on any device."""
 
 import base64
+import contextlib
 import json
+import os
 import pickle
 import struct
 import zlib
@@ -9,7 +11,7 @@ import zlib
 import monofold as mf
 import numpy as np
 import pytest
-from support import chunked, definition, inputs, marks, saved
+from support import chunked, definition, dtypes, inputs, marks, saved
 from support.checks import assert_same_bits, fetch
 from support.chunked import accumulated
 
@@ -48,7 +50,7 @@ def test_the_bytes_are_those_that_the_manual_gives(backend):
     ]
     body = (
         b"\x89MFACC\r\n"
-        + struct.pack("<IqqII", 1, 5, 9, 1, 0)
+        + struct.pack("<IqqII", 2, 5, 9, 1, 0)
         + text(b"sum")
         + struct.pack("<d", 0)
     )
@@ -58,6 +60,20 @@ def test_the_bytes_are_those_that_the_manual_gives(backend):
     )
 
 
+def announced(may_differ):
+    return pytest.warns(match="version 1.*may differ") if may_differ else contextlib.nullcontext()
+
+
+def assert_goes_on(actual, expected, has_drifted, name):
+    if not has_drifted:
+        assert_same_bits(actual, expected, name)
+        return
+    for pair in zip(*(x if isinstance(x, tuple) else [x] for x in (actual, expected)), strict=True):
+        error = 8 * float(dtypes.finfo(pair[1].dtype).eps)
+        np.testing.assert_allclose(*(np.complex128(x) for x in pair), rtol=error, err_msg=name)
+
+
+@pytest.mark.filterwarnings("error")
 @marks.on("numpy", "cupy")
 @pytest.mark.parametrize("version", saved.versions(), ids=lambda path: path.stem)
 def test_what_each_version_saved_still_goes_on(backend, version):
@@ -67,10 +83,36 @@ def test_what_each_version_saved_still_goes_on(backend, version):
         case = saved.Case.named(name)
         if backend.name != "numpy" and case.dtype != "float32":
             continue
-        resumed = mf.Accumulator.from_bytes(base64.b64decode(encoded))
+        is_product = case.name in ("prod", "linear_recurrence") and dtypes.is_inexact(case.dtype)
+        has_drifted = is_product and version.stem == "version1"
+        with announced(has_drifted):
+            resumed = mf.Accumulator.from_bytes(base64.b64decode(encoded))
         resumed.update(case.rows(backend.put, saved.SAVED_ROWS, None))
         expected = mf.reduce(case.op, case.rows(np.asarray, 0, None), 0)
-        assert_same_bits(fetch(backend, resumed.result()), expected, name)
+        assert_goes_on(fetch(backend, resumed.result()), expected, has_drifted, name)
+
+
+@pytest.mark.filterwarnings("error")
+@host
+@pytest.mark.parametrize("version", saved.versions("jobs"), ids=lambda path: path.stem)
+@pytest.mark.parametrize("name", saved.jobs())
+def test_what_each_version_pickled_still_goes_on_and_merges(backend, version, name):
+    job, is_first = saved.jobs()[name], version.stem == "jobs1"
+    has_drifted = is_first and name.startswith(("prod", "linear")) and job.end > 1
+    is_lost = is_first and name.endswith("flowed")
+    with announced(has_drifted or is_lost):
+        loaded = pickle.loads(base64.b64decode(json.loads(version.read_text())[name]))
+    assert (loaded.offset, loaded.count) == (job.offset, job.end - job.offset)
+    resumed = job.accumulated(0, job.offset)
+    resumed.merge(pickle.loads(pickle.dumps(loaded)))
+    resumed.update(job.rows(job.end, None))
+    expected = mf.reduce(job.op, job.rows(0, None), 0, dtype=job.dtype)
+    if not is_lost:
+        assert_goes_on(resumed.result(), expected, has_drifted, name)
+    elif "overflowed" in name:
+        assert np.isposinf(resumed.result()).all()
+    else:
+        np.testing.assert_allclose(resumed.result(), expected, rtol=0.05)
 
 
 @host
@@ -99,9 +141,9 @@ def test_an_operator_of_ones_own_is_pickled_but_never_read_from_a_file(backend):
 def test_a_bad_file_changes_nothing(backend, tmp_path):
     running = accumulated(backend, "sum", [X[:77]])
     good = running.to_bytes()
-    newer = sealed(good[:8] + struct.pack("<I", 2) + good[12:-4])
+    newer = sealed(good[:8] + struct.pack("<I", 3) + good[12:-4])
     other = accumulated(backend, "max", [X]).to_bytes()
-    bad = [(b"", "not a saved"), (b"PK\3\4" * 20, "not a saved"), (newer, "version 2.*newer")]
+    bad = [(b"", "not a saved"), (b"PK\3\4" * 20, "not a saved"), (newer, "version 3.*newer")]
     bad += [(other, "max"), (good + b"\0", "damaged"), (sealed(good[:-4] + b"\0"), "damaged")]
     bad += [(good[:length], "damaged") for length in range(1, len(good))]
     bad += [
@@ -117,6 +159,7 @@ def test_a_bad_file_changes_nothing(backend, tmp_path):
     assert running.to_bytes() == good
 
 
+@pytest.mark.filterwarnings("ignore:.*may differ")
 @host
 @pytest.mark.parametrize("op", ["sum", "prod", ("argmax_margin", mf.ops.var(ddof=1), "logsumexp")])
 def test_damage_under_a_right_checksum_gives_an_error_or_a_sound_accumulator(backend, op):
@@ -137,3 +180,21 @@ def test_damage_under_a_right_checksum_gives_an_error_or_a_sound_accumulator(bac
         except (TypeError, ValueError):
             outcomes.add("refused")
     assert outcomes == {"sound", "refused"}
+
+
+@host
+@pytest.mark.parametrize("mode", [0o600, 0o664])
+def test_saving_over_a_file_keeps_its_mode(backend, mode, tmp_path):
+    file = tmp_path / "job"
+    file.touch()
+    file.chmod(mode)
+    accumulated(backend, "sum", [X]).save(file)
+    assert (file.stat().st_mode & 0o777, mf.Accumulator.load(file).count) == (mode, len(X))
+
+
+@host
+def test_only_an_ordinary_file_is_replaced(backend, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="not an ordinary file"):
+        mf.Accumulator("sum").save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()

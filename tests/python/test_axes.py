@@ -80,3 +80,24 @@ def test_no_rows_give_no_positions(backend, function):
 
 def test_an_empty_scan(backend):
     assert check(backend, "cumsum", np.zeros(0, np.float32)).shape == (0,)
+
+
+@pytest.mark.parametrize("axis", [0, -1])
+def test_one_number_passes_for_a_vector(backend, axis):
+    x = backend.put(np.array(3, np.float32))
+    for function, value in (mf.sum, 3), (mf.softmax, 1), (mf.cumsum, [3]):
+        assert_same_bits(backend.get(function(x, axis)), np.float32(value))
+    with pytest.raises(np.exceptions.AxisError):
+        mf.sum(x, 1)
+
+
+@marks.on("torch-cpu", "jax-cpu")
+def test_also_in_a_call_that_is_recorded_or_traced(backend):
+    x = backend.put(np.array(3, np.float32))
+    for function, value in (mf.sum, 3), (mf.softmax, 1), (mf.cumsum, [3]):
+        if backend.name == "jax-cpu":
+            assert backend.jax.jit(function, static_argnums=1)(x, 0).tolist() == value
+            continue
+        result = function(x.requires_grad_(), 0)
+        (grad,) = backend.torch.autograd.grad(result.sum(), x)
+        assert (result.tolist(), grad.item()) == (value, function is not mf.softmax)

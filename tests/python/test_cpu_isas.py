@@ -154,9 +154,7 @@ def test_results_that_bypass_the_cache(tune, threads, shape):
 @pytest.mark.parametrize("dtype", [*WIDE_FLOATS, "bfloat16"])
 @pytest.mark.parametrize("shape", [(1, 3001), (19, 301), (300, 17)], ids=str)
 @pytest.mark.parametrize("threads", [1, 3])
-@pytest.mark.parametrize("slow", [0, 1])
-def test_recurrences_whose_factors_fade_through_the_subnormals(tune, threads, shape, dtype, slow):
-    tune(cpu_slow_subnormals=slow)
+def test_recurrences_whose_factors_fade_through_the_subnormals(tune, threads, shape, dtype):
     tune(cpu_task_length=512)
     mf.set_num_threads(threads)
     random = np.random.default_rng(0)
@@ -264,18 +262,6 @@ def test_long_rows_of_products_end_with_their_arrays(tune, dtype, gathers):
         planned = mf.CsrMatrix((*arrays, matrix.indptr), shape=matrix.shape)
         call = functools.partial(mf.spmv, planned, between_closed_pages(x, True))
         on_each_isa(call, sparse.product(matrix, x), f"rows of {lengths[:3]}")
-
-
-@pytest.mark.parametrize("gathers", [0, 1])
-@pytest.mark.parametrize("length", [5, 40])
-def test_an_index_that_changes_after_the_check_reads_only_x(tune, length, gathers):
-    tune(cpu_gathers=gathers)
-    matrix = sparse.with_row_lengths([length] * 64, 1000)
-    indices, x = matrix.indices.copy(), inputs.values(1000)
-    planned = mf.CsrMatrix((matrix.data, indices, matrix.indptr), shape=matrix.shape)
-    indices[[7, 100]] = -1, 1 << 30
-    last = matrix._replace(indices=np.where(indices == matrix.indices, indices, 999))
-    on_each_isa(lambda: planned @ x, sparse.product(last, x), "spmv")
 
 
 @pytest.mark.parametrize(

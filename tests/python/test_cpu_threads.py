@@ -87,8 +87,20 @@ def test_the_count_follows_the_affinity():
         print(monofold.get_num_threads())
         os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
         print(monofold.get_num_threads())"""
-    counts = run_python("-c", program, MONOFOLD_NUM_THREADS="").split()
-    assert counts == [str(len(os.sched_getaffinity(0))), "1"]
+    first, then = map(int, run_python("-c", program, MONOFOLD_NUM_THREADS="").split())
+    assert then == 1 <= first <= len(os.sched_getaffinity(0))  # A quota may bound it too.
+
+
+def test_openmps_setting_bounds_the_default():
+    program = """if True:
+        import os, monofold
+        for count in ("", "1", "1,4", "4096", "many"):
+            os.environ["OMP_NUM_THREADS"] = count
+            print(monofold.get_num_threads())
+        os.environ.update(OMP_NUM_THREADS="1", MONOFOLD_NUM_THREADS="3")
+        print(monofold.get_num_threads())"""
+    usual, *others = run_python("-c", program, MONOFOLD_NUM_THREADS="").split()
+    assert others == ["1", "1", usual, usual, "3"]
 
 
 def test_only_a_large_input_starts_threads():
@@ -168,3 +180,13 @@ def test_the_pool_survives_fork():
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
 def test_a_child_works_if_it_is_forked_during_another_threads_call():
     assert run_program("fork_during_calls") == "children ended with {0}"
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+def test_or_while_that_thread_changes_what_the_child_then_uses():
+    assert run_program("fork_during_planning") == "children ended with {0}"
+
+
+@marks.on("numpy", "torch-cpu", "cupy", "torch-cuda")
+def test_the_program_may_end_while_daemon_threads_are_in_calls(backend):
+    assert run_program("exit_during_calls", backend.name) == "ending"

@@ -109,7 +109,6 @@ def test_the_first_of_many_bad_columns_in_a_large_matrix(backend):
         ("indptr", lambda array: array[:-1], ValueError),
         ("data", lambda array: array.reshape(-1, 1), ValueError),
         ("shape", lambda shape: (shape[0], -1), ValueError),
-        ("data", lambda array: array.astype(np.int32), TypeError),
         ("indices", lambda array: array.astype(np.float32), TypeError),
         ("indptr", lambda array: array.astype(np.int16), TypeError),
     ],

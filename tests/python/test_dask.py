@@ -250,3 +250,54 @@ def test_a_tuple_of_arrays_is_stacked(backend):
     x = inputs.values((2, 30))
     result = mf.sum((lazy(backend, x[0], 7), lazy(backend, x[1], 9)))
     assert_same_bits(computed(backend, result), definition_of("sum")(x))
+
+
+@marks.on("numpy")
+def test_a_mask_suits_what_needs_no_places(backend):
+    x = np.arange(40) * 7 % 11
+    given, kept = lazy(backend, x, 2), x[x > 6]
+    masked = given[given > 6]
+    for op in (
+        "max",
+        "nanmin",
+        "any",
+        "sum",
+        "prod",
+        mf.ops.vector_norm(ord=-np.inf),
+        ("min", "all"),
+    ):
+        for keepdims in (False, True):
+            (actual,) = dask.compute(mf.reduce(op, masked, keepdims=keepdims))
+            assert_same_bits(actual, mf.reduce(op, kept, keepdims=keepdims), op)
+    assert mf.vecdot(masked, masked).compute() == kept @ kept
+    assert_same_bits(mf.sum(given[given > 99]).compute(), np.int64(0))
+    with pytest.raises(ValueError, match="max needs an axis of length 1"):
+        mf.max(given[given > 99]).compute()
+    for function in (mf.argmax, mf.cumsum, mf.mean, lambda x: mf.top_k(x, 1)):
+        with pytest.raises(ValueError, match="x has chunks of unknown sizes"):
+            function(masked)
+
+
+@marks.on("numpy")
+def test_and_any_call_along_the_other_axes(backend):
+    x = inputs.values((30, 5, 4))
+    given = lazy(backend, x, (4, 2, 3))
+    for function in (
+        lambda x: mf.var(x, (1, 2)),
+        lambda x: mf.max(x, (0, 2)),
+        lambda x: mf.cumsum(x, 1, include_initial=True),
+        lambda x: mf.linear_recurrence(x, x, 1, initial=x[:, 0]),
+        lambda x: mf.top_k(x, 2, 1),
+    ):
+        (actual,) = dask.compute(function(given[given[:, 0, 0] > 0.5]))
+        assert_same_bits(actual, function(x[x[:, 0, 0] > 0.5]))
+
+
+@marks.on("numpy")
+def test_one_block_of_unknown_size_and_blocks_of_the_other_byte_order(backend):
+    x = inputs.values((30, 4))
+    whole = lazy(backend, x.ravel(), -1)
+    assert_same_bits(mf.cumsum(whole[whole > 0]).compute(), scans.cumsum(x[x > 0]))
+    swapped = da.from_array(x.astype(x.dtype.newbyteorder()), (7, 3))
+    assert_same_bits(mf.sum(swapped).compute(), mf.sum(x))
+    assert_same_bits(mf.cumsum(swapped, 1).compute(), scans.cumsum(x, 1))

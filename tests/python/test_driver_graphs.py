@@ -1,9 +1,12 @@
 """Calls captured in CUDA graphs, under the strictest capture mode."""
 
+import weakref
+from ctypes import byref, c_void_p
+
 import monofold as mf
 import pytest
 from support import driver, inputs, marks, sparse
-from support.checks import assert_same_bits, fetch
+from support.checks import assert_same_bits, fetch, wait_until
 from support.jobs import Job, every_job
 from support.processes import run_program
 from support.segments import HostSegments, reduced
@@ -135,3 +138,74 @@ def test_checking_is_refused_during_a_capture(backend):
 
     with driver.Stream() as stream, driver.Graph(stream, build) as graph:
         assert graph.node_types() == []
+
+
+@pytest.mark.parametrize("validate", [True, False])
+@pytest.mark.parametrize("kind", ["offsets", "ids", "matrix", "transpose"])
+def test_a_graph_keeps_its_plan(backend, kind, validate):
+    def plan(seed):
+        """A call on x, and its result."""
+        if kind in ("matrix", "transpose"):
+            host = sparse.with_row_lengths([1, 2] * 500, seed=seed)
+            matrix = host.on(backend, validate=validate)
+            if kind == "transpose":
+                matrix, host = matrix.T, host.transposed()
+            return lambda **how: mf.spmv(matrix, given, **how), sparse.product(host, x)
+        host = HostSegments([300 + seed, 700 - seed])
+        host = host.shuffled(seed) if kind == "ids" else host
+        segments, expected = host.on(backend, validate=validate), reduced("sum", x, host)
+        return lambda **how: mf.segment_reduce("sum", given, segments, **how), expected
+
+    x = inputs.values(1000)
+    given, (run, expected) = backend.put(x), plan(0)
+    out = backend.put(-expected)
+    with driver.Stream() as stream:
+        with driver.Graph(stream, lambda run=run: run(out=out, stream=stream.handle)) as graph:
+            del run
+            others = [plan(seed) for seed in (1, 2)]  # These would take over its memory.
+            graph.launch(stream)
+            stream.synchronize()
+            del others
+        assert_same_bits(backend.get(out), expected)
+
+
+def test_and_lets_go_of_a_matrixs_values_when_it_is_destroyed(backend):
+    host = sparse.with_row_lengths([3, 5])
+    arrays = [backend.put(each) for each in host[:3]]
+    values, matrices = weakref.ref(arrays[0].allocation), [mf.CsrMatrix(tuple(arrays), host.shape)]
+    x, out = backend.put(inputs.values(1000)), backend.put(inputs.values(2))
+
+    def multiply():
+        mf.spmv(matrices[0], x, out=out, stream=stream.handle)
+
+    with driver.Stream() as stream, driver.Graph(stream, multiply):
+        arrays.clear()
+        matrices.clear()
+        assert values() is not None
+    wait_until(lambda: values() is None)
+
+
+def test_side_streams_that_come_and_go_during_a_capture(backend):
+    """The driver hands a destroyed stream's handle to the next one."""
+    job = Job("cumsum", backend)
+    xs, outs = [job.input(seed) for seed in range(4)], [job.new_out() for _ in range(4)]
+
+    def fork_and_join():
+        joins = []
+        for x, out in zip(xs, outs, strict=True):
+            side = driver.Stream()
+            driver.order(home, side)
+            job.run(x, out=out, stream=side.handle)
+            joins.append(c_void_p())
+            driver.call("cuEventCreate", byref(joins[-1]), driver.DISABLE_TIMING)
+            driver.call("cuEventRecord", joins[-1], side.pointer)
+            driver.call("cuStreamDestroy_v2", side.pointer)
+        for event in joins:
+            driver.call("cuStreamWaitEvent", home.pointer, event, 0)
+
+    with driver.Stream() as home, driver.Graph(home, fork_and_join) as graph:
+        for _ in range(1 if backend.name == "emulated" else 20):
+            graph.launch(home)
+            home.synchronize()
+            for seed, out in enumerate(outs):
+                job.check(out, seed)

@@ -75,11 +75,10 @@ def test_a_real_dtype_does_not_drop_imaginary_parts(backend):
     [
         np.ma.masked_array([1.0, 2.0, 3.0], [False, False, True]),
         np.array([1, 2, 3], object),
-        np.array([1, 2, 3], np.dtype(np.float32).newbyteorder()),
         np.array(["1", "2", "3"]),
         np.array([1, 2, 3], "datetime64[s]"),
     ],
-    ids=["masked", "object", "byte-swapped", "text", "dates"],
+    ids=["masked", "object", "text", "dates"],
 )
 def test_numpy_arrays_whose_bytes_are_not_their_values(x, function):
     with pytest.raises(TypeError, match=r"\bx\b"):

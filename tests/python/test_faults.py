@@ -29,6 +29,19 @@ def test_a_gpu_that_is_too_old_and_one_newer_than_nvrtc(backend):
     assert recovers("old_and_new_gpu")
 
 
+@marks.on("emulated")
+@pytest.mark.parametrize("fault", ["old_nvrtc", "reset"])
+def test_what_only_the_emulator_may_be_put_through(backend, fault):
+    assert recovers(fault)
+
+
+@marks.on("cupy", "torch-cuda", "jax-cuda", "emulated")
+def test_a_gpu_that_an_array_librarys_pool_has_filled(backend):
+    if backend.name != "emulated" and "PYTEST_XDIST_WORKER" in os.environ:
+        pytest.skip("it would starve the other workers: run it without -n")
+    assert run_program("full_pool", backend.name, MONOFOLD_EMULATOR_MEMORY_MIB="16") == "done"
+
+
 @marks.raw_cuda
 @pytest.mark.parametrize("fault", ["out_of_memory", "out_of_memory_for_chunks"])
 def test_a_full_gpu(backend, fault):

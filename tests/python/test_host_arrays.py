@@ -128,3 +128,26 @@ def test_a_list_whose_class_claims_any_private_attribute():
         pass
 
     assert mf.sum(Numbers([1, 2, 3])) == 6
+
+
+def swapped(x):
+    return x.astype(x.dtype.newbyteorder())
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float32", "float64", "complex64"])
+def test_the_other_byte_order(dtype):
+    x, running = inputs.values((30, 7), dtype), mf.Accumulator("sum")
+    assert_same_bits(mf.sum(swapped(x).T, 1), definition.sum(x, 0))
+    assert_same_bits(running.scan(swapped(x)), scans.cumsum(x, 0))
+    assert_same_bits(mf.vecdot(x, swapped(x)), mf.vecdot(x, x))
+    assert_same_bits(mf.sum(swapped(x), dtype=swapped(x).dtype), mf.sum(x, dtype=dtype))
+    with pytest.raises(TypeError, match="out has swapped bytes"):
+        mf.cumsum(x, 0, dtype=dtype, out=swapped(x))
+
+
+def test_and_plans_of_such_arrays():
+    data, indices, indptr = map(swapped, map(np.array, ([2.0, 3, 4], [0, 1, 1], [0, 2, 3])))
+    assert mf.segment_reduce("sum", data, mf.Segments.from_offsets(indptr)).tolist() == [5, 4]
+    matrix = mf.CsrMatrix((data, indices, indptr), (2, 2))
+    data *= 2
+    assert (matrix @ swapped(np.float32([1, 10]))).tolist() == [64, 80]

@@ -1,11 +1,14 @@
 """JAX arrays, which are computed in the background and are 32-bit by default."""
 
+import copy
 import functools
 
 import monofold as mf
 import numpy as np
-from support import inputs, marks
+from support import definition, driver, inputs, marks, sparse
+from support.checks import assert_same_bits
 from support.jobs import Job, every_job
+from support.segments import HostSegments, reduced
 
 pytestmark = marks.on("jax-cpu", "jax-cuda")
 
@@ -17,12 +20,12 @@ def slow_copier(backend):
     size = 1 << (25 if backend.name == "jax-cuda" else 14)
 
     @jax.jit
-    def copy(x):
+    def slow_copy(x):
         ballast = jax.numpy.arange(size, dtype=np.float32) + x.ravel()[0]
         ballast = jax.lax.fori_loop(0, 100, lambda _, values: jax.numpy.sin(values), ballast)
         return jax.numpy.where(ballast.max() > 2, 0, x)
 
-    return copy
+    return slow_copy
 
 
 @every_job
@@ -66,3 +69,45 @@ def test_indices_are_64_bit_whatever_the_mode_and_the_mode_is_left_alone(backend
         with backend.jax.enable_x64(enabled):
             assert mf.argmax(x, axis=1).dtype == np.int64
             assert backend.jax.config.jax_enable_x64 == enabled
+
+
+@every_job
+def test_an_input_and_a_result_may_be_donated_at_once(backend, name):
+    job = Job(name, backend, 300_001)
+    step = backend.jax.jit(lambda x: x * 0, donate_argnums=0)
+    for seed in range(3):
+        x = slow_copier(backend)(job.input(seed))
+        result, other = job.run(x), job.run(x)
+        step(x)
+        job.check(result, seed)
+        with backend.jax.enable_x64(True):
+            assert not any(backend.get(step(y)).any() for y in backend.jax.tree.leaves(other))
+
+
+def test_so_may_chunks_and_the_arrays_of_plans(backend):
+    step = backend.jax.jit(lambda arrays: [x * 0 for x in arrays], donate_argnums=0)
+    host, x = sparse.with_row_lengths([3, 2000]), inputs.values(1000)
+    by_ids = HostSegments([7, 993]).shuffled()
+    chunk, ids, *csr = arrays = [backend.put(a) + 0 for a in (x, by_ids.ids, *host[:3])]
+    matrix, segments = mf.CsrMatrix(tuple(csr), host.shape), mf.Segments.from_ids(ids, 2)
+    same, running = matrix.with_data(csr[0]), mf.Accumulator("sum")
+    running.update(chunk)
+    step(arrays)
+    assert all(each.is_deleted() for each in arrays)
+    for each in matrix, same, copy.deepcopy(matrix):
+        assert_same_bits(backend.get(each @ backend.put(x)), sparse.product(host, x))
+    sums = mf.segment_reduce("sum", backend.put(x), copy.deepcopy(segments))
+    assert_same_bits(backend.get(sums), reduced("sum", x, by_ids))
+    assert_same_bits(backend.get(running.result()), definition.sum(x))
+
+
+@marks.on("jax-cuda")
+def test_and_an_input_of_a_call_on_another_stream(backend):
+    job = Job("cumsum", backend)
+    step = backend.jax.jit(lambda x: x * 0, donate_argnums=0)
+    with driver.Stream() as stream:
+        for seed in range(3):
+            x = slow_copier(backend)(job.input(seed))
+            result = job.run(x, stream=stream.handle)
+            step(x)
+            job.check(result, seed)

@@ -48,6 +48,17 @@ def test_every_kernel(backend, dtype):
         check(backend, a, b, 1, initial=b[:, 0].copy(), reverse=True)
 
 
+@marks.on("cupy", "emulated")
+@marks.types(["bfloat16", "float32", "float64", "complex64"])
+def test_blocks_that_walk_down_whole_columns(backend, tune, dtype):
+    tune(scan_walker_busy_percent=0)
+    shape = (2, 301, 41) if backend.name == "emulated" else (2, 2001, 171)
+    a, b = decays(shape, dtype), inputs.values(shape, dtype)
+    a[0, 100, 3], a[1, :, 40] = np.inf, 0.001
+    check(backend, a, b, 1)
+    check(backend, 0.5, b, 1, initial=b[:, 0].copy(), reverse=True, exclusive=True)
+
+
 @marks.sweep
 def test_it_is_as_accurate_as_a_loop(backend):
     a, b = decays((3, 5000)), inputs.values((3, 5000))

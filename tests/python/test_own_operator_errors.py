@@ -114,9 +114,9 @@ def test_another_process_loads_the_operator_from_disk(backend, tmp_path):
         (lambda: mf.reduce(NORM, X, out=np.zeros(())), TypeError, "out has dtype float64"),
         (lambda: mf.reduce(own.Hashes(3, "uint8").op, X), TypeError, "Hashes takes uint32"),
         (
-            lambda: mf.reduce((own.Hashes(8, "uint64").op, "sum"), np.uint32(X)),
+            lambda: mf.reduce((own.Hashes(8, "uint64").op, NORM), np.uint32(X)),
             ValueError,
-            "states of 136 bytes in all",
+            "states of 132 bytes in all",
         ),
     ],
 )

@@ -1,12 +1,14 @@
 """Segments and matrices can be pickled and copied, as the modules that hold them are."""
 
+import base64
 import copy
+import json
 import pickle
 
 import monofold as mf
 import numpy as np
 import pytest
-from support import inputs, marks, sparse
+from support import inputs, marks, saved_plans, sparse
 from support.checks import assert_same_bits
 from support.segments import HostSegments, reduced
 
@@ -62,3 +64,23 @@ def test_a_copied_module_trains_its_own_values(backend):
     twin = copy.deepcopy(module)
     mf.sum(twin.matrix @ backend.put(np.float32([5, 7]))).backward()
     assert (twin.weights.grad.tolist(), module.weights.grad) == ([7, 5], None)
+
+
+@marks.on("numpy", "torch-cpu")
+@pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
+@pytest.mark.parametrize("file", saved_plans.files(), ids=lambda file: file.stem)
+def test_what_a_release_pickled(backend, file):
+    pickles = json.loads(file.read_text())
+    for name, _, host in saved_plans.plans(backend):
+        plan = pickle.loads(base64.b64decode(pickles[name]))
+        if isinstance(host, HostSegments):
+            x = inputs.values(host.size)
+            actual = mf.segment_reduce("sum", backend.put(x), plan)
+            expected = reduced("sum", x, host)
+        else:
+            x = inputs.values(host.shape[1])
+            actual, expected = plan @ backend.put(x), sparse.product(host, x)
+        assert getattr(actual, "requires_grad", False) == ("weights" in name)
+        assert_same_bits(
+            backend.get(actual.detach() if "weights" in name else actual), expected, name
+        )

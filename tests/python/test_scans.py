@@ -144,7 +144,7 @@ def test_a_margin_is_zero_until_there_are_two_elements(backend, dtype):
     [
         (("min", "max", "mean"), "float64"),
         (("var", "std", "logsumexp", "prod", "nanmean", "nanargmax", "argmin", "sum"), "float64"),
-        pytest.param(("var", "std") * 4, "complex128", marks=marks.not_emulated),
+        (("var", "std") * 4, "complex128"),
     ],
 )
 def test_the_widest_states_and_results(backend, ops, dtype):

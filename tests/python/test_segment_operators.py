@@ -220,3 +220,13 @@ def test_each_output_has_its_own_empty(backend, columns):
     result = mf.segment_reduce("argmax_margin", x, segments.on(backend), empty=(9, -np.nan))
     index, margin = (np.broadcast_to(each, (*columns, 2)).T for each in ([9, 0], [np.nan, 0]))
     assert_same_bits(fetch(backend, result), (index, margin.astype(np.float32)))
+
+
+@marks.on("numpy", "emulated")  # NVRTC takes a minute over these, and the emulator knows the limits.
+def test_the_widest_states(backend):
+    ops, segments = ("linear_recurrence",) * 8, mf.Segments.from_lengths(backend.put(FEW.lengths))
+    x = (backend.put(values(FEW, dtype="complex128")),) * 2
+    for function in (mf.segment_reduce, mf.segment_scan):
+        alone = backend.get(function(ops[0], x, segments))
+        for result in function(ops, x, segments):
+            assert_same_bits(backend.get(result), alone)

@@ -187,3 +187,68 @@ def test_empty_lists_are_positions(backend):
     assert (mf.CsrMatrix(([], [], [0, 0]), np.array([1, 1])) @ [1.0]).tolist() == [0]
     assert mf.Segments.from_lengths([]).num_segments == 0
     assert mf.Segments.from_ids([], 3).num_segments == 3
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("kind", ["csr", "csc", "coo", "bsr", "dia", "dok", "lil"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint32", "int64", "float32"])
+def test_any_format_and_type_gives_scipys_product(backend, kind, dtype):
+    rng = np.random.default_rng(0)
+    dense = rng.integers(-100, 100, (6, 8)) * (rng.random((6, 8)) < 0.4)
+    given = scipy.sparse.coo_array(dense.astype(dtype)).asformat(kind)
+    matrix, same = mf.CsrMatrix(given), given.tocsr()
+    for x_type in ("bool", "int8", "int64", "uint64", "float32", "complex128"):
+        x = rng.integers(0, 3, (8, 2)).astype(x_type)
+        for actual, expected in (matrix @ x, same @ x), (x[:6, 0] @ matrix, x[:6, 0] @ same):
+            np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+@marks.sweep
+@marks.each(
+    "types",
+    ["bool bool", "int8 int8", "int16 int64", "int64 int64", "int8 float32"],
+    emulated=["bool bool", "int16 int64"],
+)
+def test_integers_are_exact_and_wrap(backend, types):
+    own, given = types.split()
+    host = HOST._replace(data=inputs.values(len(HOST.data), own))
+    x = inputs.values((400, 2), given)
+    if given == "float32":
+        expected = sparse.product(host, x)
+    else:
+        expected = scipy.sparse.csr_array(host[:3], host.shape) @ x
+    matrix = host.on(backend)
+    assert_same_bits(backend.get(matrix @ backend.put(x)), expected)
+    if given != "float32":  # whose bits depend on the order in a row
+        assert_same_bits(backend.get(matrix.T.packed().T @ backend.put(x)), expected)
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("option", [{"alpha": -1}, {"beta": 1}, {"semiring": "min_plus"}], ids=str)
+def test_only_their_plain_product_is_taken(backend, option):
+    matrix = mf.CsrMatrix(([2], [0], [0, 1]), (1, 1))
+    with pytest.raises(TypeError, match="x has dtype int64"):
+        mf.spmv(matrix, [3], out=np.zeros(1, np.int64), **option)
+
+
+@marks.writable
+def test_arrays_with_strides(backend):
+    spread = [inputs.every_other(each) for each in HOST[:3]]
+    matrix = mf.CsrMatrix(tuple(map(backend.put, spread)), HOST.shape)
+    assert_multiplies_like(backend, matrix, HOST)
+    assert_multiplies_like(backend, matrix.T, HOST.transposed())
+
+
+@marks.on("numpy")
+def test_the_real_part_of_a_complex_matrix(backend):
+    given, host = tidy_matrix("complex64")
+    matrix = mf.CsrMatrix(given.real)
+    assert_multiplies_like(backend, matrix, host._replace(data=host.data.real.copy()))
+
+
+@marks.on("torch-cpu")
+@pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
+def test_pytorchs_blocks(backend):
+    dense = backend.torch.arange(16.0).view(4, 4).triu(2)
+    for given in dense.to_sparse_bsr((2, 2)), dense.to_sparse_bsc((2, 2)):
+        assert (mf.CsrMatrix(given) @ dense[0]).tolist() == (dense @ dense[0]).tolist()

@@ -28,6 +28,13 @@ def test_ties_go_to_the_lowest_index(backend):
 
 
 @marks.not_emulated
+def test_one_number_passes_for_a_vector(backend):
+    values, indices = fetch(backend, mf.top_k(backend.put(np.array(3, np.float32)), 1))
+    assert (values.tolist(), indices.tolist()) == ([3], [0])
+    assert mf.top_k(3.0, 1, axis=0).values.tolist() == [3]
+
+
+@marks.not_emulated
 @pytest.mark.parametrize("dtype", ["int32", "bfloat16", "float32"])
 def test_every_library(backend, dtype):
     x = hard_rows(3000, dtype)

@@ -71,11 +71,6 @@ def test_a_bad_out_is_refused(backend):
     assert_same_bits(fetch(backend, (x, floats, integers)), (host, *blanks(3, 2)))
 
 
-def test_a_scalar_has_no_axis():
-    with pytest.raises(np.exceptions.AxisError):
-        mf.top_k(np.float32(1), 1)
-
-
 def test_complex_numbers_have_no_order():
     with pytest.raises(TypeError, match="complex64"):
         mf.top_k(np.ones(3, np.complex64), 1)

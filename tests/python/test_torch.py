@@ -3,9 +3,9 @@
 import monofold as mf
 import numpy as np
 import pytest
-from support import inputs, marks
-from support.checks import check
-from support.jobs import Job
+from support import inputs, marks, sparse
+from support.checks import assert_same_bits, check, fetch
+from support.jobs import Job, every_job
 from support.processes import run_python
 
 pytestmark = marks.on("torch-cpu", "torch-cuda")
@@ -96,3 +96,56 @@ def test_a_tensor_on_a_device_of_another_kind_is_refused(backend):
 def test_importing_monofold_leaves_pytorch_alone(backend):
     program = "import sys, monofold; monofold.sum([1]); print('torch' in sys.modules)"
     assert run_python("-c", program) == "False"
+
+
+@every_job
+def test_the_version_of_out_changes_only_if_it_is_written(backend, name):
+    job = Job(name, backend, 100)
+    out = job.new_out()
+    first = out[0] if isinstance(out, tuple) else out
+    before, x = first._version, job.input()
+    with pytest.raises((ValueError, TypeError)):
+        job.run(x, out=(first, x) if isinstance(out, tuple) else first[None])
+    assert first._version == before
+    job.run(x, out=out)
+    assert first._version == before + 1
+
+
+def test_nor_if_it_overlaps_the_input(backend):
+    x = backend.put(np.ones(5, np.float32))
+    before = x._version
+    with pytest.raises(ValueError, match="overlaps"):
+        mf.cumsum(x[1:], out=x[:-1])
+    assert x._version == before
+
+
+@every_job
+def test_an_inference_tensor_is_written_only_in_that_mode(backend, name):
+    job = Job(name, backend, 100)
+    with backend.torch.inference_mode():
+        out = job.new_out()
+    with pytest.raises(RuntimeError, match="is an inference tensor"):
+        job.run(job.input(), out=out)
+    assert_same_bits(fetch(backend, out), job.blank())
+    with backend.torch.inference_mode():
+        job.check(job.run(job.input(), out=out))
+
+
+@pytest.mark.parametrize("kind", ["csr", "coo", "weights"])
+def test_a_16_bit_product_under_autocast(backend, kind):
+    torch, host = backend.torch, sparse.with_row_lengths([3, 0, 40], 50)
+    host = sparse.from_entries(host.data, host.row, host.indices, host.shape)
+    x, data = inputs.values((50, 2), "bfloat16"), backend.put(host.data)
+    given, positions = backend.put(x), (backend.put(host.row), backend.put(host.indices))
+    data.requires_grad_(kind == "weights")
+    matrix = host.on(backend) if kind == "csr" else mf.CsrMatrix((data, positions), host.shape)
+    with pytest.raises(TypeError, match="x has dtype bfloat16"):
+        matrix @ given
+    with torch.autocast(backend.device, torch.bfloat16):
+        product, transposed = matrix @ given, matrix.T @ given[:3]
+    rounded = host._replace(data=host.data.astype(x.dtype))
+    assert_same_bits(backend.get(product.detach()), sparse.product(rounded, x))
+    assert_same_bits(backend.get(transposed.detach()), sparse.product(rounded.transposed(), x[:3]))
+    if kind == "weights":
+        product[:, 0].sum().backward()
+        assert_same_bits(backend.get(data.grad), x[host.indices, 0].astype(np.float32))

@@ -29,6 +29,34 @@ namespace detail {
 
 // These take real numbers too.
 
+// A number like T, whose parts are of type F.
+template <class T, class F>
+using PartsAs = If<kIsComplex<T>, Complex<F>, F>;
+
+MONOFOLD_EITHER_SIDE
+template <class T, class Function>
+MONOFOLD_INLINE auto by_parts(T x, const Function& function) {
+  return function(x);
+}
+
+MONOFOLD_EITHER_SIDE
+template <class T, class Function>
+MONOFOLD_INLINE auto by_parts(Complex<T> x, const Function& function) {
+  return Complex<decltype(function(x.real))>{function(x.real), function(x.imag)};
+}
+
+MONOFOLD_EITHER_SIDE
+template <class T, class Test>
+MONOFOLD_INLINE auto all_parts(T x, const Test& test) {
+  return test(x);
+}
+
+MONOFOLD_EITHER_SIDE
+template <class T, class Test>
+MONOFOLD_INLINE auto all_parts(Complex<T> x, const Test& test) {
+  return test(x.real) && test(x.imag);
+}
+
 template <class T>
 MONOFOLD_INLINE T conjugate(T x) {
   if constexpr (kIsComplex<T>) {

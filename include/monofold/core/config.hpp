@@ -9,9 +9,11 @@
 #ifdef __CUDACC__
 #define MONOFOLD_INLINE __host__ __device__ __forceinline__
 #define MONOFOLD_DEVICE __device__ __forceinline__
+#define MONOFOLD_NO_INLINE __host__ __device__ __noinline__
 #else
 #define MONOFOLD_INLINE inline
 #define MONOFOLD_DEVICE inline
+#define MONOFOLD_NO_INLINE [[gnu::noinline]]
 #endif
 
 // Stands before a template that is given host code on the host, and device code on the device.

@@ -3,7 +3,7 @@
 
 #include <monofold/core/numbers.hpp>
 #include <monofold/core/parameters.hpp>
-#include <monofold/core/tree.hpp>
+#include <monofold/core/plain_runs.hpp>
 
 namespace monofold::detail {
 
@@ -16,14 +16,32 @@ struct OperatorFacts {
   int inputs;
   int outputs;
   int input_bytes = 0;  // of its own Input
+  // What an element of a run takes, if it has plain runs.
+  int plain_run_bytes = 0;
+  // What a state lacks in plain arithmetic, if it is rescued.
+  int rescue_bytes = 0;
+  bool keeps_first_input_wide = false;
   // Whether nvcc has compiled its kernels, so that a plan must do with a few.
   bool precompiled = false;
+
+  constexpr int plain_state_bytes() const { return state_bytes - rescue_bytes; }
 };
+
+template <class Op>
+inline constexpr int kPlainRunBytes = 0;
+template <HasPlainRuns Op>
+inline constexpr int kPlainRunBytes<Op> = sizeof(typename Op::template Run<1>::Map);
 
 template <Operator Op>
 inline constexpr OperatorFacts kFactsOf = {
-    sizeof(typename Op::State), AnyOrder<Op>, kFieldCount<typename Op::Input>,
-    kFieldCount<typename Op::Output>, sizeof(typename Op::Input)};
+    sizeof(typename Op::State),
+    AnyOrder<Op>,
+    kFieldCount<typename Op::Input>,
+    kFieldCount<typename Op::Output>,
+    sizeof(typename Op::Input),
+    kPlainRunBytes<Op>,
+    sizeof(typename Op::State) - sizeof(typename PlainOf<Op>::Type::State),
+    KeepsFirstInputWide<Op>};
 
 // The place of T among the ElementTypes, which is its DType; or -1.
 template <class T, int From = kFieldCount<ElementTypes> - 1>

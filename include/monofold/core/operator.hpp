@@ -72,6 +72,23 @@ inline constexpr bool kCopiesAsBytes = __is_trivially_copyable(Op);
 template <class Op>
 concept AnyOrder = Op::kAnyOrder;
 
+// See ops/parts/rescued.hpp.
+template <class Op>
+concept IsRescued = requires(typename Op::Plain::State total) { Op::from_plain(total); };
+
+template <class Op>
+struct PlainOf {
+  using Type = Op;
+};
+template <IsRescued Op>
+struct PlainOf<Op> {
+  using Type = typename Op::Plain;
+};
+
+// A choice of the results' type does not round that input.
+template <class Op>
+concept KeepsFirstInputWide = Op::kKeepsFirstInputWide;
+
 template <class Op, class... Rest, class... Done>
 MONOFOLD_INLINE typename Op::State lift_fields(const Op& op, [[maybe_unused]] int64_t index,
                                                const Tuple<Rest...>& x, const Done&... done) {

@@ -34,6 +34,51 @@ MONOFOLD_INLINE typename Op::State fold_run(const Op& op, const Array<typename O
   }
 }
 
+// A loop that indexes an array takes it out of a GPU's registers. A copy spares the original that.
+template <class T, int N>
+MONOFOLD_INLINE Array<T, N> copy_for_loop(const Array<T, N>& items) {
+  Array<T, N> copy;
+  MONOFOLD_UNROLL
+  for (int i = 0; i < N; ++i) copy[i] = items[i];
+  return copy;
+}
+
+// The folds of up to N states as they come, from one copy of combine.
+template <class Op, int N>
+class RunningFold {
+  using State = typename Op::State;
+
+ public:
+  // `count` have come before. If the fold so far is not `wanted`, the result means nothing.
+  MONOFOLD_INLINE State append(const Op& op, int count, State state, bool wanted = true) {
+    const int closed = count_trailing_ones(count);
+    MONOFOLD_NO_UNROLL
+    for (int height = 0; height <= closed || (wanted && count >> height != 0); ++height) {
+      if (height == closed) subtrees_[height] = state;
+      if (count >> height & 1) state = op.combine(subtrees_[height], state);
+    }
+    return state;
+  }
+
+ private:
+  State subtrees_[floor_log2(N) + 1];
+};
+
+// As fold_run in little code and few registers, for runs that are rare.
+template <class Op, int N>
+MONOFOLD_INLINE typename Op::State fold_in_loop(const Op& op,
+                                                const Array<typename Op::Input, N>& run, int count,
+                                                int64_t index) {
+  const auto inputs = copy_for_loop(run);
+  RunningFold<Op, N> fold;
+  typename Op::State state{};
+  MONOFOLD_NO_UNROLL
+  for (int i = 0; i < count; ++i) {
+    state = fold.append(op, i, lift(op, inputs[i], index + i), i + 1 == count);
+  }
+  return state;
+}
+
 // The fold of leaf(0) to leaf(count - 1), each called once, in order; 1 <= count <= 2^Height.
 // The subtrees that wait for a right sibling are the set bits of the loop counter.
 MONOFOLD_EITHER_SIDE

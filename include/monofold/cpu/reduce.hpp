@@ -28,6 +28,9 @@ struct ReduceLoops {
   VectorForm form;
   // Reads elements as states, for a form with its own lift. That takes no index.
   void (*lift)(const Line& line, int64_t first, int count, void* states);
+  // If the vector loops are those of its plain arithmetic: makes its states of their totals, in
+  // place. Unless they `stayed_in_range` throughout, it folds the doubtful sequences again.
+  void (*rescue)(const Problem& problem, const Tile& tile, bool stayed_in_range, void* states);
 };
 
 inline constexpr int kColumnRun = 8;
@@ -90,13 +93,41 @@ class LoopsOf {
   }
 
   static void lift_line(const Line& line, int64_t first, int count, void* states) {
-    read_states(line.problem.arrays.parameters.as<Op>(), line, first, count,
-                static_cast<State*>(states), 0, 0);
+    if constexpr (IsRescued<Op>) {
+      using Plain = typename Op::Plain;
+      read_states(Plain{}, line, first, count, static_cast<typename Plain::State*>(states), 0, 0);
+    } else {
+      read_states(line.problem.arrays.parameters.as<Op>(), line, first, count,
+                  static_cast<State*>(states), 0, 0);
+    }
+  }
+
+  static void rescue(const Problem& problem, const Tile& tile, bool stayed_in_range, void* states) {
+    using Total = typename Op::Plain::State;
+    // From the end, since a state is larger than a total.
+    for (int end = tile.count; end > 0; end -= kBlock) {
+      const int first = max(end - kBlock, 0);
+      Total totals[kBlock];
+      std::memcpy(totals, static_cast<const Total*>(states) + first,
+                  static_cast<std::size_t>(end - first) * sizeof(Total));
+      State* own = static_cast<State*>(states) + first;
+      for (int i = 0; i < end - first; ++i) own[i] = Op::from_plain(totals[i]);
+      for (int i = 0; !stayed_in_range && i < end - first; ++i) {
+        if (Op::is_in_range(totals[i])) continue;
+        fold_rows(problem, {tile.first + first + i, 1, tile.start, tile.length}, own + i);
+      }
+    }
+  }
+
+  static constexpr decltype(ReduceLoops::rescue) rescue_if_needed() {
+    if constexpr (IsRescued<Op>) return &rescue;
+    return nullptr;
   }
 
  public:
-  static constexpr ReduceLoops kLoops = {&fold_rows, &fold_columns,        &combine,
-                                         &store,     vector_form_of<Op>(), &lift_line};
+  static constexpr ReduceLoops kLoops = {
+      &fold_rows,           &fold_columns, &combine,          &store,
+      vector_form_of<Op>(), &lift_line,    rescue_if_needed()};
 };
 
 }  // namespace monofold::detail::cpu

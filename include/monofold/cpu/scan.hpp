@@ -1,6 +1,7 @@
 // Scans on the CPU. An operator brings only its inner loops, and libmonofold hands out the work.
 #pragma once
 
+#include <monofold/core/plain_runs.hpp>
 #include <monofold/cpu/reduce.hpp>
 
 namespace monofold::detail::cpu {
@@ -138,6 +139,80 @@ class ScanLoopsOf {
           return copy(end % 2 == 0 ? odd : even, totals_here, count);
         for (int i = 0; i < count; ++i) totals_here[i] = op.identity();
       });
+    }
+  }
+
+ public:
+  static constexpr ScanLoops kLoops = {&scan_row, &scan_columns};
+};
+
+// A sequence is cut into subtrees of at most a run, which take in their siblings together.
+template <Operator Op>
+  requires HasPlainRuns<Op>
+class ScanLoopsOf<Op> {
+  using State = typename Op::State;
+  using Input = typename Op::Input;
+
+  static constexpr int kRun = 16;
+
+  // The `count` <= kRun elements from the position on have the same siblings. If they are a
+  // subtree, `before` moves past them.
+  template <bool Exclusive>
+  [[gnu::flatten]] static void scan_run(const Op& op, const Input* inputs, int count, int readable,
+                                        int64_t position, State* before, int stride,
+                                        typename Op::Output* outputs) {
+    Array<Input, kRun> run{};
+    std::memcpy(&run, inputs, static_cast<std::size_t>(readable) * sizeof(Input));
+    const auto results = scan_plain_run<Exclusive>(
+        op, run, [&] { return run; }, position,
+        [&](const auto& visit) {
+          for_each_height(position, [&](int height) { visit(before[height * stride]); });
+        });
+    std::memcpy(outputs, &results, static_cast<std::size_t>(count) * sizeof(*outputs));
+    if (readable < count) return;
+    State total = op.fold_run(run, count, position);
+    int height = floor_log2(count);
+    for (; position >> height & 1; ++height) total = op.combine(before[height * stride], total);
+    before[height * stride] = total;
+  }
+
+  static void scan_span(const Problem& problem, int64_t sequence, int64_t begin, int64_t end,
+                        State* before, int stride) {
+    const Op& op = problem.arrays.parameters.as<Op>();
+    const Line line = Line::along(problem, sequence);
+    const auto scan = problem.exclusive ? &scan_run<true> : &scan_run<false>;
+    for (int64_t position = begin; position < end;) {
+      const int64_t first = position - problem.arrays.layout.first_index;
+      const auto count = static_cast<int>(min(end - position, kBlock - position % kBlock));
+      const int readable = count - (problem.exclusive && first + count == problem.length() ? 1 : 0);
+      Input buffer[kBlock];
+      typename Op::Output outputs[kBlock];
+      const Input* inputs = read_block(line, first, readable, buffer);
+      for (int done = 0; done < count;) {
+        const int length = 1 << subtree_height(position, min(count - done, kRun));
+        scan(op, inputs + done, length, min(length, readable - done), position, before, stride,
+             outputs + done);
+        done += length;
+        position += length;
+      }
+      write_block(line, first, count, outputs);
+    }
+  }
+
+  static void scan_row(const Problem& problem, int64_t sequence, int64_t begin, int64_t end,
+                       void* before) {
+    scan_span(problem, sequence, begin, end, static_cast<State*>(before), 1);
+  }
+
+  // A few lines at a time, which stay in the cache from one column to the next.
+  static void scan_columns(const Problem& problem, const Tile& tile, void* before, int stride) {
+    const int64_t begin = problem.arrays.layout.first_index + tile.start;
+    for (int64_t position = begin; position < begin + tile.length;) {
+      const int64_t end = min(round_up(position + 1, kRun), begin + tile.length);
+      for (int i = 0; i < tile.count; ++i) {
+        scan_span(problem, tile.first + i, position, end, static_cast<State*>(before) + i, stride);
+      }
+      position = end;
     }
   }
 

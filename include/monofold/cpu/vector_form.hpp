@@ -2,6 +2,7 @@
 // a combine, as the mean does the sum's, inherits those loops too.
 #pragma once
 
+#include <monofold/core/operator.hpp>
 #include <monofold/dtype.hpp>
 #include <monofold/ops/parts/ranking.hpp>
 
@@ -10,7 +11,7 @@ namespace monofold::detail {
 template <class T>
 struct Sum;
 template <class T>
-struct Variance;
+struct PlainMoments;
 template <class T>
 struct LogSumExp;
 template <class T, Prefer Direction, Nans Place>
@@ -20,7 +21,7 @@ struct ArgBest;
 template <class T, Prefer Direction>
 struct ArgBestMargin;
 template <class T>
-struct LinearRecurrence;
+struct ScaledRecurrence;
 template <class T>
 struct LinearRecurrenceFrom;
 
@@ -53,7 +54,7 @@ inline constexpr VectorForm kFormOfCombine = {};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<Sum<T>> = {VectorFold::sum, dtype_of<T>};
 template <class T>
-inline constexpr VectorForm kFormOfCombine<Variance<T>> = {VectorFold::variance, dtype_of<T>};
+inline constexpr VectorForm kFormOfCombine<PlainMoments<T>> = {VectorFold::variance, dtype_of<T>};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<LogSumExp<T>> = {VectorFold::logsumexp, dtype_of<T>};
 template <class T, Prefer Direction>
@@ -67,7 +68,7 @@ inline constexpr VectorForm kFormOfCombine<ArgBestMargin<T, Direction>> = {
     VectorFold::arg_best_margin, dtype_of<T>, Direction == Prefer::smallest};
 
 template <class T>
-inline constexpr VectorForm kFormOfCombine<LinearRecurrence<T>> = {VectorFold::recurrence,
+inline constexpr VectorForm kFormOfCombine<ScaledRecurrence<T>> = {VectorFold::recurrence,
                                                                    dtype_of<T>};
 
 template <class Op>
@@ -80,7 +81,13 @@ Owner owner_of(Member Owner::* member);
 
 template <class Op>
 constexpr VectorForm vector_form_of() {
-  if constexpr (requires { owner_of(&Op::combine), owner_of(&Op::lift), owner_of(&Op::finish); }) {
+  if constexpr (IsRescued<Op>) {
+    VectorForm form = vector_form_of<typename Op::Plain>();
+    form.own_finish = true;
+    return form;
+  } else if constexpr (requires {
+                         owner_of(&Op::combine), owner_of(&Op::lift), owner_of(&Op::finish);
+                       }) {
     using Combiner = decltype(owner_of(&Op::combine));
     VectorForm form = kFormOfCombine<Combiner>;
     form.own_start = kHasOwnStart<Op>;

@@ -19,8 +19,8 @@ MONOFOLD_DEVICE typename Op::State fold_with_block(const Op& op, const Source& s
   auto& totals = shared<WarpTotals<typename Op::State>>();
   const int64_t skipped = warp_index() * warp_length;
   if (skipped < count) {
-    const auto total = fold_with_lanes<kWarpSize, Unroll>(op, source, first + skipped,
-                                                          min(warp_length, count - skipped));
+    const auto total = fold_plain_first<kWarpSize, Unroll>(op, source, first + skipped,
+                                                           min(warp_length, count - skipped));
     if (lane_index() == 0) totals.of[warp_index()] = total;
   }
   sync_block();

@@ -1,7 +1,8 @@
-// Runs one of the steps of plan/index_steps.hpp.
+// Runs one of the steps of plan/index_steps.hpp or plan/copy_steps.hpp.
 #pragma once
 
 #include <monofold/cuda/intrinsics.cuh>
+#include <monofold/plan/copy_steps.hpp>
 #include <monofold/plan/index_steps.hpp>
 
 namespace monofold::detail::cuda {

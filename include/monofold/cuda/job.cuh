@@ -64,14 +64,19 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
     return x;
   }
 
-  // Finishes a state, and calls write(Index<I>, value) for each output, I counting the inputs too.
+  // Calls write(Index<I>, value) for each output, I counting the inputs too.
   template <class Write>
-  MONOFOLD_DEVICE static void output(const Op& op, const State& state, int64_t count,
-                                     const Write& write) {
-    const auto result = finish(op, state, count);
+  MONOFOLD_DEVICE static void output(const typename Op::Output& result, const Write& write) {
     for_each_index<kOutputs>([&]<int I>(Index<I> i) {
       write(Index<kInputs + I>{}, convert_result<Stored<kInputs + I>>(field(i, result)));
     });
+  }
+
+  // The same of a state, which it finishes.
+  template <class Write>
+  MONOFOLD_DEVICE static void output(const Op& op, const State& state, int64_t count,
+                                     const Write& write) {
+    output(finish(op, state, count), write);
   }
 
   // The index of a sequence's first element.
@@ -87,6 +92,13 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
              *reinterpret_cast<T*>(arrays.operands[I].sequence(arrays.layout, sequence)) = value;
            });
   }
+};
+
+// Reads as a job does, for its operator's plain arithmetic.
+template <class Whole>
+struct PlainJob : Whole {
+  using Op = typename PlainOf<typename Whole::Op>::Type;
+  using State = typename Op::State;
 };
 
 // Folds the tiles of longer sequences, which follow each other along the slowest kept axis. It

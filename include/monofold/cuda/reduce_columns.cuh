@@ -22,11 +22,17 @@ class ColumnSource {
   using State = Array<typename Job::State, Width>;
 
   MONOFOLD_DEVICE ColumnSource(const Arrays<Job::kOperands>& arrays, int64_t column)
-      : arrays_(arrays), first_index_(Job::first_index(arrays.layout, column)) {
+      : arrays_(arrays), column_(column), first_index_(Job::first_index(arrays.layout, column)) {
     MONOFOLD_UNROLL
     for (int i = 0; i < Job::kInputs; ++i) {
       columns_[i] = arrays.operands[i].sequence(arrays.layout, column);
     }
+  }
+
+  MONOFOLD_DEVICE auto plain() const
+    requires IsRescued<typename Job::Op>
+  {
+    return ColumnSource<PlainJob<Job>, Width, Run>(arrays_, column_);
   }
 
   MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
@@ -64,6 +70,7 @@ class ColumnSource {
 
  private:
   const Arrays<Job::kOperands>& arrays_;
+  int64_t column_;
   int64_t first_index_;
   const char* columns_[Job::kInputs];
 };
@@ -73,8 +80,8 @@ struct ReduceColumns {
   using Arguments = KernelArguments<ColumnsTiling, Job::kOperands>;
   static constexpr int kMaxThreads = kReduceThreads;
   // A thread that keeps its order holds several sets of states at once, and large ones would spill.
-  static constexpr bool kHasLargeSets =
-      Width > 1 && !AnyOrder<typename Job::Op> && Width * sizeof(typename Job::State) > 32;
+  static constexpr bool kHasLargeSets = Width > 1 && !AnyOrder<typename Job::Op> &&
+                                        Width * sizeof(typename PlainJob<Job>::State) > 32;
   static constexpr int kMinBlocks = ceil_div(kHasLargeSets ? 2 : 3, Job::kBlockShare);
 
   MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
@@ -111,8 +118,8 @@ struct ReduceColumns {
     const int64_t skipped = team.y * thread_length;
     State total = op.identity();
     if (team.active && skipped < count) {
-      total = fold_with_lanes<1, 1>(op, ColumnSource<Job, Width, Run>(call.arrays, column),
-                                    first + skipped, min(thread_length, count - skipped));
+      total = fold_plain_first<1, 1>(op, ColumnSource<Job, Width, Run>(call.arrays, column),
+                                     first + skipped, min(thread_length, count - skipped));
     }
     total = team.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
     if constexpr (Split) {

@@ -78,7 +78,7 @@ struct ReduceRows {
     const Layout& layout = call.arrays.layout;
     const int64_t row = place(call).row;
     // Lanes past the last row fold it again, since every lane takes part in a shuffle.
-    const State total = fold_with_lanes<Lanes, Unroll>(
+    const State total = fold_plain_first<Lanes, Unroll>(
         call.arrays.parameters.template as<Op>(), source(call, min(row, layout.kept.count - 1)), 0,
         call.tiling.length);
     if (lane_index() % Lanes == 0 && row < layout.kept.count) Job::store(call.arrays, row, total);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <monofold/core/tree.hpp>
+#include <monofold/cuda/job.cuh>
 #include <monofold/cuda/scattered_run.cuh>
 
 namespace monofold::detail::cuda {
@@ -135,10 +136,16 @@ class RowSource {
   using Fetched = typename Job::template PerInput<RunOf>;
 
   MONOFOLD_DEVICE RowSource(const Arrays<Job::kOperands>& arrays, int64_t row)
-      : arrays_(arrays), first_index_(Job::first_index(arrays.layout, row)) {
+      : arrays_(arrays), row_(row), first_index_(Job::first_index(arrays.layout, row)) {
     MONOFOLD_UNROLL
     for (int i = 0; i < Job::kInputs; ++i)
       rows_[i] = arrays.operands[i].sequence(arrays.layout, row);
+  }
+
+  MONOFOLD_DEVICE auto plain() const
+    requires IsRescued<typename Job::Op>
+  {
+    return RowSource<PlainJob<Job>, Run, Piecewise>(arrays_, row_);
   }
 
   MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
@@ -169,6 +176,7 @@ class RowSource {
 
  private:
   const Arrays<Job::kOperands>& arrays_;
+  int64_t row_;
   int64_t first_index_;
   const char* rows_[Job::kInputs];
 };

@@ -66,7 +66,10 @@ struct LookBack {
 
     const int height = TileHeight + level * kScanDigitBits;
     LaneSiblings<Op, kScanDigitBits> found;
-    total = found.sweep(op, total, ends, height, mine << height);
+    // A dear combine is worth leaving out above this tile's digit.
+    const bool stops_early = HasPlainRuns<Op> && kSame<Ends, ChunkEnds<State, false>>;
+    total = found.sweep(op, total, ends, height, mine << height,
+                        stops_early ? floor_log2(digit) + 1 : kScanDigitBits);
     const int64_t lower_digits = tile - (node(level) << (level * kScanDigitBits));
     if (lane_index() == digit) found.list(siblings + count_ones(lower_digits));
     return total;

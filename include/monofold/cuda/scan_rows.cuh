@@ -44,6 +44,8 @@ struct ScanRows {
                     call.arrays.layout.kept.count, begin,
                     tile - first_tile == tiles - 1 ? span.end : Ends::kNowhere};
 
+    // Whatever lay there might not suit a plain run.
+    if (kHasPlainRuns && warp_position + Stage::kLength > readable) stage.clear();
     stage.start_loading(call.arrays, row, warp_position - begin, readable);
     if (thread_index() == 0) {
       // With its data in L2, a tile's load takes an even time, and tiles seldom wait for each
@@ -59,21 +61,31 @@ struct ScanRows {
     sync_warp();
 
     // Up: from elements to runs, lanes, warps and tiles.
-    const auto run_totals = totals_of_runs<State, Runs>(
-        [&](int run) { return scan_run(call, stage, run, span, ends)[Run - 1]; });
+    const auto run_totals = totals_of_runs<State, Runs>([&](int run) {
+      if constexpr (kHasPlainRuns) {
+        return op.fold_run(stage.read_run(call.arrays.parameters, run), Run,
+                           span.position + run * Run);
+      } else {
+        return scan_run(call, stage, run, span, ends)[Run - 1];
+      }
+    });
     ThreadSiblings<Op, Runs> run_siblings;
     LaneSiblings<Op, kWarpHeight - kLaneHeight> lane_siblings;
     State total = run_siblings.sweep(op, run_totals, ends, kRunHeight, span.position);
-    total = lane_siblings.sweep(op, total, ends, kLaneHeight, span.position);
-    if (lane_index() == 0) memory.warp_totals[warp_index()] = total;
-    sync_block();
+    if constexpr (kHasPlainRuns) {
+      total = memory.block_siblings.sweep(op, total);
+    } else {
+      total = lane_siblings.sweep(op, total, ends, kLaneHeight, span.position);
+      if (lane_index() == 0) memory.warp_totals[warp_index()] = total;
+      sync_block();
 
-    if (warp_index() == 0) {
-      const int warp = lane_index() % Warps;
-      LaneSiblings<Op, kTileHeight - kWarpHeight> found;
-      total = found.sweep(op, memory.warp_totals[warp], ends, kWarpHeight,
-                          warp_position + warp * Stage::kLength);
-      if (lane_index() < Warps) found.list(memory.warp_siblings[warp]);
+      if (warp_index() == 0) {
+        const int warp = lane_index() % Warps;
+        LaneSiblings<Op, kTileHeight - kWarpHeight> found;
+        total = found.sweep(op, memory.warp_totals[warp], ends, kWarpHeight,
+                            warp_position + warp * Stage::kLength);
+        if (lane_index() < Warps) found.list(memory.warp_siblings[warp]);
+      }
     }
     const LookBack<Op, kTileHeight> look_back{slots_of(call, row, tiles > 1 ? memory.tag : 0),
                                               tiles, first_tile, tile};
@@ -87,6 +99,15 @@ struct ScanRows {
 
     // Down: every element takes in its left siblings, lowest first.
     const auto for_each_above_thread = [&](const auto& visit) {
+      if constexpr (kHasPlainRuns) {
+        const State* later = memory.tile_siblings;
+        int y = thread_index();
+        MONOFOLD_NO_UNROLL
+        for (int left = count_ones(y) + count_ones(tile); left > 0; --left, y &= y - 1) {
+          visit(y != 0 ? memory.block_siblings.subtrees[y - 1] : *later++);
+        }
+        return;
+      }
       lane_siblings.for_each(visit);
       const int in_tile = count_ones(warp_index());
       MONOFOLD_NO_UNROLL
@@ -100,18 +121,31 @@ struct ScanRows {
       for_each_above_thread([&](State sibling) { prefix = op.combine(sibling, prefix); });
     }
     const auto finish_run = [&](int run) {
-      Prefixes<Op, Run, Exclusive> prefixes(op, scan_run(call, stage, run, span, ends));
-      const auto take_in = [&](State sibling) { prefixes.take_in(sibling); };
-      run_siblings.for_each(run, take_in);
-      if constexpr (AnyOrder<Op>) {
-        take_in(prefix);
+      const int64_t position = span.position + run * Run;
+      const auto for_each_sibling = [&](const auto& visit) {
+        run_siblings.for_each(run, visit);
+        if constexpr (AnyOrder<Op>) {
+          visit(prefix);
+        } else {
+          for_each_above_thread(visit);
+        }
+      };
+      if constexpr (kHasPlainRuns) {
+        if (position >= count) return;
+        const auto read = [&] { return stage.read_run(call.arrays.parameters, run); };
+        const auto results =
+            scan_plain_run<Exclusive>(op, read(), read, position, for_each_sibling);
+        stage.write_run(run, [&](int k) { return results[k]; });
       } else {
-        for_each_above_thread(take_in);
+        Prefixes<Op, Run, Exclusive> prefixes(op, scan_run(call, stage, run, span, ends));
+        for_each_sibling([&](State sibling) { prefixes.take_in(sibling); });
+        stage.write_run(run, [&](int k) {
+          return finish(op, prefixes.states()[k], prefixes.count_at(position) + k);
+        });
       }
-      stage.write_run(run, op, prefixes.states(), prefixes.count_at(span.position + run * Run));
     };
     // Two copies of the code are faster than a loop, and more are not.
-    if constexpr (Runs == 2) {
+    if constexpr (Runs == 2 && !kHasPlainRuns) {
       finish_run(0);
       finish_run(1);
     } else {
@@ -127,6 +161,7 @@ struct ScanRows {
   using State = typename Job::State;
   using Stage = ScanStage<Job, Run, Runs>;
   using Ends = ChunkEnds<State, Chunked>;
+  static constexpr bool kHasPlainRuns = HasPlainRuns<Op> && !Chunked;
   static constexpr int kRunHeight = floor_log2(Run);
   static constexpr int kLaneHeight = floor_log2(Stage::kLaneLength);
   static constexpr int kWarpHeight = floor_log2(Stage::kLength);
@@ -137,6 +172,7 @@ struct ScanRows {
     State warp_totals[Warps];
     State warp_siblings[Warps][max(kTileHeight - kWarpHeight, 1)];
     State tile_siblings[64 - kTileHeight];
+    If<kHasPlainRuns, BlockSiblings<Op, kMaxThreads>, char> block_siblings;
     uint32_t tag;
   };
 

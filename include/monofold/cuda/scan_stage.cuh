@@ -14,6 +14,11 @@ class ScanStage {
   static constexpr int kLaneLength = Run * Runs;
   static constexpr int kLength = kWarpSize * kLaneLength;
 
+  MONOFOLD_DEVICE void clear() {
+    for (Vector& vector : vectors_[lane_index()]) vector = {};
+    sync_warp();
+  }
+
   // Element 0 of the stage is element `first` of the row, which has `count`. Either end of the
   // stage may lie outside it.
   MONOFOLD_DEVICE void start_loading(const Operands& arrays, int64_t row, int64_t first,
@@ -56,13 +61,13 @@ class ScanStage {
     return inputs;
   }
 
-  // Overwrites the run's inputs with its results; the first has `count` elements behind it.
-  MONOFOLD_DEVICE void write_run(int run, const typename Job::Op& op,
-                                 const Array<typename Job::State, Run>& states, int64_t count) {
+  // Overwrites the run's inputs with result(0) to result(Run - 1).
+  template <class Result>
+  MONOFOLD_DEVICE void write_run(int run, const Result& result) {
     Vector packed[bytes<Job::kInputs, Job::kOperands>() / kVectorBytes] = {};
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) {
-      Job::output(op, states[k], count + k, [&]<int I, class T>(Index<I>, T value) {
+      Job::output(result(k), [&]<int I, class T>(Index<I>, T value) {
         const int at = start<I>() + k * size<I>();
         pack(packed[at / kVectorBytes].words, at % kVectorBytes / size<I>(), value);
       });

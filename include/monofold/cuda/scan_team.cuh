@@ -5,6 +5,7 @@
 // so a part waits only for totals, never for another's prefix: there is no chain.
 #pragma once
 
+#include <monofold/core/plain_runs.hpp>
 #include <monofold/cuda/scan_slots.cuh>
 #include <monofold/plan/scan_tilings.hpp>
 
@@ -60,13 +61,29 @@ class ScanTeam {
     }
   }
 
+  // In place of that, for a block that walks down all the parts. It keeps their totals by height,
+  // and this part reads none at the height that it closes.
+  MONOFOLD_DEVICE void close_part(int part) const {
+    if (idle_ || y_ != 0) return;
+    State total = in_block(tiling_.down - 1);
+    int height = 0;
+    MONOFOLD_NO_UNROLL
+    for (; (part >> height & 1) != 0; ++height) total = op_.combine(before_block(height), total);
+    before_block(height) = total;
+  }
+
   // Lowest first.
-  template <class Visit>
+  template <bool Walks, class Visit>
   MONOFOLD_DEVICE void for_each_sibling(int part, const Visit& visit) const {
     MONOFOLD_NO_UNROLL
     for (int y = y_; y != 0; y &= y - 1) visit(in_block(y - 1));
-    MONOFOLD_NO_UNROLL
-    for (int i = 0; i < count_ones(part); ++i) visit(before_block(i));
+    if constexpr (Walks) {
+      MONOFOLD_NO_UNROLL
+      for (; part != 0; part &= part - 1) visit(before_block(count_trailing_ones(~part)));
+    } else {
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < count_ones(part); ++i) visit(before_block(i));
+    }
   }
 
  private:
@@ -85,7 +102,7 @@ class ScanTeam {
                                      int end) const {
     constexpr int kMost = 1 << (kPartDigitBits - 1);
     // What a thread awaits at once has to fit its registers.
-    constexpr int kAtOnce = floor_pow2(kMost / Words<State>::kCount);
+    constexpr int kAtOnce = floor_pow2((HasPlainRuns<Op> ? 4 : 1) * kMost / Words<State>::kCount);
     MONOFOLD_NO_UNROLL
     for (int i = end - 1 - y_; !idle_ && i >= first; i -= tiling_.down) {
       int bits = part;

@@ -20,7 +20,7 @@ class ScanTile {
   using Element = Bits<typename Job::template Stored<I>>;
 
   MONOFOLD_DEVICE ScanTile(const Arguments& call, int block)
-      : part(Who == Scanner::grid ? block / call.tiling.strips : 0),
+      : part(Who >= Scanner::walker ? block / call.tiling.strips : 0),
         x(thread_index() % call.tiling.across),
         y(thread_index() / call.tiling.across),
         tiling_(call.tiling),
@@ -122,10 +122,13 @@ class ScanTile {
         const int count = count_of(member) - first;
         const int64_t stride = array.folded_strides[0];
         char* next = advanced(address(array, x + member * across), (row + first) * stride);
-        MONOFOLD_UNROLL
-        for (int k = 0; k < N; ++k, next = advanced(next, stride)) {
-          visit(k, k < count, reinterpret_cast<Element<I>*>(next));
-        }
+        const auto visit_some = [&](int some) {
+          MONOFOLD_UNROLL
+          for (int k = 0; k < N; ++k, next = advanced(next, stride)) {
+            visit(k, k < some, reinterpret_cast<Element<I>*>(next));
+          }
+        };
+        Who == Scanner::walker&& count >= N ? visit_some(N) : visit_some(count);
       };
     }
   }
@@ -162,8 +165,8 @@ class ScanTile {
     const int unread = Exclusive && operand < Job::kInputs ? 1 : 0;
     if constexpr (Who == Scanner::run) return Length - unread;
     const int64_t left = arrays_.layout.folded.count - unread - first_row();
-    return static_cast<int>(Who == Scanner::grid ? min<int64_t>(tiling_.down * Length, left)
-                                                 : left);
+    return static_cast<int>(Who >= Scanner::walker ? min<int64_t>(tiling_.down * Length, left)
+                                                   : left);
   }
 
   // In bytes, in 32 or 64 bits.

@@ -18,10 +18,24 @@ class ScanTiles {
 
  public:
   using Arguments = typename Tile::Arguments;
-  static constexpr int kMaxThreads = scan_tile_threads(Runs);
+  static constexpr int kMaxThreads =
+      scan_tile_threads(HasPlainRuns<Op> && sizeof(State) <= 32 ? 1 : Runs);
   static constexpr int kMinBlocks = sizeof(State) > 16 ? 1 : 2;
 
-  MONOFOLD_DEVICE static void run(const Arguments& call) {
+  MONOFOLD_DEVICE static void run(const Arguments& call)
+    requires(Who == Scanner::walker)
+  {
+    static_assert(Staged == 0);
+    MONOFOLD_NO_UNROLL
+    for (int part = 0; part < call.tiling.parts; ++part) {
+      const Tile tile(call, part * call.tiling.strips.value() + static_cast<int>(block_index()));
+      scan_in_team(call, tile);
+    }
+  }
+
+  MONOFOLD_DEVICE static void run(const Arguments& call)
+    requires(Who != Scanner::walker)
+  {
     const Tile tile(call, static_cast<int>(block_index()));
     tile.start_loading();
     prefetch_later_tile(call);
@@ -44,6 +58,8 @@ class ScanTiles {
  private:
   using States = Array<State, Run>;
   using Results = Prefixes<Op, Run, Exclusive>;
+  static constexpr bool kHasPlainRuns = HasPlainRuns<Op> && !Continued;
+  static constexpr bool kWalks = Who == Scanner::walker;
   static constexpr bool kStagesInputs = Staged % (1 << Job::kInputs) != 0;
   static constexpr bool kStagesOutputs = Staged >> Job::kInputs != 0;
 
@@ -106,20 +122,30 @@ class ScanTiles {
     return Continued ? call.arrays.layout.first_index : 0;
   }
 
-  // The scan of a run by itself. Elements that do not exist reach no result that is stored.
-  MONOFOLD_DEVICE static States scan_run(const Arguments& call, const LoadedRun& loaded,
-                                         int64_t position) {
-    States states;
+  MONOFOLD_DEVICE static Array<typename Op::Input, Run> inputs_of(const Arguments& call,
+                                                                  const LoadedRun& loaded) {
+    Array<typename Op::Input, Run> inputs;
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) {
-      const auto input = Job::input([&]<int I>(Index<I> i) {
+      inputs[k] = Job::input([&]<int I>(Index<I> i) {
         if constexpr (Job::template is_constant<I>()) {
           return Job::template constant<I>(call.arrays.parameters);
         } else {
           return from_bits<typename Job::template Stored<I>>(field(i, loaded)[k]);
         }
       });
-      states[k] = lift(op(call), input, first_index(call) + position + k);
+    }
+    return inputs;
+  }
+
+  // The scan of a run by itself. Elements that do not exist reach no result that is stored.
+  MONOFOLD_DEVICE static States scan_run(const Arguments& call, const LoadedRun& loaded,
+                                         int64_t position) {
+    const auto inputs = inputs_of(call, loaded);
+    States states;
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Run; ++k) {
+      states[k] = lift(op(call), inputs[k], first_index(call) + position + k);
     }
     scan_in_registers(op(call), states);
     return states;
@@ -150,21 +176,40 @@ class ScanTiles {
     take_in(layout.first_index - lowest);
   }
 
-  template <class Walkers>
-  MONOFOLD_DEVICE static void store(const Arguments& call, const Tile& tile, const Walkers& outputs,
-                                    int member, int run, Results results) {
-    if constexpr (Continued) take_in_carry(call, tile, member, run, results);
-    const int64_t count = Results::count_at(first_index(call) + tile.position() + run * Run);
+  template <class Walkers, class Result>
+  MONOFOLD_DEVICE static void write(const Walkers& outputs, int member, int run,
+                                    const Result& result) {
     for_each_index<Job::kOutputs>([&]<int Output>(Index<Output> output) {
       constexpr int kI = Job::kInputs + Output;
       field(output, outputs)(member, run * Run, [&]<class T>(int k, bool exists, T* element) {
-        Job::output(op(call), results.states()[k], count + k, [&]<int I>(Index<I>, auto value) {
+        Job::output(result(k), [&]<int I>(Index<I>, auto value) {
           if constexpr (I == kI) {
             if (exists) *element = bit_cast<T>(value);
           }
         });
       });
     });
+  }
+
+  template <class Walkers>
+  MONOFOLD_DEVICE static void store(const Arguments& call, const Tile& tile, const Walkers& outputs,
+                                    int member, int run, Results results) {
+    if constexpr (Continued) take_in_carry(call, tile, member, run, results);
+    const int64_t count = Results::count_at(first_index(call) + tile.position() + run * Run);
+    write(outputs, member, run,
+          [&](int k) { return finish(op(call), results.states()[k], count + k); });
+  }
+
+  // Elements that do not exist are zeros here, which suit a plain run.
+  template <class Load, class Walkers, class Siblings>
+  MONOFOLD_DEVICE static void finish_plain_run(const Arguments& call, const Tile& tile,
+                                               const LoadedRun& loaded, const Load& load_again,
+                                               const Walkers& outputs, int member, int run,
+                                               const Siblings& siblings) {
+    const auto results = scan_plain_run<Exclusive>(
+        op(call), inputs_of(call, loaded), [&] { return inputs_of(call, load_again()); },
+        tile.position() + run * Run, siblings);
+    write(outputs, member, run, [&](int k) { return results[k]; });
   }
 
   MONOFOLD_DEVICE static void scan_alone(const Arguments& call, const Tile& tile) {
@@ -176,7 +221,13 @@ class ScanTiles {
     const auto outputs = walkers<Job::kInputs, Job::kOperands>(tile);
     MONOFOLD_UNROLL
     for (int member = 0; member < Batch; ++member) {
-      store(call, tile, outputs, member, 0, Results(op(call), scan_run(call, runs[member], 0)));
+      if constexpr (kHasPlainRuns) {
+        finish_plain_run(
+            call, tile, runs[member], [&] { return runs[member]; }, outputs, member, 0,
+            [](const auto&) {});
+      } else {
+        store(call, tile, outputs, member, 0, Results(op(call), scan_run(call, runs[member], 0)));
+      }
     }
   }
 
@@ -185,10 +236,18 @@ class ScanTiles {
     const auto scan = [&](int run) {
       return scan_run(call, load(inputs, 0, run), tile.position() + run * Run);
     };
-    States scanned;
+    // A single run is kept, and not read again.
+    If<kHasPlainRuns, LoadedRun, States> kept;
     ThreadSiblings<Op, Runs> run_siblings;
-    const auto totals =
-        totals_of_runs<State, Runs>([&](int run) { return (scanned = scan(run))[Run - 1]; });
+    const auto totals = totals_of_runs<State, Runs>([&](int run) {
+      if constexpr (kHasPlainRuns) {
+        return op(call).fold_run(inputs_of(call, kept = load(inputs, 0, run)), Run,
+                                 tile.position() + run * Run);
+      } else {
+        return (kept = scan(run))[Run - 1];
+      }
+    });
+    if constexpr (kWalks) sync_block();  // the part before is done with its totals
     const ScanTeam<Op> team(op(call), call.tiling, tile.x, tile.y, tile.is_idle());
     const State total =
         team.sweep_block(run_siblings.sweep(op(call), totals, ChunkEnds<State, false>{}, 0, 0));
@@ -199,25 +258,37 @@ class ScanTiles {
         retire_launch_tag(call.scratch.tagged, tag, call.tiling.strips.value());
       }
     }
+    if constexpr (kWalks) team.close_part(tile.part);
     if (tile.is_idle()) return;
 
     const auto outputs = walkers<Job::kInputs, Job::kOperands>(tile);
     State prefix = op(call).identity();
     if constexpr (AnyOrder<Op>) {
-      team.for_each_sibling(tile.part,
-                            [&](State sibling) { prefix = op(call).combine(sibling, prefix); });
+      team.template for_each_sibling<kWalks>(
+          tile.part, [&](State sibling) { prefix = op(call).combine(sibling, prefix); });
     }
     MONOFOLD_NO_UNROLL
     for (int run = 0; run < Runs; ++run) {
-      Results results(op(call), Runs == 1 ? scanned : scan(run));
-      const auto take_in = [&](State sibling) { results.take_in(sibling); };
-      run_siblings.for_each(run, take_in);
-      if constexpr (AnyOrder<Op>) {
-        take_in(prefix);
+      const auto for_each_sibling = [&](const auto& visit) {
+        run_siblings.for_each(run, visit);
+        if constexpr (AnyOrder<Op>) {
+          visit(prefix);
+        } else {
+          team.template for_each_sibling<kWalks>(tile.part, visit);
+        }
+      };
+      if constexpr (kHasPlainRuns) {
+        // Results may have overwritten the stage of a single run.
+        const auto load_again = [&] {
+          return Runs == 1 && kStagesInputs ? kept : load(inputs, 0, run);
+        };
+        finish_plain_run(call, tile, Runs == 1 ? kept : load_again(), load_again, outputs, 0, run,
+                         for_each_sibling);
       } else {
-        team.for_each_sibling(tile.part, take_in);
+        Results results(op(call), Runs == 1 ? kept : scan(run));
+        for_each_sibling([&](State sibling) { results.take_in(sibling); });
+        store(call, tile, outputs, 0, run, results);
       }
-      store(call, tile, outputs, 0, run, results);
     }
   }
 };

@@ -2,6 +2,7 @@
 // way to the root, lowest first: one for each set bit of i. A sweep up the tree finds the siblings.
 #pragma once
 
+#include <monofold/core/plain_runs.hpp>
 #include <monofold/cuda/warp.cuh>
 
 namespace monofold::detail::cuda {
@@ -129,18 +130,44 @@ class ThreadSiblings {
   State left_of_[N];
 };
 
+// The left siblings among neighbouring nodes, one in each thread of a block. They stay in shared
+// memory, for states that would take too many registers. Whole sequences only.
+template <class Op, int Threads>
+struct BlockSiblings {
+  using State = typename Op::State;
+
+  // All threads call it, and get the nodes' total.
+  MONOFOLD_DEVICE State sweep(const Op& op, State node) {
+    const int thread = thread_index();
+    subtrees[thread] = node;
+    // The first threads do each level, so that few warps have to.
+    MONOFOLD_NO_UNROLL
+    for (int width = 1; width < Threads; width *= 2) {
+      width * kWarpSize * 2 <= Threads ? sync_block() : sync_warp();
+      const int last = 2 * width * (thread + 1) - 1;
+      if (last < Threads) subtrees[last] = op.combine(subtrees[last - width], subtrees[last]);
+    }
+    sync_block();
+    return subtrees[Threads - 1];
+  }
+
+  State subtrees[Threads];  // the largest that ends with each thread's node
+};
+
 // The left siblings among neighbouring nodes, one in each of a warp's first 2^Height lanes.
 template <class Op, int Height>
 class LaneSiblings {
   using State = typename Op::State;
 
  public:
-  // This lane's node has the given height and holds `position`. Returns the nodes' total.
+  // This lane's node has the given height and holds `position`. Returns the nodes' total,
+  // unless only the first 2^levels lanes matter.
   template <class Ends>
   MONOFOLD_DEVICE State sweep(const Op& op, State node, const Ends& ends, int height,
-                              int64_t position) {
+                              int64_t position, int levels = Height) {
     MONOFOLD_UNROLL
     for (int level = 0; level < Height; ++level) {
+      if (level == levels) break;
       const State other = shuffle_xor(node, 1 << level);
       const bool on_right = (lane_index() >> level & 1) != 0;
       left_[level] = ends.sibling(on_right ? other : node, height + level,

@@ -11,7 +11,9 @@ struct SideBySide {
   using Input = State;
   static constexpr bool kAnyOrder = AnyOrder<Op>;
 
-  const Op& op;
+  using Plain = SideBySide<typename PlainOf<Op>::Type, Width>;
+
+  If<__is_empty(Op), Op, const Op&> op;
 
   MONOFOLD_DEVICE State identity() const {
     State state;
@@ -26,6 +28,23 @@ struct SideBySide {
     MONOFOLD_UNROLL
     for (int i = 0; i < Width; ++i) earlier[i] = op.combine(earlier[i], later[i]);
     return earlier;
+  }
+
+  // These two are for an operator that is rescued.
+  template <class Total>
+  MONOFOLD_DEVICE static bool is_in_range(const Array<Total, Width>& totals) {
+    bool all = true;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Width; ++i) all &= Op::is_in_range(totals[i]);
+    return all;
+  }
+
+  template <class Total>
+  MONOFOLD_DEVICE static State from_plain(const Array<Total, Width>& totals) {
+    State state;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Width; ++i) state[i] = Op::from_plain(totals[i]);
+    return state;
   }
 };
 

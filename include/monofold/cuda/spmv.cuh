@@ -56,7 +56,7 @@ class Spmv {
   }
 
  private:
-  using T = Computed<X>;
+  using T = Summed<X>;
   using Op = SideBySide<Semiring<T>, Width>;
   using Products = typename Op::State;
   using Staged = Piece<Products, Threads, Items>;

@@ -124,6 +124,21 @@ MONOFOLD_DEVICE typename Op::State fold_with_lanes(const Op& op, const Source& s
   }
 }
 
+// The same for a source that may have plain(), which gives the same elements to its operator's
+// plain arithmetic (see ops/parts/rescued.hpp). They are read again only if that leaves its range.
+template <int Lanes, int Unroll, class Op, class Source>
+MONOFOLD_DEVICE typename Op::State fold_plain_first(const Op& op, const Source& source,
+                                                    int64_t first, int64_t count) {
+  if constexpr (requires { source.plain(); }) {
+    const auto total =
+        fold_with_lanes<Lanes, Unroll>(typename Op::Plain{}, source.plain(), first, count);
+    const bool is_lost = (lane_index() & (Lanes - 1)) == 0 && !Op::is_in_range(total);
+    if (Lanes == 1 ? !is_lost : ballot(is_lost) == 0) [[likely]]
+      return Op::from_plain(total);
+  }
+  return fold_with_lanes<Lanes, Unroll>(op, source, first, count);
+}
+
 // A source of states that are already in memory.
 template <class Op>
 struct StoredStates {

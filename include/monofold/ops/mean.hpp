@@ -1,14 +1,29 @@
 #pragma once
 
+#include <monofold/ops/parts/rescued.hpp>
 #include <monofold/ops/sum.hpp>
 
 namespace monofold {
 namespace detail {
 
 template <class T>
-struct Mean : Sum<T> {
-  MONOFOLD_INLINE T finish(T sum, int64_t count) const {
-    return quotient(sum, static_cast<double>(count));
+struct Mean : Rescued<Mean<T>, Sum<T>> {
+  using Part = RescuedSum<Real<T>>;
+  using State = PartsAs<T, Part>;
+  using Output = T;
+
+  MONOFOLD_INLINE State identity() const { return {}; }
+  MONOFOLD_INLINE State lift(T x) const { return from_plain(x); }
+  MONOFOLD_INLINE State combine(State earlier, State later) const { return earlier + later; }
+
+  MONOFOLD_INLINE T finish(State sum, int64_t count) const {
+    return by_parts(sum, [&](Part part) { return part.over(static_cast<double>(count)); });
+  }
+
+  MONOFOLD_INLINE static bool is_in_range(T sum) { return is_finite(sum); }
+
+  MONOFOLD_INLINE static State from_plain(T sum) {
+    return by_parts(sum, [](Real<T> part) { return Part{part, part}; });
   }
 };
 

@@ -5,22 +5,46 @@
 namespace monofold {
 namespace detail {
 
-template <class T>
-struct NanMean {
-  using Input = T;
+// Folds the elements with an operator that adds them, a NaN as 0, and counts the others.
+template <class Adding>
+struct CountedSum {
+  using Input = typename Adding::Input;
   struct State {
-    T sum;
+    typename Adding::State sum;
     int64_t count;
   };
+
+  MONOFOLD_INLINE static State identity() { return {}; }
+
+  MONOFOLD_INLINE static State lift(Input x) {
+    return {Adding{}.lift(is_nan(x) ? Input{} : x), is_nan(x) ? 0 : 1};
+  }
+
+  MONOFOLD_INLINE static State combine(State earlier, State later) {
+    return {earlier.sum + later.sum, earlier.count + later.count};
+  }
+};
+
+template <class T>
+struct NanMean : Rescued<NanMean<T>, CountedSum<Sum<T>>> {
+  using Counted = CountedSum<Mean<T>>;
+  using Total = typename CountedSum<Sum<T>>::State;
+  using State = typename Counted::State;
   using Output = T;
 
   MONOFOLD_INLINE State identity() const { return {}; }
-  MONOFOLD_INLINE State lift(T x) const { return {is_nan(x) ? T{} : x, is_nan(x) ? 0 : 1}; }
+  MONOFOLD_INLINE State lift(T x) const { return Counted::lift(x); }
+
   MONOFOLD_INLINE State combine(State earlier, State later) const {
-    return {earlier.sum + later.sum, earlier.count + later.count};
+    return Counted::combine(earlier, later);
   }
-  MONOFOLD_INLINE T finish(State state) const {
-    return quotient(state.sum, static_cast<double>(state.count));
+
+  MONOFOLD_INLINE T finish(State state) const { return Mean<T>{}.finish(state.sum, state.count); }
+
+  MONOFOLD_INLINE static bool is_in_range(Total total) { return is_finite(total.sum); }
+
+  MONOFOLD_INLINE static State from_plain(Total total) {
+    return {Mean<T>::from_plain(total.sum), total.count};
   }
 };
 

@@ -1,19 +1,21 @@
 #pragma once
 
+#include <monofold/core/convert.hpp>
 #include <monofold/core/tree.hpp>
+#include <monofold/ops/parts/out_of_line.hpp>
 #include <monofold/ops/parts/scaled.hpp>
 #include <monofold/ops/sum.hpp>
 
 namespace monofold {
 namespace detail {
 
-// T is an unsigned type, or a float whose products are known to stay in range.
+// T is an unsigned type, or a fraction whose products are known to stay in range.
 template <class T>
 struct PlainProduct {
   using Input = T;
   using State = T;
   using Output = T;
-  static constexpr bool kAnyOrder = !kIsFloat<T>;
+  static constexpr bool kAnyOrder = kIsUnsigned<T>;
 
   MONOFOLD_INLINE T identity() const { return T{1}; }
   MONOFOLD_INLINE T lift(T x) const { return x; }
@@ -21,78 +23,47 @@ struct PlainProduct {
   MONOFOLD_INLINE T finish(T state) const { return state; }
 };
 
-// Each product is rounded as if T's exponent had no limit.
+// With twice T's precision, and an exponent of any size for each part.
 template <class T>
-struct RealProduct {
+struct ScaledProduct {
+  using Fraction = Doubled<Real<T>>;
   using Input = T;
-  using State = Scaled<T>;
+  using State = PartsAs<T, Scaled<Fraction>>;
   using Output = T;
 
-  MONOFOLD_INLINE State identity() const { return {1, 0}; }
-  MONOFOLD_INLINE State lift(T x) const { return scaled(x); }
+  MONOFOLD_INLINE State identity() const { return lift(convert<T>(1)); }
 
-  MONOFOLD_INLINE State combine(State earlier, State later) const {
-    const T fraction = earlier.fraction * later.fraction;
-    const bool carries = absolute(fraction) >= 2;
-    return {carries ? fraction / 2 : fraction, earlier.exponent + later.exponent + carries};
+  MONOFOLD_INLINE State lift(T x) const {
+    return by_parts(x, [](Real<T> part) { return scaled<Fraction>(part); });
   }
 
-  // A run's fractions cannot overflow, so they are brought back under 2 only once.
+  MONOFOLD_INLINE static State product(State earlier, State later) { return earlier * later; }
+
+  MONOFOLD_INLINE State combine(State earlier, State later) const {
+    return out_of_line_if<kSame<T, Complex<double>>, product>(earlier, later);
+  }
+
+  // A run of moderate elements needs no exponents.
   template <int N>
-    requires(N < MathOf<T>::kBias)
   MONOFOLD_INLINE State fold_run(const Array<T, N>& run, int count, int64_t /*index*/) const {
-    T least = highest<T>();
-    T most = 0;
+    const auto suits = [](Real<T> part) {
+      return is_moderate<min((kIsComplex<T> ? 256 : 600) / N, 120)>(absolute(part));
+    };
+    bool stays_in_range = true;
     MONOFOLD_UNROLL
-    for (int i = 0; i < N; ++i) {
-      if (i >= count) continue;
-      least = smaller(least, absolute(run[i]));
-      most = larger(most, absolute(run[i]));
-    }
-    if (is_normal(least) && is_normal(most)) [[likely]] {
-      return multiply<N>(count,
-                         [&](int i) { return State{fraction_of(run[i]), exponent_of(run[i])}; });
-    }
-    return multiply<N>(count, [&](int i) { return scaled(run[i]); });
+    for (int i = 0; i < N; ++i) stays_in_range &= i >= count || all_parts(run[i], suits);
+    if (!stays_in_range) [[unlikely]]
+      return fold_in_loop(*this, run, count, 0);
+    const auto total = fold_unrolled<N>(PlainProduct<PartsAs<T, Fraction>>{}, count, [&](int i) {
+      return by_parts(run[i], [](Real<T> part) { return exactly<Fraction>(part); });
+    });
+    return by_parts(total, [](Fraction part) { return normalized(part); });
   }
 
-  MONOFOLD_INLINE T finish(State state) const { return state.value(); }
-
- private:
-  template <int N, class Factor>
-  MONOFOLD_INLINE static State multiply(int count, const Factor& factor) {
-    int exponent = 0;
-    const State total = scaled(fold_unrolled<N>(PlainProduct<T>{}, count, [&](int i) {
-      const State each = factor(i);
-      exponent += static_cast<int>(each.exponent);
-      return each.fraction;
-    }));
-    return {total.fraction, total.exponent + exponent};
+  MONOFOLD_INLINE T finish(State state) const {
+    return by_parts(state, [](Scaled<Fraction> part) { return value_of<Real<T>>(part); });
   }
 };
-
-// Scaling may round the smaller part, so an element is scaled only when it is multiplied.
-template <class T>
-struct ComplexProduct {
-  using Input = T;
-  using State = Scaled<T>;
-  using Output = T;
-
-  MONOFOLD_INLINE State identity() const { return {{1, 0}, 0}; }
-  MONOFOLD_INLINE State lift(T x) const { return {x, 0}; }
-
-  MONOFOLD_INLINE State combine(State earlier, State later) const {
-    const State a = scaled(earlier.fraction);
-    const State b = scaled(later.fraction);
-    return {a.fraction * b.fraction, earlier.exponent + later.exponent + a.exponent + b.exponent};
-  }
-
-  MONOFOLD_INLINE T finish(State state) const { return state.value(); }
-};
-
-template <class T>
-using Product =
-    If<kIsComplex<T>, ComplexProduct<T>, If<kIsFloat<T>, RealProduct<T>, PlainProduct<T>>>;
 
 }  // namespace detail
 
@@ -100,7 +71,8 @@ namespace ops {
 
 struct prod : sum {
   template <class T>
-  using Operator = detail::Product<detail::Summed<T>>;
+  using Operator = detail::If<detail::kIsInexact<T>, detail::ScaledProduct<detail::Summed<T>>,
+                              detail::PlainProduct<detail::Summed<T>>>;
 };
 
 }  // namespace ops

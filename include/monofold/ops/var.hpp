@@ -1,47 +1,26 @@
 #pragma once
 
-#include <monofold/core/integers.hpp>
-#include <monofold/ops/parts/builtin.hpp>
+#include <monofold/ops/parts/moments.hpp>
 
 namespace monofold {
 namespace detail {
 
-// The mean is kept as a distance from the first element. Means far from zero then cancel exactly,
-// where Chan's merge would subtract two rounded ones.
 template <class T>
-struct Variance {
+struct Variance : RescuedMoments<Variance<T>, T> {
   using Number = Real<T>;
-  using Input = T;
-  struct State {
-    T first;  // times kShrink, as is the offset
-    T offset;
-    Number count;  // it only weighs, so it may round
-    Number squares;
-  };
-  using Output = Number;
+  using Squares = RescuedSquares<Number>;
 
-  MONOFOLD_INLINE State identity() const { return {}; }
-  MONOFOLD_INLINE State lift(T x) const { return {x * kShrink, T{}, 1, 0}; }
-
-  MONOFOLD_INLINE State combine(State earlier, State later) const {
-    const Number count = earlier.count + later.count;
-    // Nearly all subtrees meet their equal, which takes no division.
-    const Number share = earlier.count == later.count ? Number{0.5} : later.count / count;
-    const T gap = (later.first - earlier.first) - (earlier.offset - later.offset);
-    const Number weight = earlier.count * share / (kShrink * kShrink);
-    return {earlier.first, earlier.offset + gap * share, count,
-            (earlier.squares + later.squares) + inner_product(gap * weight, gap)};
+  // What underflows is too small for the result as well, so small sums need no rescue.
+  MONOFOLD_INLINE static bool is_in_range(const Moments<T>& total) {
+    return total.squares < highest<Number>();
   }
 
-  MONOFOLD_INLINE Number finish(State state, int64_t count) const {
-    if (!is_finite(state.first + state.offset)) return quiet_nan<Number>();
-    return quotient(state.squares, max(static_cast<double>(count) - ddof, 0.0));
+  MONOFOLD_INLINE Number finish(typename Variance::State state, int64_t count) const {
+    if (!state.is_of_finite_elements()) return quiet_nan<Number>();
+    if (is_in_range(state.plain)) [[likely]]
+      return this->averaged(state.plain.squares, count);
+    return this->averaged(state.rescaled, count) * Squares::kUp * Squares::kUp;
   }
-
-  double ddof;
-
-  // No gap between finite elements overflows, so the mean is finite just if they all are.
-  static constexpr Number kShrink = 0.125;
 };
 
 }  // namespace detail
@@ -50,6 +29,7 @@ namespace ops {
 
 struct var : detail::BuiltinDefaults {
   static constexpr bool kTakesDtype = true;
+  static constexpr bool kKeepsElementsWide = true;
   static constexpr const char* kParameter = "ddof";
 
   template <class T>

@@ -33,6 +33,7 @@ struct Integers {
     if (bytes == 8) at<int64_t>(i) = value;
     if (bytes == 4) at<uint32_t>(i) = static_cast<uint32_t>(value);
     if (bytes == 2) at<uint16_t>(i) = static_cast<uint16_t>(value);
+    if (bytes == 1) at<uint8_t>(i) = static_cast<uint8_t>(value);
   }
 
  private:

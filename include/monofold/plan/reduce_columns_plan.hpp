@@ -17,7 +17,7 @@ struct ColumnsPlan {
 // How many columns a thread can load with one instruction, and hold the states of.
 constexpr int widest_columns(const OperatorFacts& op, int element_size) {
   constexpr int kMaxStateBytes = 64;
-  return min(floor_pow2(kMaxStateBytes / op.state_bytes), kVectorBytes / element_size);
+  return min(floor_pow2(kMaxStateBytes / op.plain_state_bytes()), kVectorBytes / element_size);
 }
 
 // The same, as these arrays lie.

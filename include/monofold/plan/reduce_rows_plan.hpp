@@ -89,7 +89,7 @@ inline void choose_row_teams(const Problem& problem, int64_t length, int item_by
   const bool fills_gpu = rows * steps >= int64_t{gpu.multiprocessors} * kResidentWarps;
   // A wide state that has to keep its order is dear to hand on, and a piece is dear to find.
   // Their warps take more.
-  const bool is_dear = !problem.op.any_order && problem.op.state_bytes > max(item_bytes, 4);
+  const bool is_dear = !problem.op.any_order && problem.op.plain_state_bytes() > max(item_bytes, 4);
   const int scale = is_dear ? 4 : plan.what == RowOf::pieces ? 2 : 1;
   const int64_t most_steps = tuning.row_warp_bytes * scale / (step_length * item_bytes);
   int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, most_steps));

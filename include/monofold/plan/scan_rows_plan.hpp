@@ -31,22 +31,45 @@ inline int loaded_bytes(const Problem& problem) {
   return max(bytes, 1);
 }
 
+// The widest states leave less of a block's static shared memory to its warps' stages.
+constexpr int warps_that_fit(const OperatorFacts& op, ScanRowsShape shape, int arrays,
+                             int staged_bytes, bool has_plain_runs) {
+  constexpr int kStaticSharedBytes = 48 << 10;
+  constexpr int kWideStateBytes = 64;
+  constexpr int kTileSiblings = 64;
+  if (op.state_bytes <= kWideStateBytes) return shape.warps;
+  const int cell = shape.run * staged_bytes + max(arrays, op.outputs) * kVectorBytes;
+  int warps = min(shape.warps, 4);
+  const int states = 3 + (has_plain_runs ? kWarpSize : 0);
+  const int each = kWarpSize * (shape.runs * cell + kVectorBytes) + states * op.state_bytes;
+  while (warps > 1 && warps * each + kTileSiblings * op.state_bytes > kStaticSharedBytes)
+    warps /= 2;
+  return warps;
+}
+
 // For large inputs, of which `arrays` are in memory. An element takes `staged_bytes` on its way in,
 // or on its way out.
 constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int arrays, int staged_bytes,
                                         bool chunked, const Tuning& tuning) {
   constexpr int kMaxRuns = 4;
-  constexpr int kWideStateBytes = 64;
   const int state_bytes = op.state_bytes;
   ScanRowsShape shape;
+  if (op.plain_run_bytes > 0 && !chunked) {
+    shape.run = floor_pow2(tuning.scan_plain_run_bytes / op.plain_run_bytes);
+    shape.runs =
+        min(floor_pow2(tuning.scan_plain_lane_bytes / (shape.run * staged_bytes)), kMaxRuns);
+    shape.warps = tuning.scan_plain_warps;
+    shape.warps = warps_that_fit(op, shape, arrays, staged_bytes, true);
+    shape.resident_blocks = max(tuning.scan_plain_blocks - (state_bytes > 32 ? 1 : 0), 1);
+    return shape;
+  }
   shape.warps = tuning.scan_warps;
   shape.run = floor_pow2(tuning.scan_run_bytes / max(state_bytes, staged_bytes));
   shape.runs = min(floor_pow2(tuning.scan_lane_bytes / (shape.run * staged_bytes)), kMaxRuns);
   // Each array takes a vector, however short the run.
   if (arrays > 2) shape.runs = min(shape.runs, 2);
   if (op.outputs > 2) shape.runs = 1;
-  // The widest states leave less of a block's 48 KiB of static shared memory to its warps' stages.
-  if (state_bytes > kWideStateBytes) shape.warps = min(shape.warps, 4);
+  shape.warps = warps_that_fit(op, shape, arrays, staged_bytes, false);
   // Wider states and the ends of a chunk need more registers, and spills cost more than a block.
   const int fewer = state_bytes > 8 ? 3 : chunked || state_bytes > 4 || shape.runs > 2 ? 1 : 0;
   shape.resident_blocks = max(tuning.scan_blocks - fewer, 1);
@@ -67,6 +90,14 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   }
 
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
+  // Such an operator comes here with shorter rows too, which get no longer tiles than they need.
+  if (problem.op.plain_run_bytes > 0 && !chunked && !problem.op.precompiled) {
+    const int threads = plan.warps * plan.resident_blocks * kWarpSize;
+    while (plan.warps * plan.runs > 1 && problem.length() <= tile_length() / 2) {
+      (plan.warps > 1 ? plan.warps : plan.runs) /= 2;
+    }
+    plan.resident_blocks = threads / (plan.warps * kWarpSize);
+  }
   // An input that cannot fill the GPU finishes sooner in more, smaller tiles.
   if (!problem.op.precompiled &&
       problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {

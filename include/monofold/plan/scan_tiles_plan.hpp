@@ -30,7 +30,8 @@ class ScanTilePlanner {
     if (!has_columns()) {
       const bool few = kept_.count <= gpu_.multiprocessors;
       if (sharers() > min(tuning_.scan_tile_row_threads, most_threads()) ||
-          (few && length_ >= tuning_.scan_tile_few_rows_length)) {
+          (few && length_ >= tuning_.scan_tile_few_rows_length) ||
+          (has_plain_runs_ && length_ >= tuning_.scan_plain_row_length)) {
         return std::nullopt;
       }
       take_whole_sequences(1);
@@ -38,6 +39,8 @@ class ScanTilePlanner {
       take_whole_sequences(static_cast<int>(width));
     } else if (sharers() == 1) {
       take_whole_sequences(kWarpSize);
+    } else if (try_walking()) {
+      return plan_;
     } else if (!try_waiting_in_stages()) {
       choose_run();
       take_strips(strip_in_registers(), tuning_.scan_tile_threads);
@@ -66,7 +69,9 @@ class ScanTilePlanner {
     for (int i = 0; i < problem_.op.inputs; ++i) {
       each += problem_.constant[i] ? 0 : register_bytes(problem_.element_size(i));
     }
-    return scan_tile_run(bytes, each, problem_.op.state_bytes);
+    return has_plain_runs_
+               ? scan_tile_run(tuning_.scan_plain_run_bytes, each, problem_.op.plain_run_bytes)
+               : scan_tile_run(bytes, each, problem_.op.state_bytes);
   }
 
   int strip_columns(int element_bytes) const {
@@ -108,7 +113,8 @@ class ScanTilePlanner {
     return floor_pow2(gpu_.block_shared_bytes / kStatesShare / problem_.op.state_bytes);
   }
   int most_threads() const {
-    return clamp(most_states(), kWarpSize, scan_tile_threads(plan_.runs));
+    return clamp(most_states(), kWarpSize,
+                 has_plain_runs_ ? tuning_.scan_plain_threads : scan_tile_threads(plan_.runs));
   }
   int thread_length() const { return plan_.run * plan_.runs; }
   // The threads that a sequence takes.
@@ -150,6 +156,27 @@ class ScanTilePlanner {
       tiling_.down = max(floor_pow2(threads / columns), least_down());
       across_ = min(columns, most_threads() / tiling_.down);
     }
+  }
+
+  // Wide totals are slow to pass between blocks. With enough columns, none have to be.
+  bool try_walking() {
+    constexpr int kResidentThreads = 512;
+    if (!has_plain_runs_ || is_small_ || kept_.extents[0] < kWarpSize / 2) return false;
+    across_ = kWarpSize;
+    tiling_.down = min(tuning_.scan_walker_threads / across_,
+                       static_cast<int>(ceil_pow2(min<int64_t>(sharers(), kWarpSize))));
+    const int64_t threads = kept_.count * tiling_.down;
+    const int64_t wave = int64_t{gpu_.multiprocessors} * kResidentThreads;
+    const int64_t tiles = ceil_div(kept_.count, across_) * ceil_div(sharers(), tiling_.down);
+    if (threads * 100 < round_up(threads, wave) * tuning_.scan_walker_busy_percent ||
+        tiles > kMostSequences)
+      return false;
+    share_out();
+    plan_.scanner = Scanner::walker;
+    plan_.launch = {tiling_.strips.value(), plan_.launch.threads, 1, {}};
+    const int totals = plan_.launch.threads + (floor_log2(tiling_.parts) + 1) * across_;
+    plan_.launch.shared_bytes = kBankRowBytes + totals * problem_.op.state_bytes;
+    return true;
   }
 
   // Shared memory holds more than registers do, which keeps memory busy while tiles wait for each
@@ -241,6 +268,7 @@ class ScanTilePlanner {
   const int64_t length_ = problem_.length();
   const int element_size_ = problem_.element_size(problem_.op.inputs);
   const int state_words_ = ceil_div(problem_.op.state_bytes, 4);
+  const bool has_plain_runs_ = problem_.op.plain_run_bytes > 0 && !problem_.op.precompiled;
   ScanTilesPlan plan_;
   ScanTilesTiling& tiling_ = plan_.tiling;
   bool is_small_ = false;

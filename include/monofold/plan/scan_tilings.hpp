@@ -34,6 +34,7 @@ enum class Scanner {
   run,     // one thread, whose run is just as long
   thread,  // one thread
   block,
+  walker,  // one block, which takes the parts in turn
   grid,
 };
 

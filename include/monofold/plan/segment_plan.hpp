@@ -38,16 +38,21 @@ constexpr PieceShape piece_shape(int item_bytes, int state_bytes, const PieceTun
 constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Task task,
                                    const Tuning& tuning) {
   constexpr int kMostStagedBytes = 32;
+  // A piece keeps some forty states in its static shared memory, beside its entries.
+  constexpr int kWideStateBytes = 128;
+  const auto threads = [&](int usual) {
+    return op.state_bytes > kWideStateBytes ? 2 * kWarpSize : usual;
+  };
   const int input_bytes = max(op.input_bytes, 4);
   if (task == Task::reduce) {
     const int thread_bytes = input_bytes > 4 ? tuning.segment_wide_bytes : tuning.segment_bytes;
     return piece_shape(input_bytes, op.state_bytes,
-                       {tuning.segment_threads, thread_bytes, tuning.segment_blocks});
+                       {threads(tuning.segment_threads), thread_bytes, tuning.segment_blocks});
   }
   const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMostStagedBytes;
-  PieceShape shape = piece_shape(
-      input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
-      {tuning.segment_scan_threads, tuning.segment_scan_bytes, tuning.segment_scan_blocks});
+  PieceShape shape = piece_shape(input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
+                                 {threads(tuning.segment_scan_threads), tuning.segment_scan_bytes,
+                                  tuning.segment_scan_blocks});
   shape.writes_directly = is_direct;
   return shape;
 }

@@ -24,8 +24,7 @@ namespace monofold::detail {
   X(cpu_task_length, 1 << 16)                                                    \
   /* These stand in for those of cpu/habits.hpp, unless they are negative. */    \
   X(cpu_uncached_bytes, -1)                                                      \
-  X(cpu_gathers, -1)                                                             \
-  X(cpu_slow_subnormals, -1)
+  X(cpu_gathers, -1)
 
 struct Tuning {
 #define MONOFOLD_TUNING_FIELD(name, value) int name = (value);

@@ -3,7 +3,7 @@
 import itertools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import dask.array as da
 import numpy as np
@@ -18,14 +18,38 @@ def _sizes_between(cuts: set[int]) -> tuple[int, ...]:
     return tuple(end - start for start, end in itertools.pairwise(sorted(cuts | {0}))) or (0,)
 
 
+def refuse_unknown_sizes() -> NoReturn:
+    raise ValueError(
+        "x has chunks of unknown sizes, so its elements have no known places: call its "
+        "compute_chunk_sizes() first"
+    )
+
+
+def _is_unknown(sizes: tuple[int, ...]) -> bool:
+    return math.isnan(sum(sizes))
+
+
+def is_unplaced(chunks: Chunks, axes: Axes) -> bool:
+    """Whether blocks that are folded together start at unknown places."""
+    folded = [chunks[axis] for axis in axes]
+    return any(len(sizes) > 1 for sizes in folded) and any(map(_is_unknown, folded))
+
+
 def common(arrays: Sequence[Any]) -> Chunks:
-    """Every cut that any of the arrays has, with no empty chunk unless the axis is empty."""
+    """Every cut that any of the arrays has, with no empty chunk unless the axis is empty.
 
-    def cuts(axis: int, extent: int) -> set[int]:
-        whole = [array.chunks[axis] for array in arrays if array.shape[axis] == extent]
-        return {end for sizes in whole for end in itertools.accumulate(sizes)}
+    Chunks of unknown sizes stay, and are taken to line up if they are as many, as Dask takes them.
+    """
 
-    return tuple(_sizes_between(cuts(*each)) for each in enumerate(_parts.common_shape(arrays)))
+    def along(axis: int, extent: int) -> tuple[int, ...]:
+        whole = [each.chunks[axis] for each in arrays if _parts.known_shape(each)[axis] == extent]
+        if not any(map(_is_unknown, whole)):
+            return _sizes_between({end for sizes in whole for end in itertools.accumulate(sizes)})
+        if not all(_is_unknown(sizes) and len(sizes) == len(whole[0]) for sizes in whole):
+            refuse_unknown_sizes()
+        return tuple(whole[0])
+
+    return tuple(along(*each) for each in enumerate(_parts.common_shape(arrays)))
 
 
 def band_axis(chunks: Chunks, axes: Axes) -> int | None:
@@ -67,8 +91,10 @@ def _split(size: int, most: int) -> list[int]:
 
 def recut(array: Any, chunks: Chunks) -> Any:
     """An axis that is broadcast stays one element."""
-    pairs = zip(chunks, array.shape, strict=True)
-    wanted = tuple(sizes if sum(sizes) == extent else (1,) for sizes, extent in pairs)
+    wanted = tuple(
+        own if _is_unknown(own) else sizes if sum(sizes) == sum(own) else (1,)
+        for sizes, own in zip(chunks, array.chunks, strict=True)
+    )
     if wanted == array.chunks:
         return array
     if array.size == 0:

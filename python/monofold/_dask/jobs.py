@@ -119,15 +119,15 @@ def cast(array: Any, dtype: Any) -> Any:
 
 @dataclass(frozen=True)
 class Recurrence(Scan):
-    """An Accumulator takes neither numbers nor `initial`, so both go into arrays of the type that
-    the recurrence works in, which is `dtype`.
+    """An Accumulator takes neither numbers nor `initial`, so both go into arrays. `dtype` is the
+    type that `b` is widened to.
 
     The blocks are those of `b`, then of `a` and of `initial` where these are arrays.
     """
 
     result_type: Any
     numbers: dict[str, Any]  # `a` and `initial`, unless they are arrays
-    factor: Any  # if `a` is a number: that, as a NumPy array of `dtype`
+    factor: Any  # if `a` is a number: that, as a NumPy array
 
     def _arguments(self, blocks: Sequence[Any]) -> tuple[Any, Any, Any]:
         b, *others = blocks
@@ -148,21 +148,29 @@ class Recurrence(Scan):
 
     def _operands(self, blocks: Sequence[Any]) -> tuple[Any, Any]:
         a, b, _ = self._arguments(blocks)
-        factors = np.asarray(self.factor, like=b) if "a" in self.numbers else self._widened(a)
-        return factors, self._widened(b)
+        if "a" in self.numbers:
+            a = np.asarray(self.factor, like=b)
+        elif self.dtype.kind in "iu":
+            a = self._widened(a)
+        return a, self._widened(b)
 
     def summarize(self, offset: int, *blocks: Any) -> bytes:
         initial = self._arguments(blocks)[2]
         if offset > 0 or initial is None:
             return super().summarize(offset, *self._operands(blocks))
+        a, b = _parts.as_rows(self._operands(blocks), (self.axis,), self.reverse)
+        # The first element's state is that of two steps: to `initial`, and then its own.
+        gates, terms = (np.concatenate([np.ones_like(x[:1]), x[:1]]) for x in (a, b))
         if "initial" not in self.numbers:
             initial = self._widened(initial[None])[0, ...]
-        a, b = _parts.as_rows(self._operands(blocks), (self.axis,), self.reverse)
-        # h[0] is b[0] with `initial` folded in.
-        first = _core.linear_recurrence(
-            a[:1], b[:1], 0, initial, False, False, False, self.dtype, None, None, None
+        _core.linear_recurrence(
+            a[:1], b[:1], 0, initial, True, False, False, self.dtype, terms[:1], None, None
         )
-        return _summaries.summarize(self.op, self.dtype, 0, [(a[:1], first), (a[1:], b[1:])])
+        first = _summaries.as_one_row(
+            _summaries.summarize(self.op, self.dtype, 0, [(gates, terms)])
+        )
+        rest = _summaries.summarize(self.op, self.dtype, 1, [(a[1:], b[1:])])
+        return _summaries.merged(self.op, first, rest).to_bytes()
 
     def resume(self, is_last: bool, earlier: Sequence[bytes], *blocks: Any) -> Any:
         return cast(super().resume(is_last, earlier, *self._operands(blocks)), self.result_type)

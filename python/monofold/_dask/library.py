@@ -15,9 +15,9 @@ import dask
 import dask.array as da
 import numpy as np
 
-from monofold import _core, _kinds, _parts
+from monofold import _core, _kinds, _parts, ops
 from monofold._axes import parse_axes, parse_axis, parse_scan_axis
-from monofold._dask import bands, chunks, graphs, jobs
+from monofold._dask import bands, chunks, graphs, jobs, unplaced
 from monofold._delegate import Delegate
 from monofold._library import Library, Shape
 
@@ -51,12 +51,6 @@ def _lazy(**given: Any) -> list[Any]:
     if dask.config.get("array.query-planning", None):
         raise TypeError("Dask's experimental array.query-planning is on, which is not supported")
     arrays = {name: _kinds.as_array(value) for name, value in given.items()}
-    for name, array in arrays.items():
-        if any(map(math.isnan, array.shape)):
-            raise ValueError(
-                f"{name} has chunks of unknown sizes, so its elements have no known places: "
-                "call its compute_chunk_sizes() first"
-            )
     places = {_is_on_gpu(name, array): name for name, array in arrays.items()}
     if len(places) > 1:
         raise ValueError(
@@ -72,8 +66,17 @@ def _inputs(op: Any, x: Any) -> list[Any]:
     return _lazy(x=da.stack(x) if isinstance(x, tuple) else x)
 
 
+def _scan_axis(axis: Any, arrays: Sequence[Any]) -> int:
+    along = parse_scan_axis(axis, arrays[0].ndim)
+    if chunks.is_unplaced(chunks.common(arrays), (along,)):
+        chunks.refuse_unknown_sizes()
+    return along
+
+
 def _stand_ins(arrays: Sequence[Any]) -> list[Any]:
-    return [np.broadcast_to(np.zeros((), each.dtype), (*each.shape, 0)) for each in arrays]
+    return [
+        np.broadcast_to(np.zeros((), each.dtype), (*_parts.known_shape(each), 0)) for each in arrays
+    ]
 
 
 def _label(kind: str, op: Any) -> str:
@@ -83,7 +86,13 @@ def _label(kind: str, op: Any) -> str:
 def _needs_ranges(op: Any, form: Any) -> bool:
     is_exact = all(array.dtype.kind in "iu" for array in _parts.leaves(form))
     unordered = _UNORDERED + (_UNORDERED_IF_EXACT if is_exact else ())
-    return any(each not in unordered for each in _parts.members(op))
+    extremes = ops.vector_norm(ord=math.inf), ops.vector_norm(ord=-math.inf)
+    names = (
+        each.name if isinstance(each, ops.Op) else each
+        for each in _parts.members(op)
+        if each not in extremes
+    )
+    return any(name not in unordered for name in names)
 
 
 def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:
@@ -94,7 +103,7 @@ def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:
 
 def _with_axis(initial: Any, shape: Shape, axis: int) -> Any:
     others = shape[:axis] + shape[axis + 1 :]
-    pairs = zip(initial.shape[::-1], others[::-1], strict=False)
+    pairs = zip(_parts.known_shape(initial)[::-1], others[::-1], strict=False)
     if initial.ndim > len(others) or any(own not in (1, extent) for own, extent in pairs):
         raise ValueError(
             f"initial has shape {initial.shape}, which does not broadcast to {others}, the shape "
@@ -123,7 +132,11 @@ class Lazy(Delegate):
         form = job.alone(*_stand_ins(arrays))
         cuts = chunks.common(arrays)
         along = None
-        if _needs_ranges(op, form):
+        if chunks.is_unplaced(cuts, job.axes):
+            if _needs_ranges(op, form):
+                chunks.refuse_unknown_sizes()
+            job = unplaced.Unplaced(op, job.axes, job.keepdims, dtype)
+        elif _needs_ranges(op, form):
             along = bands.choose_axis(arrays, cuts, job.axes)
             cuts = chunks.into_ranges(cuts, job.axes) if along is None else cuts
         return graphs.reduction(_label("reduce", op), job, arrays, cuts, job.axes, form, along)
@@ -151,6 +164,8 @@ class Lazy(Delegate):
         form = _core.top_k(_stand_ins(arrays)[0], k, along, mode, None, None)
         job = jobs.TopK(operator.index(k), along, mode)
         cuts = chunks.common(arrays)
+        if chunks.is_unplaced(cuts, (along,)):
+            chunks.refuse_unknown_sizes()
         return graphs.reduction("monofold-top_k", job, arrays, cuts, (along,), form)
 
     def scan(
@@ -168,7 +183,7 @@ class Lazy(Delegate):
     ) -> Any:
         _check_unplaced(out=out, stream=stream, device=device)
         arrays = _inputs(op, x)
-        along = parse_scan_axis(axis, len(_parts.common_shape(arrays)))
+        along = _scan_axis(axis, arrays)
         job = jobs.Scan(op, along, bool(exclusive), bool(reverse), bool(include_initial), dtype)
         return graphs.scan(_label("scan", op), job, arrays, job.alone(*_stand_ins(arrays)))
 
@@ -192,8 +207,7 @@ class Lazy(Delegate):
         arrays = _lazy(b=b, **{name: optional[name] for name in optional if name not in numbers})
         starts = [] if "initial" in numbers else [arrays.pop()]
         arrays = _parts.with_one_rank(arrays)
-        shape = _parts.common_shape(arrays)
-        along = parse_scan_axis(axis, len(shape))
+        shape, along = _parts.common_shape(arrays), _scan_axis(axis, arrays)
         arrays += [_with_axis(each, shape, along) for each in starts]
 
         options = bool(exclusive), bool(reverse), bool(include_initial)
@@ -202,7 +216,8 @@ class Lazy(Delegate):
         working, factor = _working_type(form.dtype), None
         if "a" in numbers:
             is_rounded = isinstance(a, int) and arrays[0].dtype.kind not in "biu"
-            factor = jobs.cast(np.full((1,) * len(shape), float(a) if is_rounded else a), working)
+            factor = np.full((1,) * len(shape), float(a) if is_rounded else a)
+            factor = jobs.cast(factor, working) if working.kind in "iu" else factor
         job = dataclasses.replace(job, dtype=working, result_type=form.dtype, factor=factor)
         return graphs.scan("monofold-linear_recurrence", job, arrays, form)
 

@@ -10,6 +10,11 @@
 
 namespace monofold::detail::cpu::simd {
 
+template <int Half>
+constexpr int lanes_in_turn(int lane, int lanes) {
+  return lane % 2 * lanes + Half * lanes / 2 + lane / 2;
+}
+
 // The smallest element is the largest of the flipped ones, so both directions share their code.
 template <class T>
 class Directed {

@@ -255,6 +255,20 @@ V settle(V v) {
   }
 }
 
+// From as many floats or doubles as a vector has doubles, and back.
+template <class Narrow>
+Vector<double> widen_lanes(Narrow x) {
+#if MONOFOLD_VECTOR_BYTES > 16
+  if constexpr (sizeof(Narrow) < kBytes) return MONOFOLD_X86(cvtps_pd, x);
+#endif
+  return __builtin_convertvector(x, Vector<double>);
+}
+
+template <class T>
+Vector<T, kLanes<double> * sizeof(T)> narrow_lanes(Vector<double> x) {
+  return __builtin_convertvector(x, Vector<T, kLanes<double> * sizeof(T)>);
+}
+
 // As many 16-bit floats as a vector has floats.
 using Halves = Vector<uint16_t, kBytes / 2>;
 using HalfRegister = Vector<long long, kBytes / 2>;

@@ -5,7 +5,9 @@
 #include "cpu/simd/extremes.hpp"
 #include "cpu/simd/fold_rows.hpp"
 #include "cpu/simd/products.hpp"
-#include "cpu/simd/recurrence.hpp"
+#include "cpu/simd/recurrence_columns.hpp"
+#include "cpu/simd/recurrence_folds.hpp"
+#include "cpu/simd/recurrence_rows.hpp"
 #include "cpu/simd/scan_columns.hpp"
 #include "cpu/simd/scan_rows.hpp"
 #include "cpu/simd/softmax.hpp"
@@ -60,12 +62,28 @@ constexpr void add_comparisons(Table& table) {
       &ArgBest<T, true>::combine_stored;
 }
 
+template <auto OfDoubles, auto OfOwnType, class Output>
+void by_type_of_gates(const Panel& panel, Output output) {
+  (panel.first_is_double ? OfDoubles : OfOwnType)(panel, output);
+}
+
+template <class T>
+constexpr void add_recurrences(OperatorLoops& loops) {
+  loops.fold_rows =
+      &by_type_of_gates<RecurrenceFolds<T, double>::rows, RecurrenceFolds<T, T>::rows>;
+  loops.fold_columns =
+      &by_type_of_gates<RecurrenceFolds<T, double>::columns, RecurrenceFolds<T, T>::columns>;
+  loops.scan_rows = &by_type_of_gates<RecurrenceRows<T, double>::scan, RecurrenceRows<T, T>::scan>;
+  loops.scan_columns =
+      &by_type_of_gates<RecurrenceColumns<T, double>::scan, RecurrenceColumns<T, T>::scan>;
+}
+
 template <class T>
 constexpr void add_floats(Table& table) {
   TypeLoops& type = loops_of<T>(table);
   type.products = {&Products<T>::multiply, &Products<T>::sum_rows};
   add_comparisons<T>(table);
-  add_scans<LinearRecurrence<T>>(table, VectorFold::recurrence);
+  add_recurrences<T>(type.operators[static_cast<int>(VectorFold::recurrence)]);
   add_folds<Variance<T>>(table, VectorFold::variance);
   add_folds_and_scans<Extreme<T>>(table, VectorFold::extreme).fold_ragged =
       &RowFolds<Extreme<T>>::fold_ragged;

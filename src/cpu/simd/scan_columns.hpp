@@ -14,14 +14,13 @@ class ColumnScans {
   using Stored = typename Op::Stored;
   static constexpr int kWidth = kLanes<T>;
   using Runs = ScanRuns<Op>;
-  using Source = typename Runs::Source;
   static constexpr int kRun = Runs::kRun;
 
  public:
   [[gnu::flatten]] static void scan(const Panel& given, const ScanResults& wanted) {
     const Panel panel = given;
     const ScanResults results = wanted;
-    const Op op = Runs::make_op(panel, results);
+    const Op op(panel.smallest);
     // Other lines would have too many ragged ends.
     const bool bypasses =
         results.bypass_cache && (is_packed(panel, results) || panel.count >= 4 * kChunk);
@@ -77,10 +76,11 @@ class ColumnScans {
         const auto subtree = [&](int height) {
           return op.load(before + height * results.before_stride, lanes);
         };
-        const auto from =
-            make_array<N>([&]<int I>(Index<I>) { return Source::of(panel, line + I) + along; });
+        const auto from = make_array<N>([&]<int I>(Index<I>) {
+          return panel.lines.first + (line + I) * panel.lines.stride + along;
+        });
         const auto for_each_address = [&](const auto& visit) {
-          for_each_index<N>([&]<int I>(Index<I>) { from[I].for_each(visit); });
+          for_each_index<N>([&]<int I>(Index<I>) { visit(from[I]); });
         };
         const bool starts_line = along % kCacheLine == 0;
         if (starts_line && panel.jump != 0) {
@@ -88,7 +88,7 @@ class ColumnScans {
         } else if (starts_line) {
           for_each_address([&](const char* address) { prefetch_line(address, read_ahead); });
         }
-        auto run = make_array<N>([&]<int I>(Index<I>) { return from[I].lift(op, read); });
+        auto run = make_array<N>([&]<int I>(Index<I>) { return op.lift(read(from[I])); });
         State total = Runs::scan_run(op, run, [](State state) { return state; });
         Runs::take_in(op, run, position, subtree);
         const V previous = results.exclusive ? Runs::result_before(op, position, subtree) : V{};

@@ -18,6 +18,15 @@ inline constexpr int last_lane(int /*lane*/, int lanes) { return lanes - 1; }
 inline constexpr int lane_before(int lane, int lanes) { return lanes - 1 + lane; }
 inline constexpr int first_lane(int /*lane*/, int /*lanes*/) { return 0; }
 
+template <class Op, class State>
+State scan_lanes(const Op& op, State state) {
+  for_each_index<floor_log2(kLanes<typename Op::Element>)>([&]<int Level>(Index<Level>) {
+    const State joined = op.combine(shuffle<left_total<1 << Level>>(state, state), state);
+    state = shuffle<second_in_right_half<1 << Level>>(state, joined);
+  });
+  return state;
+}
+
 template <class Op>
 class RowScans {
   using T = typename Op::Element;
@@ -26,7 +35,6 @@ class RowScans {
   using Stored = typename Op::Stored;
   static constexpr int kWidth = kLanes<T>;
   using Runs = ScanRuns<Op>;
-  using Source = typename Runs::Source;
   static constexpr int kRun = Runs::kRun;
   static constexpr int kHeights = 63;
 
@@ -34,7 +42,7 @@ class RowScans {
   [[gnu::flatten]] static void scan(const Panel& given, const ScanResults& wanted) {
     const Panel panel = given;  // which no store can alias
     const ScanResults results = wanted;
-    const Op op = Runs::make_op(panel, results);
+    const Op op(panel.smallest);
     auto* stored = static_cast<Stored*>(results.before);
     State before[kHeights];
     for_each_height(panel.position, [&](int height) {
@@ -43,7 +51,7 @@ class RowScans {
     });
     Writer writer(results.bypass_cache);
     for (int row = 0; row < panel.count; ++row) {
-      const Row each = {Source::of(panel, row),
+      const Row each = {panel.lines.first + row * panel.lines.stride,
                         results.lines.first + row * results.lines.stride,
                         panel.position,
                         panel.length,
@@ -64,7 +72,7 @@ class RowScans {
     for (int row = 0; row < ragged.rows; ++row) {
       const int64_t offset = ragged.bounds[row] * sizeof(T);
       const int length = ragged.bounds[row + 1] - ragged.bounds[row];
-      const Source from = {static_cast<const char*>(ragged.elements) + offset, nullptr};
+      const char* from = static_cast<const char*>(ragged.elements) + offset;
       scan_row(op, {from, static_cast<char*>(states) + offset, 0, length, length, false, 0}, before,
                writer);
     }
@@ -72,7 +80,7 @@ class RowScans {
 
  private:
   struct Row {
-    Source from;
+    const char* from;
     char* to;
     int64_t position;
     int length;
@@ -81,14 +89,6 @@ class RowScans {
     int64_t jump;
   };
 
-  static State scan_lanes(const Op& op, State state) {
-    for_each_index<floor_log2(kWidth)>([&]<int Level>(Index<Level>) {
-      const State joined = op.combine(shuffle<left_total<1 << Level>>(state, state), state);
-      state = shuffle<second_in_right_half<1 << Level>>(state, joined);
-    });
-    return state;
-  }
-
   // Each of `before` has one subtree's total in all its lanes.
   static void scan_row(const Op& op, Row row, State* before, Writer& writer) {
     const auto subtree = [&](int height) { return before[height]; };
@@ -96,14 +96,13 @@ class RowScans {
     // A ragged step is one vector, which may have fewer elements than it holds.
     const auto step = [&]<int N, int IsRagged>(Index<N>, Index<IsRagged>) {
       const int count = IsRagged ? min(row.length, N * kWidth) : N * kWidth;
-      row.from.for_each([&](const char* from) {
-        row.jump != 0 ? prefetch_next_run<N * kBytes>(from, row.jump) : prefetch<N * kBytes>(from);
-      });
+      row.jump != 0 ? prefetch_next_run<N * kBytes>(row.from, row.jump)
+                    : prefetch<N * kBytes>(row.from);
       char* to = writer.next<N * kBytes>(row.to, count * sizeof(T));
       auto run = make_array<N>([&]<int I>(Index<I>) {
-        return scan_lanes(op, (row.from + I * kBytes).lift(op, [&](const char* from) {
-          return IsRagged ? load_first(from, min(row.readable, kWidth), V{}) : load<T>(from);
-        }));
+        const char* from = row.from + I * kBytes;
+        return scan_lanes(op, op.lift(IsRagged ? load_first(from, min(row.readable, kWidth), V{})
+                                               : load<T>(from)));
       });
       State total =
           Runs::scan_run(op, run, [](State state) { return shuffle<last_lane>(state, state); });
@@ -123,7 +122,7 @@ class RowScans {
       for_each_index<N>([&]<int I>(Index<I>) {
         IsRagged ? store_first(to, count, results[I]) : store(to + I * kBytes, results[I]);
       });
-      row.from = row.from + N * kBytes;
+      row.from += N * kBytes;
       row.to += N * kBytes;
       row.position += N * kWidth;
       row.length -= N * kWidth;

@@ -13,43 +13,8 @@ struct ScanRuns {
   using T = typename Op::Element;
   using V = Vector<T>;
   using State = typename Op::State;
-  static constexpr bool kHasTwoInputs = requires { Op::kHasTwoInputs; };
   // As many states as stay in registers.
-  static constexpr int kRun = sizeof(State) == kBytes ? 8 : kHasTwoInputs ? 4 : 2;
-
-  // An element of each input.
-  struct Source {
-    const char* first;
-    const char* second;
-
-    static Source of(const Panel& panel, int line) {
-      return {panel.lines.first + line * panel.lines.stride,
-              kHasTwoInputs ? panel.second.first + line * panel.second.stride : nullptr};
-    }
-    Source operator+(int64_t bytes) const {
-      return {first + bytes, kHasTwoInputs ? second + bytes : nullptr};
-    }
-    template <class Visit>
-    void for_each(const Visit& visit) const {
-      visit(first);
-      if constexpr (kHasTwoInputs) visit(second);
-    }
-    template <class Read>
-    State lift(const Op& op, const Read& read) const {
-      if constexpr (kHasTwoInputs) {
-        return op.lift(read(first), read(second));
-      } else {
-        return op.lift(read(first));
-      }
-    }
-  };
-
-  static Op make_op(const Panel& panel, const ScanResults& results) {
-    Op op(panel.smallest);
-    if constexpr (requires { op.fears_subnormals; })
-      op.fears_subnormals = results.has_slow_subnormals;
-    return op;
-  }
+  static constexpr int kRun = sizeof(State) == kBytes ? 8 : 2;
 
   // Scans the run, whose states are each scanned by themselves and have total(state) as their
   // total. Returns the total of all.
@@ -69,11 +34,7 @@ struct ScanRuns {
                       const Subtree& subtree) {
     for_each_height(position, [&](int height) {
       const State sibling = subtree(height);
-      if constexpr (requires { op.take_in(sibling, run); }) {
-        op.take_in(sibling, run);
-      } else {
-        for_each_index<N>([&]<int I>(Index<I>) { run[I] = op.combine(sibling, run[I]); });
-      }
+      for_each_index<N>([&]<int I>(Index<I>) { run[I] = op.combine(sibling, run[I]); });
     });
   }
 

@@ -56,48 +56,43 @@ Array<V, Fields> shuffle(const Array<V, Fields>& a, const Array<V, Fields>& b) {
   return make_array<Fields>([&]<int I>(Index<I>) { return shuffle<Source>(a[I], b[I]); });
 }
 
-template <int Offset>
-constexpr int every_other_lane(int lane, int /*lanes*/) {
-  return 2 * lane + Offset;
+// A matrix of so many rows lies in vectors, row by row. These make one vector of its transpose, by
+// taking in the lanes that each vector of the matrix has for it.
+template <int Rows, int Columns, int Target, int Source>
+constexpr int transposed_lane(int lane, int lanes) {
+  const int wanted = Target * lanes + lane;
+  const int item = wanted % Rows * Columns + wanted / Rows;
+  return item / lanes == Source ? lanes + item % lanes : Source == 1 ? item % lanes : lane;
 }
 
-template <int Half>
-constexpr int lanes_in_turn(int lane, int lanes) {
-  return lane % 2 * lanes + Half * lanes / 2 + lane / 2;
+template <int Rows, int Columns, class V, int Count>
+Array<V, Count> transposed(const Array<V, Count>& matrix) {
+  return make_array<Count>([&]<int Target>(Index<Target>) {
+    V made = matrix[0];
+    for_each_index<Count - 1>([&]<int I>(Index<I>) {
+      made = shuffle<transposed_lane<Rows, Columns, Target, I + 1>>(made, matrix[I + 1]);
+    });
+    return made;
+  });
 }
 
 // In memory, the fields of each lane's state lie together.
 template <class T, int Fields>
 States<T, Fields> load_states(const void* from, int count) {
-  static_assert(Fields <= 2);
-  const auto part = [&](int i) {
-    return load_first(static_cast<const T*>(from) + i * kLanes<T>,
-                      clamp(Fields * count - i * kLanes<T>, 0, kLanes<T>), Vector<T>{});
-  };
-  if constexpr (Fields == 1) {
-    return {load_first(from, count, Vector<T>{})};
-  } else {
-    return {shuffle<every_other_lane<0>>(part(0), part(1)),
-            shuffle<every_other_lane<1>>(part(0), part(1))};
-  }
+  return transposed<kLanes<T>, Fields>(make_array<Fields>([&]<int I>(Index<I>) {
+    const int lanes = Fields == 1 ? count : clamp(Fields * count - I * kLanes<T>, 0, kLanes<T>);
+    return load_first(static_cast<const T*>(from) + I * kLanes<T>, lanes, Vector<T>{});
+  }));
 }
 
 template <class V, int Fields>
 void store_states(void* to, int count, const Array<V, Fields>& states) {
   using T = ElementOf<V>;
-  T* fields = static_cast<T*>(to);
-  if constexpr (Fields == 1) {
-    store_first(to, count, states[0]);
-  } else if constexpr (Fields == 2) {
-    for_each_index<2>([&]<int I>(Index<I>) {
-      store_first(fields + I * kLanes<T>, clamp(2 * count - I * kLanes<T>, 0, kLanes<T>),
-                  shuffle<lanes_in_turn<I>>(states[0], states[1]));
-    });
-  } else {
-    for (int lane = 0; lane < count; ++lane) {
-      for (int i = 0; i < Fields; ++i) *fields++ = states[i][lane];
-    }
-  }
+  const Array<V, Fields> parts = transposed<Fields, kLanes<T>>(states);
+  for_each_index<Fields>([&]<int I>(Index<I>) {
+    const int lanes = Fields == 1 ? count : clamp(Fields * count - I * kLanes<T>, 0, kLanes<T>);
+    store_first(static_cast<T*>(to) + I * kLanes<T>, lanes, parts[I]);
+  });
 }
 
 }  // namespace monofold::detail::cpu::simd

@@ -1,4 +1,4 @@
-// Sum and Variance of ops/, with a sequence or a subtree in each lane.
+// Sum and PlainMoments of ops/, with a sequence or a subtree in each lane.
 //
 // A vector operator has these members, and gives the bits of the operator that it stands for:
 //
@@ -10,11 +10,8 @@
 //
 // With kAnyOrder it has start(place) and absorb(state, x, place), for elements whose places rise.
 // One that keeps places also has absorb_four, as in states.hpp.
-// To scan, it has identity(), load(from, count) and finish(state). One that only scans may take two
-// inputs in lift, and may have take_in(sibling, states) in place of a combine for each.
+// To scan, it has identity(), load(from, count) and finish(state).
 #pragma once
-
-#include <monofold/ops/var.hpp>
 
 #include "cpu/simd/states.hpp"
 
@@ -58,12 +55,11 @@ struct Variance : Plain<T, 4> {
   using V = Vector<T>;
   using State = States<T, 4>;
   enum { kFirst, kOffset, kCount, kSquares };
-  static constexpr T kShrink = detail::Variance<T>::kShrink;
 
   static V padding() { return V{}; }
-  static State lift(V x) { return {x * kShrink, V{}, splat<T>(1), V{}}; }
+  static State lift(V x) { return {x, -V{}, splat<T>(1), -V{}}; }
   static State lift(V x, int count) {
-    return {x * kShrink, V{}, lane_numbers<T>() < static_cast<T>(count) ? splat<T>(1) : V{}, V{}};
+    return {x, -V{}, lane_numbers<T>() < static_cast<T>(count) ? splat<T>(1) : V{}, -V{}};
   }
 
   // In a whole run the counts are constants, and so is all that follows from them.
@@ -71,7 +67,7 @@ struct Variance : Plain<T, 4> {
     const V count = earlier[kCount] + later[kCount];
     const V share = later[kCount] / count;
     const V gap = (later[kFirst] - earlier[kFirst]) - (earlier[kOffset] - later[kOffset]);
-    const V weight = earlier[kCount] * share / (kShrink * kShrink);
+    const V weight = earlier[kCount] * share;
     const V offset = earlier[kOffset] + gap * share;
     const V squares = (earlier[kSquares] + later[kSquares]) + gap * weight * gap;
     return {earlier[kFirst], later[kCount] == 0 ? earlier[kOffset] : offset, count,

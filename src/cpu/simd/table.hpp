@@ -44,9 +44,10 @@ struct Panel {
   Lines lines;
   int count;
   int length;
-  std::int64_t position;  // of the first elements, in their sequences
-  bool smallest;          // for the operators that pick a best element
-  Lines second = {};      // for those with two inputs
+  std::int64_t position;         // of the first elements, in their sequences
+  bool smallest;                 // for the operators that pick a best element
+  Lines second = {};             // for those with two inputs
+  bool first_is_double = false;  // whatever the type of the second
   // The distance to the elements that this thread reads next, if they do not follow these.
   std::int64_t jump = 0;
 };
@@ -63,7 +64,6 @@ struct ScanResults : Results {
   // past it, or for rows past its whole vectors. Rows share them, so several start at 0.
   void* before;
   int before_stride;  // in states
-  bool has_slow_subnormals = false;
 };
 
 // Row i has the elements from bounds[i] up to bounds[i + 1], which may be none.

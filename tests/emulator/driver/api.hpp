@@ -10,6 +10,7 @@ struct CUgraphNode_st;
 
 #define MONOFOLD_TEST_DRIVER_FUNCTIONS(X)                                 \
   X(cuCtxSetCurrent, (Context))                                           \
+  X(cuDevicePrimaryCtxReset_v2, (int))                                    \
   X(cuCtxSynchronize, ())                                                 \
   X(cuMemGetInfo_v2, (std::size_t*, std::size_t*))                        \
   X(cuMemcpyHtoD_v2, (Address, const void*, std::size_t))                 \

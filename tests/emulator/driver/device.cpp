@@ -14,6 +14,9 @@ namespace {
 
 std::atomic<bool> is_initialized = false;
 
+// A reset gives the context a new one.
+Id context_id = 1;
+
 // With one context, a thread's stack of them is only a depth.
 thread_local int context_depth = 0;
 
@@ -183,6 +186,15 @@ Result cuDevicePrimaryCtxRetain(Context* context, int device) {
   });
 }
 
+Result cuDevicePrimaryCtxReset_v2(int device) {
+  return enter(__func__, [&] {
+    require_device(device);
+    ++context_id;
+    drop_all_memory();
+    drop_all_streams_and_events();
+  });
+}
+
 Result cuCtxGetCurrent(Context* context) {
   return enter(__func__, [&] { *context = context_depth > 0 ? primary_context() : nullptr; });
 }
@@ -197,7 +209,7 @@ Result cuCtxGetDevice(int* device) {
 Result cuCtxGetId(Context context, Id* id) {
   return enter(__func__, [&] {
     context == nullptr ? require_context() : require_primary(context);
-    *id = 1;
+    *id = context_id;
   });
 }
 

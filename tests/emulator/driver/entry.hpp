@@ -32,6 +32,10 @@ std::size_t memory_bytes();
 std::size_t free_memory_bytes();
 int compute_capability();  // 90 for 9.0.
 
+// For a reset.
+void drop_all_memory();
+void drop_all_streams_and_events();
+
 // Runs the body of an entry point. All work is done within the call, so one lock orders it all.
 template <class Body>
 Result enter(const char* name, Body body) {

@@ -70,6 +70,8 @@ void copy(void* to, const void* from, std::size_t bytes, Stream stream) {
 
 std::size_t free_memory_bytes() { return memory_bytes() - global<Heap>().used_bytes; }
 
+void drop_all_memory() { global<Heap>() = {}; }
+
 extern "C" {
 
 Result cuMemAlloc_v2(Address* address, std::size_t bytes) {

@@ -18,6 +18,11 @@ struct DefaultStreams {
   std::map<Id, StreamState> per_thread;
 };
 
+// The real driver gives a new stream the handle of the last one that was destroyed.
+struct Destroyed {
+  std::shared_ptr<StreamState> last;
+};
+
 auto& streams() { return global<Handles<Stream, StreamState>>(); }
 
 // An event is the point at which it was last recorded.
@@ -40,6 +45,11 @@ void wait_in_capture(StreamState& stream, const CapturePoint& event) {
 Id new_id() {
   static Id last = 0;
   return ++last;
+}
+
+void drop_all_streams_and_events() {
+  streams() = {};
+  events() = {};
 }
 
 bool is_legacy(const StreamState& stream) { return &stream == &global<DefaultStreams>().legacy; }
@@ -76,7 +86,12 @@ Result cuStreamCreate(Stream* handle, unsigned flags) {
     // The real driver leaves this behind when a stream does not fit.
     *handle = reinterpret_cast<Stream>(UINTPTR_MAX);  // NOLINT(performance-no-int-to-ptr)
     require(free_memory_bytes() >= kStreamBytes, Code::kOutOfMemory);
-    auto stream = std::make_shared<StreamState>();
+    auto stream = std::exchange(global<Destroyed>().last, nullptr);
+    if (stream) {
+      *stream = {};
+    } else {
+      stream = std::make_shared<StreamState>();
+    }
     stream->is_blocking = (flags & kStreamNonBlocking) == 0;
     *handle = streams().add(std::move(stream));
   });
@@ -84,8 +99,12 @@ Result cuStreamCreate(Stream* handle, unsigned flags) {
 
 Result cuStreamDestroy_v2(Stream handle) {
   return enter(__func__, [&] {
-    forbid_capture_of(*streams().at(handle));
-    streams().remove(handle);
+    StreamState& stream = *streams().at(handle);
+    if (const std::shared_ptr<Capture> capture = stream.point.capture) {
+      if (capture->streams.front() == &stream) forbid_capture_of(stream);
+      std::erase(capture->streams, &stream);
+    }
+    global<Destroyed>().last = streams().remove(handle);
   });
 }
 
@@ -96,7 +115,7 @@ Result cuStreamGetCtx(Stream handle, Context* context) {
   });
 }
 
-// Some drivers refuse this during a capture, so nothing may count on it.
+// The driver refuses this during a capture, in any mode.
 Result cuStreamGetId(Stream handle, Id* id) {
   return enter(__func__, [&] {
     const StreamState& stream = find_stream(handle);

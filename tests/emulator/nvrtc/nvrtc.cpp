@@ -5,6 +5,7 @@
 #include <exception>
 #include <iterator>
 #include <span>
+#include <sstream>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -73,6 +74,10 @@ extern "C" {
 Result nvrtcVersion(int* major, int* minor) {
   *major = 13;
   *minor = static_cast<int>(toolchain_fingerprint() % 100'000'000);
+  if (const char* version = std::getenv("MONOFOLD_EMULATOR_NVRTC")) {
+    char point = 0;
+    std::istringstream(version) >> *major >> point >> *minor;
+  }
   return kSuccess;
 }
 

@@ -2,9 +2,12 @@
 
 import contextlib
 import ctypes
+import functools
+import gc
 import os
 import signal
 import sys
+import tempfile
 import types
 
 import monofold as mf
@@ -50,6 +53,41 @@ def old_and_new_gpu():
         works_on(GPU)
     os.environ["MONOFOLD_EMULATOR_ARCH"] = "990"
     works_on(GPU)
+
+
+def old_nvrtc():
+    os.environ["MONOFOLD_EMULATOR_NVRTC"] = "12.2"
+    assert not mf.cuda_available()
+    with pytest.raises(RuntimeError, match=r"needs NVRTC 12\.3 or later, but found 12\.2"):
+        works_on(GPU)
+    del os.environ["MONOFOLD_EMULATOR_NVRTC"]
+    works_on(GPU)
+
+
+def reset():
+    device_array.Allocation.__del__ = lambda _: None  # The reset frees them.
+    x, ids = GPU.put(np.ones(3, np.float32)), GPU.put(np.array([1, 0, 1]))
+    with driver.Stream() as stream:
+        running, segments = mf.Accumulator("sum"), mf.Segments.from_ids(ids, 2, validate=False)
+        # Having served two streams, their memory would go back to the driver.
+        for handle in None, stream.handle:
+            running.update(x, stream=handle)
+            mf.segment_reduce("sum", x, segments, stream=handle)
+    driver.call("cuDevicePrimaryCtxReset_v2", 0)
+    with tempfile.TemporaryFile() as complaints:
+        usual = os.dup(2)
+        os.dup2(complaints.fileno(), 2)
+        x = GPU.put(np.ones(3, np.float32))
+        with pytest.raises(ValueError, match="before a reset"):
+            mf.segment_reduce("sum", x, segments)
+        for use in running.to_bytes, running.copy, functools.partial(running.update, x):
+            with pytest.raises(RuntimeError, match="has been reset"):
+                use()
+        del running, segments, use
+        gc.collect()
+        works_on(GPU)
+        os.dup2(usual, 2)
+        assert complaints.tell() == 0
 
 
 def fork():

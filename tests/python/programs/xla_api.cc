@@ -61,6 +61,17 @@ SAME_FIELD(ErrorRequest, message, Error_Create_Args, message);
 SAME_FIELD(ErrorRequest, code, Error_Create_Args, errc);
 SAME_FIELD(StreamRequest, context, Stream_Get_Args, ctx);
 SAME_FIELD(StreamRequest, stream, Stream_Get_Args, stream);
+SAME_FIELD(AllocateRequest, context, DeviceMemory_Allocate_Args, ctx);
+SAME_FIELD(AllocateRequest, bytes, DeviceMemory_Allocate_Args, size);
+SAME_FIELD(AllocateRequest, alignment, DeviceMemory_Allocate_Args, alignment);
+SAME_FIELD(AllocateRequest, memory, DeviceMemory_Allocate_Args, data);
+SAME_FIELD(FreeRequest, context, DeviceMemory_Free_Args, ctx);
+SAME_FIELD(FreeRequest, bytes, DeviceMemory_Free_Args, size);
+SAME_FIELD(FreeRequest, memory, DeviceMemory_Free_Args, data);
+SAME_FIELD(DestroyErrorRequest, error, Error_Destroy_Args, error);
+SAME_FIELD(Api, destroy_error, Api, XLA_FFI_Error_Destroy);
+SAME_FIELD(Api, allocate, Api, XLA_FFI_DeviceMemory_Allocate);
+SAME_FIELD(Api, free, Api, XLA_FFI_DeviceMemory_Free);
 SAME_FIELD(Api, version, Api, api_version);
 SAME_FIELD(Api, create_error, Api, XLA_FFI_Error_Create);
 SAME_FIELD(Api, get_stream, Api, XLA_FFI_Stream_Get);
@@ -74,6 +85,9 @@ SAME_FIELD(Frame, attributes, CallFrame, attrs);
 // XLA checks the sizes of the structs that are made here.
 static_assert(sizeof(Version) == XLA_FFI_Api_Version_STRUCT_SIZE);
 static_assert(sizeof(StreamRequest) == XLA_FFI_Stream_Get_Args_STRUCT_SIZE);
+static_assert(sizeof(AllocateRequest) == XLA_FFI_DeviceMemory_Allocate_Args_STRUCT_SIZE);
+static_assert(sizeof(FreeRequest) == XLA_FFI_DeviceMemory_Free_Args_STRUCT_SIZE);
+static_assert(sizeof(DestroyErrorRequest) == XLA_FFI_Error_Destroy_Args_STRUCT_SIZE);
 static_assert(offsetof(ErrorRequest, code) + sizeof(int) == XLA_FFI_Error_Create_Args_STRUCT_SIZE);
 
 }  // namespace monofold::python::xla

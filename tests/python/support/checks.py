@@ -1,5 +1,7 @@
 """Comparisons of bits, since == tells neither the zeros nor the NaNs apart."""
 
+import time
+
 import monofold as mf
 import numpy as np
 
@@ -74,3 +76,11 @@ def assert_within_tree_error(actual, exact, sum_of_magnitudes, length):
     bound = (np.log2(length) + 2) * float(wide.eps) * sum_of_magnitudes
     bound = bound + float(finfo(actual.dtype).eps) * np.abs(exact)
     assert np.all(np.abs(actual.astype(np.float64) - exact) <= bound)
+
+
+def wait_until(holds):
+    """For what another thread does soon. The deadline only catches that it never does."""
+    deadline = time.monotonic() + 60
+    while not holds():
+        assert time.monotonic() < deadline
+        time.sleep(0.001)

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import sys
 import functools
 import gc
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
@@ -10,6 +11,7 @@ import numpy as np
 
 KERNEL_NODE = 0
 NON_BLOCKING = 1
+DISABLE_TIMING = 2
 GLOBAL_CAPTURE = 0  # The strictest mode: an allocation or a wait on any thread spoils the capture.
 THREAD_CAPTURE = 1
 
@@ -98,7 +100,10 @@ def streams(count):
 class Graph:
     """What `work()` puts on `stream`, captured and ready to launch."""
 
-    def __init__(self, stream, work, mode=GLOBAL_CAPTURE):
+    def __init__(self, stream, work, mode=None):
+        if mode is None:
+            # A thread of XLA's polls its streams on a timer, which spoils a global capture.
+            mode = THREAD_CAPTURE if "jax" in sys.modules else GLOBAL_CAPTURE
         self.graph, self.executable = c_void_p(), c_void_p()
         with collector_paused():
             call("cuStreamBeginCapture_v2", stream.pointer, mode)
@@ -129,3 +134,11 @@ class Graph:
         for node, node_type in zip(nodes, types, strict=True):
             call("cuGraphNodeGetType", c_void_p(node), byref(node_type))
         return [node_type.value for node_type in types]
+
+
+def order(earlier, later):
+    event = c_void_p()
+    call("cuEventCreate", byref(event), DISABLE_TIMING)
+    call("cuEventRecord", event, earlier.pointer)
+    call("cuStreamWaitEvent", later.pointer, event, 0)
+    call("cuEventDestroy_v2", event)

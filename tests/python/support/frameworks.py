@@ -38,6 +38,12 @@ class Cupy:
     def delay(self):
         self.spin((1,), (1,), (self.cupy.int64(DELAY_CYCLES),))
 
+    def is_done(self, stream):
+        return stream.done
+
+    def bytes_in_use(self):
+        return self.cupy.get_default_memory_pool().used_bytes()
+
     def copy(self, x):
         return x.copy()
 
@@ -80,6 +86,12 @@ class Torch:
 
     def delay(self):
         self.torch.cuda._sleep(DELAY_CYCLES)
+
+    def is_done(self, stream):
+        return stream.query()
+
+    def bytes_in_use(self):
+        return self.torch.cuda.memory_allocated()
 
     def copy(self, x):
         return x.clone()

@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from support import definition, exponentials
+from support import definition, exponentials, scaled
 from support.definition import as_rows, finished, sum_type, widened, widths_below
 from support.dtypes import from_parts, is_complex, is_inexact
 
@@ -78,9 +78,27 @@ def without_nans(rows):
 
 
 nansum = reduction(sum_type)(lambda rows: add(without_nans(rows)))
-mean = reduction(inexact_type)(lambda rows: quotient(add(rows), rows.shape[1]))
+
+
+def average(rows, counts):
+    """Of a sum whose exponent has no limit."""
+
+    def of_part(part):
+        plain = add(part)
+        if np.isfinite(plain).all():
+            return quotient(plain, counts)
+        fraction, exponent = fold(scaled.of(part), scaled.add)
+        total, largest = np.ldexp(fraction, exponent), np.finfo(part.dtype).max
+        rescued = np.clip(np.ldexp(quotient(fraction, counts), exponent), -largest, largest)
+        is_plain = np.isfinite(total) | ~np.isfinite(fraction)
+        return np.where(is_plain, quotient(total, counts), rescued)
+
+    return by_parts(of_part, rows)
+
+
+mean = reduction(inexact_type)(lambda rows: average(rows, rows.shape[1]))
 nanmean = reduction(inexact_type)(
-    lambda rows: quotient(add(without_nans(rows)), (~np.isnan(rows)).sum(axis=1))
+    lambda rows: average(without_nans(rows), (~np.isnan(rows)).sum(axis=1))
 )
 
 
@@ -92,55 +110,139 @@ def magnitude(x):
     return np.where((large > 0) & np.isfinite(large), large * np.sqrt(1 + ratio * ratio), large)
 
 
-def split(x):
-    """A fraction, whose larger part is of size 1 to 2, and an exponent."""
-    size = functools.reduce(np.maximum, map(abs, parts(x)))
-    exponent = np.where(np.isfinite(size) & (size > 0), np.frexp(size)[1] - 1, 0).astype(np.int64)
-    return by_parts(lambda part: np.ldexp(part, -exponent), x), exponent
-
-
-def unsplit(state):
-    return by_parts(lambda part: np.ldexp(part, state[1]), state[0])
-
-
-def multiply(earlier, later):
-    (a, a_exponent), (b, b_exponent) = split(earlier[0]), split(later[0])
-    return times(a, b), earlier[1] + later[1] + a_exponent + b_exponent
-
-
 @reduction(sum_type)
 def prod(rows):
     if not is_inexact(rows.dtype) or rows.shape[1] == 0:
         return rows.prod(axis=1, dtype=rows.dtype)
-    return unsplit(fold([rows, np.zeros(rows.shape, np.int64)], multiply))
+    return scaled.value(fold(scaled.doubled(rows), scaled.multiply), rows.dtype)
 
 
-def variance(rows, ddof=0):
+def shifted(x, steps):
+    """Each step is a multiplication by 2^95 in float32, and by 2^767 in float64."""
+    shift = 3 * (np.finfo(x.dtype).maxexp - 1) // 4
+    for _ in range(abs(steps)):
+        x = by_parts(lambda part: np.ldexp(part, shift if steps > 0 else -shift), x)
+    return x
+
+
+def has_underflowed(total, count):
+    return total < np.finfo(total.dtype).tiny * total.dtype.type(count)
+
+
+def shrunk(total, rescaled):
+    return np.where(total < np.inf, shifted(total, -2), rescaled)
+
+
+def merge_moments(earlier, later, steps=0):
+    """`steps` shifts the gap whose square is added."""
+    (first, offset, count, squares), (their_first, their_offset, theirs, more) = earlier, later
+    share = theirs / (count + theirs)
+    gap = (their_first - first) - (offset - their_offset)
+    moved, gap = offset + by_parts(lambda part: part * share, gap), shifted(gap, steps)
+    weighted = by_parts(lambda part: part * (count * share), gap)
+    return first, moved, count + theirs, (squares + more) + inner(weighted, gap)
+
+
+def squared_deviations(rows):
+    """Their plain sum, and the rescaled one. Both are NaN unless the elements are finite."""
+
+    def small(state):
+        first, offset, count, squares, rescaled = state
+        offset = np.where(squares < np.inf, shifted(offset, -1), offset)
+        return shifted(first, -1), offset, count, shrunk(squares, rescaled)
+
     def combine(earlier, later):
-        (first, offset, count, squares), (their_first, their_offset, theirs, more) = earlier, later
-        share = theirs / (count + theirs)
-        gap = (their_first - first) - (offset - their_offset)
-        weighted = by_parts(lambda part: part * (count * share * 64), gap)
-        moved = offset + by_parts(lambda part: part * share, gap)
-        return first, moved, count + theirs, (squares + more) + inner(weighted, gap)
+        first, offset, count, squares = merge_moments(earlier[:4], later[:4])
+        enlarged = merge_moments(*([*each[:3], each[4]] for each in (earlier, later)), 1)[3]
+        _, small_offset, _, small_squares = merge_moments(small(earlier), small(later))
+        fits = squares < np.inf
+        offset, squares = np.where(fits, offset, small_offset), np.where(fits, squares, np.inf)
+        return first, offset, count, squares, np.where(fits, enlarged, small_squares)
 
-    divisor = np.maximum(np.float64(rows.shape[1]) - ddof, 0)
     ones = np.ones_like(rows.real)
     if rows.shape[1] == 0:
-        return quotient(add(ones), divisor)
-    state = [by_parts(lambda part: part / 8, rows), np.zeros_like(rows), ones, 0 * ones]
-    squares = fold(state, combine)[3]
-    return np.where(np.isfinite(rows).all(axis=1), quotient(squares, divisor), np.nan)
+        return add(ones), add(ones)
+    sums = fold([rows, np.zeros_like(rows), ones, 0 * ones, 0 * ones], combine)[3:]
+    return [np.where(np.isfinite(rows).all(axis=1), each, np.nan) for each in sums]
 
 
-var = reduction(real_type)(variance)
-std = reduction(real_type)(lambda rows, ddof=0: np.sqrt(variance(rows, ddof)))
+def freedom(rows, ddof):
+    return np.maximum(np.float64(rows.shape[1]) - ddof, 0)
+
+
+@reduction(real_type)
+def var(rows, ddof=0):
+    plain, rescaled = squared_deviations(rows)
+    rescued = shifted(quotient(rescaled, freedom(rows, ddof)), 2)
+    return np.where(plain == np.inf, rescued, quotient(plain, freedom(rows, ddof)))
+
+
+@reduction(real_type)
+def std(rows, ddof=0):
+    (plain, rescaled), divisor = squared_deviations(rows), freedom(rows, ddof)
+    variance = quotient(plain, divisor)
+    large = shifted(np.sqrt(quotient(shrunk(plain, rescaled), divisor)), 1)
+    small = shifted(np.sqrt(quotient(rescaled, divisor)), -1)
+    usual = np.where((variance == np.inf) & (divisor > 0), large, np.sqrt(variance))
+    return np.where(has_underflowed(plain, rows.shape[1]), small, usual)
+
+
+def euclidean_norm(rows):
+    def combine(earlier, later):
+        total = earlier[0] + later[0]
+        return total, np.where(
+            total < np.inf, earlier[1] + later[1], shrunk(*earlier) + shrunk(*later)
+        )
+
+    squares = inner(rows, rows)
+    if rows.shape[1] == 0:
+        return add(squares)
+    roots = np.where(squares < np.inf, shifted(rows, 1), shifted(rows, -1))
+    plain, rescaled = fold([squares, inner(roots, roots)], combine)
+    usual = np.where(plain < np.inf, np.sqrt(plain), shifted(np.sqrt(rescaled), 1))
+    return np.where(has_underflowed(plain, rows.shape[1]), shifted(np.sqrt(rescaled), -1), usual)
+
+
+def power_norm(rows, order):
+    exp, log = exponentials.exp, exponentials.log
+    leading = np.maximum if order > 0 else np.minimum
+
+    def is_in_range(total):
+        return (total >= 2.0**-960) & (total < np.inf)
+
+    def in_units_of(leader, total, own_leader, relative):
+        own = np.where(is_in_range(total), total / exp(order * log(own_leader)), relative)
+        ratio = np.minimum(own_leader, leader) / np.maximum(own_leader, leader)
+        return np.where(own_leader == leader, own, own * exp(abs(order) * log(ratio)))
+
+    def combine(earlier, later):
+        total, leader = earlier[0] + later[0], leading(earlier[1], later[1])
+        return total, leader, in_units_of(leader, *earlier) + in_units_of(leader, *later)
+
+    sizes, factors = magnitude(rows), np.ones(rows.shape)
+    if is_complex(rows.dtype) and abs(order) < 1000:
+        large = np.maximum(abs(rows.real), abs(rows.imag))
+        is_normal = (sizes >= np.finfo(rows.dtype).tiny) & (sizes < np.inf)
+        is_split = ~is_normal & (large > 0) & (large < np.inf)
+        factors = np.where(is_split, magnitude(by_parts(lambda part: part / large, rows)), factors)
+        sizes = np.where(is_split, large, sizes)
+    sizes, relatives = sizes.astype(np.float64), exp(order * log(factors))
+    powers = exp(order * log(sizes)) * relatives
+    plain = add(powers)
+    is_lost = has_underflowed(plain, sizes.shape[1]) | (plain == np.inf)
+    if not is_lost.any():
+        return exp(log(plain) / order)
+    _, leader, relative = fold([powers, sizes, relatives], combine)
+    rescued = np.where(
+        (leader == 0) | (leader == np.inf), leader, leader * exp(log(relative) / order)
+    )
+    return np.where(is_lost, rescued, exp(log(plain) / order))
 
 
 @reduction(real_type)
 def vector_norm(rows, ord=2):
     if ord == 2:
-        return np.sqrt(add(inner(rows, rows)))
+        return euclidean_norm(rows)
     if ord == 0:
         return (rows != 0).sum(axis=1).astype(rows.real.dtype)
     sizes = magnitude(rows)
@@ -148,8 +250,7 @@ def vector_norm(rows, ord=2):
         return add(sizes)
     if np.isinf(ord):
         return sizes.max(axis=1, initial=0) if ord > 0 else sizes.min(axis=1)
-    exp, log = exponentials.exp, exponentials.log
-    return exp(log(add(exp(ord * log(sizes.astype(np.float64))))) / ord)
+    return power_norm(rows, ord)
 
 
 @np.errstate(all="ignore")

@@ -40,11 +40,18 @@ def scan_options(rng):
 
 
 def plain(x):
-    """An array whose bytes are its values."""
+    """An array of the same values, in this machine's byte order."""
     assert not np.ma.isMaskedArray(x)
     x = np.asarray(x)
-    assert x.dtype.isnative
     assert x.dtype.name in dtypes.ALL_AND_COMPLEX
+    return x if x.dtype.isnative else x.astype(x.dtype.newbyteorder())
+
+
+def along(x, axis):
+    """The definitions leave out that one number passes for a vector."""
+    x = plain(x)
+    if x.ndim == 0 and axis in (0, -1, (0,), (-1,)):
+        raise NotImplementedError
     return x
 
 
@@ -67,7 +74,7 @@ def of_array(name, x, **arguments):
                 options[key] = kind(options[key])
         function = top_k.top_k if name == "top_k" else checks.definition_of(name)
         assert options.get("mode", "largest") in ("largest", "smallest")
-        return function(plain(x), **options)
+        return function(along(x, options["axis"]), **options)
 
     return Call(getattr(mf, name), define, {"x": x, **arguments})
 
@@ -103,7 +110,7 @@ def fused(rng):
     def define(op, x, axis):
         if isinstance(op, tuple):
             return tuple(define(each, x, axis) for each in op)
-        return checks.definition_of(op)(plain(x), axis=axis)
+        return checks.definition_of(op)(along(x, axis), axis=axis)
 
     x = array(rng)
     op = (rng.choice(ANY_TYPE), rng.choice(["min", "argmax"]))
@@ -227,6 +234,8 @@ def product(rng):
 
     def define(data, rows, columns, shape, validate, x, **options):
         data, rows, columns, x = plain(data), integers(rows), integers(columns), plain(x)
+        if not dtypes.is_inexact(x.dtype):
+            raise NotImplementedError
         assert (data.shape, len(x)) == (columns.shape, shape[1])
         assert ((columns >= 0) & (columns < shape[1])).all()
         if is_csr:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from support import exponentials, operators
+from support import exponentials, operators, scaled
 from support.definition import finished, sum_type, widened, widths_below
 from support.dtypes import is_float, is_inexact
 
@@ -61,7 +61,7 @@ def cumsum(x):
 def cumprod(x):
     if not is_inexact(x.dtype):
         return x.cumprod(axis=-1, dtype=x.dtype)
-    return operators.unsplit(scan_states([x, np.zeros(x.shape, np.int64)], operators.multiply))
+    return scaled.value(scan_states(scaled.doubled(x), scaled.multiply), x.dtype)
 
 
 @scan(operators.inexact_type, lambda dtype: -np.inf)
@@ -90,23 +90,60 @@ cumulative_max = scan(np.dtype, lambda dtype: limits(dtype)[0])(running_extreme(
 cumulative_min = scan(np.dtype, lambda dtype: limits(dtype)[1])(running_extreme(np.minimum, -0.0))
 
 
-def linear_recurrence(a, b, axis=None, *, initial=None, **options):
-    """`a` and `initial` have the type of `b`, or are numbers."""
-    dtype = sum_type(b.dtype)
-    b = widened(b.astype(dtype))
+def wrapping_recurrence(gates, terms, initial):
+    def combine(earlier, later):
+        return later[0] * earlier[0], later[0] * earlier[1] + later[1]
 
-    def carry(factor, x):
-        return np.where(x == 0, x, operators.times(factor, x))
+    if initial is not None:
+        terms[..., :1] += gates[..., :1] * initial
+    return scan_states([gates, terms], combine)[1]
+
+
+def scaled_recurrence(gates, terms, initial):
+    """A state is a wide factor, a wide term, and whether that is a NaN which waits."""
+
+    def lift(a, b):
+        wide = scaled.of(b.astype(np.result_type(b, np.float64)))
+        return [*scaled.doubled(a, like=b), *wide, np.zeros(b.shape, bool)]
 
     def combine(earlier, later):
-        return carry(later[0], earlier[0]), carry(later[0], earlier[1]) + later[1]
+        factor, waits = scaled.rounded(later[:term]), later[-1]
+        factors = scaled.multiply(earlier[:term], later[:term])
+        total = scaled.multiply_add(factor, earlier[term:-1], later[term:-1])
+        if len(total) == 2:
+            is_settled = np.isnan(later[term]) & ~later[-1]
+            has_met = (earlier[term] == 0) & np.isinf(later[term]) & ~np.isnan(factor[0])
+            total[0] = np.where(has_met, later[term], total[0])
+            waits = np.isnan(total[0]) & ~is_settled & ((earlier[term] == 0) | earlier[-1])
+            total[0] = np.where(later[-1] & ~waits, factor[0] * earlier[term], total[0])
+            is_cut = ~np.isfinite(total[0]) & (earlier[0] == 0)
+            factors = [np.where(is_cut, *pair) for pair in zip(earlier, factors, strict=False)]
+            waits &= ~is_cut
+        return [*factors, *total, waits]
 
-    def inclusive(factors, terms):
-        if initial is not None:
-            terms[..., :1] += carry(factors[..., :1], np.asarray(initial, b.dtype)[..., None])
-        return scan_states([factors, terms], combine)[1]
+    states = lift(gates, terms)
+    term = len(scaled.doubled(gates, like=terms))
+    if initial is not None:
+        first = [part[..., :1] for part in states]
+        start = lift(np.ones_like(gates[..., :1]), np.broadcast_to(initial, first[0].shape))
+        for part, value in zip(first, combine(start, first), strict=True):
+            part[...] = value
+    results = scaled.value(scan_states(states, combine)[term:-1], terms.dtype)
+    return operators.by_parts(lambda part: part + 0, results)
 
-    arrays = np.broadcast_arrays(np.asarray(a, b.dtype), b)
+
+def linear_recurrence(a, b, axis=None, *, initial=None, dtype=None, **options):
+    """`a` and `initial` are arrays that do not widen `b`, or numbers."""
+    dtype = np.dtype(dtype or sum_type(b.dtype))
+    b = widened(b.astype(dtype))
+    start = None if initial is None else np.asarray(initial, b.dtype)[..., None]
+    scanned = scaled_recurrence if is_inexact(dtype) else wrapping_recurrence
+    gates = np.asarray(a, np.result_type(b, np.float64) if is_inexact(dtype) else dtype)
     return with_options(
-        inclusive, arrays, axis, 0 if initial is None else initial, dtype, **options
+        lambda gates, terms: scanned(gates, terms, start),
+        np.broadcast_arrays(gates, b),
+        axis,
+        0 if initial is None else initial,
+        dtype,
+        **options,
     )

@@ -137,9 +137,16 @@ def with_gradients(backend, function, given):
     return [*leaves(results), *gradients]
 
 
+def skip_no_step(monkeypatch):
+    """The CPU then takes a GPU's way through a backward pass, which cannot look at the values."""
+    monkeypatch.setattr(mf.torch._arithmetic, "is_intercepted", lambda _: True)
+
+
 def on_host(tensor):
     """With one NaN, since PyTorch's arithmetic gives each device's own."""
     tensor = tensor.detach().cpu().resolve_conj()
+    if tensor.is_complex():
+        tensor = tensor.masked_fill(~tensor.isfinite(), math.nan)
     if tensor.is_floating_point():
         tensor = tensor.double().masked_fill(tensor.isnan(), math.nan)
     return tensor.numpy()

@@ -22,6 +22,8 @@ struct BuiltinDefaults {
   static constexpr int kMinLength = 0;
   // Whether the caller may choose the result's type, to which the elements are then cast.
   static constexpr bool kTakesDtype = false;
+  // Whether an output that is narrower than the elements rounds only the result.
+  static constexpr bool kKeepsElementsWide = false;
   // One for each array. Used in messages.
   static constexpr const char* kInputNames[] = {"x"};
   static constexpr const char* kOutputNames[] = {"out"};

@@ -53,18 +53,22 @@ MONOFOLD_INLINE auto instance_of() {
 template <class T, class Expressions, bool Any>
 struct FromExpressions {
   using Input = T;
+  // Where C++ would compute in int, a square or a long sum would overflow it.
+  static constexpr bool kIsPromoted = kSame<decltype(T{} + T{}), int>;
   using Lifted = decltype(Expressions::lift(T{}));
   using Combined = decltype(Expressions::combine(Lifted{}, Lifted{}));
-  // Where C++ promotes bools or small integers to int, a long sum would overflow it.
-  using State = If<kSame<Combined, int> && (!kSame<Lifted, int> || sizeof(T) < sizeof(int)),
-                   int64_t, Combined>;
+  using State = If<kSame<Combined, int> && (kIsPromoted || !kSame<Lifted, int>), int64_t, Combined>;
   using Output = decltype(Expressions::finish(State{}));
   static constexpr bool kAnyOrder = Any;
 
   MONOFOLD_INLINE State identity() const {
     return convert<State>(Expressions::template identity<State>());
   }
-  MONOFOLD_INLINE State lift(T x) const { return convert<State>(Expressions::lift(x)); }
+
+  MONOFOLD_INLINE State lift(T x) const {
+    return convert<State>(Expressions::lift(If<kIsPromoted, int64_t, T>{x}));
+  }
+
   MONOFOLD_INLINE State combine(State a, State b) const { return Expressions::combine(a, b); }
   MONOFOLD_INLINE Output finish(State a) const { return Expressions::finish(a); }
 };

@@ -4,6 +4,7 @@
 #include <monofold/core/convert.hpp>
 #include <monofold/core/parameters.hpp>
 #include <monofold/core/tree.hpp>
+#include <monofold/ops/parts/out_of_line.hpp>
 
 namespace monofold::detail {
 
@@ -17,7 +18,8 @@ struct alignas(kMemberBytes) Member {
   MONOFOLD_INLINE static typename Op::Input input(const Stored& stored) {
     typename Op::Input x;
     for_each_index<kFieldCount<Stored>>([&]<int I>(Index<I> i) {
-      using Element = If<kSame<Cast, void>, Field<I, Stored>, Cast>;
+      constexpr bool kStays = kSame<Cast, void> || (I == 0 && KeepsFirstInputWide<Op>);
+      using Element = If<kStays, Field<I, Stored>, Cast>;
       field(i, x) = convert<Field<I, typename Op::Input>>(convert<Element>(field(i, stored)));
     });
     return x;
@@ -55,9 +57,7 @@ struct Fused {
   }
 
   MONOFOLD_INLINE State combine(const State& earlier, const State& later) const {
-    return each([&](auto i, const auto& member) {
-      return member.op.combine(field(i, earlier), field(i, later));
-    });
+    return out_of_line_if<(sizeof(State) > kLongStateBytes), combine_each>(*this, earlier, later);
   }
 
   template <int N>
@@ -84,12 +84,20 @@ struct Fused {
   Tuple<Members...> members;
 
  private:
+  static constexpr int kLongStateBytes = 96;
   static constexpr int kOutputCounts[] = {kFieldCount<typename Members::Op::Output>...};
 
   template <int I>
   MONOFOLD_INLINE static constexpr int outputs_before() {
     int member = 0;
     return ((member++ < I ? kFieldCount<typename Members::Op::Output> : 0) + ...);
+  }
+
+  MONOFOLD_INLINE static State combine_each(const Fused& all, const State& earlier,
+                                            const State& later) {
+    return all.each([&](auto i, const auto& member) {
+      return member.op.combine(field(i, earlier), field(i, later));
+    });
   }
 
   // The states that make(Index<I>, member) gives.

@@ -1,73 +1,133 @@
-// Numbers whose exponent is carried apart, so that their products neither overflow nor underflow.
+// Numbers whose exponent is carried apart, so that nothing overflows or underflows. A sum or a
+// product is rounded as that of the fractions' type would be if its exponent had no limit.
 #pragma once
 
-#include <monofold/core/complex.hpp>
 #include <monofold/core/integers.hpp>
-#include <monofold/core/math.hpp>
+#include <monofold/ops/parts/double_double.hpp>
 
 namespace monofold::detail {
 
-// x * 2^exponent, rounded once.
-template <class T>
-MONOFOLD_INLINE T times_power_of_two(T x, int64_t exponent) {
-  if constexpr (kIsComplex<T>) {
-    return {times_power_of_two(x.real, exponent), times_power_of_two(x.imag, exponent)};
-  } else {
-    constexpr int kHighest = MathOf<T>::kBias;
-    constexpr int kLowest = 1 - kHighest;
-    // A step of this size rounds only what the steps after it turn into zero.
-    constexpr int kStepDown = kLowest + MathOf<T>::kFractionBits + 1;
-    auto rest = static_cast<int>(clamp<int64_t>(exponent, kLowest + 2 * kStepDown, 3 * kHighest));
-    MONOFOLD_NO_UNROLL
-    while (rest < kLowest || rest > kHighest) {
-      const int step = rest < 0 ? kStepDown : kHighest;
-      x *= power_of_two<T>(step);
-      rest -= step;
-    }
-    return x * power_of_two<T>(rest);
-  }
-}
-
-template <class T>
-MONOFOLD_INLINE bool is_normal(T x) {
-  return absolute(x) >= power_of_two<T>(1 - MathOf<T>::kBias) && is_finite(x);
-}
-
-// A normal x is fraction_of(x) * 2^exponent_of(x), with 1 <= |fraction| < 2.
-template <class T>
-MONOFOLD_INLINE int exponent_of(T x) {
-  constexpr int kMask = 2 * MathOf<T>::kBias + 1;
-  const auto field = static_cast<int>(bit_cast<Bits<T>>(x) >> MathOf<T>::kFractionBits) & kMask;
-  return field - MathOf<T>::kBias;
-}
-
-template <class T>
-MONOFOLD_INLINE T fraction_of(T x) {
-  constexpr auto kExponentBits = bit_cast<Bits<T>>(highest<T>());
-  return bit_cast<T>((bit_cast<Bits<T>>(x) & ~kExponentBits) | bit_cast<Bits<T>>(T{1}));
-}
-
-// fraction * 2^exponent.
-template <class T>
+// fraction * 2^exponent. The fraction is of size 1 to 2; or it is zero, infinite or NaN, and the
+// exponent then means nothing.
+template <class F>
 struct Scaled {
-  T fraction;
-  int64_t exponent;
-
-  MONOFOLD_INLINE T value() const { return times_power_of_two(fraction, exponent); }
+  F fraction;
+  IntegerOf<F> exponent;
 };
 
-// With the fraction, or its larger part, of size 1 to 2. Zero, infinity and NaN stay as they are.
-template <class T>
-MONOFOLD_INLINE Scaled<T> scaled(T x) {
-  if constexpr (kIsComplex<T>) {
-    const int64_t exponent = scaled(larger(absolute(x.real), absolute(x.imag))).exponent;
-    return {times_power_of_two(x, -exponent), exponent};
+template <class F>
+struct LanesOf<Scaled<F>> : LanesOf<F> {};
+
+// Whether a size is 0, or from 2^-Bits to 2^Bits.
+template <int Bits, class V>
+MONOFOLD_INLINE auto is_moderate(V size) {
+  using T = If<kSame<V, float>, float, double>;
+  return size <= power_of_two<T>(Bits) && (size >= power_of_two<T>(-Bits) || size == 0);
+}
+
+// For the exponents of normal numbers.
+template <class F, class Exponent>
+MONOFOLD_INLINE LaneOf<F> two_to_the(Exponent exponent) {
+  const IntegerOf<F> field = exponent + MathOf<double>::kBias;
+  return bit_cast<LaneOf<F>>(field << MathOf<double>::kFractionBits);
+}
+
+// Of a double, this bit is set from 2 on: in a Scaled's fraction, just if that is not finite.
+inline constexpr int kTopExponentBit = 62;
+
+// x * 2^exponent, for an x that is neither subnormal nor near overflow.
+template <class F>
+MONOFOLD_INLINE Scaled<F> normalized(F x, IntegerOf<F> exponent = IntegerOf<F>{}) {
+  using Small = typename LanesOf<F>::SmallInteger;
+  const auto bits = bit_cast<IntegerOf<F>>(head_of(x));
+  const Small field = static_cast<Small>(bits >> MathOf<double>::kFractionBits) & 0x7ff;
+  const Small own = (field == 0x7ff ? Small{} : field) - MathOf<double>::kBias;
+  return {x * two_to_the<F>(-own), exponent + own};
+}
+
+// Any float or double, exactly.
+template <class F, class T>
+MONOFOLD_INLINE Scaled<F> scaled(T x) {
+  if constexpr (kSame<T, float>) {
+    return normalized(exactly<F>(x));
   } else {
-    const int boost = is_normal(x) ? 0 : MathOf<T>::kFractionBits;
-    const T boosted = x * power_of_two<T>(boost);
-    if (!is_normal(boosted)) return {x, 0};
-    return {fraction_of(boosted), exponent_of(boosted) - boost};
+    const bool is_small = absolute(x) < 1;
+    return normalized(exactly<F>(x * (is_small ? 0x1p64 : 0x1p-64)), is_small ? -64 : 64);
   }
+}
+
+template <class F>
+MONOFOLD_INLINE Scaled<LaneOf<F>> rounded(Scaled<F> x) {
+  return {rounded(x.fraction), x.exponent};
+}
+
+// The nearest float or double.
+template <class T, class F>
+MONOFOLD_INLINE T value_of(Scaled<F> x) {
+  if constexpr (kSame<T, float>) {
+    return static_cast<float>(x.fraction * two_to_the<F>(clamp<int64_t>(x.exponent, -200, 200)));
+  } else {
+    // The first step is exact.
+    const auto exponent = static_cast<int>(clamp<int64_t>(x.exponent, -1200, 1200));
+    return rounded(x.fraction) * power_of_two<T>(exponent / 2) *
+           power_of_two<T>(exponent - exponent / 2);
+  }
+}
+
+template <class F>
+MONOFOLD_INLINE Scaled<F> operator*(Scaled<F> a, Scaled<F> b) {
+  const F product = a.fraction * b.fraction;
+  const IntegerOf<F> carry = bit_cast<IntegerOf<F>>(head_of(product)) >> kTopExponentBit & 1;
+  return {product * two_to_the<F>(-carry), a.exponent + b.exponent + carry};
+}
+
+// add(a_scale, b_scale) is the sum of two fractions, each times its scale. Of two numbers, one that
+// is further below the other than kWidestGap counts as if it were that far.
+MONOFOLD_EITHER_SIDE
+template <class F, class Add>
+MONOFOLD_INLINE Scaled<F> aligned_sum(Scaled<F> a, Scaled<F> b, const Add& add) {
+  using Integer = IntegerOf<F>;
+  using Small = typename LanesOf<F>::SmallInteger;
+  constexpr int kWidestGap = 900;
+  const Integer gap = a.exponent - b.exponent;
+  const auto a_leads = head_of(b.fraction) == 0 || (gap > 0 && head_of(a.fraction) != 0);
+  const Integer below = a_leads ? gap : -gap;
+  // It is negative only for a zero.
+  const Small steps = (below & ~1023) == 0 ? static_cast<Small>(below) : Small{} + kWidestGap;
+  const LaneOf<F> scale = two_to_the<F>(steps < kWidestGap ? -steps : Small{} - kWidestGap);
+  const LaneOf<F> one = LaneOf<F>{} + 1;
+  return normalized(add(a_leads ? one : scale, a_leads ? scale : one),
+                    a_leads ? a.exponent : b.exponent);
+}
+
+template <class F>
+MONOFOLD_INLINE Scaled<F> operator+(Scaled<F> a, Scaled<F> b) {
+  return aligned_sum(a, b, [&](LaneOf<F> a_scale, LaneOf<F> b_scale) {
+    return a.fraction * a_scale + b.fraction * b_scale;
+  });
+}
+
+// x * y + z, which is rounded once if they are real.
+template <class T>
+MONOFOLD_INLINE T multiply_add(T x, T y, T z) {
+  if constexpr (requires { LanesOf<T>::fma(x, y, z); }) {
+    return LanesOf<T>::fma(x, y, z);
+  } else {
+    return x * y + z;
+  }
+}
+
+template <class V>
+MONOFOLD_INLINE Scaled<V> multiply_add(Scaled<V> x, Scaled<V> y, Scaled<V> z) {
+  const Scaled<V> product = {x.fraction * y.fraction, x.exponent + y.exponent};
+  return aligned_sum(product, z, [&](V product_scale, V z_scale) {
+    return LanesOf<V>::fma(x.fraction * product_scale, y.fraction, z.fraction * z_scale);
+  });
+}
+
+template <class F>
+MONOFOLD_INLINE Scaled<F> operator-(Scaled<F> a, Scaled<F> b) {
+  return a + Scaled<F>{-b.fraction, b.exponent};
 }
 
 }  // namespace monofold::detail

@@ -12,6 +12,11 @@
   /* Tiles for each multiprocessor that a chunk prefetches while the previous kernel ends. */   \
   X(scan_head_tiles, 2)                                                                         \
   X(scan_back_off_nanoseconds, 100)                                                             \
+  /* The same for an operator with plain runs, whose states are dear to hand on. */             \
+  X(scan_plain_warps, 4)                                                                        \
+  X(scan_plain_run_bytes, 256)                                                                  \
+  X(scan_plain_lane_bytes, 256)                                                                 \
+  X(scan_plain_blocks, 4)                                                                       \
   /* Tiles. A block has about so many threads, and each holds so many bytes in registers. */    \
   X(scan_tile_threads, 256)                                                                     \
   X(scan_tile_run_bytes, 128)                                                                   \
@@ -28,4 +33,10 @@
   X(scan_tile_strip_bytes, 512)                                                                 \
   /* Strips overlap by a sector if they have this many. */                                      \
   X(scan_tile_overlap_sectors, 4)                                                               \
-  X(scan_tile_strip_threads, 256)
+  X(scan_tile_strip_threads, 256)                                                               \
+  /* With plain runs, rows count as long from this length on, and blocks are smaller. */        \
+  X(scan_plain_row_length, 513)                                                                 \
+  X(scan_plain_threads, 256)                                                                    \
+  /* Blocks walk down whole columns if their waves then keep this share of the GPU busy. */     \
+  X(scan_walker_busy_percent, 60)                                                               \
+  X(scan_walker_threads, 128)
