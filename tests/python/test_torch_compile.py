@@ -253,3 +253,14 @@ def test_the_compilers_own_cuda_graphs_heed_another_plan(backend):
     for seed in range(6):
         x, segments = tensors.random(backend, (8, 50), "float32", seed), plans[seed % 2]
         assert_same_tensors(fast(x, segments), function(x, segments))
+
+
+@pytest.mark.filterwarnings("ignore:Sparse:UserWarning")
+@pytest.mark.parametrize("layout", ["sparse_coo", "sparse_csr"])
+def test_a_matrix_from_a_sparse_tensor_with_autocast_and_without(backend, layout):
+    dense = torch.tensor([[1.0, 2], [0, 3]], device=backend.device)
+    matrix = mf.CsrMatrix(dense.to_sparse(layout=getattr(torch, layout)))
+    multiply = compiled(lambda A, x: mf.spmv(A, x), "aot_eager")
+    assert_same_tensors(multiply(matrix, dense), dense @ dense)
+    with torch.autocast(backend.device, torch.bfloat16):
+        assert_same_tensors(multiply(matrix, dense.bfloat16()), dense @ dense.bfloat16())

@@ -1,7 +1,5 @@
 """Gradients are right, and their bits depend on neither the batch nor the device."""
 
-import math
-
 import monofold as mf
 import numpy as np
 import pytest
@@ -77,12 +75,10 @@ def test_recording_changes_no_result(backend):
         assert_same_tensors(recorded, plain, case)
 
 
-@marks.on("torch-cuda")
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16", "float64", "complex64"])
-def test_the_gpus_gradients_have_the_cpus_bits(backend, dtype):
+def test_a_gpu_and_its_steps_give_the_cpus_bits(backend, monkeypatch, dtype):
     is_complex = dtype == "complex64"
-    # The other norms' gradients take PyTorch's logarithm.
-    ops = set(tensors.COMPLEX_OPS if is_complex else tensors.OPS) - {"norm_3", "norm_-1.5"}
+    ops = tensors.COMPLEX_OPS if is_complex else tensors.OPS
 
     def compute(place):
         calls = dict(all_calls(place, ops, ("axes", "scan", "segments")))
@@ -92,6 +88,7 @@ def test_the_gpus_gradients_have_the_cpus_bits(backend, dtype):
         return {case: with_gradients(place, function, given) for case, function in calls.items()}
 
     on_cpu = compute(backends.load("torch-cpu"))
+    tensors.skip_no_step(monkeypatch)
     for case, on_gpu in compute(backend).items():
         assert_same_tensors(on_gpu, on_cpu[case], case)
 
@@ -152,62 +149,6 @@ def test_a_16_bit_gradient_is_that_of_float32_rounded_once(backend, function, dt
     function(x).backward(grad)
     function(wide).backward(grad.float())
     assert_same_tensors(x.grad, wide.grad.to(x.dtype))
-
-
-INF, NAN = math.inf, math.nan
-
-
-@pytest.mark.parametrize(
-    ("function", "x", "expected"),
-    [
-        (mf.max, [1, 3, 3], [0, 1, 0]),
-        (mf.min, [1, NAN, NAN], [0, 1, 0]),
-        (mf.nanmax, [NAN, 1, 2], [0, 0, 1]),
-        (mf.nanmin, [NAN, NAN], [0, 0]),
-        (mf.nansum, [NAN, 1], [0, 1]),
-        (mf.nanmean, [NAN, 1, 2], [0, 0.5, 0.5]),
-        (mf.argmax_margin, [3, 1, 3, 3], [1, 0, -1, 0]),
-        (mf.argmax_margin, [3, -INF, -INF], [1, -1, 0]),
-        (mf.cumulative_max, [1, 1, 2, 0, 2], [2, 0, 3, 0, 0]),
-        (mf.prod, [2, 0, 3], [0, 6, 0]),
-        (mf.prod, [0, 0, 3], [0, 0, 0]),
-        (mf.prod, [2.0**100, 2.0**100, 2.0**-100, 2.0**-100], [2.0**-100] * 2 + [2.0**100] * 2),
-        (mf.prod, [0, 0] + [2.0**100] * 20, [0] * 22),
-        (mf.cumprod, [2, 0, 3], [1, 8, 0]),
-        (mf.std, [5, 5], [0, 0]),
-        (mf.var, [2**23, 2**23 + 1], [-0.5, 0.5]),
-        (mf.vector_norm, [0, 0], [0, 0]),
-        (lambda x: mf.vector_norm(x, ord=0), [0, 2], [0, 0]),
-        (lambda x: mf.vector_norm(x, ord=0.5), [0, -1], [0, -1]),
-        (mf.logsumexp, [1e30, -INF, 1e30], [0.5, 0, 0.5]),
-        (mf.logcumsumexp, [-INF, -INF, 1e30, -INF], [0, 0, 2, 0]),
-        (lambda x: mf.log_softmax(x)[0], [7, -INF, 7], [0.5, 0, -0.5]),
-        (lambda x: mf.top_k(x, 2), [1, 1, 1], [1, 1, 0]),
-        (mf.sum, [], []),
-        (mf.var, [], []),
-        (mf.cumprod, [], []),
-        (lambda x: mf.linear_recurrence(x, x), [], []),
-        (lambda x: mf.sum(x, dtype=torch.complex128).real, [1, 2], [1, 1]),
-        (
-            lambda x: mf.vecdot(x, [3, 4]) if x.is_cpu else mf.vecdot(x, x.detach().int() + 2),
-            [1, 2],
-            [3, 4],
-        ),
-    ],
-)
-def test_special_values(backend, function, x, expected):
-    x = torch.tensor(x, dtype=torch.float32, device=backend.device, requires_grad=True)
-    inexact(function(x))[0].sum().backward()
-    assert x.grad.tolist() == expected
-
-
-def test_a_linear_call_keeps_neither_its_input_nor_its_result(backend):
-    x = tensors.random(backend, 5).requires_grad_()
-    copy = x.clone()
-    result = mf.cumsum(copy)
-    copy.zero_()
-    result.mul_(2).sum().backward()
-    assert x.grad.tolist() == [10, 8, 6, 4, 2]
 
 
 def test_a_saved_tensor_that_monofold_overwrites_is_noticed(backend):
@@ -299,11 +240,30 @@ def test_a_pullback_may_be_called_later(backend):
     assert_same_tensors(pullback(grad), torch.autograd.grad(mf.softmax(x), x, grad))
 
 
-def test_a_jacobian_in_one_pass_needs_torch_func(backend):
-    x = tensors.random(backend, 2)
-    assert torch.func.jacrev(mf.cumsum)(x).tolist() == [[1, 0], [1, 1]]
-    with pytest.raises(NotImplementedError, match=r"is_grads_batched .* torch\.func"):
-        torch.autograd.functional.jacobian(mf.cumsum, x, vectorize=True)
+@marks.on("torch-cpu")
+def test_a_jacobian_in_one_pass(backend):
+    x, y = (each.detach() for each in tensors.arrays(backend))
+    jacobian, hessian = torch.autograd.functional.jacobian, torch.autograd.functional.hessian
+    calls = all_calls(backend, tensors.OPS, ("axes", "exclusive", "segment_reverse"))
+    for case, function in (*calls, *tensors.others(backend).items()):
+
+        def some(x, y, function=function):
+            return inexact(function(x, y))[0].flatten()[-3:]
+
+        expected = jacobian(some, (x, y))
+        torch.testing.assert_close(jacobian(some, (x, y), vectorize=True), expected, msg=case)
+    by_ids, column = tensors.segments(backend)[1], x[:, 0, 0]
+    for function in mf.std, lambda x: mf.sum(mf.segment_reduce("logsumexp", x, by_ids, empty=0)):
+        expected = hessian(function, column)
+        torch.testing.assert_close(hessian(function, column, vectorize=True), expected)
+
+
+def test_functionalize(backend):
+    x, y = tensors.arrays(backend)
+    for case, function in tensors.others(backend).items():
+        if case != "spmv_beta":  # PyTorch has no gradient for the copy into out there.
+            actual = with_gradients(backend, torch.func.functionalize(function), [x, y])
+            assert_same_tensors(actual, with_gradients(backend, function, [x, y]), case)
 
 
 @pytest.mark.filterwarnings("ignore:.*torch.jit.script")

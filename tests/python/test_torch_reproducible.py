@@ -186,19 +186,6 @@ def test_a_training_step_is_pytorchs_to_within_rounding(backend):
     torch.testing.assert_close(actual, tensors.with_gradients(backend, loss, [x]))
 
 
-@pytest.mark.parametrize("reentrant", [False, True])
-def test_a_checkpoint_repeats_the_same_calls(backend, reentrant):
-    from torch.utils.checkpoint import checkpoint
-
-    options = {"use_reentrant": reentrant}
-    function = loss if hasattr(torch.overrides, "redispatch_function") else reproducible()(loss)
-    x = tensors.random(backend, (4, 500), "float32").requires_grad_()
-    with reproducible():
-        (expected,) = torch.autograd.grad(loss(x), x)
-        checkpoint(function, x, **options).backward()
-    assert_same_tensors(x.grad, expected)
-
-
 def test_around_and_inside_a_compiled_function(backend):
     def inside(x):
         with reproducible():

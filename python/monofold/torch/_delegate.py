@@ -1,7 +1,7 @@
 """Turns a call on tensors that require grad, or are being traced, into one of an operator."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,11 @@ from torch import Tensor
 from monofold import _core
 from monofold._axes import all_from_end, from_end, scan_axis_from_end
 from monofold._delegate import Delegate
-from monofold._dtypes import name_of, python_number
+from monofold._dtypes import name_of, native, python_number
 from monofold._operator import Operator
 from monofold._parts import leaves, with_rank
 from monofold.torch import _dense, _members, _products, _ragged
+from monofold.torch._arithmetic import is_16_bit
 from monofold.torch._operation import is_inexact, is_intercepted, is_recorded
 from monofold.torch._shapes import extent, rank_of
 
@@ -32,7 +33,7 @@ def _tensor(name: str, value: Any, beside: Any = None) -> Any:
         return torch.full((), value.item(), dtype=_type(value.dtype), device=device)
     if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
         return torch.from_dlpack(value)
-    return None if value is None else torch.from_numpy(np.array(value))
+    return None if value is None else torch.from_numpy(native(np.array(value)))
 
 
 def _handle(handle: Any) -> Tensor:
@@ -67,7 +68,7 @@ def _flags(exclusive: Any, reverse: Any, include_initial: Any) -> tuple[bool, bo
     return bool(exclusive), bool(reverse), bool(include_initial)
 
 
-def _on(stream: Any, device: Any = None) -> Any:
+def _on(stream: Any, *arrays: Any, device: Any = None) -> Any:
     if device is not None:
         raise ValueError(
             "device is given, but a call that PyTorch records runs where its tensors are: detach "
@@ -79,7 +80,24 @@ def _on(stream: Any, device: Any = None) -> Any:
         raise TypeError(
             f"stream must be a torch.cuda.Stream in a call that PyTorch records, but is {stream!r}"
         )
-    return torch.cuda.stream(stream)
+    return torch.cuda.stream(stream) if torch.compiler.is_compiling() else _beside(stream, arrays)
+
+
+@contextlib.contextmanager
+def _beside(stream: Any, arrays: tuple[Any, ...]) -> Iterator[None]:
+    """Makes the stream current, with the arrays ordered and held as for a direct call on it."""
+    given = [torch.func.debug_unwrap(x) if isinstance(x, Tensor) else x for x in leaves(arrays)]
+    on_gpu = [x for x in given if _has_gpu_memory(x)]
+    used = _core.UsedOnStream(on_gpu, stream) if on_gpu else contextlib.nullcontext()
+    with used, torch.cuda.stream(stream):
+        yield
+
+
+def _has_gpu_memory(array: Any) -> bool:
+    if not isinstance(array, Tensor):
+        return hasattr(array, "__cuda_array_interface__")
+    is_plain = type(array).__torch_dispatch__ is Tensor.__torch_dispatch__
+    return is_plain and array.is_cuda and array.layout == torch.strided
 
 
 def _pairs(result: Any, out: Any, name: str) -> list[tuple[Tensor, Tensor]]:
@@ -147,7 +165,7 @@ class Recorded(Delegate):
 
     def reduce(self, op: Any, x: Any, *arguments: Any) -> Any:
         axis, keepdims, dtype, out, stream, device = arguments
-        with _on(stream, device):
+        with _on(stream, x, out, device=device):
             if _has_operator(op):
                 rest = axis, keepdims, dtype, None, None, None
                 return _into(out, _run_operator(_core.reduce, op, x, *rest))
@@ -173,7 +191,7 @@ class Recorded(Delegate):
 
     def scan(self, op: Any, x: Any, *arguments: Any) -> Any:
         axis, *options, dtype, out, stream, device = arguments
-        with _on(stream, device):
+        with _on(stream, x, out, device=device):
             if _has_operator(op):
                 rest = axis, *options, dtype, None, None, None
                 return _into(out, _run_operator(_core.scan, op, x, *rest))
@@ -184,7 +202,7 @@ class Recorded(Delegate):
 
     def linear_recurrence(self, a: Any, b: Any, *arguments: Any) -> Any:
         axis, initial, *options, dtype, out, stream, device = arguments
-        with _on(stream, device):
+        with _on(stream, b, a, initial, out, device=device):
             given, tensors, numbers = (b, a, initial), [], []
             for name, value in (("a", a), ("initial", initial)):
                 is_number = isinstance(value, _NUMBERS) and not isinstance(value, np.generic)
@@ -203,21 +221,21 @@ class Recorded(Delegate):
     def _normalize(
         self, operation: Any, x: Any, axis: Any, dtype: Any, out: Any, stream: Any
     ) -> Any:
-        with _on(stream):
-            x = _single(x)
+        with _on(stream, x, out):
+            x = _logits(x, _type(dtype))
             return _into(out, operation(x, all_from_end(axis, x.ndim), _type(dtype)))
 
     def top_k(self, x: Any, k: Any, axis: Any, mode: Any, out: Any, stream: Any) -> Any:
         if mode not in ("largest", "smallest"):
             raise ValueError(f"mode must be 'largest' or 'smallest', but is {mode!r}")
-        with _on(stream):
+        with _on(stream, x, out):
             x = _single(x)
             return _into(out, tuple(_dense.top_k(x, extent("k", k), from_end(axis, x.ndim), mode)))
 
     def segment_reduce(
         self, op: Any, x: Any, segments: Any, empty: Any, dtype: Any, out: Any, stream: Any
     ) -> Any:
-        with _on(stream):
+        with _on(stream, x, out):
             if _has_operator(op):
                 rest = empty, dtype, None, None
                 return _into(out, _run_operator(segments._table.reduce, op, x, *rest))
@@ -230,7 +248,7 @@ class Recorded(Delegate):
 
     def segment_scan(self, op: Any, x: Any, segments: Any, *arguments: Any) -> Any:
         *options, dtype, out, stream = arguments
-        with _on(stream):
+        with _on(stream, x, out):
             if _has_operator(op):
                 rest = *options, dtype, None, None
                 return _into(out, _run_operator(segments._table.scan, op, x, *rest))
@@ -246,14 +264,14 @@ class Recorded(Delegate):
 
     def _normalize_segments(self, operation: Any, x: Any, segments: Any, *arguments: Any) -> Any:
         dtype, out, stream = arguments
-        with _on(stream):
+        with _on(stream, x, out):
             handle, count = _handle(segments._handle), segments.num_segments
-            return _into(out, operation(handle, _single(x), _type(dtype), count))
+            return _into(out, operation(handle, _logits(x, _type(dtype)), _type(dtype), count))
 
     def spmv(self, A: Any, x: Any, *arguments: Any) -> Any:
         alpha, beta, semiring, dtype, out, stream = arguments
         alpha, beta, data = _number("alpha", alpha), _number("beta", beta), A._data_to_read()
-        with _on(stream):
+        with _on(stream, x, data, out):
             # The plan reads another library's values itself.
             tensors = data if isinstance(data, Tensor) else None, _tensor("x", x, data)
             y = None if beta == 0 else _tensor("out", out)
@@ -265,7 +283,7 @@ class Recorded(Delegate):
     ) -> Any:
         count = extent("num_segments", num_segments) if kind == "ids" else None
         size = None if size is None else extent("size", size)
-        with _on(stream):
+        with _on(stream, array):
             return _ragged.plan_segments(_vector(kind, array), kind, count, size, validate)
 
     def plan_matrix(
@@ -274,7 +292,7 @@ class Recorded(Delegate):
         if not isinstance(data, Tensor):
             raise TypeError("data must be a tensor in a call that PyTorch records")
         extents, nnz = [extent("shape", each) for each in shape], _vector("data", data).shape[0]
-        with _on(stream):
+        with _on(stream, first, second):
             positions = _tensor("indices", first), _tensor("indptr", second)
             return _products.plan_matrix(*positions, kind, extents, nnz, data.dtype, validate)
 
@@ -283,6 +301,13 @@ def _single(x: Any) -> Tensor:
     if isinstance(x, tuple):
         raise TypeError("x is a tuple of tensors, but must be one: try torch.stack")
     return _tensor("x", x)
+
+
+def _logits(x: Any, dtype: Any) -> Tensor:
+    """A 16-bit softmax saves its input. With a copy, the caller may edit that, as in PyTorch."""
+    x = _single(x)
+    is_saved = x.requires_grad and torch.is_grad_enabled() and is_16_bit(dtype or x.dtype)
+    return x.clone() if is_saved else x
 
 
 def _vector(name: str, array: Any) -> Tensor:

@@ -1,5 +1,7 @@
 """The operators along axes."""
 
+import cmath
+import functools
 from collections.abc import Collection, Sequence
 from typing import Any
 
@@ -9,12 +11,17 @@ from torch import Tensor
 import monofold as mf
 from monofold._axes import all_from_end, from_end
 from monofold.torch import _gradients, _members
-from monofold.torch._arithmetic import fitted, number, times, widened
-from monofold.torch._folds import AlongAxes, Reduction, Scan
+from monofold.torch._arithmetic import double_type, fitted, is_16_bit, number, widened
+from monofold.torch._folds import Reduction, Scan
 from monofold.torch._operation import Gradients, Operation, result_types
+from monofold.torch._recurrence import Recurrence
+from monofold.torch._sequences import AlongAxes
 from monofold.torch._shapes import batch_first, sample_rank, shape_of
 
 SCAN_OPTIONS = "bool exclusive, bool reverse, bool include_initial"
+# The mode of top_k that is torch.topk's for the smallest floats.
+NAN_LAST = "smallest_nan_last"
+_SAME_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 def scan_options(exclusive: bool, reverse: bool, include_initial: bool) -> dict[str, Any]:
@@ -43,8 +50,8 @@ class Reduce(Operation):
             shape[axis : axis + 1] = [1] if keepdims else []
         return _members.describe(shape, x, y, *members)
 
-    def unread(self, x: Tensor, y: Any, ops: str, *_: Any) -> Collection[int]:
-        return _members.unread(ops, 0)
+    def unread(self, needed: Any, x: Tensor, y: Any, *rest: Any) -> Collection[int]:
+        return _members.unread(needed, rest[0], rest[1])
 
     def gradient(self, grads: Gradients, _: Any, needed: Any, *arguments: Any) -> Gradients:
         x, y, ops, parameters, _, axes, _ = arguments
@@ -75,8 +82,8 @@ class ScanAlong(Operation):
         shape = _scanned_shape(shape_of(x, y), axis, include_initial)
         return _members.describe(shape, x, y, *members)
 
-    def unread(self, x: Tensor, y: Any, ops: str, *_: Any) -> Collection[int]:
-        return _members.unread(ops, 0)
+    def unread(self, needed: Any, x: Tensor, y: Any, *rest: Any) -> Collection[int]:
+        return _members.unread(needed, rest[0], rest[1])
 
     def gradient(self, grads: Gradients, _: Any, needed: Any, *arguments: Any) -> Gradients:
         x, y, ops, parameters, _, axis, exclusive, reverse, include_initial = arguments
@@ -124,6 +131,9 @@ class LinearRecurrence(Operation):
         )
         return b.new_empty(_scanned_shape(shape_of(b, a), axis, include_initial), dtype=result)
 
+    def unread(self, needed: Any, *_: Any) -> Collection[int]:
+        return () if needed[1] else (0, 2)
+
     def gradient(self, grads: Any, _: Any, needed: Any, *arguments: Any) -> Gradients:
         b, a, initial, a_number, initial_number, _, axis, *options = arguments
         exclusive, reverse, include_initial = options
@@ -134,26 +144,43 @@ class LinearRecurrence(Operation):
             ends = (1, 0) if exclusive == reverse else (0, 1)
             grad = torch.nn.functional.pad(grad, (0, 0) * (-1 - axis) + ends)
         first, last = (length, 0) if reverse else (0, length)
-        factors = number(a_number, grad) if a is None else _gradients.as_folded(a, result, shape)
-        through = mf.linear_recurrence(
-            factors.conj(),
+        wide = double_type(grad.dtype)
+        if a is None:
+            gates = number(a_number, grad.new_empty(0, dtype=wide))
+        else:
+            gates = _gradients.as_gates(a, result, shape)
+        if a is not None or not cmath.isfinite(a_number):
+            fold = Scan(AlongAxes(shape, [axis], b.device), False, reverse)
+            recurrence = Recurrence(fold, grad.narrow(axis, int(not reverse), length), gates)
+            gates = recurrence.gates
+        of_states = functools.partial(
+            mf.linear_recurrence,
+            gates.conj(),
             grad.narrow(axis, int(reverse), length),
             axis,
             initial=grad.select(axis, last),
             reverse=not reverse,
             include_initial=True,
         )
-        of_b, of_a = through.narrow(axis, int(not reverse), length), None
+        of_b = of_a = of_initial = None
         if needed[1]:
-            start = initial_number
+            terms = _gradients.as_folded(b, result, shape)
+            start = None if initial_number is None else number(initial_number, grad)
             if initial is not None:
                 start = _gradients.as_folded(initial, result, initial.shape)
-            terms = _gradients.as_folded(b, result, shape)
+            later = of_states(dtype=wide).narrow(axis, int(not reverse), length)
             earlier = mf.linear_recurrence(
-                factors, terms, axis, initial=start, exclusive=True, reverse=reverse
+                gates, terms, axis, initial=start, exclusive=True, reverse=reverse, dtype=wide
             )
-            of_a = times(of_b, earlier.conj())
-        each = zip((of_b, of_a, through.select(axis, first)), (b, a, initial), needed, strict=True)
+            if start is not None:
+                start = start.expand(grad.select(axis, first).shape).unsqueeze(axis)
+            of_a = recurrence.of_gates(later, earlier, terms, start)
+            del later, earlier
+        if needed[0] or needed[2]:
+            through = of_states(dtype=grad.dtype)
+            of_b = through.narrow(axis, int(not reverse), length)
+            of_initial = through.select(axis, first)
+        each = zip((of_b, of_a, of_initial), (b, a, initial), needed, strict=True)
         return [fitted(part, x) if wanted else None for part, x, wanted in each]
 
     def batched(self, size: int, dims: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
@@ -166,7 +193,6 @@ class LinearRecurrence(Operation):
 
 class Softmax(Operation):
     arguments = "Tensor x, int[] axes, ScalarType? dtype"
-    keeps_results = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -178,28 +204,41 @@ class Softmax(Operation):
     def describe(self, x: Tensor, axes: Sequence[int], dtype: Any) -> Any:
         return x.new_empty(x.shape, dtype=result_types(lambda x: self.run(x, [0], dtype), x)[0])
 
-    def unread(self, *_: Any) -> Collection[int]:
-        return (0,)
+    def unread(self, _: Any, x: Tensor, axes: Any, dtype: Any) -> Collection[int]:
+        return () if is_16_bit(dtype or x.dtype) else (0,)
+
+    def kept(self, results: Sequence[Tensor]) -> Sequence[Tensor]:
+        return () if is_16_bit(results[0].dtype) else results
 
     def gradient(
         self, grads: Any, results: Any, _: Any, x: Tensor, axes: Any, __: Any
     ) -> Gradients:
         sequences, is_log = AlongAxes(x.shape, axes, x.device), self.name == "log_softmax"
-        return (fitted(_gradients.of_softmax(sequences, grads[0], results[0], is_log), x),)
+        return (_gradients.of_softmax(sequences, grads[0], x, results, is_log),)
 
     def batched(self, size: int, dims: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
         x, axes, dtype = arguments
         return self(x.movedim(dims[0], 0), all_from_end(tuple(axes), x.ndim - 1), dtype), 0
 
 
+def _with_nan_last(x: Tensor) -> Tensor:
+    """Integers in the order of these floats, in which the zeros tie."""
+    bits = x.resolve_neg().view(_SAME_SIZE[x.element_size()])
+    highest = torch.iinfo(bits.dtype).max
+    size = bits & highest
+    return torch.where(bits < 0, -size, size).masked_fill(x.isnan(), highest)
+
+
 class TopK(Operation):
     name = "top_k"
     arguments = "Tensor x, SymInt k, int axis, str mode"
     returns = "(Tensor, Tensor)"
-    keeps_results = True
 
     def run(self, x: Tensor, k: int, axis: int, mode: Any) -> Any:
-        return tuple(mf.top_k(x, k, axis, mode=mode))
+        if mode != NAN_LAST:
+            return tuple(mf.top_k(x, k, axis, mode=mode))
+        indices = mf.top_k(_with_nan_last(x), k, axis, mode="smallest").indices
+        return x.gather(axis, indices), indices
 
     def describe(self, x: Tensor, k: int, axis: int, mode: str) -> Any:
         shape = list(x.shape)
@@ -211,9 +250,12 @@ class TopK(Operation):
     def unread(self, *_: Any) -> Collection[int]:
         return (0,)
 
+    def kept(self, results: Sequence[Tensor]) -> Sequence[Tensor]:
+        return results[1:]
+
     def gradient(self, grads: Any, results: Any, _: Any, *arguments: Any) -> Gradients:
         x, _, axis, _ = arguments
-        return (grads[0].new_zeros(x.shape).scatter(axis, results[1], grads[0]),)
+        return (grads[0].new_zeros(x.shape).scatter(axis, results[-1], grads[0]),)
 
     def batched(self, size: int, dims: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
         x, k, axis, mode = arguments

@@ -1,110 +1,17 @@
 """Which elements go into which results: all that a gradient needs to know of a call's form."""
 
-import functools
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
-import monofold as mf
-from monofold.torch._arithmetic import number, stretched, taken, times
+from monofold.torch._arithmetic import cleared, is_nowhere, over, spared
+from monofold.torch._elementary import exp
+from monofold.torch._sequences import Sequences
 
 NAN = float("nan")
-
-
-class Sequences(ABC):
-    """How an array of some shape is divided into sequences."""
-
-    def __init__(self, shape: Sequence[int], axes: Sequence[int], device: torch.device) -> None:
-        self.shape, self.device = tuple(shape), device
-        self.axes = tuple(sorted(axis % len(shape) for axis in axes))
-        # Of one sequence, or of all segments. It broadcasts to the whole shape.
-        self.extents = tuple(n if axis in self.axes else 1 for axis, n in enumerate(shape))
-
-    def positions(self) -> Tensor:
-        """What `argmax` gives for each element."""
-        return torch.arange(math.prod(self.extents), device=self.device).view(self.extents)
-
-    def ones(self) -> Tensor:
-        return torch.ones((), dtype=torch.int64, device=self.device).expand(self.extents)
-
-    def lengths(self, like: Tensor) -> Tensor:
-        return self.reduce("sum", self.ones()).to(like.dtype.to_real())
-
-    @abstractmethod
-    def reduce(self, op: Any, x: Any) -> Tensor:
-        """It keeps the axes."""
-
-    @abstractmethod
-    def spread(self, results: Tensor) -> Tensor:
-        """Each element gets its sequence's."""
-
-    @abstractmethod
-    def scan(self, op: Any, x: Any, exclusive: bool, reverse: bool) -> Tensor: ...
-
-    @abstractmethod
-    def softmax(self, x: Tensor) -> Tensor: ...
-
-
-class AlongAxes(Sequences):
-    def kept_shape(self) -> list[int]:
-        return [1 if axis in self.axes else n for axis, n in enumerate(self.shape)]
-
-    def lengths(self, like: Tensor) -> Tensor:
-        return number(math.prod(self.extents), like)
-
-    def reduce(self, op: Any, x: Any) -> Tensor:
-        return mf.reduce(op, x, self.axes, keepdims=True)
-
-    def spread(self, results: Tensor) -> Tensor:
-        return stretched(results, self.shape)
-
-    def scan(self, op: Any, x: Any, exclusive: bool, reverse: bool) -> Tensor:
-        scan = functools.partial(mf.scan, op, exclusive=exclusive, reverse=reverse)
-        if len(self.axes) == 1:
-            return scan(x, self.axes[0])
-        kept = len(self.shape) - len(self.axes)
-        last = tuple(range(kept, len(self.shape)))
-        moved = [each.movedim(self.axes, last) for each in (x if isinstance(x, tuple) else (x,))]
-        rows = [each.reshape(*each.shape[:kept], math.prod(self.extents)) for each in moved]
-        scanned = scan(tuple(rows) if isinstance(x, tuple) else rows[0], -1)
-        return scanned.view(moved[0].shape).movedim(last, self.axes)
-
-    def softmax(self, x: Tensor) -> Tensor:
-        return mf.softmax(x, self.axes)
-
-
-class InSegments(Sequences):
-    def __init__(self, shape: Sequence[int], segments: mf.Segments, device: torch.device) -> None:
-        super().__init__(shape, [0], device)
-        self.segments = segments
-
-    @functools.cached_property
-    def ids(self) -> Tensor:
-        """Each element's segment, from the plan alone, and without waiting."""
-        size, count = self.shape[0], self.segments.num_segments
-        equal = torch.zeros((), device=self.device).expand(size)
-        # Where each segment starts, and where that of each element does. Unchecked segments may
-        # give anything.
-        starts = mf.segment_reduce("argmax", equal, self.segments, empty=size).clamp(0, size)
-        own_starts = mf.segment_scan("argmax", equal, self.segments).clamp(0, size)
-        by_start = torch.zeros(size + 1, dtype=torch.int64, device=self.device)
-        return by_start.scatter(0, starts, torch.arange(count, device=self.device))[own_starts]
-
-    def reduce(self, op: Any, x: Any) -> Tensor:
-        return mf.segment_reduce(op, x, self.segments)
-
-    def spread(self, results: Tensor) -> Tensor:
-        return taken(results, self.ids)
-
-    def scan(self, op: Any, x: Any, exclusive: bool, reverse: bool) -> Tensor:
-        return mf.segment_scan(op, x, self.segments, exclusive=exclusive, reverse=reverse)
-
-    def softmax(self, x: Tensor) -> Tensor:
-        return mf.segment_softmax(x, self.segments)
 
 
 class Fold(ABC):
@@ -115,9 +22,22 @@ class Fold(ABC):
     def __init__(self, sequences: Sequences) -> None:
         self.sequences = sequences
 
-    def before(self, op: Any, x: Any) -> Tensor:
+    def before(self, op: Any, x: Any, dtype: Any = None) -> Tensor:
         """For each element, the result of the earlier ones."""
-        return self.sequences.scan(op, x, True, self.reverse)
+        return self.sequences.scan(op, x, True, self.reverse, dtype)
+
+    def up_to(self, op: Any, x: Any) -> Tensor:
+        """For each element, the result of the earlier ones and itself."""
+        return self.sequences.scan(op, x, False, self.reverse)
+
+    def spared(self, x: Tensor, grad: Tensor) -> Tensor:
+        """Without the infinities and NaN of the unread elements."""
+        return spared(x, self.unread(grad))
+
+    def collect_through(self, factors: Tensor, grad: Tensor, dtype: Any = None) -> Tensor:
+        """As `collect`, with each term multiplied by the factors of its later elements."""
+        steps = self.sequences.shifted(factors, not self.reverse), self.at_ends(grad)
+        return self.sequences.scan("linear_recurrence", steps, False, not self.reverse, dtype)
 
     @abstractmethod
     def results(self, op: Any, x: Any) -> Tensor: ...
@@ -127,16 +47,28 @@ class Fold(ABC):
         """How many elements are in each result."""
 
     @abstractmethod
+    def centres(self, x: Tensor) -> Tensor:
+        """For each element, a number that is among those of every result that it is in."""
+
+    @abstractmethod
+    def unread(self, grad: Tensor) -> Tensor:
+        """For each element, whether `grad` is zero for all the results that it is in."""
+
+    @abstractmethod
+    def at_ends(self, grad: Tensor) -> Tensor:
+        """For each element, `grad` of the result whose last element it is, or 0."""
+
+    @abstractmethod
     def collect(self, grad: Tensor) -> Tensor:
         """For each element, the sum of `grad` over the results that it is in."""
 
     @abstractmethod
-    def collect_through(self, factors: Tensor, grad: Tensor) -> Tensor:
-        """As `collect`, with each term multiplied by the factors of its later elements."""
-
-    @abstractmethod
     def collect_shares(self, x: Tensor, grad: Tensor) -> Tensor:
         """As `collect`, with each term multiplied by the element's softmax in that result."""
+
+    @abstractmethod
+    def collect_powers(self, x: Tensor, grad: Tensor, power: float) -> Tensor:
+        """As `collect_shares`, with a power of the softmax. Where x is -inf it is arbitrary."""
 
     @abstractmethod
     def collect_best(self, arg_op: str, x: Tensor, grad: Tensor) -> Tensor:
@@ -154,14 +86,32 @@ class Reduction(Fold):
     def counts(self, like: Tensor) -> Tensor:
         return self.sequences.lengths(like)
 
+    def centres(self, x: Tensor) -> Tensor:
+        return self.collect(self.results("mean", x))
+
+    def unread(self, grad: Tensor) -> Tensor:
+        return self.collect(grad == 0)
+
+    def spared(self, x: Tensor, grad: Tensor, sizes: Tensor | None = None) -> Tensor:
+        if is_nowhere(is_unused := grad == 0):
+            return x
+        sizes = self.results("vector_norm", x.detach()) if sizes is None else sizes
+        return self.sequences.cleared(x, is_unused & ~(sizes < math.inf))
+
+    def at_ends(self, grad: Tensor) -> Tensor:
+        return torch.where(self.sequences.is_first(True), self.collect(grad), 0)
+
     def collect(self, grad: Tensor) -> Tensor:
         return self.sequences.spread(grad)
 
-    def collect_through(self, factors: Tensor, grad: Tensor) -> Tensor:
-        return times(self.collect(grad), self.sequences.scan("prod", factors, True, True))
-
     def collect_shares(self, x: Tensor, grad: Tensor) -> Tensor:
-        return self.collect(grad) * self.sequences.softmax(x)
+        top = self.results("max", x.detach())
+        is_void = (top == -math.inf) | ((grad == 0) & ~(top < math.inf))
+        return self.collect(grad) * self.sequences.cleared(self.sequences.softmax(x), is_void)
+
+    def collect_powers(self, x: Tensor, grad: Tensor, power: float) -> Tensor:
+        logs = cleared(self.sequences.softmax(x, is_log=True), x == -math.inf)
+        return self.collect(grad) * exp(power * logs)
 
     def _is_best(self, arg_op: str, x: Tensor) -> Tensor:
         return self.sequences.positions() == self.sequences.spread(self.results(arg_op, x))
@@ -184,22 +134,44 @@ class Scan(Fold):
     def counts(self, like: Tensor) -> Tensor:
         return self.results("sum", self.sequences.ones()).to(like.dtype.to_real())
 
+    def centres(self, x: Tensor) -> Tensor:
+        first = torch.where(self.sequences.is_first(self.reverse), x, 0)
+        return self.sequences.spread(self.sequences.reduce("sum", first))
+
+    def unread(self, grad: Tensor) -> Tensor:
+        is_unused = grad == 0
+        if not self.exclusive and is_nowhere(is_unused):
+            return is_unused
+        return self.sequences.scan("all", is_unused, self.exclusive, not self.reverse)
+
+    def at_ends(self, grad: Tensor) -> Tensor:
+        return self.sequences.shifted(grad, not self.reverse) if self.exclusive else grad
+
     def collect(self, grad: Tensor) -> Tensor:
         return self.sequences.scan("sum", grad, self.exclusive, not self.reverse)
 
-    def collect_through(self, factors: Tensor, grad: Tensor) -> Tensor:
-        terms = grad if self.exclusive else times(factors, grad)
-        later = self.sequences.scan("linear_recurrence", (factors, terms), True, not self.reverse)
-        return later if self.exclusive else grad + later
-
     def collect_shares(self, x: Tensor, grad: Tensor) -> Tensor:
-        # An element takes its share of the running sum, and leaves the rest to the earlier ones.
-        earlier = self.before("logsumexp", x).masked_fill(x == -math.inf, 0)
-        rest, share = mf.softmax(torch.stack((earlier, x)), 0)
-        return self.collect_through(rest, grad) * share
+        unread = self.unread(grad)
+        x = cleared(x, unread & ~(x < math.inf))
+        # Exponentials are taken from a running top. It rises in whole steps, so that most factors
+        # are exactly 1, and their product does not drift.
+        steps = x.detach().ceil()
+        earlier = self.before("max", steps).clamp(min=torch.finfo(x.dtype).min)
+        top = torch.maximum(earlier, steps)
+        factors, terms = exp(earlier - top), exp(x - top)
+        totals = self.results("linear_recurrence", (factors, terms))
+        return spared(self.collect_through(factors, over(grad, totals)) * terms, unread)
+
+    def collect_powers(self, x: Tensor, grad: Tensor, power: float) -> Tensor:
+        totals = self.up_to("logsumexp", x)
+        rest, share = (
+            exp(power * cleared(logs - totals, logs == -math.inf))
+            for logs in (self.before("logsumexp", x), x)
+        )
+        return self.collect_through(self.spared(rest, grad), grad) * self.spared(share, grad)
 
     def _is_record(self, arg_op: str, x: Tensor) -> Tensor:
-        return self.sequences.scan(arg_op, x, False, self.reverse) != self.before(arg_op, x)
+        return self.up_to(arg_op, x) != self.before(arg_op, x)
 
     def collect_best(self, arg_op: str, x: Tensor, grad: Tensor) -> Tensor:
         is_record = self._is_record(arg_op, x)

@@ -1,7 +1,7 @@
 """Each operator's gradient, written once for its reductions, scans and segmented forms.
 
-A rule gets the fold, the gradient of its results, and the operator's arrays and parameter. Rules
-can be differentiated again.
+A rule gets the fold, the gradient of its results, and the operator's arrays and parameter. One of
+two arrays also gets which gradients are needed. Rules can be differentiated again.
 """
 
 import functools
@@ -14,16 +14,31 @@ from torch import Tensor
 
 from monofold import ops
 from monofold.torch._arithmetic import (
+    cleared,
+    corrected,
+    double_type,
+    doubled,
+    finite_at,
     fitted,
+    is_double,
+    is_nowhere,
     magnitude,
+    normalizer,
     number,
     over,
+    quotient,
     sign,
+    spared,
     stretched,
     times,
     widened,
+    working_type,
 )
-from monofold.torch._folds import Fold, Sequences
+from monofold.torch._elementary import log
+from monofold.torch._folds import Fold
+from monofold.torch._range import homogeneous
+from monofold.torch._recurrence import Recurrence
+from monofold.torch._sequences import Sequences
 
 
 def _sum(fold: Fold, grad: Tensor) -> Tensor:
@@ -44,48 +59,85 @@ def _nanmean(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
 
 
 def _prod(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
-    # The product of the earlier or of the later elements may leave a range that the whole is in.
-    wide = torch.promote_types(x.dtype, torch.float64)
-    factors = x.conj().to(wide)
-    earlier, later = fold.before("prod", factors), fold.collect_through(factors, grad.to(wide))
-    meets_zero = ((earlier == 0) & ~later.isfinite()) | ((later == 0) & ~earlier.isfinite())
-    return times(earlier, later).masked_fill(meets_zero, 0).to(x.dtype)
+    def by_products() -> Tensor:
+        recurrence, wide = Recurrence(fold, grad, x), double_type(x.dtype)
+        sides = recurrence.of_states(wide), fold.before("prod", recurrence.gates, wide)
+        return recurrence.of_gates(*sides, x.new_zeros(()).expand(x.shape), x.new_ones(()))
+
+    if is_double(x.dtype):
+        return by_products()
+    # The product on either side of an element may leave any range. A whole product that leaves
+    # float64's has no gradient in float32's.
+    return corrected(by_products, lambda: _prod_by_division(fold, grad, x.conj()))
 
 
-def _var(fold: Fold, grad: Tensor, x: Tensor, ddof: float) -> Tensor:
+def _prod_by_division(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
+    def collected(factors: Tensor) -> Tensor:
+        products = spared(fold.results("prod", doubled(factors)), grad == 0)
+        return fold.collect(times(grad, products))
+
+    # No product can be divided by these. After the first, the product of the others is the whole.
+    is_odd = (x == 0) | ~x.isfinite()
+    if is_nowhere(is_odd):
+        return quotient(collected(x), x).to(x.dtype)
+    others = quotient(collected(x), x.masked_fill(is_odd, 1)).to(x.dtype)
+    is_first = is_odd & ~fold.before("any", is_odd)
+    return torch.where(is_first, collected(x.masked_fill(is_first, 1)).to(x.dtype), others)
+
+
+def _plain_var(fold: Fold, grad: Tensor, x: Tensor, ddof: float) -> Tensor:
     weights = over(grad + grad, (fold.counts(grad) - number(ddof, grad)).clamp(min=0))
-    # The mean is rounded at its own size. That of what is left makes up for it.
-    centred = x - fold.sequences.spread(fold.sequences.reduce("mean", x.detach()))
+    # The centre is rounded at its own size. The mean of what is left makes up for it.
+    centred = x - fold.centres(x.detach())
     offsets = times(weights, fold.results("mean", centred))
     return times(centred, fold.collect(weights)) - fold.collect(offsets)
 
 
+_var = homogeneous(2)(_plain_var)
+
+
+@homogeneous(1)
 def _std(fold: Fold, grad: Tensor, x: Tensor, ddof: float) -> Tensor:
     std = fold.results(ops.std(ddof=ddof), x)
     std = torch.where(fold.counts(grad) > number(max(ddof, 0), grad), std, 0)
-    return _var(fold, over(grad, std + std), x, ddof)
+    return _plain_var(fold, over(grad, std + std), x, ddof)
 
 
 def _logsumexp(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
     return fold.collect_shares(x, grad)
 
 
+@homogeneous(1)
+def _euclidean_norm(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
+    return times(x, fold.collect(over(grad, fold.results("vector_norm", x))))
+
+
 def _vector_norm(fold: Fold, grad: Tensor, x: Tensor, order: float) -> Tensor:
     if order == 0:
-        return torch.zeros_like(x)
-    if order == 1:
-        return times(sign(x), fold.collect(grad))
+        return grad.new_zeros(fold.sequences.shape)
     if order == 2:
-        return times(x, fold.collect(over(grad, fold.results("vector_norm", x))))
-    sizes = magnitude(x)
-    if math.isinf(order):
-        return times(sign(x), fold.collect_best("argmax" if order > 0 else "argmin", sizes, grad))
-    # The norm is exp(logsumexp(order * log(sizes)) / order), and no power of this form overflows.
-    is_zero = sizes == 0
-    logs = (order * sizes.double().masked_fill(is_zero, 1).log()).masked_fill(is_zero, -math.inf)
-    norms = fold.results(ops.vector_norm(ord=order), sizes.double())
-    scaled = grad.double() * norms.masked_fill(fold.counts(grad) == 0, 0)
-    return times(sign(x), over(fold.collect_shares(logs, scaled), sizes.double()).to(grad.dtype))
+        return _euclidean_norm(fold, grad, x)
+    if order == 1:
+        slopes = fold.collect(grad)
+    elif math.isinf(order):
+        slopes = fold.collect_best("argmax" if order > 0 else "argmin", magnitude(x), grad)
+    else:
+        x = fold.spared(x, grad) if order > 0 else cleared(x, fold.unread(grad) & x.isnan())
+        slopes = _slopes_of_norm(fold, doubled(grad), doubled(x), order).to(grad.dtype)
+    return times(finite_at(sign(x), slopes == 0) if x.is_complex() else sign(x), slopes)
+
+
+def _slopes_of_norm(fold: Fold, grad: Tensor, x: Tensor, order: float) -> Tensor:
+    """`(abs(x) / norm) ** (order - 1)`, from logarithms, in which nothing overflows."""
+    scale = normalizer(x) if x.is_complex() else x.new_ones(())
+    sizes = magnitude(times(x, scale))
+    is_absent = sizes == 0
+    if order < 0:
+        grad = cleared(grad, fold.results("any", is_absent))  # Such a norm is 0.
+        is_absent = is_absent | sizes.isinf()
+    logs = order * (log(sizes.masked_fill(is_absent, 1)) - log(scale))
+    slopes = fold.collect_powers(logs.masked_fill(is_absent, -math.inf), grad, 1 - 1 / order)
+    return cleared(slopes, is_absent)
 
 
 def _extreme(arg_op: str, fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
@@ -101,14 +153,18 @@ def _argmin_margin(fold: Fold, grad: Tensor, x: Tensor) -> Tensor:
     return _argmax_margin(fold, -grad, -x)
 
 
-def _vecdot(fold: Fold, grad: Tensor, x: Tensor, y: Tensor) -> tuple[Tensor, Tensor]:
+def _vecdot(fold: Fold, grad: Tensor, x: Any, y: Any, needed: Sequence[bool]) -> Any:
     collected = fold.collect(grad)
-    return times(collected.conj(), y), times(collected, x)
+    of_x = times(collected.conj(), fold.spared(y, grad)) if needed[0] else None
+    return of_x, times(collected, fold.spared(x, grad)) if needed[1] else None
 
 
-def _linear_recurrence(fold: Fold, grad: Tensor, a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    of_states = fold.collect_through(a.conj(), grad)
-    return times(of_states, fold.before("linear_recurrence", (a, b)).conj()), of_states
+def _linear_recurrence(fold: Fold, grad: Tensor, a: Tensor, b: Any, needed: Sequence[bool]) -> Any:
+    recurrence, wide, of_a = Recurrence(fold, grad, a), double_type(a.dtype), None
+    if needed[0]:
+        earlier = fold.before("linear_recurrence", (a, b), wide)
+        of_a = recurrence.of_gates(recurrence.of_states(wide), earlier, b, None)
+    return of_a, recurrence.of_states() if needed[1] else None
 
 
 # These get no arrays, which therefore need not be kept.
@@ -133,10 +189,37 @@ RULES: dict[str, Callable[..., Any]] = {
 }
 
 
+def arrays_read(op: ops.Op, needed: Sequence[bool]) -> list[int]:
+    """The positions of the arrays whose elements the rule reads, for the gradients `needed`."""
+    if op.name == "vecdot":
+        return [i for i in range(2) if needed[1 - i]]
+    if op.name == "linear_recurrence":
+        return [0, 1] if needed[0] else [0]
+    return [0] if op.name in RULES and op != ops.vector_norm(ord=0) else []
+
+
 def as_folded(x: Tensor, result: torch.dtype, shape: Sequence[int]) -> Tensor:
     """The elements as the kernel had them: cast to the result's precision, and then widened."""
     cast = torch.promote_types(result, torch.complex64) if x.is_complex() else result
     return stretched(widened(x.to(cast)), shape)
+
+
+def as_gates(a: Tensor, result: torch.dtype, shape: Sequence[int]) -> Tensor:
+    """Those of a recurrence are never narrowed."""
+    return as_folded(a, torch.promote_types(a.dtype, working_type(result)), shape)
+
+
+def _arguments(
+    fold: Fold, op: ops.Op, grad: Tensor, arrays: Sequence[Tensor], needed: Sequence[bool]
+) -> list[Any]:
+    """What a rule gets after the gradient. An array that it does not read is None."""
+    folded: list[Any] = [None] * len(arrays)
+    for i in arrays_read(op, needed):
+        cast = as_gates if (op.name, i) == ("linear_recurrence", 0) else as_folded
+        folded[i] = cast(arrays[i], grad.dtype, fold.sequences.shape)
+    if op.parameter is not None:
+        folded.append(op.parameter)
+    return [*folded, needed] if len(arrays) == 2 else folded
 
 
 def of_fold(
@@ -151,11 +234,11 @@ def of_fold(
         if grad is None:
             continue
         if op.name in LINEAR:
-            parts = LINEAR[op.name](fold, widened(grad))
+            parts: Any = LINEAR[op.name](fold, widened(grad))
+        elif 0 in fold.sequences.shape:
+            parts = tuple(fold.collect(grad) * x for x in arrays)
         elif op.name in RULES:
-            folded = [as_folded(x, grad.dtype, fold.sequences.shape) for x in arrays]
-            parameters = [] if op.parameter is None else [op.parameter]
-            parts = RULES[op.name](fold, widened(grad), *folded, *parameters)
+            parts = RULES[op.name](fold, widened(grad), *_arguments(fold, op, grad, arrays, needed))
         else:
             raise NotImplementedError(f"monofold's {op.name} has no gradient: detach its input")
         for i, part in enumerate(parts if isinstance(parts, tuple) else (parts,)):
@@ -164,8 +247,14 @@ def of_fold(
     return [fitted(total, x) if wanted else None for total, x, wanted in pairs]
 
 
-def of_softmax(sequences: Sequences, grad: Tensor, result: Tensor, is_log: bool) -> Tensor:
-    grad, result = widened(grad), widened(result)
+def of_softmax(
+    sequences: Sequences, grad: Tensor, x: Tensor, results: Sequence[Tensor], is_log: bool
+) -> Tensor:
+    """From the result, or from `x` where that was rounded to 16 bits and so is not kept."""
+    source = widened(results[0]) if results else as_folded(x, grad.dtype, x.shape)
+    shares, grad = source if results and not is_log else sequences.softmax(source), widened(grad)
+    if not is_nowhere(is_unused := sequences.reduce("vector_norm", grad.detach()) == 0):
+        shares = spared(shares, sequences.spread(is_unused))
     if is_log:
-        return grad - sequences.softmax(result) * sequences.spread(sequences.reduce("sum", grad))
-    return result * (grad - sequences.spread(sequences.reduce("vecdot", (grad, result))))
+        return fitted(grad - shares * sequences.spread(sequences.reduce("sum", grad)), x)
+    return fitted(shares * (grad - sequences.spread(sequences.reduce("vecdot", (grad, shares)))), x)

@@ -92,8 +92,11 @@ def describe(
     return [x.new_empty(shape, dtype=each) for each in types]
 
 
-def unread(ops: str, position_of_x: int) -> Collection[int]:
-    return (position_of_x,) if all(name in _gradients.LINEAR for name in ops.split()) else ()
+def unread(needed: Sequence[bool], ops: str, parameters: Any, first: int = 0) -> Collection[int]:
+    """`first` is the position of x among the tensors."""
+    members = decode(ops, parameters)
+    read = {i for op in members for i in _gradients.arrays_read(op, needed[first:])}
+    return [first + i for i in range(2) if i not in read]
 
 
 def gradient(

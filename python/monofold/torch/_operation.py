@@ -6,6 +6,9 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C._functorch import TransformType, is_legacy_batchedtensor
+from torch._functorch.pyfunctorch import retrieve_current_functorch_interpreter
+from torch._subclasses.functional_tensor import FunctorchFunctionalizeAPI
 from torch.autograd import forward_ad
 from torch.utils._python_dispatch import _disable_current_modes
 
@@ -54,7 +57,6 @@ class Operation(ABC):
     returns = "Tensor"
     # A replayed graph would ignore that a later call's handle stands for another plan.
     has_handle = False
-    keeps_results = False
 
     @abstractmethod
     def run(self, *arguments: Any, **never: Any) -> Any:
@@ -69,7 +71,11 @@ class Operation(ABC):
         raise NotImplementedError
 
     def unread(self, *arguments: Any, **never: Any) -> Collection[int]:
-        """The tensors of which `gradient` needs only the shape and type."""
+        """Gets `needed` first. The tensors of which `gradient` reads only the shape and type."""
+        return ()
+
+    def kept(self, results: Sequence[Tensor]) -> Sequence[Tensor]:
+        """Those that `gradient` reads."""
         return ()
 
     def batched(self, size: int, dims: Sequence[Any], *arguments: Any) -> tuple[Any, int]:
@@ -130,16 +136,22 @@ class Operation(ABC):
         self._recorded = self._function(forward=self._run_and_save)
         _LIBRARY.impl(self.name, self._record, "Autograd")
         # torch.func takes only a Function of this slower form, and only before autograd's turn.
-        transformed = self._function(
+        self._transformed = self._function(
             forward=lambda *arguments: as_tuple(self._operator(*arguments)),
             setup_context=self._save,
             vmap=self._vmap,
         )
-        _LIBRARY.impl(
-            self.name,
-            lambda *arguments: self._shaped(transformed.apply(*arguments)),
-            "FuncTorchDynamicLayerFrontMode",
-        )
+        _LIBRARY.impl(self.name, self._transform, "FuncTorchDynamicLayerFrontMode")
+
+    def _transform(self, *arguments: Any) -> Any:
+        interpreter = retrieve_current_functorch_interpreter()
+        if interpreter.key() != TransformType.Functionalize:
+            return self._shaped(self._transformed.apply(*arguments))
+        # That transform takes no Function, and has nothing to change in one that mutates nothing.
+        layer = FunctorchFunctionalizeAPI(interpreter)
+        unwrapped = layer.unwrap_tensors(arguments)
+        with layer.redispatch_to_next():
+            return layer.wrap_tensors(self._operator(*unwrapped))
 
     def _record(self, *arguments: Any) -> Any:
         if any(map(is_recorded, self._tensors(arguments))):
@@ -172,11 +184,13 @@ class Operation(ABC):
     def _save(self, ctx: Any, inputs: Sequence[Any], output: Any) -> None:
         tensors, ctx.options = list(inputs[: self._tensor_count]), inputs[self._tensor_count :]
         ctx.unread = {}
-        for i in self.unread(*inputs):
+        for i in self.unread(ctx.needs_input_grad, *inputs):
             if tensors[i] is not None:
                 ctx.unread[i], tensors[i] = (tensors[i].shape, tensors[i].dtype), None
+        if self.has_handle and torch._C._autograd._top_saved_tensors_default_hooks(True):
+            ctx.handle = tensors[0]  # A hook may save a copy, which would not keep the plan alive.
         ctx.set_materialize_grads(False)
-        ctx.save_for_backward(*tensors, *(output if self.keeps_results else ()))
+        ctx.save_for_backward(*tensors, *self.kept(output))
 
     def _backward(self, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
         count, nothing = self._tensor_count, (None,) * len(ctx.options)
@@ -184,24 +198,23 @@ class Operation(ABC):
         some = next((grad for grad in grads if grad is not None), None)
         if some is None:
             return (None,) * count + nothing
-        if torch._C._functorch.is_legacy_batchedtensor(some):
-            raise NotImplementedError(
-                f"monofold's {self.name} takes no is_grads_batched or vectorize: use torch.func"
-            )
         saved, needed = list(ctx.saved_tensors), list(ctx.needs_input_grad[:count])
         for i, (shape, dtype) in ctx.unread.items():
             saved[i] = torch.empty((), dtype=dtype, device=some.device).expand(shape)
-        arguments = grads, saved[count:], needed, *saved[:count], *ctx.options
-        if _is_compiled(some):
-            computed = iter(self._opaque_gradient(*arguments))
-            return (*(next(computed) if wanted else None for wanted in needed), *nothing)
-        return (*self.gradient(*arguments), *nothing)
+        rest = saved[count:], needed, *saved[:count], *ctx.options
+        gradient = self._opaque_gradient if _is_compiled(some) else self._needed_gradients
+        computed = iter(vectorized(lambda grads: gradient(grads, *rest), grads))
+        return (*(next(computed) if wanted else None for wanted in needed), *nothing)
 
-    def _run_gradient(self, grads: Gradients, results: Any, needed: Any, *arguments: Any) -> Any:
+    def _needed_gradients(self, grads: Gradients, results: Any, needed: Any, *rest: Any) -> Any:
+        computed = self.gradient(grads, results, needed, *rest)
+        return [each for each, wanted in zip(computed, needed, strict=True) if wanted]
+
+    def _run_gradient(self, grads: Gradients, *rest: Any) -> Any:
         with torch.no_grad():
-            computed = self.gradient(grads, results, needed, *arguments)
+            computed = self._needed_gradients(grads, *rest)
         taken = {grad.untyped_storage().data_ptr() for grad in grads if grad is not None}
-        return [_own(each, taken) for each, wanted in zip(computed, needed, strict=True) if wanted]
+        return [_own(each, taken) for each in computed]
 
     def _describe_gradient(self, _: Any, __: Any, needed: Any, *arguments: Any) -> list[Tensor]:
         return [
@@ -218,6 +231,20 @@ def _is_compiled(grad: Tensor) -> bool:
     if torch.is_grad_enabled() or torch._C._are_functorch_transforms_active():
         return False
     return bool(torch.compiler.is_dynamo_compiling() or is_intercepted(grad))
+
+
+def vectorized(function: Callable[[Gradients], Any], grads: Gradients) -> Any:
+    """Hands the batch of `is_grads_batched`, which only PyTorch's own operators know, to vmap."""
+    batch = next((g for g in grads if g is not None and is_legacy_batchedtensor(g)), None)
+    if batch is None:
+        return function(grads)
+    # Nothing tells a tensor's level. One that lacks a level is broadcast to the size that is given.
+    level, remove = 1, torch._remove_batch_dim
+    while (size := len(remove(batch, level, 0, 0))) != len(remove(batch, level, 1, 0)):
+        level += 1
+    plain = [None if grad is None else remove(grad, level, size, 0) for grad in grads]
+    mapped = torch.vmap(function, ([None if grad is None else 0 for grad in grads],))
+    return [torch._add_batch_dim(each, 0, level) for each in vectorized(mapped, plain)]
 
 
 def _own(tensor: Tensor, taken: set[int]) -> Tensor:

@@ -11,6 +11,7 @@ from monofold import _core
 from monofold._handles import new_handle, plan_of
 from monofold._sparse import _SEMIRINGS
 from monofold.torch._arithmetic import (
+    finite_at,
     fitted,
     number,
     scattered,
@@ -19,9 +20,10 @@ from monofold.torch._arithmetic import (
     times,
     widened,
 )
-from monofold.torch._folds import InSegments, Reduction
+from monofold.torch._folds import Reduction
 from monofold.torch._operation import Gradients, Operation, is_intercepted
 from monofold.torch._ragged import Planning
+from monofold.torch._sequences import InSegments
 
 
 class PlanMatrix(Planning):
@@ -33,11 +35,11 @@ class PlanMatrix(Planning):
 
     def run(self, *arguments: Any) -> Any:
         first, second, kind, shape, nnz, dtype, validate = arguments
-        # The plan goes on reading these, whose memory a compiler would give to others.
-        if kind == "csr":
-            first, second = first.clone(), second.clone()
         data = torch.empty(nnz, dtype=dtype, device=first.device)
         matrix = _core.CsrMatrix.build(kind, data, first, second, tuple(shape), validate, None)
+        if kind == "csr":
+            # Other values end the watch on the positions, whose memory the graph may reuse.
+            matrix = matrix.with_data(torch.empty_like(data), None)
         return torch.from_numpy(new_handle(matrix))
 
 
@@ -67,6 +69,7 @@ def _positions(handle: Tensor, like: Tensor, nnz: int) -> tuple[Tensor, Tensor]:
         if like.is_cuda:
             torch.cuda.current_stream(like.device).synchronize()  # so that any stream may read them
         plan.entries = positions
+    _core.hold(like, positions)  # The matrix may be dropped while a graph or a stream reads them.
     return positions
 
 
@@ -82,9 +85,15 @@ class Spmv(Operation):
 
     def run(self, handle: Tensor, *arguments: Any) -> Any:
         data, x, y, _, _, transposed, alpha, beta, semiring, dtype = arguments
-        matrix = plan_of(handle).built
+        plan = plan_of(handle)
+        matrix = plan.built
         if data is not None:
             matrix = matrix.with_data(data.contiguous(), None)
+        elif plan.has_changed():
+            raise ValueError(
+                "the matrix's arrays have been replaced or rearranged, which a recorded product "
+                "cannot follow: build the CsrMatrix again"
+            )
         if transposed:
             matrix = matrix.transposed(None)
         out = None if y is None else y.clone(memory_format=torch.contiguous_format)
@@ -93,9 +102,11 @@ class Spmv(Operation):
     def describe(self, _: Tensor, data: Any, x: Tensor, y: Any, rows: int, *rest: Any) -> Any:
         return x.new_empty((rows, *x.shape[1:]), dtype=rest[-1] or x.dtype)
 
-    def unread(self, handle: Tensor, data: Any, *rest: Any) -> Collection[int]:
-        reads_x = rest[-2] != "plus_times" or (data is not None and data.requires_grad)
-        return (3,) if reads_x else (2, 3)
+    def unread(self, needed: Any, *arguments: Any) -> Collection[int]:
+        if arguments[-2] != "plus_times":
+            return (3,)
+        # The gradient of each factor reads the other.
+        return [3, *(i for i, other in ((1, 2), (2, 1)) if not needed[other])]
 
     def gradient(self, grads: Any, _: Any, needed: Any, *arguments: Any) -> Gradients:
         handle, data, x, y, _, nnz, transposed, alpha, beta, semiring, _ = arguments
@@ -144,7 +155,7 @@ def _of_winners(
         of_values = of_operands = fold.collect_best("argmin", values + operands, grad)
     else:
         won = fold.collect_best("argmax", values * operands, grad)
-        of_values, of_operands = won * operands, won * values
+        of_values, of_operands = (won * finite_at(each, won == 0) for each in (operands, values))
     return mf.sum(of_values, tuple(range(1, grad.ndim))), of_operands
 
 

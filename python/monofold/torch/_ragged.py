@@ -10,10 +10,11 @@ import monofold as mf
 from monofold import _core
 from monofold._handles import new_handle
 from monofold.torch import _gradients, _members
-from monofold.torch._arithmetic import fitted, taken
+from monofold.torch._arithmetic import is_16_bit, taken
 from monofold.torch._dense import SCAN_OPTIONS, scan_options
-from monofold.torch._folds import InSegments, Reduction, Scan
+from monofold.torch._folds import Reduction, Scan
 from monofold.torch._operation import Gradients, Operation, result_types
+from monofold.torch._sequences import InSegments
 from monofold.torch._shapes import batch_first, sample_rank, shape_of
 
 
@@ -34,9 +35,6 @@ class PlanSegments(Planning):
     arguments = "Tensor array, str kind, SymInt? num_segments, SymInt? size, bool validate"
 
     def run(self, array: Tensor, kind: str, count: Any, size: Any, validate: bool) -> Any:
-        # Such a plan goes on reading its offsets, whose memory a compiler would give to others.
-        if kind == "offsets" and size is None and not validate:
-            array = array.clone()
         return torch.from_numpy(
             new_handle(_core.Segments(kind, array, count, size, validate, None))
         )
@@ -84,8 +82,8 @@ class SegmentReduce(OnSegments):
         x, y, *members, count, _ = arguments
         return _members.describe([count, *_shape(x, y)[1:]], x, y, *members)
 
-    def unread(self, handle: Tensor, x: Tensor, y: Any, ops: str, *_: Any) -> Collection[int]:
-        return _members.unread(ops, 1)
+    def unread(self, needed: Any, _: Tensor, x: Tensor, y: Any, *rest: Any) -> Collection[int]:
+        return _members.unread(needed, rest[0], rest[1], first=1)
 
     def gradient(self, grads: Gradients, _: Any, needed: Any, *arguments: Any) -> Gradients:
         handle, x, y, ops, parameters, _, count, _ = arguments
@@ -109,8 +107,8 @@ class SegmentScan(OnSegments):
         shape = [size + count if include_initial else size, *columns]
         return _members.describe(shape, x, y, *members)
 
-    def unread(self, handle: Tensor, x: Tensor, y: Any, ops: str, *_: Any) -> Collection[int]:
-        return _members.unread(ops, 1)
+    def unread(self, needed: Any, _: Tensor, x: Tensor, y: Any, *rest: Any) -> Collection[int]:
+        return _members.unread(needed, rest[0], rest[1], first=1)
 
     def gradient(self, grads: Gradients, _: Any, needed: Any, *arguments: Any) -> Gradients:
         handle, x, y, ops, parameters, _, count, exclusive, reverse, include_initial = arguments
@@ -125,7 +123,6 @@ class SegmentScan(OnSegments):
 
 class SegmentSoftmax(OnSegments):
     arguments = "Tensor segments, Tensor x, ScalarType? dtype, SymInt count"
-    keeps_results = True
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -138,13 +135,16 @@ class SegmentSoftmax(OnSegments):
         (result,) = result_types(lambda x: mf.softmax(x, dtype=dtype), x)
         return x.new_empty(_shape(x, None), dtype=result)
 
-    def unread(self, *_: Any) -> Collection[int]:
-        return (1,)
+    def unread(self, _: Any, handle: Tensor, x: Tensor, dtype: Any, __: int) -> Collection[int]:
+        return () if is_16_bit(dtype or x.dtype) else (1,)
+
+    def kept(self, results: Sequence[Tensor]) -> Sequence[Tensor]:
+        return () if is_16_bit(results[0].dtype) else results
 
     def gradient(self, grads: Any, results: Any, _: Any, *arguments: Any) -> Gradients:
         handle, x, _, count = arguments
         sequences, is_log = _in_segments(handle, count, x), self.name == "segment_log_softmax"
-        return None, fitted(_gradients.of_softmax(sequences, grads[0], results[0], is_log), x)
+        return None, _gradients.of_softmax(sequences, grads[0], x, results, is_log)
 
 
 plan_segments, segment_reduce, segment_scan = PlanSegments(), SegmentReduce(), SegmentScan()

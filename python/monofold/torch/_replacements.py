@@ -5,12 +5,14 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch._C import _functorch
 from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
 import monofold as mf
 from monofold._axes import integer
+from monofold.torch import _dense
 from monofold.torch._operation import is_inexact
 from monofold.torch._shapes import extent
 
@@ -19,7 +21,6 @@ _PLAIN = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
 _FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 _INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 _TYPES = (*_FLOATS, *_INTEGERS, torch.bool, torch.complex64, torch.complex128)
-_SAME_SIZE = {2: torch.int16, 4: torch.int32, 8: torch.int64}
 
 
 class Declined(Exception):
@@ -39,6 +40,14 @@ def _check(x: Any, dtype: Any = None, types: Any = _TYPES, *flags: Any) -> None:
     _require(not x.is_complex() or (dtype or x.dtype).is_complex, "dtype drops an imaginary part")
     _require(all(isinstance(flag, bool) for flag in flags), "a flag is not a bool")
     _require(forward_ad._current_level < 0, "monofold has gradients only in reverse mode")
+    if torch.compiler.is_dynamo_compiling():
+        return
+    _require(not any(getattr(x, "names", ())), "input has named dimensions")
+    _require(not _functorch.is_legacy_batchedtensor(x), "input is a batch of torch.autograd's")
+    # The inner transform would hand it a Function, which it does not take.
+    for outer in (_functorch.get_interpreter_stack() or ())[:-1]:
+        is_functionalize = outer.key() == _functorch.TransformType.Functionalize
+        _require(not is_functionalize, "functionalize is around another transform")
 
 
 def _axis(x: Tensor, dim: Any) -> int:
@@ -57,7 +66,7 @@ def _axes(x: Tensor, dim: Any) -> tuple[int, ...] | None:
 
 def _along(function: Callable[..., Any], x: Tensor, dim: Any, dtype: Any) -> Any:
     if x.ndim == 0:
-        return function(x.reshape(1), _axis(x, dim), dtype=dtype).reshape(())
+        return function(x.reshape(1), _axis(x, dim), dtype=dtype).reshape(()).clone()
     return function(x, _axis(x, dim), dtype=dtype)
 
 
@@ -174,14 +183,6 @@ def functional_log_softmax(
     return log_softmax(input, dim, dtype)
 
 
-def _with_nan_last(x: Tensor) -> Tensor:
-    """Integers in the order of these floats, in which the zeros tie."""
-    bits = x.detach().view(_SAME_SIZE[x.element_size()])
-    highest = torch.iinfo(bits.dtype).max
-    size = bits & highest
-    return torch.where(bits < 0, -size, size).masked_fill(x.isnan(), highest)
-
-
 def topk(
     input: Any, k: Any, dim: Any = -1, largest: Any = True, sorted: Any = True, *, out: Any = None
 ) -> Any:
@@ -192,10 +193,9 @@ def topk(
     if largest or not x.is_floating_point():
         values, indices = mf.top_k(x, k, axis, mode="largest" if largest else "smallest")
     else:
-        indices = mf.top_k(_with_nan_last(x), k, axis, mode="smallest").indices
-        values = x.gather(axis, indices)
+        values, indices = _dense.top_k(x, k, axis, _dense.NAN_LAST)
     if input.ndim == 0:
-        values, indices = values.reshape(()), indices.reshape(())
+        values, indices = values.reshape(()).clone(), indices.reshape(())
     if out is not None:
         _require(isinstance(out, list | tuple) and len(out) == 2, "out is not a pair")
         _check_out(out[1], indices)

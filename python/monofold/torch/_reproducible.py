@@ -1,15 +1,18 @@
 """Sends an unchanged program's calls of PyTorch's reductions and scans to monofold."""
 
 import contextlib
+import functools
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from torch.nn import functional
 
 from monofold.torch import _replacements
+from monofold.torch._patches import Mode
 from monofold.torch._replacements import Declined
 
 _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
@@ -45,7 +48,7 @@ class NotReproducibleWarning(UserWarning):
     """`reproducible` has left a call to PyTorch."""
 
 
-class reproducible(torch.overrides.TorchFunctionMode, contextlib.ContextDecorator):  # type: ignore[misc]
+class reproducible(Mode, contextlib.ContextDecorator):
     """Inside this block or decorated function, monofold does these calls of this thread:
 
     `sum`, `mean`, `var`, `cumsum`, `logsumexp`, `softmax`, `log_softmax` and `topk`, as functions
@@ -69,10 +72,21 @@ class reproducible(torch.overrides.TorchFunctionMode, contextlib.ContextDecorato
         if func in _REPLACEMENTS:
             return self._replace(func, args, kwargs)
         if func in _BACKWARD_PASSES and hasattr(torch.overrides, "redispatch_function"):
-            # A checkpoint computes its forward pass again in there, and must get the same one.
+            # So that the block holds for the hooks that run in there.
             with self:
                 return torch.overrides.redispatch_function(func, types, args, kwargs)
+        if torch.compiler.is_dynamo_compiling() and func is tag_activation_checkpoint:
+            # The compiler's form of a checkpoint, whose function it would trace without the block.
+            return func(functools.partial(self._call_inside, args[0]), *args[1:], **kwargs)
         return func(*args, **kwargs)
+
+    def _call_inside(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+        # The compiler refuses side effects in there, even two that cancel.
+        unchecked = torch._dynamo.utils._disable_side_effect_safety_checks_for_current_subtracer
+        unchecked(torch.overrides._push_mode, self)
+        result = function(*args, **kwargs)
+        unchecked(torch.overrides._pop_mode)
+        return result
 
     def _replace(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         replacement = _REPLACEMENTS[func]
@@ -82,6 +96,8 @@ class reproducible(torch.overrides.TorchFunctionMode, contextlib.ContextDecorato
             reason = error.args[0]
         # A mistake gets PyTorch's own error, and no warning.
         result = func(*args, **kwargs)
+        if getattr(result[0] if isinstance(result, tuple) else result, "is_meta", None) is True:
+            return result  # It has no bits.
         message = f"{func.__name__} is left to PyTorch, so its bits may vary: {reason}"
         if torch.compiler.is_dynamo_compiling():
             _warn(message)

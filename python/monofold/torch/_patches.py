@@ -1,0 +1,124 @@
+"""The places in PyTorch where a function mode would change what a program means.
+
+PyTorch has no hook for any of them. They are wrapped at the first use of a mode, and do as before
+for programs that are outside it.
+"""
+
+import contextlib
+import functools
+import types
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import torch
+from torch import nn, overrides
+from torch.autograd.function import BackwardCFunction
+
+
+class Mode(overrides.TorchFunctionMode):  # type: ignore[misc]
+    """A mode that a recomputation takes from its forward pass, and that fast paths overlook."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        _install()
+
+
+def _active() -> list[Mode]:
+    return [each for each in overrides._get_current_function_mode_stack() if isinstance(each, Mode)]
+
+
+def _set_stack(modes: Sequence[Any]) -> None:
+    for _ in range(torch._C._len_torch_function_stack()):
+        overrides._pop_mode()
+    for mode in modes:
+        overrides._push_mode(mode)
+
+
+@contextlib.contextmanager
+def _under(modes: Sequence[Mode]) -> Iterator[None]:
+    """These take the place of this thread's. Modes of other kinds stay."""
+    stack = overrides._get_current_function_mode_stack()
+    _set_stack([*(each for each in stack if not isinstance(each, Mode)), *modes])
+    try:
+        yield
+    finally:
+        _set_stack(stack)
+
+
+def _remember_modes(kind: Any) -> None:
+    initialize = kind.__init__
+
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        initialize(self, *args, **kwargs)
+        self._monofold_modes = _active()
+
+    kind._monofold_modes, kind.__init__ = [], __init__
+
+
+def _call_as_remembered(owner: Any, function: Callable[..., Any], *args: Any) -> Any:
+    if owner._monofold_modes == _active():
+        return function(*args)
+    with _under(owner._monofold_modes):
+        return function(*args)
+
+
+def _pin_recomputations() -> None:
+    from torch.utils.checkpoint import _CheckpointFrame
+
+    # A reentrant checkpoint, PyTorch's or another library's, is the backward pass of a Function.
+    _remember_modes(BackwardCFunction)
+    apply = BackwardCFunction.apply
+    BackwardCFunction.apply = lambda ctx, *grads: _call_as_remembered(ctx, apply, ctx, *grads)
+
+    # A property also serves the checkpoints that were made before this ran.
+    _remember_modes(_CheckpointFrame)
+    _CheckpointFrame.recompute_fn = property(
+        lambda frame: functools.partial(_call_as_remembered, frame, vars(frame)["recompute_fn"]),
+        lambda frame, function: vars(frame).update(recompute_fn=function),
+    )
+
+
+def _has_torch_function(tensors: Sequence[Any]) -> bool:
+    with _under([]):
+        return bool(overrides.has_torch_function(tensors))
+
+
+class _TorchWithoutModes:
+    overrides = types.SimpleNamespace(has_torch_function=_has_torch_function)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(torch, name)
+
+
+def _with_globals(function: Any, names: dict[str, Any]) -> Any:
+    return types.FunctionType(
+        function.__code__, names, None, function.__defaults__, function.__closure__
+    )
+
+
+def _keep_fast_path(module: Any) -> None:
+    """It leaves that under any mode. Only that path takes nested tensors, and zeroes padding."""
+    original, is_compiling, active = module.forward, torch.compiler.is_compiling, _active
+    unaware = _with_globals(original, original.__globals__ | {"torch": _TorchWithoutModes()})
+
+    def forward(*args: Any, **kwargs: Any) -> Any:
+        return (original if is_compiling() or not active() else unaware)(*args, **kwargs)
+
+    # TorchScript reads the source of the wrapped function, but the globals of the wrapper.
+    module.forward = functools.wraps(original)(_with_globals(forward, original.__globals__))
+
+
+@functools.cache
+def _install_once() -> None:
+    _pin_recomputations()
+    for module in nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder:
+        _keep_fast_path(module)
+
+
+def _install() -> bool:
+    _install_once()
+    return True
+
+
+# torch.compiler.assume_constant_result: the compiler runs it as it traces.
+_install._dynamo_marked_constant = True  # type: ignore[attr-defined]

@@ -1,0 +1,187 @@
+"""Runs PyTorch's own samples of its functions with and without `reproducible()`.
+
+Arguments: the device, the types with commas between, and "all" for every function that PyTorch has
+samples of. It prints each difference, and then how often each use was compared. Importing the
+samples changes settings of PyTorch and Hypothesis, and so this is a process of its own.
+"""
+
+import collections
+import itertools
+import json
+import sys
+import warnings
+
+import torch
+from monofold.torch import NotReproducibleWarning, reproducible
+from torch.autograd import forward_ad
+from torch.testing._internal.common_methods_invocations import op_db
+from torch.testing._internal.two_tensor import TwoTensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+REPLACED = ("sum", "mean", "var", "cumsum", "logsumexp", "softmax", "log_softmax", "topk")
+UNWRITTEN = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")
+UNWRITTEN += ("new_empty_strided", "resize_", "resize_as_")
+
+
+class Subclass(torch.Tensor):
+    pass
+
+
+def floats(results):
+    return [y for y in tree_leaves(results) if torch.is_tensor(y) and y.requires_grad]
+
+
+def weights(y):
+    return torch.arange(y.numel(), device=y.device).view(y.shape).remainder(5).to(y.dtype) - 1
+
+
+def backward(f, x, edit=None):
+    x.requires_grad_()
+    copy = x.clone()
+    results = floats(f(copy))
+    if edit:
+        edit(copy, results[0])
+    return torch.autograd.grad(results, x, [*map(weights, results)])
+
+
+def second_order(f, x):
+    (y,) = floats(f(x.requires_grad_()))
+    grad = weights(y).requires_grad_()
+    (first,) = torch.autograd.grad(y, x, grad, create_graph=True)
+    return torch.autograd.grad(first, (x, grad), weights(first), materialize_grads=True)
+
+
+def into_out(f, x, like):
+    out = tree_map_only(torch.Tensor, like, f(x))
+    return f(x, out=out if torch.is_tensor(out) else tuple(out)), out
+
+
+def tangent(f, x):
+    with forward_ad.dual_level():
+        return forward_ad.unpack_dual(tree_leaves(f(forward_ad.make_dual(x, weights(x))))[0])
+
+
+def autocast(f, x):
+    with torch.autocast(x.device.type, torch.bfloat16):
+        return f(x)
+
+
+def first(f):
+    return lambda x: tree_leaves(f(x))[0]
+
+
+def in_place(f, x):
+    return f(x, variant="inplace_variant"), x
+
+
+def inference(f, x):
+    with torch.inference_mode():
+        return f(x)
+
+
+def named(f, x):
+    y = first(f)(x.refine_names(*"abcdefgh"[: x.ndim]))
+    return y.rename(None), [ord(name or "_") for name in y.names]
+
+
+def jacobian(f, x, **options):
+    return torch.autograd.functional.jacobian(first(f), x, vectorize=True, **options)
+
+
+def pair(x):
+    return torch.stack([x, x.flip(-1) if x.ndim else x])
+
+
+BASIC = {"forward": lambda f, x: f(x), "backward": backward}
+# monofold takes these. It may leave the others to PyTorch.
+TAKEN = BASIC | {
+    "method": lambda f, x: f(x, variant="method_variant"),
+    "second order": second_order,
+    "edited input": lambda f, x: backward(f, x, lambda x, y: x.mul_(2)),
+    "edited result": lambda f, x: backward(f, x, lambda x, y: y.mul_(2)),
+    "out": lambda f, x: into_out(f, x, torch.empty_like),
+    "empty out": lambda f, x: into_out(f, x, lambda y: y.new_empty(0)),
+    "in place": in_place,
+    "backward in place": lambda f, x: backward(lambda x: in_place(f, x)[1], x),
+    "vmap": lambda f, x: torch.vmap(f)(pair(x)),
+    "vmap in place": lambda f, x: torch.vmap(lambda x: in_place(f, x))(pair(x)),
+    "functionalize": lambda f, x: torch.func.functionalize(f)(x),
+    "functionalize in place": lambda f, x: (torch.func.functionalize(in_place)(f, x), x),
+    "vmap of functionalize": lambda f, x: torch.vmap(torch.func.functionalize(f))(pair(x)),
+    "jacobian": jacobian,
+    "jacrev": lambda f, x: torch.func.jacrev(first(f))(x),
+    "autocast": autocast,
+    "inference": inference,
+}
+USES = TAKEN | {
+    "functionalize of vmap": lambda f, x: torch.func.functionalize(torch.vmap(f))(pair(x)),
+    "forward-mode jacobian": lambda f, x: jacobian(f, x, strategy="forward-mode"),
+    "tangent": tangent,
+    "names": named,
+    "meta": lambda f, x: f(x.to("meta")),
+    "subclass": lambda f, x: f(x.as_subclass(Subclass)),
+    "wrapper": lambda f, x: [(y.a, y.b) for y in tree_leaves(f(TwoTensor(x, x.clone())))],
+}
+
+
+def outcome(use, op, sample):
+    def function(x, variant="op", **more):
+        return getattr(op, variant)(x, *args, **sample.kwargs, **more)
+
+    x, args = tree_map_only(torch.Tensor, torch.clone, (sample.input, sample.args))
+    torch.manual_seed(0)
+    return tree_leaves(use(function, x))
+
+
+def compare(actual, expected, dtype):
+    # PyTorch rounds every step of a 16-bit gradient, and the samples go up to 9.
+    tolerance = 0.25 if dtype.itemsize == 2 else 1e-3
+    for got, wanted in zip(actual, expected, strict=True):
+        assert type(got) is type(wanted)
+        if torch.is_tensor(got):
+            assert got.requires_grad == wanted.requires_grad
+            torch.testing.assert_close(got, wanted, rtol=tolerance, atol=tolerance, equal_nan=True)
+        else:
+            assert got == wanted or got != got
+
+
+def samples(op, device, dtype, most):
+    torch.manual_seed(0)
+    for sample in itertools.islice(op.sample_inputs(device, dtype), most):
+        if op.name == "topk":  # PyTorch leaves the order of ties open.
+            x = sample.input
+            sample.input = torch.randperm(x.numel(), device=device).view(x.shape).to(dtype)
+            if len(sample.input.unique()) < x.numel() or sample.args[3:] == (False,):
+                continue
+        yield sample
+
+
+def main(device, types, which="replaced"):
+    counts = collections.Counter()
+    warnings.simplefilter("ignore")
+    for op, name in itertools.product(op_db, types.split(",")):
+        dtype, is_replaced = getattr(torch, name), op.name in REPLACED
+        is_wanted = is_replaced or (which == "all" and op.name not in UNWRITTEN)
+        if not is_wanted or not op.supports_dtype(dtype, device):
+            continue
+        for sample in samples(op, device, dtype, None if is_replaced else 8):
+            uses = BASIC if not is_replaced else USES
+            for label, use in uses.items():
+                try:
+                    expected = outcome(use, op, sample)
+                except Exception:
+                    continue  # Only what works without the block has to work in it.
+                counts[label] += 1
+                try:
+                    with warnings.catch_warnings(), reproducible():
+                        if is_replaced and label in TAKEN and dtype.is_floating_point:
+                            warnings.simplefilter("error", NotReproducibleWarning)
+                        actual = outcome(use, op, sample)
+                    compare(actual, expected, dtype)
+                except Exception as error:
+                    print(op.name, name, label, sample.summary(), repr(error)[:300])
+    print(json.dumps(counts))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
