@@ -19,8 +19,8 @@ if(MONOFOLD_DEVELOP)
 endif()
 
 file(GLOB_RECURSE kernel_headers CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/include
-     include/monofold/core/* include/monofold/cpu/* include/monofold/cuda/* include/monofold/dtype.hpp
-     include/monofold/ops/* include/monofold/plan/*)
+     include/monofold/core/* include/monofold/detail/* include/monofold/dtype.hpp include/monofold/ops/*)
+list(FILTER kernel_headers EXCLUDE REGEX "/nvcc/")
 list(TRANSFORM kernel_headers PREPEND ${PROJECT_SOURCE_DIR}/include/ OUTPUT_VARIABLE kernel_header_paths)
 add_custom_command(
   OUTPUT embedded_headers.cpp
@@ -32,7 +32,7 @@ add_custom_command(
 include(cmake/builtins.cmake)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER sources EXCLUDE REGEX "src/cpu/simd/")
+list(FILTER sources EXCLUDE REGEX "src/simd/")
 add_library(monofold ${sources} ${builtin_sources} embedded_headers.cpp)
 add_library(monofold::monofold ALIAS monofold)
 set_target_properties(monofold PROPERTIES POSITION_INDEPENDENT_CODE ON)
@@ -41,7 +41,7 @@ target_include_directories(monofold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DI
                                     PRIVATE src ${PROJECT_BINARY_DIR}/builtins)
 compile_as_one(monofold)
 # The CPU's loops stay apart, so that what is inlined in them does not depend on the rest.
-file(GLOB cpu_sources src/cpu/*.cpp)
+file(GLOB cpu_sources src/*/cpu*.cpp src/runtime/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} ${builtin_sources} embedded_headers.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 # The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.

@@ -1,6 +1,6 @@
 # Compiles the vector loops once for each instruction set. A build with wider instructions gets
 # another name for the namespace, so that it shares no inline function with the rest of the library.
-set(simd_source ${PROJECT_SOURCE_DIR}/src/cpu/simd/loops.cpp)
+set(simd_source ${PROJECT_SOURCE_DIR}/src/simd/loops.cpp)
 
 include(CheckCXXCompilerFlag)
 # GCC copies structs of vectors in 16-byte pieces, and loading a whole vector then stalls.
@@ -30,5 +30,5 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64" AND NOT MONOFOLD_ONLY_OPERATORS
   set(avx2 -mavx2 -mfma -mf16c -mbmi -mbmi2)
   add_simd_loops(avx2 kAvx2 32 ${avx2})
   add_simd_loops(avx512 kAvx512 64 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
-  set_property(SOURCE src/cpu/isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS MONOFOLD_WIDE_VECTORS)
+  set_property(SOURCE src/runtime/cpu/isa.cpp APPEND PROPERTY COMPILE_DEFINITIONS MONOFOLD_WIDE_VECTORS)
 endif()

@@ -1,8 +1,8 @@
 include(googletest.cmake)
 
 # For host code that includes the kernels. These headers come before the library's own.
-configure_file(emulator/device/intrinsics.cuh emulated/monofold/cuda/intrinsics.cuh COPYONLY)
-configure_file(emulator/device/load.cuh emulated/monofold/nvcc/load.cuh COPYONLY)
+configure_file(emulator/device/intrinsics.cuh emulated/monofold/detail/device/intrinsics.cuh COPYONLY)
+configure_file(emulator/device/load.cuh emulated/monofold/detail/nvcc/load.cuh COPYONLY)
 configure_file(emulator/device/runtime.hpp emulated/monofold/emulator/runtime.hpp COPYONLY)
 add_library(emulated_headers INTERFACE)
 target_include_directories(emulated_headers INTERFACE

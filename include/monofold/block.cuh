@@ -6,8 +6,8 @@
 // memory, and need no barrier between them.
 #pragma once
 
+#include <monofold/detail/nvcc/collective.cuh>
 #include <monofold/monoid.hpp>
-#include <monofold/nvcc/collective.cuh>
 #include <monofold/ops/parts/operator_math.hpp>
 
 namespace monofold {

@@ -14,7 +14,7 @@
 
 // A program may make one call from both kinds of file, so their definitions need different names.
 #ifdef MONOFOLD_COMPILES_KERNELS
-#include <monofold/nvcc/kernels.cuh>
+#include <monofold/detail/nvcc/kernels.cuh>
 #define MONOFOLD_COMPILER with_kernels
 #else
 #define MONOFOLD_COMPILER without_kernels

@@ -2,9 +2,9 @@
 #pragma once
 
 #include <monofold/core/description.hpp>
-#include <monofold/cpu/loops.hpp>
+#include <monofold/detail/cpu/loops.hpp>
+#include <monofold/detail/plan/precompiled.hpp>
 #include <monofold/op.hpp>
-#include <monofold/plan/precompiled.hpp>
 
 #include <optional>
 

@@ -5,8 +5,8 @@
 // `count`, in a block whose x dimension is a multiple of 32.
 #pragma once
 
+#include <monofold/detail/nvcc/collective.cuh>
 #include <monofold/monoid.hpp>
-#include <monofold/nvcc/collective.cuh>
 #include <monofold/ops/parts/operator_math.hpp>
 
 namespace monofold {

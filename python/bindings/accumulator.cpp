@@ -3,8 +3,8 @@
 
 #include <nanobind/stl/string.h>
 
-#include "accumulation.hpp"
-#include "broadcast.hpp"
+#include "accumulate/accumulation.hpp"
+#include "core/broadcast.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 #include "result_types.hpp"

@@ -2,7 +2,7 @@
 
 #include <monofold/error.hpp>
 
-#include "message.hpp"
+#include "core/message.hpp"
 
 namespace monofold::python {
 

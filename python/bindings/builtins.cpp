@@ -1,5 +1,5 @@
 // What the package asks about the built-in operators, so that it keeps no list of them.
-#include "builtins.hpp"
+#include "core/builtins.hpp"
 
 #include "functions.hpp"
 #include "operators.hpp"

@@ -4,9 +4,9 @@
 
 #include <chrono>
 
-#include "checks.hpp"
-#include "cuda/queue.hpp"
-#include "message.hpp"
+#include "core/checks.hpp"
+#include "core/message.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

@@ -5,7 +5,7 @@
 #include <memory>
 #include <span>
 
-#include "message.hpp"
+#include "core/message.hpp"
 
 namespace monofold::python {
 namespace {

@@ -5,10 +5,10 @@
 
 #include <array>
 
-#include "cuda/compiler.hpp"
-#include "cuda/disk_cache.hpp"
-#include "cuda/queue.hpp"
 #include "functions.hpp"
+#include "runtime/cuda/compiler.hpp"
+#include "runtime/cuda/disk_cache.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

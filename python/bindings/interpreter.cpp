@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "cuda/driver.hpp"
+#include "runtime/cuda/driver.hpp"
 
 namespace monofold::python {
 namespace {

@@ -1,7 +1,7 @@
 // Lets monofold turn to the array libraries' pools when the driver has no memory left.
-#include "cuda/queue.hpp"
 #include "functions.hpp"
 #include "other_streams.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

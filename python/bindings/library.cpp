@@ -1,6 +1,6 @@
 #include "dlpack.hpp"
 
-#include <monofold/plan/layout.hpp>
+#include <monofold/detail/plan/layout.hpp>
 
 #include <nanobind/stl/string_view.h>
 

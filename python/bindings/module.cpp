@@ -1,14 +1,14 @@
 // monofold._core, which the package wraps with signatures and documentation.
+#include <monofold/detail/plan/tuning.hpp>
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
-#include <monofold/plan/tuning.hpp>
 
 #include <nanobind/stl/string_view.h>
 
 #include "call.hpp"
-#include "cuda/queue.hpp"
+#include "core/message.hpp"
 #include "functions.hpp"
-#include "message.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

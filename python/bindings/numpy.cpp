@@ -7,8 +7,8 @@
 
 #include <span>
 
+#include "core/message.hpp"
 #include "library.hpp"
-#include "message.hpp"
 
 namespace monofold::python {
 namespace {

@@ -6,9 +6,9 @@
 
 #include <cstring>
 
-#include "broadcast.hpp"
-#include "fusion.hpp"
-#include "message.hpp"
+#include "core/broadcast.hpp"
+#include "core/fusion.hpp"
+#include "core/message.hpp"
 #include "result_types.hpp"
 #include "user_operators.hpp"
 

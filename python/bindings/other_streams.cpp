@@ -2,7 +2,7 @@
 
 #include <monofold/error.hpp>
 
-#include "cuda/queue.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

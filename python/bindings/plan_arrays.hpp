@@ -4,8 +4,8 @@
 #include <monofold/reduce.hpp>
 
 #include "call.hpp"
-#include "sort.hpp"
-#include "steps.hpp"
+#include "core/steps.hpp"
+#include "segments/sort.hpp"
 
 namespace monofold::python {
 

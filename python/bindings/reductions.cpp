@@ -2,8 +2,8 @@
 #include <monofold/error.hpp>
 #include <monofold/reduce.hpp>
 
-#include "broadcast.hpp"
-#include "checks.hpp"
+#include "core/broadcast.hpp"
+#include "core/checks.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 

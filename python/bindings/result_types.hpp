@@ -1,8 +1,8 @@
 // The types of the results that a call allocates.
 #pragma once
 
-#include "builtins.hpp"
 #include "call.hpp"
+#include "core/builtins.hpp"
 
 namespace monofold::python {
 

@@ -1,11 +1,11 @@
 // Scans.
 #include <monofold/error.hpp>
 
-#include "broadcast.hpp"
-#include "checked_scan.hpp"
+#include "core/broadcast.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 #include "result_types.hpp"
+#include "scan/checked_scan.hpp"
 
 namespace monofold::python {
 namespace {

@@ -3,13 +3,13 @@
 
 #include <map>
 
-#include "broadcast.hpp"
+#include "core/broadcast.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
 #include "plan_arrays.hpp"
 #include "result_types.hpp"
-#include "segment_call.hpp"
-#include "segment_table.hpp"
+#include "segments/call.hpp"
+#include "segments/table.hpp"
 
 namespace monofold::python {
 namespace {

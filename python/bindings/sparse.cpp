@@ -5,9 +5,9 @@
 
 #include "functions.hpp"
 #include "plan_arrays.hpp"
-#include "product.hpp"
 #include "result_types.hpp"
-#include "sparse_matrix.hpp"
+#include "sparse/matrix.hpp"
+#include "sparse/product.hpp"
 #include "watched_positions.hpp"
 
 namespace monofold::python {

@@ -3,9 +3,9 @@
 #include <monofold/top_k.hpp>
 
 #include "call.hpp"
+#include "core/message.hpp"
 #include "functions.hpp"
-#include "message.hpp"
-#include "top_k_problem.hpp"
+#include "top_k/problem.hpp"
 
 namespace monofold::python {
 namespace {

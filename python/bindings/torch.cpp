@@ -2,8 +2,8 @@
 // PyTorch.
 #include <monofold/error.hpp>
 
+#include "core/message.hpp"
 #include "dlpack.hpp"
-#include "message.hpp"
 
 namespace monofold::python {
 namespace {

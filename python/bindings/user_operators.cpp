@@ -1,7 +1,7 @@
 // What monofold/_operator.py and its helpers need of the library.
 #include "user_operators.hpp"
 
-#include <monofold/cpu/module.hpp>
+#include <monofold/detail/cpu/module.hpp>
 #include <monofold/ops/parts/from_source.hpp>
 #include <monofold/user_operator.hpp>
 
@@ -13,13 +13,13 @@
 #include <cstring>
 #include <set>
 
-#include "broadcast.hpp"
 #include "call.hpp"
-#include "cuda/disk_cache.hpp"
-#include "cuda/embedded_headers.hpp"
-#include "cuda/queue.hpp"
+#include "core/broadcast.hpp"
 #include "functions.hpp"
 #include "library.hpp"
+#include "runtime/cuda/disk_cache.hpp"
+#include "runtime/cuda/embedded_headers.hpp"
+#include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "library.hpp"
-#include "sparse_pattern.hpp"
+#include "sparse/pattern.hpp"
 
 namespace monofold::python {
 

@@ -8,12 +8,12 @@
 
 #include <cmath>
 
-#include "broadcast.hpp"
-#include "builtins.hpp"
-#include "checks.hpp"
-#include "cuda/queue.hpp"
+#include "core/broadcast.hpp"
+#include "core/builtins.hpp"
+#include "core/checks.hpp"
 #include "functions.hpp"
 #include "operators.hpp"
+#include "runtime/cuda/queue.hpp"
 #include "xla_call.hpp"
 
 namespace monofold::python {

@@ -2,8 +2,8 @@
 
 #include <monofold/error.hpp>
 
-#include "cpu/float_mode.hpp"
-#include "message.hpp"
+#include "core/message.hpp"
+#include "runtime/cpu/float_mode.hpp"
 
 namespace monofold::python::xla {
 namespace {

@@ -37,7 +37,7 @@ LAWS = (
 COMMUTES = ("combine does not commute", "combine(a, b)", "combine(b, a)")
 
 _PROGRAM = """#include <math.h>
-#include <monofold/cpu/laws.hpp>
+#include <monofold/detail/cpu/laws.hpp>
 {program}
 namespace monofold::detail {{
 extern "C" [[gnu::visibility("default")]] void monofold_try_laws(const Own* op,

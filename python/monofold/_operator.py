@@ -26,7 +26,7 @@ NUMBERS: dict[str, type | tuple[type, ...]] = {
 }
 
 _MODULE = """#include <math.h>
-#include <monofold/cpu/module.hpp>
+#include <monofold/detail/cpu/module.hpp>
 {program}
 namespace monofold::detail::cpu {{ MONOFOLD_MODULE(Own) }}
 """

@@ -8,8 +8,8 @@
 #include <sstream>
 #include <string>
 
-#include "cuda/compiler.hpp"
-#include "cuda/embedded_headers.hpp"
+#include "runtime/cuda/compiler.hpp"
+#include "runtime/cuda/embedded_headers.hpp"
 
 int main(int count, char** arguments) try {
   namespace gpu = monofold::detail::gpu;

@@ -14,6 +14,6 @@ COMPILER = shutil.which("aarch64-linux-gnu-g++")
 def test_the_vector_loops_compile_for_neon():
     flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Iinclude", "-Isrc"]
     names = ["-DMONOFOLD_VECTOR_BYTES=16", "-DMONOFOLD_TABLE=kBaseline"]
-    command = [COMPILER, *flags, *names, "src/cpu/simd/loops.cpp"]
+    command = [COMPILER, *flags, *names, "src/simd/loops.cpp"]
     compiled = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert compiled.returncode == 0, compiled.stderr

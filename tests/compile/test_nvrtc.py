@@ -42,7 +42,9 @@ def test_the_emulated_tests_reached_every_kernel_header():
     while pending:
         reached.add(header := pending.pop())
         pending |= included((INCLUDE / header).read_text()) - reached
-    headers = {str(path.relative_to(INCLUDE)) for path in INCLUDE.glob("monofold/cuda/**/*.cuh")}
+    paths = [path for path in INCLUDE.glob("monofold/detail/*/*.cuh") if path.parent.name != "nvcc"]
+    headers = {str(path.relative_to(INCLUDE)) for path in paths}
+    assert len(headers) > 40
     assert headers - reached == set()
 
 

@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "cpu/quota.hpp"
+#include "runtime/cpu/quota.hpp"
 
 namespace monofold::test {
 namespace {

@@ -1,5 +1,5 @@
 // The library declares the driver's and NVRTC's interfaces itself. They must match the toolkit's.
-#include "cuda/driver_api.hpp"
+#include "runtime/cuda/driver_api.hpp"
 
 #include <gtest/gtest.h>
 

@@ -3,7 +3,7 @@
 //
 // Each seed makes one call. MONOFOLD_SLOW_TESTS takes fifty times as many, and MONOFOLD_FUZZ_SEEDS
 // any number. With MONOFOLD_FUZZ_FIRST_SEED, several processes can share them.
-#include <monofold/plan/tuning.hpp>
+#include <monofold/detail/plan/tuning.hpp>
 
 #include <map>
 

@@ -1,6 +1,6 @@
 // Many threads make mixed calls on many streams, beside graphs, while streams and graphs come and
 // go. With MONOFOLD_SLOW_TESTS a GPU gets a million, and must have no other user meanwhile.
-#include <monofold/plan/tuning.hpp>
+#include <monofold/detail/plan/tuning.hpp>
 
 #include <unistd.h>
 

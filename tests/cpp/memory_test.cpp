@@ -1,13 +1,13 @@
 // What the library keeps is bounded, and a host that has no memory left gets an exception.
-#include <monofold/plan/tuning.hpp>
+#include <monofold/detail/plan/tuning.hpp>
 
 #include <atomic>
 #include <cstdlib>
 #include <new>
 #include <set>
 
-#include "cuda/queue.hpp"
-#include "storage.hpp"
+#include "core/storage.hpp"
+#include "runtime/cuda/queue.hpp"
 #include "support/inputs.hpp"
 #include "support/stream.hpp"
 

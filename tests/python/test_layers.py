@@ -8,22 +8,39 @@ import pytest
 from support import marks
 from support.processes import REPOSITORY
 
+HEADERS = REPOSITORY / "include/monofold"
+FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary")
+SHARED = {"core", "ops", "plan", "device"}
 MAY_INCLUDE = {
     "core": set(),
     "ops": {"core"},
     "plan": {"core"},
-    "cuda": {"core", "ops", "plan"},
+    "device": {"core", "ops", "plan"},
+    "reduce": SHARED,
+    "scan": SHARED,
+    "softmax": SHARED,
+    "top_k": SHARED,
+    "summary": SHARED,
+    "segments": SHARED | {"scan"},
+    "sparse": SHARED | {"segments"},
     "cpu": {"core", "ops", "plan"},
-    "nvcc": {"core", "ops", "plan", "cuda"},
+    "nvcc": SHARED | set(FAMILIES),
 }
+
+
+@marks.on("numpy")
+def test_every_folder_of_headers_is_a_layer(backend):
+    folders = {path.name for path in HEADERS.rglob("*") if path.is_dir()}
+    assert folders == {"detail", *MAY_INCLUDE}
 
 
 @marks.on("numpy")
 @pytest.mark.parametrize("layer", MAY_INCLUDE)
 def test_a_layer_includes_only_those_below_it(backend, layer):
-    headers = (REPOSITORY / "include/monofold" / layer).rglob("*.*")
-    text = "".join(header.read_text() for header in headers)
-    included = set(re.findall(r"#include <monofold/(\w+)/", text))
+    (folder,) = HEADERS.rglob(f"{layer}/")
+    text = "".join(header.read_text() for header in folder.rglob("*.*"))
+    # One struct holds every family's tuning.
+    included = set(re.findall(r"#include <monofold/(?:detail/)?(\w+)/(?!tuning)\w+\.", text))
     assert included - MAY_INCLUDE[layer] == {layer}
     assert set(re.findall(r"#include <monofold/(\w+)\.hpp", text)) <= {"dtype", "error"}
 
@@ -37,9 +54,12 @@ def reached_from(file, found):
 
 @marks.on("numpy")
 @pytest.mark.parametrize(("own", "other"), [("cpu", "cuda"), ("cuda", "cpu")])
-def test_a_back_end_never_includes_the_other(backend, own, other):
-    for file in (REPOSITORY / "src" / own).rglob("*.cpp"):
-        assert not [name for name in reached_from(file, set()) if name.startswith(other)], file
+@pytest.mark.parametrize("pattern", ["*/{}*.cpp", "runtime/{}/*.cpp"])
+def test_a_back_end_never_includes_the_other(backend, own, other, pattern):
+    files = list((REPOSITORY / "src").glob(pattern.format(own)))
+    assert files
+    for file in files:
+        assert not [name for name in reached_from(file, set()) if f"/{other}" in name], file
 
 
 def imported_by(file):

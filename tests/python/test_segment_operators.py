@@ -222,7 +222,7 @@ def test_each_output_has_its_own_empty(backend, columns):
     assert_same_bits(fetch(backend, result), (index, margin.astype(np.float32)))
 
 
-@marks.on("numpy", "emulated")  # NVRTC takes a minute over these, and the emulator knows the limits.
+@marks.on("numpy", "emulated")  # NVRTC takes a minute over these.
 def test_the_widest_states(backend):
     ops, segments = ("linear_recurrence",) * 8, mf.Segments.from_lengths(backend.put(FEW.lengths))
     x = (backend.put(values(FEW, dtype="complex128")),) * 2

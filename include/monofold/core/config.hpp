@@ -1,5 +1,6 @@
 // What code shared by the CPU and the GPU needs from the compiler. Under NVRTC nothing in core/,
-// ops/ or cuda/ includes a standard header: one would make a kernel's first call ten times slower.
+// ops/ or a kernel includes a standard header: one would make a kernel's first call ten times
+// slower.
 #pragma once
 
 #ifndef __CUDACC_RTC__

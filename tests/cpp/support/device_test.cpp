@@ -1,6 +1,6 @@
 #include "support/device_test.hpp"
 
-#include <monofold/plan/tuning.hpp>
+#include <monofold/detail/plan/tuning.hpp>
 
 #include <cstdlib>
 #include <iomanip>

@@ -1,6 +1,6 @@
 #include "support/random_call.hpp"
 
-#include "builtins.hpp"
+#include "core/builtins.hpp"
 
 namespace monofold::test {
 namespace {

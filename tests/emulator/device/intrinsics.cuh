@@ -1,5 +1,5 @@
-// Takes the place of <monofold/cuda/intrinsics.cuh>, which says what each name means. Memory is
-// touched here rather than in the driver, so that the sanitizers check the access.
+// Takes the place of <monofold/detail/device/intrinsics.cuh>, which says what each name means.
+// Memory is touched here rather than in the driver, so that the sanitizers check the access.
 #pragma once
 
 #include <monofold/core/config.hpp>

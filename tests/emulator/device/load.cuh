@@ -1,8 +1,9 @@
-// Takes the place of <monofold/nvcc/load.cuh>, in a program that links to the stand-in driver.
+// Takes the place of <monofold/detail/nvcc/load.cuh>, in a program that links to the stand-in
+// driver.
 #pragma once
 
-#include <monofold/cuda/intrinsics.cuh>
-#include <monofold/plan/precompiled.hpp>
+#include <monofold/detail/device/intrinsics.cuh>
+#include <monofold/detail/plan/precompiled.hpp>
 
 namespace monofold::detail::cuda {
 

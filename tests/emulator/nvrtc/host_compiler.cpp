@@ -114,7 +114,7 @@ Compilation compile_for_host(const Sources& sources, const std::vector<std::stri
   const TemporaryDirectory directory;
   const std::string root = directory.path();
   for (const auto& [name, text] : sources.headers) directory.write(name, text);
-  directory.write("monofold/cuda/intrinsics.cuh", kIntrinsicsHeader);
+  directory.write("monofold/detail/device/intrinsics.cuh", kIntrinsicsHeader);
   directory.write("monofold/emulator/runtime.hpp", kRuntimeHeader);
   directory.write("kernel.cpp", sources.main);
 

@@ -1,7 +1,7 @@
 // Small kernels that are right, unless `bug` asks for one of their mistakes.
 #pragma once
 
-#include <monofold/cuda/intrinsics.cuh>
+#include <monofold/detail/device/intrinsics.cuh>
 
 namespace monofold::detail::cuda {
 

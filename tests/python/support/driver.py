@@ -2,9 +2,9 @@
 
 import contextlib
 import ctypes
-import sys
 import functools
 import gc
+import sys
 from ctypes import byref, c_int, c_size_t, c_ulonglong, c_void_p
 
 import numpy as np

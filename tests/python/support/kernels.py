@@ -6,8 +6,9 @@ from support.processes import REPOSITORY
 
 
 def families():
-    headers = (REPOSITORY / "include" / "monofold" / "cuda").iterdir()
-    found = {path.name for path in headers if "kMaxThreads =" in path.read_text()}
+    root = REPOSITORY / "include/monofold/detail"
+    headers = [path for path in root.glob("*/*.cuh") if "kMaxThreads =" in path.read_text()]
+    found = {str(path.relative_to(root)) for path in headers}
     assert len(found) > 10
     return found
 
@@ -18,4 +19,4 @@ def keys_in(cache):
 
 
 def families_in(cache):
-    return set(re.findall(r"#include <monofold/cuda/(.*)>", keys_in(cache)))
+    return set(re.findall(r"#include <monofold/detail/(.*)>", keys_in(cache)))

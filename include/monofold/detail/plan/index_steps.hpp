@@ -1,0 +1,204 @@
+// The steps from which segments and sparse matrices are checked, planned and converted. Both
+// devices call step(i, raise) for every i under a count, in any order. Each step is safe whatever
+// the caller's integers are, so none has to wait for another's findings.
+#pragma once
+
+#include <monofold/core/numbers.hpp>
+#include <monofold/detail/plan/pieces.hpp>
+
+namespace monofold::detail {
+
+// A vector of any integer type. These steps are too brief to be worth a kernel for each.
+struct Integers {
+  char* data;
+  int64_t stride;
+  int bytes;
+  bool is_signed;
+
+  MONOFOLD_INLINE int64_t operator[](int64_t i) const {
+    if (bytes == 4) return is_signed ? int64_t{at<int32_t>(i)} : int64_t{at<uint32_t>(i)};
+    if (bytes == 8) return at<int64_t>(i);
+    if (bytes == 2) return is_signed ? int64_t{at<int16_t>(i)} : int64_t{at<uint16_t>(i)};
+    return is_signed ? int64_t{at<int8_t>(i)} : int64_t{at<uint8_t>(i)};
+  }
+
+  // Element i, or the highest that is allowed if it is not from 0 to bound - 1.
+  MONOFOLD_INLINE int64_t under(int64_t bound, int64_t i) const {
+    return static_cast<int64_t>(
+        min(static_cast<uint64_t>((*this)[i]), static_cast<uint64_t>(bound - 1)));
+  }
+
+  // Keeps the low bits.
+  MONOFOLD_INLINE void set(int64_t i, int64_t value) const {
+    if (bytes == 8) at<int64_t>(i) = value;
+    if (bytes == 4) at<uint32_t>(i) = static_cast<uint32_t>(value);
+    if (bytes == 2) at<uint16_t>(i) = static_cast<uint16_t>(value);
+    if (bytes == 1) at<uint8_t>(i) = static_cast<uint8_t>(value);
+  }
+
+ private:
+  template <class T>
+  MONOFOLD_INLINE T& at(int64_t i) const {
+    return *reinterpret_cast<T*>(data + i * stride);
+  }
+};
+
+// Positions in an array, or with no data each position itself.
+struct Positions : Integers {
+  MONOFOLD_INLINE int64_t operator[](int64_t i) const {
+    return data == nullptr ? i : Integers::operator[](i);
+  }
+};
+
+// A row's offsets, or those of the mirror image, in which the last entry is the first.
+struct Offsets {
+  Integers given;
+  int64_t rows;
+  int64_t entries;
+  bool mirrored;
+
+  MONOFOLD_INLINE int64_t operator[](int64_t row) const {
+    if (!mirrored) return given[row];
+    return static_cast<int64_t>(static_cast<uint64_t>(entries) -
+                                static_cast<uint64_t>(given[rows - row]));
+  }
+};
+
+// Starts as zeros, and raise(field, value) only raises a field. So positions are complemented: the
+// largest is the first, and zero is none.
+struct Findings {
+  uint64_t bad_offset;
+  uint64_t bad_index;
+  uint64_t has_long_rows;
+  uint64_t narrow_pieces;
+};
+
+struct CheckIndices {
+  static constexpr const char* kName = "CheckIndices";
+
+  Integers indices;
+  int64_t bound;
+  Findings* findings;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise raise) const {
+    if (indices[i] < 0 || indices[i] >= bound)
+      raise(findings->bad_index, ~static_cast<uint64_t>(i));
+  }
+};
+
+// Checks the offsets, too.
+struct CopyOffsets {
+  static constexpr const char* kName = "CopyOffsets";
+
+  Offsets offsets;
+  int64_t highest;  // the number of entries, unless that was taken from the last offset
+  Integers copy;
+  Findings* findings;
+  int padding = 0;  // copies of the last, for kernels that load whole vectors
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t row, Raise raise) const {
+    const int64_t offset = offsets[row];
+    for (int i = 0; i <= (row == offsets.rows ? padding : 0); ++i) copy.set(row + i, offset);
+    if (offsets.mirrored) return;
+    const int64_t least = row == offsets.rows ? offsets.entries : 0;
+    const int64_t previous = row > 0 ? offsets[row - 1] : 0;
+    if (offset < max(least, previous) || offset > (row > 0 ? highest : 0)) {
+      raise(findings->bad_offset, ~static_cast<uint64_t>(row));
+    } else if (offset - kGrain > previous) {
+      raise(findings->has_long_rows, 1);
+    }
+  }
+};
+
+// Follows CopyOffsets. If an offset is bad, every piece is empty.
+struct FindCuts {
+  static constexpr const char* kName = "FindCuts";
+
+  Offsets offsets;
+  Pieces pieces;
+  Cut* cuts;
+  const Findings* findings;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t piece, Raise /*raise*/) const {
+    cuts[piece] = findings->bad_offset != 0 ? Cut{} : pieces.cut(offsets, piece);
+  }
+};
+
+// Both in one launch, for a caller that uses no cut if an offset is bad.
+struct CopyAndCut {
+  static constexpr const char* kName = "CopyAndCut";
+
+  CopyOffsets copy;
+  Pieces pieces;
+  Cut* cuts;
+  int64_t cut_count;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise raise) const {
+    if (i <= pieces.rows) copy(i, raise);
+    if (i < cut_count) cuts[i] = pieces.cut(copy.offsets, i);
+  }
+};
+
+// How many of the keys, which ascend in this order, are under i + `skipped`.
+struct CountKeysUnder {
+  static constexpr const char* kName = "CountKeysUnder";
+
+  Integers keys;
+  int64_t key_count;
+  int64_t bound;
+  Positions order;
+  int skipped;
+  Integers counts;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise /*raise*/) const {
+    int64_t low = 0;
+    for (int64_t high = key_count; low < high;) {
+      const int64_t middle = low + (high - low) / 2;
+      if (keys.under(bound, order[middle]) < i + skipped) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    counts.set(i, low);
+  }
+};
+
+// to[i] = from[order[i]], for elements of any type.
+struct Gather {
+  static constexpr const char* kName = "Gather";
+
+  // An element is one word, or two of 8 bytes.
+  Integers from;
+  Positions order;
+  Integers to;
+  bool has_two_words;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise /*raise*/) const {
+    const int64_t place = order[i];
+    to.set(i, from[place]);
+    if (has_two_words) second_words(to).set(i, second_words(from)[place]);
+  }
+
+ private:
+  MONOFOLD_INLINE static Integers second_words(Integers words) {
+    words.data += words.bytes;
+    return words;
+  }
+};
+
+template <class Step>
+struct StepArguments {
+  Step step;
+  int64_t count;
+};
+
+inline constexpr int kStepThreads = 256;
+
+}  // namespace monofold::detail

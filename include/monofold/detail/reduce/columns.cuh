@@ -1,0 +1,171 @@
+// Reduces columns straight from global memory, whatever their strides. Threads stand side by side,
+// `Width` columns each, and walk down.
+#pragma once
+
+#include <monofold/detail/device/block.cuh>
+#include <monofold/detail/device/job.cuh>
+#include <monofold/detail/device/scattered_run.cuh>
+#include <monofold/detail/device/side_by_side.cuh>
+#include <monofold/detail/reduce/column_team.cuh>
+
+namespace monofold::detail::cuda {
+
+// `Width` neighbouring sequences of a job's inputs, as a source.
+template <class Job, int Width, int Run>
+class ColumnSource {
+  template <class Read>
+  using RunOf = ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested, Width>;
+
+ public:
+  static constexpr int kRun = Run;
+  using Fetched = typename Job::template PerInput<RunOf>;
+  using State = Array<typename Job::State, Width>;
+
+  MONOFOLD_DEVICE ColumnSource(const Arrays<Job::kOperands>& arrays, int64_t column)
+      : arrays_(arrays), column_(column), first_index_(Job::first_index(arrays.layout, column)) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Job::kInputs; ++i) {
+      columns_[i] = arrays.operands[i].sequence(arrays.layout, column);
+    }
+  }
+
+  MONOFOLD_DEVICE auto plain() const
+    requires IsRescued<typename Job::Op>
+  {
+    return ColumnSource<PlainJob<Job>, Width, Run>(arrays_, column_);
+  }
+
+  MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      if constexpr (Job::template kAccess<I> == Access::strided) {
+        MONOFOLD_NO_UNROLL
+        for (int k = 0; k < count; ++k)
+          cuda::prefetch(columns_[I] + (first + k) * arrays_.operands[I].folded_strides[0]);
+      }
+    });
+  }
+
+  MONOFOLD_DEVICE Fetched fetch(int64_t first, int count) const {
+    Fetched runs;
+    for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
+      field(i, runs).fetch(arrays_.layout, arrays_.operands[I], columns_[I], first, count);
+    });
+    return runs;
+  }
+
+  MONOFOLD_DEVICE State fold(const Fetched& runs, int64_t first, int count) const {
+    State states;
+    MONOFOLD_UNROLL
+    for (int column = 0; column < Width; ++column) {
+      Array<typename Job::Input, Run> inputs;
+      MONOFOLD_UNROLL
+      for (int k = 0; k < Run; ++k) {
+        inputs[k] = Job::input([&](auto i) { return field(i, runs).packet(k)[column]; });
+      }
+      states[column] = fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
+                                first_index_ + first);
+    }
+    return states;
+  }
+
+ private:
+  const Arrays<Job::kOperands>& arrays_;
+  int64_t column_;
+  int64_t first_index_;
+  const char* columns_[Job::kInputs];
+};
+
+template <class Job, int Width, int Run, bool Split>
+struct ReduceColumns {
+  using Arguments = KernelArguments<ColumnsTiling, Job::kOperands>;
+  static constexpr int kMaxThreads = kReduceThreads;
+  // A thread that keeps its order holds several sets of states at once, and large ones would spill.
+  static constexpr bool kHasLargeSets = Width > 1 && !AnyOrder<typename Job::Op> &&
+                                        Width * sizeof(typename PlainJob<Job>::State) > 32;
+  static constexpr int kMinBlocks = ceil_div(kHasLargeSets ? 2 : 3, Job::kBlockShare);
+
+  MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
+    const ColumnTeams& teams = call.tiling.teams;
+    const Layout& layout = call.arrays.layout;
+    const auto block = static_cast<int>(block_index());
+    const int64_t column =
+        (int64_t{block % teams.strips} * teams.across.value() + thread_index() % teams.across) *
+        Width;
+    const int64_t first =
+        (int64_t{block / teams.strips} * teams.down + thread_index() / teams.across) *
+        call.tiling.thread_length;
+    if (column >= layout.kept.count) return;
+    ColumnSource<Job, Width, Run>(call.arrays, column)
+        .prefetch(first, static_cast<int>(clamp<int64_t>(layout.folded.count - first, 0, Run)));
+  }
+
+  MONOFOLD_DEVICE static void run(const Arguments& call) {
+    const ColumnTeams& teams = call.tiling.teams;
+    const Layout& layout = call.arrays.layout;
+    const Op op{call.arrays.parameters.template as<typename Job::Op>()};
+    // Blocks that run at the same time read the same rows.
+    const int strip = static_cast<int>(block_index()) % teams.strips;
+    const int part = static_cast<int>(block_index()) / teams.strips;
+    const int64_t left = int64_t{strip} * teams.across.value();
+    const auto width =
+        static_cast<int>(min<int64_t>(teams.across.value(), layout.kept.count / Width - left));
+    const ColumnTeam<Op> team(op, teams, width, reinterpret_cast<State*>(dynamic_shared()));
+    const int64_t column = (left + team.x) * Width;
+
+    const int64_t thread_length = call.tiling.thread_length;
+    const int64_t first = part * thread_length * teams.down;
+    const int64_t count = min(thread_length * teams.down, layout.folded.count - first);
+    const int64_t skipped = team.y * thread_length;
+    State total = op.identity();
+    if (team.active && skipped < count) {
+      total = fold_plain_first<1, 1>(op, ColumnSource<Job, Width, Run>(call.arrays, column),
+                                     first + skipped, min(thread_length, count - skipped));
+    }
+    total = team.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
+    if constexpr (Split) {
+      if (!gather(call, op, team, strip, part, total)) return;
+    }
+    if (team.leads()) {
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Width; ++i) Job::store(call.arrays, column + i, total[i]);
+    }
+  }
+
+ private:
+  using Op = SideBySide<typename Job::Op, Width>;
+  using State = typename Op::State;
+
+  // Folds the leaders' totals over the parts of a strip. True in the block that gets the result:
+  // in each group, the last block to finish goes on.
+  MONOFOLD_DEVICE static bool gather(const Arguments& call, const Op& op,
+                                     const ColumnTeam<Op>& team, int64_t strip, int part,
+                                     State& total) {
+    const ColumnTeams& teams = call.tiling.teams;
+    const int across = teams.across.value();
+    const int height = call.tiling.group_height;
+    int count = teams.parts.value();
+    State* totals = static_cast<State*>(call.scratch.plain) +
+                    strip * (count + call.tiling.groups - 1) * across + team.x;
+    uint32_t* tickets = call.scratch.tickets + strip * call.tiling.groups;
+    MONOFOLD_NO_UNROLL
+    while (count > 1) {
+      if (team.leads()) totals[int64_t{part} * across] = total;
+      part >>= height;
+      const int members = min(1 << height, count - (part << height));
+      if (!is_last_block(tickets + part, members)) return false;
+      const int each = ceil_pow2(ceil_div(members, teams.down));
+      if (team.active && team.y * each < members) {
+        total = fold_with_lanes<1, 1>(op, StoredStates<Op>{op, totals, across},
+                                      (part << height) + team.y * each,
+                                      min(each, members - team.y * each));
+      }
+      total = team.fold(total, ceil_div(members, each));
+      totals += int64_t{count} * across;
+      count = ((count - 1) >> height) + 1;
+      tickets += count;
+    }
+    return true;
+  }
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,50 @@
+// Chooses the GPU kernel for a reduction, from its lengths, strides and types.
+#pragma once
+
+#include <monofold/detail/reduce/columns_plan.hpp>
+#include <monofold/detail/reduce/rows_plan.hpp>
+#include <monofold/detail/reduce/tiles_plan.hpp>
+#include <monofold/detail/reduce/transposed_plan.hpp>
+
+#include <variant>
+
+namespace monofold::detail {
+
+using ReducePlan = std::variant<RowsPlan, ColumnsPlan, TilesPlan, TransposedPlan>;
+
+// Long columns that threads can load in whole vectors gain nothing from shared memory, unless the
+// input is large and its rows are short or start inside a cache line.
+inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
+  constexpr int kLongRowBytes = 16384;
+  const int64_t row_stride = std::abs(problem.arrays.operands[0].folded_strides[0]);
+  const bool is_large =
+      problem.sequences() * problem.length() >= tuning.column_large_bytes / problem.input_bytes();
+  if (is_large && (row_stride % kGpuLineBytes != 0 || row_stride < kLongRowBytes)) return false;
+  return problem.lies_in_columns() &&
+         column_width(problem) * problem.element_size(0) == kVectorBytes &&
+         problem.length() >= tuning.column_least_length &&
+         problem.arrays.layout.kept.extents[0] >=
+             column_width(problem) * tuning.column_threads_across;
+}
+
+// A small input is not worth compiling one of the many kernels that stage it.
+inline bool is_worth_staging(const Problem& problem, const Tuning& tuning) {
+  return tuning.staged_least_bytes >= 0 && problem.sequences() * problem.length() >=
+                                               tuning.staged_least_bytes / problem.input_bytes();
+}
+
+// There is at least one sequence.
+inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
+  // Only the column kernel gives a sequence with no elements its result.
+  if (problem.length() == 0) return plan_columns(problem, gpu, tuning, column_width(problem));
+  if (is_worth_staging(problem, tuning)) {
+    if (auto plan = plan_transposed(problem, gpu, tuning)) return *plan;
+    if (!has_vector_columns(problem, tuning)) {
+      if (auto plan = TilePlanner(problem, gpu, tuning).plan()) return *plan;
+    }
+  }
+  if (problem.lies_in_columns()) return plan_columns(problem, gpu, tuning, column_width(problem));
+  return plan_rows(problem, gpu, tuning);
+}
+
+}  // namespace monofold::detail

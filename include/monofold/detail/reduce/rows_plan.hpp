@@ -1,0 +1,155 @@
+// Plans the kernel for rows.
+#pragma once
+
+#include <monofold/detail/plan/access.hpp>
+#include <monofold/detail/plan/launch.hpp>
+#include <monofold/detail/plan/tuning.hpp>
+#include <monofold/detail/reduce/tilings.hpp>
+
+namespace monofold::detail {
+
+struct RowsPlan {
+  Accesses accesses{};
+  RowOf what = RowOf::elements;
+  Team team = Team::lanes;
+  int lanes = kWarpSize;
+  int run = 0;
+  int unroll = 0;
+  RowsTiling tiling{};
+  Launch launch;
+};
+
+// The most lanes that share a row of so many runs with few of them idle.
+inline int lanes_for_row(int64_t runs, const Tuning& tuning) {
+  int lanes = kWarpSize;
+  while (lanes > 1 && (runs * 100 < round_up(runs, lanes) * tuning.row_busy_percent ||
+                       ceil_div(runs, lanes) < tuning.row_lane_steps)) {
+    lanes /= 2;
+  }
+  return lanes;
+}
+
+// Whether the rows lie along several axes, of which the fastest holds a run side by side.
+inline bool lies_in_pieces(const Problem& problem, int run) {
+  const Extents& folded = problem.arrays.layout.folded;
+  bool fits = folded.rank > 1 && folded.extents[0] >= run;
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    const int size = problem.element_size(i);
+    fits =
+        fits && problem.arrays.operands[i].folded_strides[0] == size && run * size >= kVectorBytes;
+  }
+  return fits;
+}
+
+constexpr int row_run(int input_bytes, int run_bytes) {
+  constexpr int kMaxRun = 32;
+  return clamp(floor_pow2(run_bytes / input_bytes), 1, kMaxRun);
+}
+
+inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
+                             RowsPlan& plan) {
+  const int64_t small = int64_t{gpu.multiprocessors} * tuning.row_small_bytes;
+  const bool is_small = problem.sequences() * problem.length() < small / problem.input_bytes();
+  plan.run = row_run(problem.input_bytes(), tuning.row_run_bytes / (is_small ? 2 : 1));
+  plan.unroll = tuning.row_unroll;
+  const int64_t piece = min<int64_t>(problem.arrays.layout.folded.extents[0],
+                                     tuning.row_piece_run_bytes / problem.input_bytes());
+  if (const int run = min(plan.run, static_cast<int>(floor_pow2(piece)));
+      lies_in_pieces(problem, run)) {
+    plan.run = run;
+    plan.what = RowOf::pieces;
+    plan.accesses.fill(Access::shifted);
+    return;
+  }
+  // Short runs keep the lanes of a scattered load close together.
+  if (const Access access = row_access(problem, 0); access >= Access::strided) {
+    const int run =
+        min(plan.run, access == Access::nested ? tuning.row_nested_run : tuning.row_strided_run);
+    plan.unroll = max(min(plan.run, tuning.row_scattered_loads) / run, 1);
+    plan.run = run;
+  }
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    const bool fills_vector = plan.run * problem.element_size(i) >= kVectorBytes;
+    plan.accesses[i] =
+        max(row_access(problem, i), fills_vector ? Access::aligned : Access::strided);
+  }
+}
+
+// Chooses who folds each row, once the loads are chosen. A row has `length` items of `item_bytes`.
+inline void choose_row_teams(const Problem& problem, int64_t length, int item_bytes,
+                             const GpuFacts& gpu, const Tuning& tuning, RowsPlan& plan) {
+  constexpr int kMaxWarps = kReduceThreads / kWarpSize;
+  constexpr int kResidentWarps = 32;
+  plan.tiling.length = length;
+  // A step is what a warp loads at once.
+  const int64_t rows = problem.sequences();
+  const int64_t step_length = int64_t{kWarpSize} * plan.run * plan.unroll;
+  const int64_t steps = ceil_div(length, step_length);
+  const int64_t wanted_warps = int64_t{gpu.multiprocessors} * tuning.row_warps_wanted;
+  const bool fills_gpu = rows * steps >= int64_t{gpu.multiprocessors} * kResidentWarps;
+  // A wide state that has to keep its order is dear to hand on, and a piece is dear to find.
+  // Their warps take more.
+  const bool is_dear = !problem.op.any_order && problem.op.plain_state_bytes() > max(item_bytes, 4);
+  const int scale = is_dear ? 4 : plan.what == RowOf::pieces ? 2 : 1;
+  const int64_t most_steps = tuning.row_warp_bytes * scale / (step_length * item_bytes);
+  int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, most_steps));
+
+  if (steps <= warp_steps ||
+      (rows >= 4 * wanted_warps && steps <= warp_steps * tuning.row_unsplit_warps)) {
+    const int64_t runs = ceil_div(length, plan.run * plan.unroll);
+    plan.lanes = fills_gpu ? lanes_for_row(runs, tuning) : kWarpSize;
+    plan.launch = {ceil_div(rows * plan.lanes, kReduceThreads), kReduceThreads, 1, {}};
+    return;
+  }
+
+  const int64_t cluster_steps = ceil_pow2(ceil_div(steps, kMaxClusterSize * kMaxWarps));
+  const bool clustered = gpu.has_clusters && !fills_gpu && cluster_steps <= tuning.cluster_steps;
+  if (clustered) warp_steps = cluster_steps;
+  const int64_t row_warps = ceil_div(steps, warp_steps);
+  int64_t block_warps = min<int64_t>(row_warps, kMaxWarps);
+  if (clustered && row_warps > kMaxWarps) {
+    block_warps =
+        max<int64_t>(ceil_pow2(ceil_div(row_warps, kMaxClusterSize)), tuning.cluster_min_warps);
+  }
+  const auto parts = static_cast<int>(ceil_div(row_warps, block_warps));
+
+  plan.team = parts == 1 ? Team::block : clustered ? Team::cluster : Team::grid;
+  plan.tiling.warp_length = warp_steps * step_length;
+  plan.tiling.parts = Divisor(parts);
+  plan.launch = {
+      rows * parts, static_cast<int>(block_warps) * kWarpSize, clustered ? parts : 1, {}};
+  if (plan.team == Team::grid) {
+    plan.tiling.mailboxes = parts + gather_groups(parts, floor_log2(kReduceThreads)) - 1;
+    // A mailbox takes the room of two tickets for each word of a state.
+    plan.launch.scratch.tickets =
+        rows * plan.tiling.mailboxes * 2 * ceil_div(problem.op.state_bytes, 4);
+  }
+}
+
+// The second of two kernels, for `count` totals of each sequence. One lease serves both launches,
+// so this sets the first one's scratch.
+inline RowsPlan plan_totals(const Problem& problem, int64_t count, const GpuFacts& gpu,
+                            const Tuning& tuning, Launch& first) {
+  RowsPlan plan;
+  plan.what = RowOf::totals;
+  plan.run = stored_states_run(problem.op.state_bytes);
+  plan.unroll = 1;
+  choose_row_teams(problem, count, problem.op.state_bytes, gpu, tuning, plan);
+  first.scratch = plan.launch.scratch;
+  first.scratch.plain_bytes = problem.sequences() * count * problem.op.state_bytes;
+  return plan;
+}
+
+// What a reduction may ask for, so that it has under 1% of its input plus 1 MiB after rounding.
+inline int64_t scratch_allowance(const Problem& problem) {
+  return (problem.sequences() * problem.length() / 100 * problem.input_bytes() + (1 << 20)) / 8 * 7;
+}
+
+inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
+  RowsPlan plan;
+  choose_row_loads(problem, gpu, tuning, plan);
+  choose_row_teams(problem, problem.length(), problem.input_bytes(), gpu, tuning, plan);
+  return plan;
+}
+
+}  // namespace monofold::detail

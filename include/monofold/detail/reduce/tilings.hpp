@@ -1,0 +1,126 @@
+// What the plan of a reduction tells its kernel.
+#pragma once
+
+#include <monofold/core/divisor.hpp>
+#include <monofold/detail/plan/tilings.hpp>
+
+namespace monofold::detail {
+
+// Who folds one row.
+enum class Team {
+  lanes,    // some lanes of one warp
+  block,    // one block
+  cluster,  // the blocks of one cluster, through shared memory
+  grid,     // any number of blocks, through scratch memory
+};
+
+// What the row kernel folds.
+enum class RowOf {
+  elements,
+  pieces,  // elements that are side by side in pieces, each at least a run long
+  totals,  // the totals of equal subtrees, which an earlier kernel has left in scratch memory
+};
+
+struct RowsTiling {
+  int64_t length;
+  int64_t warp_length;  // for each warp of a block: a power of two
+  Divisor parts;        // blocks for each row
+  int mailboxes;        // for each row
+};
+
+// The parts of a sequence are gathered in groups, level by level, so that all groups but the last
+// are folded while other blocks still load. This counts the groups on all levels.
+MONOFOLD_INLINE constexpr int gather_groups(int parts, int group_height) {
+  int groups = 0;
+  while (parts > 1) groups += parts = ((parts - 1) >> group_height) + 1;
+  return groups;
+}
+
+// Blocks whose threads stand side by side on different sequences, and one under the other on the
+// same. Blocks stand likewise: side by side on strips, and one under the other on parts.
+struct ColumnTeams {
+  Divisor across;
+  int down;  // a power of two, unless one step covers a sequence
+  Divisor strips;
+  Divisor parts;
+};
+
+// What a thread folds of the totals of other blocks.
+inline constexpr int kPartsPerThread = 16;
+
+struct ColumnsTiling {
+  ColumnTeams teams;
+  int64_t thread_length;  // elements for each thread: a power of two
+  int group_height;       // for gathering the parts
+  int groups;
+};
+
+// Stretches of memory, a fixed distance apart, that are copied to shared memory in whole vectors.
+struct Lines {
+  int64_t stride;
+  int pitch;        // the stride in shared memory, which is the same modulo a vector
+  int vectors;      // in each, wherever it starts
+  Divisor threads;  // side by side on one
+  int at_once;      // how many the block's threads cover
+};
+
+// What a line of a tile is.
+enum class Line {
+  tile,   // there is only one
+  slab,   // the elements of all sequences that lie side by side
+  chunk,  // the rows that one thread folds in a step
+  row,    // one element of each sequence of the strip
+};
+
+// Who folds one sequence of a tile.
+enum class Share {
+  run,      // one thread, as one run
+  thread,   // one thread
+  threads,  // several threads of a block
+  blocks,   // several blocks, which leave their totals to the row kernel
+};
+
+inline constexpr int kMaxTileThreads = 512;
+
+// The input is a stack of slabs, each of rows of `width` elements; a column is a sequence. A tile
+// is several whole slabs, or some columns of one.
+struct TilesTiling {
+  ColumnTeams teams;
+  int64_t width;
+  int64_t slab_count;
+  int64_t slab_stride;
+  int slabs;
+  Divisor columns;
+  int chunk;  // rows for each thread in a step: a power of two
+  // The first `long_parts` take `steps`, and the others `short_steps`. The strides count rows.
+  int long_parts;
+  int steps;
+  int short_steps;
+  int64_t part_stride;
+  int64_t step_stride;
+  Lines lines;
+  // In shared memory, in bytes.
+  int slab_pitch;
+  int chunk_pitch;
+  int row_pitch;
+  int stage_bytes;  // for each input
+};
+
+inline constexpr int kTransposeThreads = 512;
+// What a thread folds of a transposed tile.
+inline constexpr int kTransposeChunk = 32;
+
+// A sequence whose neighbours in memory are `period` elements apart is a matrix of so many rows,
+// folded column by column. A block loads some `columns`, side by side.
+struct TransposedTiling {
+  int64_t period;
+  int64_t totals;  // for each sequence
+  Divisor columns;
+  Divisor strips;  // blocks side by side
+  Divisor parts;   // blocks one under the other
+  int rows;        // for each block; or 0 if it takes `slots` elements, from any number of columns
+  int padded_slots;
+  int slots;  // elements in shared memory: a power of two
+};
+
+}  // namespace monofold::detail

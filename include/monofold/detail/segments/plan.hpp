@@ -1,0 +1,166 @@
+// Chooses the GPU kernel and grid for a segmented call, or for a sparse product.
+#pragma once
+
+#include <monofold/detail/plan/access.hpp>
+#include <monofold/detail/plan/launch.hpp>
+#include <monofold/detail/plan/tuning.hpp>
+#include <monofold/detail/segments/tilings.hpp>
+
+namespace monofold::detail {
+
+// What a kernel of pieces is compiled for.
+struct PieceShape {
+  int threads;
+  int items;
+  int resident_blocks;
+  bool writes_directly = false;
+
+  // One grain is kept free, since a cut moves back by up to that much.
+  constexpr int widest_span() const { return items * threads / kGrain - 1; }
+};
+
+struct PieceTuning {
+  int threads;
+  int thread_bytes;
+  int blocks;  // for items and states of 4 bytes
+};
+
+// An entry takes `item_bytes` of shared memory.
+constexpr PieceShape piece_shape(int item_bytes, int state_bytes, const PieceTuning& tuning) {
+  const int spare_items = ceil_div(kGrain, tuning.threads);
+  const int items = clamp(spare_items + tuning.thread_bytes / item_bytes, 2 * spare_items,
+                          min(kWarpSize * kGrain / tuning.threads, 63));
+  const int widest = max(state_bytes, item_bytes / 2);
+  const int blocks = widest <= 4 ? tuning.blocks : tuning.blocks * 6 / (4 + widest / 2);
+  return {tuning.threads, items, max(blocks, 1)};
+}
+
+constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Task task,
+                                   const Tuning& tuning) {
+  constexpr int kMostStagedBytes = 32;
+  // A piece keeps some forty states in its static shared memory, beside its entries.
+  constexpr int kWideStateBytes = 128;
+  const auto threads = [&](int usual) {
+    return op.state_bytes > kWideStateBytes ? 2 * kWarpSize : usual;
+  };
+  const int input_bytes = max(op.input_bytes, 4);
+  if (task == Task::reduce) {
+    const int thread_bytes = input_bytes > 4 ? tuning.segment_wide_bytes : tuning.segment_bytes;
+    return piece_shape(input_bytes, op.state_bytes,
+                       {threads(tuning.segment_threads), thread_bytes, tuning.segment_blocks});
+  }
+  const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMostStagedBytes;
+  PieceShape shape = piece_shape(input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
+                                 {threads(tuning.segment_scan_threads), tuning.segment_scan_bytes,
+                                  tuning.segment_scan_blocks});
+  shape.writes_directly = is_direct;
+  return shape;
+}
+
+struct PiecePlan {
+  PieceTiling tiling;
+  PieceShape shape;
+  Launch launch;
+};
+
+inline ScratchSize scratch_for_nodes(const CutRows& rows, int64_t columns, int state_bytes) {
+  if (!rows.may_have_long_rows) return {};
+  return {.tagged_words = 1 + node_count(rows.entries) * columns * ceil_div(state_bytes, 4)};
+}
+
+inline PiecePlan plan_pieces(const CutRows& rows, int64_t columns, PieceShape shape,
+                             int state_bytes, const GpuFacts& gpu, const Tuning& tuning) {
+  const int64_t wanted_blocks = max<int64_t>(int64_t{tuning.least_pieces} * gpu.multiprocessors, 1);
+  const auto span = static_cast<int>(
+      clamp<int64_t>(rows.pieces * columns / wanted_blocks, 1, shape.widest_span()));
+  while (shape.threads > tuning.least_piece_threads && 2 * span < shape.widest_span()) {
+    shape.threads /= 2;
+  }
+  return {{rows, span, Divisor(min<int64_t>(columns, highest<int32_t>())), 0},
+          shape,
+          {ceil_div(rows.pieces, span) * columns, shape.threads, 1,
+           scratch_for_nodes(rows, columns, state_bytes)}};
+}
+
+struct SegmentPlan : PiecePlan {
+  bool by_columns;
+  int shares;
+  EntryOrder entry_order;
+  Accesses accesses;
+};
+
+inline void plan_segment_columns(const Problem& problem, const CutRows& rows, const GpuFacts& gpu,
+                                 const Tuning& tuning, SegmentPlan& plan) {
+  const int64_t columns = problem.sequences();
+  const int64_t wanted_threads = int64_t{tuning.segment_column_threads} * gpu.multiprocessors;
+  const int64_t most_shares = clamp<int64_t>(ceil_div(rows.rows, rows.pieces), 1, kWarpSize);
+  plan.shares =
+      static_cast<int>(clamp<int64_t>(wanted_threads / (rows.pieces * columns), 1, most_shares));
+  plan.tiling.rows = rows;
+  plan.launch = {ceil_div(rows.pieces * columns * plan.shares, kSegmentColumnThreads),
+                 kSegmentColumnThreads, 1,
+                 scratch_for_nodes(rows, columns, problem.op.state_bytes)};
+}
+
+inline void plan_segment_pieces(const Problem& problem, const CutRows& rows, Task task,
+                                const GpuFacts& gpu, Tuning tuning, SegmentPlan& plan) {
+  if (problem.op.precompiled) tuning.least_piece_threads = highest<int32_t>();
+  const int64_t columns = problem.sequences();
+  const PieceShape shape = segment_shape(problem.op, problem.output_bytes(), task,
+                                         problem.op.precompiled ? Tuning{} : tuning);
+  static_cast<PiecePlan&>(plan) =
+      plan_pieces(rows, columns, shape, problem.op.state_bytes, gpu, tuning);
+  const int64_t blocks_ahead =
+      (task == Task::reduce ? tuning.segment_prefetch_bytes : tuning.segment_scan_prefetch_bytes) /
+      (plan.tiling.span * kGrain * problem.input_bytes());
+  // Prefetching pays only where a block spends long on its piece after loading it.
+  constexpr int kShortMean = 8;
+  const bool is_busy =
+      task != Task::reduce || rows.may_have_long_rows || rows.entries < kShortMean * rows.rows;
+  if (is_busy && blocks_ahead < plan.launch.blocks / 2) {
+    plan.tiling.prefetch_pieces = static_cast<int>(blocks_ahead / columns);
+  }
+}
+
+// The problem's sequences are the columns of the values.
+inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Task task,
+                                 EntryOrder entry_order, const GpuFacts& gpu,
+                                 const Tuning& tuning) {
+  SegmentPlan plan{};
+  // Scattered rows are fetched once only if neighbouring threads share them.
+  const int least_columns = entry_order == EntryOrder::any ? 2 : tuning.segment_least_columns;
+  plan.by_columns = problem.sequences() >= least_columns && problem.lies_in_columns();
+  plan.entry_order = entry_order;
+  bool all_are_dense = true;
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    const bool is_dense = problem.arrays.operands[i].folded_strides[0] == problem.element_size(i);
+    plan.accesses[static_cast<std::size_t>(i)] = is_dense ? Access::shifted : Access::strided;
+    all_are_dense = all_are_dense && is_dense;
+  }
+  // nvcc has compiled one kernel for the usual call, and general ones for the others.
+  if (problem.op.precompiled && (!all_are_dense || plan.by_columns ||
+                                 entry_order != EntryOrder::forward || task == Task::longer_scan)) {
+    plan.entry_order = EntryOrder::any;
+    plan.accesses.fill(Access::strided);
+  }
+  plan.by_columns ? plan_segment_columns(problem, rows, gpu, tuning, plan)
+                  : plan_segment_pieces(problem, rows, task, gpu, tuning, plan);
+  return plan;
+}
+
+// How many columns of x a block multiplies at once, for sums of this size.
+inline int product_width(int64_t columns, int sum_bytes) {
+  return static_cast<int>(min<int64_t>(ceil_pow2(columns), 32 / max(sum_bytes, 8)));
+}
+
+inline PiecePlan plan_product(const CutRows& rows, int64_t columns, int sum_bytes,
+                              const GpuFacts& gpu, const Tuning& tuning) {
+  const int width = product_width(columns, sum_bytes);
+  const int bytes = width * sum_bytes;
+  const int thread_bytes = bytes > 4 ? tuning.spmv_wide_bytes : tuning.spmv_bytes;
+  const PieceShape shape =
+      piece_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
+  return plan_pieces(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
+}
+
+}  // namespace monofold::detail

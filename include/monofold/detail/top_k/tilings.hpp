@@ -1,0 +1,38 @@
+// What the plan of a top_k tells its kernel.
+#pragma once
+
+#include <monofold/detail/plan/tilings.hpp>
+
+namespace monofold::detail {
+
+inline constexpr int kTopKMaxThreads = 512;
+// The most ranks that a thread offers to its selection at once.
+inline constexpr int kTopKMaxUnroll = 4;
+// The shared memory that a selection needs beside its ranks.
+inline constexpr int kTopKCounterBytes = 1072;
+
+// How many of a key's top bits tell the elements of a type apart. A 16-bit float's key is that of
+// the float that it widens to, where float16's mantissa follows 9 bits.
+MONOFOLD_INLINE constexpr int top_k_key_bits(int element_size, bool is_float16) {
+  return is_float16 ? 19 : 8 * element_size;
+}
+
+// Who selects from one sequence, or from one part of it.
+enum class TopKTeam {
+  block,
+  warp,
+  column,  // a warp, for which the whole block loads, side by side
+};
+
+struct TopKTiling {
+  int k;
+  int kept;        // narrowing a selection leaves between k and this many ranks: a power of two
+  int crowded;     // a selection is narrowed when it has more than this many
+  int team_bytes;  // of shared memory
+  int strips;      // blocks side by side, each with one sequence for each of its teams
+  int parts;       // blocks along a sequence
+  int part_runs;
+  int fan_in;  // how many parts' selections one block gathers
+};
+
+}  // namespace monofold::detail

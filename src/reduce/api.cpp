@@ -1,0 +1,101 @@
+#include <monofold/detail/cpu/reduce.hpp>
+#include <monofold/error.hpp>
+#include <monofold/reduce.hpp>
+
+#include "accumulate/streaming.hpp"
+#include "core/broadcast.hpp"
+#include "core/dense_copies.hpp"
+#include "core/fusion.hpp"
+#include "core/message.hpp"
+#include "core/operands.hpp"
+#include "reduce/cuda.hpp"
+
+namespace monofold {
+namespace detail {
+namespace {
+
+void check_length(Op op, const Dims& shape, AxisSet axes) {
+  int64_t length = 1;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    if (axes[static_cast<std::size_t>(axis)]) length *= shape[axis];
+  }
+  if (const int least = Builtin::of(op).min_length; length < least) {
+    throw ValueError(join(op.name(), " needs an axis of length ", least,
+                          " or more, but x of shape ", shape, " gives it ", length));
+  }
+}
+
+void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
+  if (fusion.size() == 1) {
+    const cpu::Reduction only{&whole, fusion[0].typed().cpu_reduce};
+    return cpu::reduce({&only, 1});
+  }
+  cpu::Reduction reductions[kMaxOutputs];
+  std::vector<Problem> problems;
+  problems.reserve(static_cast<std::size_t>(fusion.size()));
+  for (int i = 0; i < fusion.size(); ++i) {
+    reductions[i] = {&problems.emplace_back(fusion.member_problem(whole, i)),
+                     fusion[i].typed().cpu_reduce};
+  }
+  cpu::reduce({reductions, problems.size()});
+}
+
+void reduce_on(const Target& target, std::span<const Op> ops, std::span<const InputView> inputs,
+               const Axes& axes, std::span<const OutputView> outputs) {
+  const Fusion fusion(ops, inputs, outputs);
+  std::vector<InputView> stretched;
+  if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
+  const Dims& shape = inputs[0].shape();
+  const AxisSet folded = check_axes(axes, shape.size());
+  for (const Op op : ops) check_length(op, shape, folded);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    const bool keeps_axes = outputs[i].rank() == shape.size();
+    check_shape(fusion.output_name(i), outputs[i], reduced_shape(shape, folded, keeps_axes));
+  }
+  check_operands(target, fusion, inputs, outputs);
+
+  DenseCopies copies(target);
+  const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs, copies);
+  if (problem.sequences() == 0) return;
+  if (target.through() != nullptr) {
+    stream(*target.through(), Streamed::reduction, fusion, problem);
+  } else if (target.queue() != nullptr) {
+    gpu::reduce(*target.queue(), fusion.source(problem), problem);
+  } else {
+    reduce_on_cpu(fusion, problem);
+  }
+  copies.write_back();
+}
+
+}  // namespace
+
+void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype) {
+  const Target target(device, Target::MayStream{});
+  const auto reduce_into = [&](void* address) {
+    const OutputView out(address, dtype, {}, {});
+    reduce_on(target, {&op, 1}, {&x, 1}, all_axes, {&out, 1});
+  };
+  const gpu::Queue* queue = target.queue();
+  if (queue == nullptr) return reduce_into(result);
+
+  queue->refuse_capture("a reduction that returns its value");
+  gpu::Lease memory(*queue, {.plain_bytes = size_of(dtype)});
+  reduce_into(memory.scratch().plain);
+  queue->copy_to_host(result, memory.scratch().plain, static_cast<std::size_t>(size_of(dtype)));
+}
+
+}  // namespace detail
+
+void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+            const Axes& axis, std::span<const OutputView> outputs) {
+  const detail::Target target(device, detail::Target::MayStream{});
+  detail::reduce_on(target, ops, inputs, axis, outputs);
+}
+
+void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,
+            const OutputView& out) {
+  const Op op = "vecdot";
+  reduce(device, std::span(&op, 1), detail::align_vectors(x, y, axis), axis, {&out, 1});
+}
+
+}  // namespace monofold

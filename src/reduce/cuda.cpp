@@ -1,0 +1,90 @@
+#include "reduce/cuda.hpp"
+
+#include <monofold/detail/reduce/precompiled_plan.hpp>
+
+#include "runtime/cuda/job.hpp"
+
+namespace monofold::detail::gpu {
+namespace {
+
+// The enumerator's value is all that a kernel's source needs.
+template <class Enum>
+Tokens enumerator(const char* type, Enum value) {
+  return Tokens(type, "{", static_cast<int>(value), "}");
+}
+
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const RowsPlan& plan) {
+  return {"reduce/rows",
+          op.definition,
+          "ReduceRows",
+          job_type(op, problem, plan.accesses),
+          enumerator("RowOf", plan.what),
+          enumerator("Team", plan.team),
+          plan.lanes,
+          plan.run,
+          plan.unroll};
+}
+
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const ColumnsPlan& plan) {
+  return {"reduce/columns", op.definition, "ReduceColumns", job_type(op, problem, plan.accesses),
+          plan.width,       plan.run,      plan.split};
+}
+
+KernelSource source_for(const OperatorSource& op, const Problem& problem, const TilesPlan& plan) {
+  return {"reduce/tiles",
+          op.definition,
+          "ReduceTiles",
+          job_type(op, problem, plan.accesses),
+          enumerator("Line", plan.line),
+          plan.run,
+          plan.together,
+          enumerator("Share", plan.share)};
+}
+
+KernelSource source_for(const OperatorSource& op, const Problem& problem,
+                        const TransposedPlan& plan) {
+  return {"reduce/transposed",
+          op.definition,
+          "FoldTransposed",
+          job_type(op, problem, plan.accesses),
+          plan.run,
+          plan.subtree};
+}
+
+template <class Plan>
+void launch_with_totals(const Queue& queue, const OperatorSource& op, const Problem& problem,
+                        const Plan& plan) {
+  const LoadedKernel first = queue.context().kernel(source_for(op, problem, plan));
+  const LoadedKernel second = queue.context().kernel(source_for(op, problem, plan.of_totals));
+  Lease lease(queue, plan.launch.scratch);
+  const auto launch_one = [&](LoadedKernel kernel, const auto& step) {
+    const KernelArguments<decltype(step.tiling)> arguments{step.tiling, lease.scratch(),
+                                                           problem.arrays};
+    queue.launch(kernel, step.launch, &arguments);
+    lease.mark_use(queue);
+  };
+  launch_one(first, plan);
+  launch_one(second, plan.of_totals);
+}
+
+template <class Plan>
+void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Plan& plan) {
+  if constexpr (requires { plan.of_totals; }) {
+    if (!plan.launch.scratch.empty()) return launch_with_totals(queue, op, problem, plan);
+  }
+  run(queue, source_for(op, problem, plan), problem, plan);
+}
+
+}  // namespace
+
+void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Tuning& numbers) {
+  check_length(problem);
+  const GpuFacts& gpu = queue.facts();
+  std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
+             problem.op.precompiled ? precompiled::plan_reduce(problem, gpu)
+                                    : plan_reduce(problem, gpu, numbers));
+}
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,21 @@
+// The vector loops of the instruction set in use.
+#pragma once
+
+#include <monofold/detail/cpu/vector_form.hpp>
+
+#include "simd/table.hpp"
+
+namespace monofold::detail::cpu {
+
+// The first call throws if MONOFOLD_CPU_ISA is bad. run_tasks makes one, so none in a task does.
+const monofold_simd::Table& vector_loops();
+
+inline const monofold_simd::TypeLoops& vector_loops(DType dtype) {
+  return vector_loops().types[static_cast<int>(dtype)];
+}
+
+inline const monofold_simd::OperatorLoops& vector_loops(const VectorForm& form) {
+  return vector_loops(form.lanes).operators[static_cast<int>(form.fold)];
+}
+
+}  // namespace monofold::detail::cpu

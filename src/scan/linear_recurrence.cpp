@@ -1,0 +1,74 @@
+#include <monofold/error.hpp>
+#include <monofold/ops/linear_recurrence_from.hpp>
+
+#include "core/broadcast.hpp"
+#include "core/message.hpp"
+#include "scan/checked_scan.hpp"
+
+namespace monofold {
+namespace detail {
+namespace {
+
+// The initial states, repeated along the axis.
+InputView along_axis(const InputView& initial, const Dims& shape, int axis) {
+  const Dims others = reduced_shape(shape, uint64_t{1} << axis, false);
+  bool fits = initial.rank() <= others.size();
+  for (int i = 1; fits && i <= initial.rank(); ++i) {
+    const int64_t extent = initial.shape()[initial.rank() - i];
+    fits = extent == 1 || extent == others[others.size() - i];
+  }
+  if (!fits) {
+    throw ValueError(join("initial has shape ", initial.shape(), ", which does not broadcast to ",
+                          others, ", the shape without the axis"));
+  }
+  const InputView stretched = broadcast_to(initial, others);
+  Dims strides;
+  for (int i = 0; i < shape.size(); ++i) {
+    strides.push_back(i == axis ? 0 : stretched.byte_strides()[i < axis ? i : i - 1]);
+  }
+  return {initial.data(), initial.dtype(), shape, strides};
+}
+
+// Where an exclusive scan starts.
+OutputView first_slice(const OutputView& out, int axis, bool reverse) {
+  Dims shape = out.shape();
+  const int64_t skipped = reverse ? (shape[axis] - 1) * out.byte_strides()[axis] : 0;
+  shape[axis] = 1;
+  return {static_cast<char*>(out.data()) + skipped, out.dtype(), shape, out.byte_strides()};
+}
+
+}  // namespace
+}  // namespace detail
+
+void linear_recurrence(const Device& device, const ArrayOrNumber& a, const InputView& b,
+                       int64_t axis, const OutputView& out,
+                       const std::optional<ArrayOrNumber>& initial, const ScanOptions& options) {
+  using namespace detail;
+  const Target target(device, Target::MayStream{});
+  Op op = "linear_recurrence";
+  std::vector<InputView> arrays{a.view(), b};
+  std::bitset<kMaxInputs> numbers(a.is_number() ? 1 : 0);
+  if (!initial) {
+    return CheckedScan(target, {&op, 1}, {arrays, numbers}, axis, {&out, 1}, options).run(target);
+  }
+
+  const Dims shape = broadcast_shape(arrays, ops::linear_recurrence::kInputNames);
+  const int along = check_axis(axis, shape.size());
+  check_disjoint("out", out, "initial", initial->view());
+  arrays.push_back(along_axis(initial->view(), shape, along));
+  numbers[2] = initial->is_number();
+  op = Builtin::case_of_op(op, ops::linear_recurrence_from::kCase);
+  const CheckedScan whole(target, {&op, 1}, {arrays, numbers}, axis, {&out, 1}, options);
+  if (!whole.problem.exclusive || out.size() == 0) return whole.run(target);
+
+  // The state before any element is the initial one. A sum of one element copies it there.
+  const Op copy = "sum";
+  const OutputView start = first_slice(out, along, options.reverse);
+  const InputView states = along_axis(initial->view(), start.shape(), along);
+  const CheckedScan first(target, {&copy, 1}, {{&states, 1}, numbers >> 2, "initial"}, axis,
+                          {&start, 1}, {});
+  whole.run(target);
+  first.run(target);
+}
+
+}  // namespace monofold

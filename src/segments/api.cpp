@@ -1,0 +1,151 @@
+#include <monofold/error.hpp>
+
+#include "core/broadcast.hpp"
+#include "core/dense_copies.hpp"
+#include "core/message.hpp"
+#include "core/numbers.hpp"
+#include "core/operands.hpp"
+#include "scan/checked_scan.hpp"
+#include "segments/cpu.hpp"
+#include "segments/cuda.hpp"
+#include "segments/table.hpp"
+#include "softmax/form.hpp"
+
+namespace monofold {
+namespace detail {
+namespace {
+
+struct Request {
+  Task task;
+  bool reverse = false;
+  std::span<const Number> empty = {};
+};
+
+EmptyResults check_empty(const Fusion& fusion, std::span<const Number> empty,
+                         std::span<const OutputView> outputs) {
+  EmptyResults results{};
+  if (empty.empty()) return results;
+  if (empty.size() != 1 && empty.size() != outputs.size()) {
+    throw ValueError(join("empty has ", empty.size(),
+                          " numbers, but must have one, or one for each of the ", outputs.size(),
+                          " outputs"));
+  }
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (!store_if_it_fits(empty[i % empty.size()], outputs[i].dtype(), results.bytes[i])) {
+      throw ValueError(join("empty is not a value of ", outputs[i].dtype(), ", the type of ",
+                            fusion.output_name(i)));
+    }
+  }
+  results.chosen = true;
+  return results;
+}
+
+void run_on_gpu(const Target& target, const SegmentTable& table, const Fusion& fusion,
+                const SegmentCall& call) {
+  const auto run = [&](const Rows& rows) {
+    gpu::run_segments(*target.queue(), fusion.source(call.problem), call, rows.on_gpu);
+  };
+  if (!table.unplanned_offsets) return run(call.reverse ? table.mirrored_rows : table.rows);
+
+  Storage storage(target, Storage::Life::call);
+  const Inspection inspection(target);
+  const RowSource source{*table.unplanned_offsets, call.problem.length()};
+  const Rows rows = plan_rows(target, storage, source, inspection.findings());
+  run(call.reverse ? plan_rows(target, storage, source, inspection.findings(), true) : rows);
+}
+
+void run_on_cpu(const SegmentTable& table, const Fusion& fusion, const SegmentCall& call) {
+  int first_output = 0;
+  for (int i = 0; i < fusion.size(); ++i) {
+    SegmentCall own = call;
+    if (fusion.size() > 1) own.problem = fusion.member_problem(call.problem, i);
+    std::memcpy(own.empty.bytes, call.empty.bytes + first_output,
+                sizeof(own.empty.bytes[0]) * static_cast<std::size_t>(own.problem.op.outputs));
+    first_output += own.problem.op.outputs;
+    cpu::run_segments(own, *fusion[i].typed().cpu_segments, table.rows.on_cpu);
+  }
+}
+
+void run(const Device& device, const Request& request, std::span<const Op> ops,
+         std::span<const InputView> inputs, const Segments& segments,
+         std::span<const OutputView> outputs) {
+  const Target target(device);
+  const SegmentTable& table = SegmentTable::of(segments);
+  const Fusion fusion(ops, inputs, outputs);
+  std::vector<InputView> stretched;
+  if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
+  table.storage.admit(target, fusion.input_name(0), "segments");
+
+  const Dims shape =
+      segmented_shape(fusion.input_name(0), inputs[0].shape(), segments, request.task);
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    check_shape(fusion.output_name(i), outputs[i], shape);
+  }
+  const bool keeps_places = request.task != Task::reduce && request.task != Task::longer_scan;
+  check_operands(target, fusion, inputs, outputs, {keeps_places && ops.size() == 1});
+
+  DenseCopies copies(target);
+  SegmentCall call{request.task, request.reverse,
+                   fusion.make_problem(Family::segments, inputs, 1, outputs, copies),
+                   table.order ? &*table.order : nullptr,
+                   check_empty(fusion, request.empty, outputs)};
+  if (outputs[0].size() == 0) return;
+  target.queue() != nullptr ? run_on_gpu(target, table, fusion, call)
+                            : run_on_cpu(table, fusion, call);
+  copies.write_back();
+}
+
+void normalize(const Device& device, Task task, const InputView& x, const Segments& segments,
+               const OutputView& out) {
+  check_softmax_types(x, out);
+  const Op op = "logsumexp";
+  run(device, {task}, {&op, 1}, {&x, 1}, segments, {&out, 1});
+}
+
+}  // namespace
+
+Task task_of(const ScanOptions& options) {
+  check_options(options);
+  if (options.include_initial) return Task::longer_scan;
+  return options.exclusive ? Task::exclusive_scan : Task::scan;
+}
+
+Dims segmented_shape(std::string_view name, Dims shape, const Segments& segments, Task task) {
+  if (shape.size() == 0) throw ValueError(join(name, " has no axis to divide into segments"));
+  if (const auto size = segments.size(); size && *size != shape[0]) {
+    throw ValueError(join(name, " has shape ", shape, ", but the segments span ", *size,
+                          " elements of its first axis"));
+  }
+  if (task == Task::longer_scan && SegmentTable::of(segments).order) {
+    throw ValueError("include_initial has no place for its results in segments made from ids");
+  }
+  if (task == Task::reduce) shape[0] = segments.num_segments();
+  if (task == Task::longer_scan) shape[0] += segments.num_segments();
+  return shape;
+}
+
+}  // namespace detail
+
+void segment_reduce(const Device& device, std::span<const Op> ops,
+                    std::span<const InputView> inputs, const Segments& segments,
+                    std::span<const OutputView> outputs, std::span<const Number> empty) {
+  detail::run(device, {detail::Task::reduce, false, empty}, ops, inputs, segments, outputs);
+}
+
+void segment_scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
+                  const Segments& segments, std::span<const OutputView> outputs,
+                  const ScanOptions& options) {
+  detail::run(device, {detail::task_of(options), options.reverse}, ops, inputs, segments, outputs);
+}
+
+void segment_softmax(const Device& device, const InputView& x, const Segments& segments,
+                     const OutputView& out) {
+  detail::normalize(device, detail::Task::softmax, x, segments, out);
+}
+
+void segment_log_softmax(const Device& device, const InputView& x, const Segments& segments,
+                         const OutputView& out) {
+  detail::normalize(device, detail::Task::log_softmax, x, segments, out);
+}
+
+}  // namespace monofold

@@ -1,0 +1,24 @@
+// A segmented call whose arguments have been checked, as both back ends take it.
+#pragma once
+
+#include <monofold/detail/plan/problem.hpp>
+#include <monofold/detail/segments/tilings.hpp>
+#include <monofold/segments.hpp>
+
+namespace monofold::detail {
+
+struct SegmentCall {
+  Task task;
+  bool reverse;
+  // Its sequences are the columns of the values.
+  Problem problem;
+  const InputView* order;  // null unless the segments were given by ids
+  EmptyResults empty;
+};
+
+Task task_of(const ScanOptions& options);
+
+// That of the outputs, for inputs of this shape. Throws unless the segments span them.
+Dims segmented_shape(std::string_view name, Dims shape, const Segments& segments, Task task);
+
+}  // namespace monofold::detail

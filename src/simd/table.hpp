@@ -1,0 +1,155 @@
+// All that the vector loops share with the rest of the library.
+//
+// They are compiled once for each instruction set, with `monofold` defined as another name. So no
+// function compiled for AVX-512 has a symbol that the linker could pick for other code. Only this
+// namespace keeps its name, and it must hold nothing but plain data.
+#pragma once
+
+#include <cstdint>
+
+namespace monofold_simd {
+
+// The most elements of each sequence in one fold. A float counts a row's places exactly, and the
+// subtrees of columns fit on the stack.
+inline constexpr int kLongestRow = 1 << 22;
+inline constexpr int kLongestColumn = 1 << 10;
+// How much of each line a fold of columns takes at once, at best.
+inline constexpr int kStripBytes = 1 << 14;
+// Columns that together have at most so many bytes may be as long as a row.
+inline constexpr int kNarrowBytes = 16;
+// A scan along rows starts at a multiple of this.
+inline constexpr int kMostLanes = 16;
+// How far ahead a loop usually prefetches, and one that writes next to nothing.
+inline constexpr int kAheadBytes = 1 << 14;
+inline constexpr int kFoldAheadBytes = 1 << 15;
+
+// A loop that walks through a block of either size prefetches a later block, in the order that
+// suits the processor (see runtime/cpu/tuning.hpp). These are the distances from each line of a
+// block to the one whose turn it is. They go on into the next block.
+inline constexpr int kMostLinesAtOnce = 16;
+struct Detours {
+  std::int16_t bytes[kFoldAheadBytes / 64 + kMostLinesAtOnce];
+};
+[[gnu::visibility("hidden")]] extern const Detours kDetours, kFoldDetours;
+
+// Runs of neighbouring elements, `stride` bytes apart. Nothing need be aligned.
+struct Lines {
+  char* first;
+  std::int64_t stride;
+};
+
+// `length` >= 1 elements of each of `count` sequences. A line is part of one sequence for the loops
+// on rows, and has one element of each for the loops on columns.
+struct Panel {
+  Lines lines;
+  int count;
+  int length;
+  std::int64_t position;         // of the first elements, in their sequences
+  bool smallest;                 // for the operators that pick a best element
+  Lines second = {};             // for those with two inputs
+  bool first_is_double = false;  // whatever the type of the second
+  // The distance to the elements that this thread reads next, if they do not follow these.
+  std::int64_t jump = 0;
+};
+
+struct Results {
+  Lines lines;  // may be the panel's
+  bool bypass_cache;
+};
+
+struct ScanResults : Results {
+  bool exclusive;
+  int readable;  // the panel's length; or one less, if the scan is exclusive and ends here
+  // For each height, a state for each sequence: the subtrees before the panel. They are moved on
+  // past it, or for rows past its whole vectors. Rows share them, so several start at 0.
+  void* before;
+  int before_stride;  // in states
+};
+
+// Row i has the elements from bounds[i] up to bounds[i + 1], which may be none.
+struct Ragged {
+  const void* elements;
+  const int* bounds;
+  int rows;
+  bool smallest;
+  std::int64_t ahead =
+      kFoldAheadBytes;  // the distance from the elements to what is worth prefetching
+};
+
+// The loops of one operator on one type, any of which may be missing. States are those of the
+// operator in ops/, one for each sequence.
+struct OperatorLoops {
+  void (*fold_rows)(const Panel& panel, void* states);
+  void (*fold_columns)(const Panel& panel, void* states);
+  void (*scan_rows)(const Panel& panel, const ScanResults& results);
+  void (*scan_columns)(const Panel& panel, const ScanResults& results);
+  // For an operator whose states are elements.
+  void (*fold_ragged)(const Ragged& ragged, void* states);
+  void (*scan_ragged)(const Ragged& ragged, void* states);
+  // These two are there where the operator's own is slow. The first takes a multiple of kMostLanes
+  // states, each of which has elements.
+  void (*combine)(void* earlier, const void* later, int count, bool smallest);
+  void (*finish)(const void* states, int count, void* results);
+};
+
+// From the states of the sequences' logsumexp.
+using Normalize = void (*)(const Panel& panel, const void* states, bool log,
+                           const Results& results);
+
+// Product i is values[i] * x[min(indices[i], last_index)].
+struct Entries {
+  const void* values;
+  const std::uint32_t* indices;
+  int count;
+  const void* x;
+  std::uint32_t last_index;
+  bool goes_on;  // kMostLanes more values and indices may be read
+  bool gathers;  // whether that instruction is fast
+};
+
+struct ProductLoops {
+  // It prefetches only the indices, and leaves the values to the fold that follows.
+  void (*multiply)(const Entries& entries, void* products);
+  // Returns false unless the rows are long, or short and nearly all of one length.
+  bool (*sum_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
+};
+
+// How an element's bits become a key, as in top_k/cpu_keys.hpp.
+struct KeyCode {
+  std::int64_t flips = 0;
+  std::int64_t largest = 0;  // a float's infinity, or a byte's highest value
+};
+
+inline constexpr int kMostSelected = 256;
+
+// Finds the places of the k best of at least kMostLanes neighbouring elements, the best first. It
+// uses k + 1 places. It gives up, and returns false, if very many elements are nearly as good.
+using Select = bool (*)(const char* elements, int length, int k, const KeyCode& code, int* places);
+
+// Between float and a 16-bit type, giving every NaN of that type the same bits.
+struct HalfLoops {
+  void (*widen)(const char* from, char* to, int count);
+  void (*narrow)(const char* from, char* to, int count);
+};
+
+inline constexpr int kFolds = 8;
+inline constexpr int kTypes = 15;
+
+struct TypeLoops {
+  OperatorLoops operators[kFolds];  // by VectorFold
+  Normalize normalize_rows;
+  Normalize normalize_columns;
+  ProductLoops products;
+  Select select;
+  HalfLoops half;
+};
+
+struct Table {
+  TypeLoops types[kTypes];  // by DType
+};
+
+extern const Table kBaseline;
+extern const Table kAvx2;
+extern const Table kAvx512;
+
+}  // namespace monofold_simd

@@ -1,0 +1,12 @@
+// Plans and launches softmax and log_softmax.
+#pragma once
+
+#include "runtime/cuda/queue.hpp"
+#include "softmax/form.hpp"
+
+namespace monofold::detail::gpu {
+
+// There is at least one element.
+void softmax(const Queue& queue, SoftmaxForm form, const Problem& problem);
+
+}  // namespace monofold::detail::gpu

@@ -1,0 +1,26 @@
+// Sparse products on a GPU, and the narrow column indices that they read where they can.
+#pragma once
+
+#include <monofold/detail/segments/plan.hpp>
+
+#include "runtime/cuda/queue.hpp"
+#include "sparse/product.hpp"
+
+namespace monofold::detail::gpu {
+
+// They serve the products whose blocks join so many pieces.
+struct NarrowIndices {
+  NarrowColumns columns{};
+  int span = 0;
+};
+
+// For one column of x, whose elements have this type.
+PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype);
+
+void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
+                    int64_t pieces);
+
+void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
+              const NarrowIndices& narrow);
+
+}  // namespace monofold::detail::gpu
