@@ -1,6 +1,6 @@
 // exp and log for float and double, with the same bits on every device. They use only integer
 // operations and the arithmetic that IEEE 754 defines exactly, and no product feeds a sum but
-// through fma(), so a compiler has nothing to contract. docs/softmax.md has the formulas.
+// through fma(), so a compiler has nothing to contract. docs/formulas.md has the formulas.
 #pragma once
 
 #include <monofold/core/numbers.hpp>

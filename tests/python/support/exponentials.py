@@ -1,4 +1,4 @@
-"""logsumexp, softmax and log_softmax, bit for bit, from the formulas in docs/softmax.md."""
+"""logsumexp, softmax and log_softmax, bit for bit, from docs/formulas.md."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple

@@ -1,4 +1,4 @@
-"""The reductions of docs/operators.md, bit for bit, from its formulas."""
+"""The reductions, bit for bit, from docs/formulas.md."""
 
 import functools
 

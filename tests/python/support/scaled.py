@@ -1,4 +1,4 @@
-"""The wide numbers of docs/operators.md: any exponent, and a fraction of one float or two.
+"""The wide numbers of docs/formulas.md: any exponent, and a fraction of one float or two.
 
 A real number is a list of arrays, [head, exponent] or [head, tail, exponent]. A complex one is its
 real part's list and then its imaginary part's.
