@@ -9,7 +9,7 @@ from support import marks
 from support.processes import REPOSITORY
 
 HEADERS = REPOSITORY / "include/monofold"
-FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary")
+FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary", "elementwise")
 SHARED = {"core", "ops", "plan", "device"}
 MAY_INCLUDE = {
     "core": set(),
@@ -21,6 +21,7 @@ MAY_INCLUDE = {
     "softmax": SHARED,
     "top_k": SHARED,
     "summary": SHARED,
+    "elementwise": SHARED,
     "segments": SHARED | {"scan"},
     "sparse": SHARED | {"segments"},
     "cpu": {"core", "ops", "plan"},
