@@ -15,6 +15,12 @@ from support.processes import REPOSITORY
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
 PACKAGE = REPOSITORY / "python/monofold"
 NAMES = {"np": np, "mf": mf}
+NEEDS = {
+    "distributed": ["dask"],
+    "jax": ["jax"],
+    "pytorch": ["torch"],
+    "tutorial": ["torch", "sklearn"],
+}
 
 
 def check(test):
@@ -34,7 +40,7 @@ def module_name(path):
 @marks.on("numpy")
 @pytest.mark.parametrize("page", [*filter(has_examples, PAGES)], ids=lambda page: page.name)
 def test_a_pages_examples(backend, page):
-    if library := {"distributed": "dask", "jax": "jax", "pytorch": "torch"}.get(page.stem):
+    for library in NEEDS.get(page.stem, ()):
         pytest.importorskip(library)
     text = re.sub(r"(?m)^```.*$", "", page.read_text())
     check(doctest.DocTestParser().get_doctest(text, dict(NAMES), page.name, str(page), 0))
@@ -57,6 +63,19 @@ def test_a_modules_examples(backend, name):
 def test_a_pages_links_lead_to_files(backend, page):
     links = re.findall(r"\]\((?!https?:|#)([\w./-]+)[#)]", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"\]\(.*?\)|[^\w -]", "", each).lower().replace(" ", "-") for each in headings}
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("page", [*PAGES, REPOSITORY / "CHANGELOG.md"], ids=lambda page: page.name)
+def test_a_pages_links_lead_to_headings(backend, page):
+    links = re.findall(r"\]\(([\w./-]+\.md)?#([\w-]+)\)", page.read_text())
+    broken = [(to, at) for to, at in links if at not in anchors(page.parent / (to or page.name))]
+    assert broken == []
 
 
 def squeezed(code):
