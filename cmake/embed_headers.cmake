@@ -9,7 +9,7 @@ foreach(header IN LISTS HEADERS)
 endforeach()
 string(SHA256 digest "${names}${texts}")
 
-file(WRITE "${OUTPUT}" "#include \"cuda/embedded_headers.hpp\"
+file(WRITE "${OUTPUT}" "#include \"runtime/cuda/embedded_headers.hpp\"
 
 namespace monofold::detail::gpu {
 

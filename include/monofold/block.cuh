@@ -18,7 +18,7 @@ MONOFOLD_DEVICE typename Op::Output block_reduce(const Op& op,
                                                  const typename Op::Input (&items)[Items],
                                                  int count = detail::cuda::kEveryItem,
                                                  int64_t first_index = 0) {
-  return detail::cuda::Collective<detail::cuda::BlockTeam, Op, Items>(op, count, first_index)
+  return detail::cuda::Collective<detail::cuda::BlockGroup, Op, Items>(op, count, first_index)
       .reduce(items);
 }
 
@@ -27,7 +27,7 @@ template <class Op, int Items>
 MONOFOLD_DEVICE void block_scan(const Op& op, const typename Op::Input (&items)[Items],
                                 typename Op::Output (&results)[Items],
                                 int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::BlockTeam, Op, Items>(op, count, first_index)
+  detail::cuda::Collective<detail::cuda::BlockGroup, Op, Items>(op, count, first_index)
       .template scan<false>(items, results);
 }
 
@@ -37,7 +37,7 @@ MONOFOLD_DEVICE void block_exclusive_scan(const Op& op, const typename Op::Input
                                           typename Op::Output (&results)[Items],
                                           int count = detail::cuda::kEveryItem,
                                           int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::BlockTeam, Op, Items>(op, count, first_index)
+  detail::cuda::Collective<detail::cuda::BlockGroup, Op, Items>(op, count, first_index)
       .template scan<true>(items, results);
 }
 

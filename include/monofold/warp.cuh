@@ -17,7 +17,7 @@ MONOFOLD_DEVICE typename Op::Output warp_reduce(const Op& op,
                                                 const typename Op::Input (&items)[Items],
                                                 int count = detail::cuda::kEveryItem,
                                                 int64_t first_index = 0) {
-  return detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+  return detail::cuda::Collective<detail::cuda::WarpGroup, Op, Items>(op, count, first_index)
       .reduce(items);
 }
 
@@ -26,7 +26,7 @@ template <class Op, int Items>
 MONOFOLD_DEVICE void warp_scan(const Op& op, const typename Op::Input (&items)[Items],
                                typename Op::Output (&results)[Items],
                                int count = detail::cuda::kEveryItem, int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+  detail::cuda::Collective<detail::cuda::WarpGroup, Op, Items>(op, count, first_index)
       .template scan<false>(items, results);
 }
 
@@ -36,7 +36,7 @@ MONOFOLD_DEVICE void warp_exclusive_scan(const Op& op, const typename Op::Input 
                                          typename Op::Output (&results)[Items],
                                          int count = detail::cuda::kEveryItem,
                                          int64_t first_index = 0) {
-  detail::cuda::Collective<detail::cuda::WarpTeam, Op, Items>(op, count, first_index)
+  detail::cuda::Collective<detail::cuda::WarpGroup, Op, Items>(op, count, first_index)
       .template scan<true>(items, results);
 }
 

@@ -45,7 +45,8 @@ class OwningSegments {
       const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
       table.storage.admit(plan.target(), name, "segments");
       const detail::gpu::Queue* queue = plan.target().queue();
-      if (queue == nullptr || (table.rows.on_gpu.is_settled && queue->capture().graph == nullptr)) {
+      if (queue == nullptr ||
+          (table.rows.on_gpu.is_complete && queue->capture().graph == nullptr)) {
         try {
           Segments::from_offsets(call.device(), offsets(call, plan), {.size = shape[0]});
         } catch (const ValueError& error) {

@@ -66,7 +66,7 @@ class Accumulation {
   const Form& result_form() const;
   void result(const Device& device, std::span<const Op> ops, std::span<const OutputView> outputs);
 
-  // In accumulation_file.cpp.
+  // In file.cpp.
   std::string save() const;
   static Accumulation load(std::string_view saved);
   void restore(std::string_view saved);
@@ -96,7 +96,8 @@ class Accumulation {
   bool may_differ_ = false;
   // A failure has come between two steps of one call.
   bool is_spoiled_ = false;
-  // Between a streamed chunk's pieces the caller's code runs, and finds all as it was before.
+  // The caller's code runs between a streamed chunk's pieces, and must see the state from before
+  // the call.
   bool is_advancing_ = false;
 };
 

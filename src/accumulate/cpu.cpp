@@ -82,7 +82,7 @@ void append(const Problem& problem, const ReduceLoops& loops, const SubtreeTable
                  parts[part] - origin, parts[part + 1] - parts[part]},
                 total(part, first));
   });
-  for_each_batch({problem, loops, table, 0, monofold_simd::kMostLanes}, parts.size() * kStateCost,
+  for_each_batch({problem, loops, table, 0, monofold_simd::kMaxLanes}, parts.size() * kStateCost,
                  [&](const TableBatch& batch) {
                    for (int64_t part = 0; part < parts.size(); ++part) {
                      batch.push(begin, subtree_height(0, parts[part + 1] - parts[part]),

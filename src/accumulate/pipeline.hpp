@@ -5,7 +5,7 @@
 #include <deque>
 #include <vector>
 
-#include "accumulate/cpu_chunks.hpp"
+#include "accumulate/cpu_pieces.hpp"
 #include "core/storage.hpp"
 #include "runtime/cuda/event.hpp"
 

@@ -13,9 +13,9 @@
 namespace monofold::detail {
 namespace {
 
-constexpr int64_t kLeastMemory = 1 << 18;
+constexpr int64_t kMinMemory = 1 << 18;
 
-struct Cut {
+struct PieceShape {
   bool in_columns;
   int64_t count;
   int64_t length;
@@ -23,10 +23,11 @@ struct Cut {
 };
 
 // Each slot and the summaries get an equal share of the memory, and some is left for scratch.
-Cut choose_cut(const ThroughCuda& device, Streamed what, const Problem& problem, int64_t longest) {
-  if (device.memory < kLeastMemory) {
+PieceShape choose_piece_shape(const ThroughCuda& device, Streamed what, const Problem& problem,
+                              int64_t longest) {
+  if (device.memory < kMinMemory) {
     throw ValueError(
-        join("device's memory must be ", kLeastMemory, " bytes or more, but is ", device.memory));
+        join("device's memory must be ", kMinMemory, " bytes or more, but is ", device.memory));
   }
   const auto share = static_cast<int64_t>(device.memory / (2 * Pipeline::kSlots));
   const int64_t room = min<int64_t>(share, tuning().streamed_piece_bytes) - Pipeline::kPaddingBytes;
@@ -34,7 +35,7 @@ Cut choose_cut(const ThroughCuda& device, Streamed what, const Problem& problem,
   const int once = what == Streamed::scan ? 0 : problem.output_bytes();
   const int64_t summary_bytes = 2 * (floor_log2(longest) + 1) * int64_t{problem.op.state_bytes};
 
-  Cut cut{problem.lies_in_columns(), 1, problem.length(), 0};
+  PieceShape cut{problem.lies_in_columns(), 1, problem.length(), 0};
   // Wide lines of columns are copied fastest.
   if (cut.in_columns)
     cut.count =
@@ -42,9 +43,9 @@ Cut choose_cut(const ThroughCuda& device, Streamed what, const Problem& problem,
   if (const int64_t most = (room / cut.count - once) / each; most < cut.length) {
     cut.length = floor_pow2(most);
   } else {
-    const int64_t least_bytes = longest > problem.length() ? summary_bytes : 1;
+    const int64_t min_bytes = longest > problem.length() ? summary_bytes : 1;
     cut.count =
-        clamp<int64_t>(room / max(cut.length * each + once, least_bytes), 1, problem.sequences());
+        clamp<int64_t>(room / max(cut.length * each + once, min_bytes), 1, problem.sequences());
   }
   cut.bytes = cut.count * (cut.length * each + once) + Pipeline::kPaddingBytes;
   return cut;
@@ -71,7 +72,7 @@ class Streamer {
         problem_(problem),
         given_(summaries),
         longest_(problem.length() + (summaries.empty() ? 0 : summaries[0].range().length() + 1)),
-        cut_(choose_cut(device, what, problem, longest_)),
+        cut_(choose_piece_shape(device, what, problem, longest_)),
         parts_(cut_.length == 0 ? 1 : ceil_div(problem.length(), cut_.length)),
         pipeline_(device.ordinal, cut_.bytes, parts_ * ceil_div(problem.sequences(), cut_.count)) {}
 
@@ -144,7 +145,7 @@ class Streamer {
   const Problem& problem_;
   const std::span<Summary> given_;
   const int64_t longest_;  // more than a summary's range can have, if there are any given
-  const Cut cut_;
+  const PieceShape cut_;
   const int64_t parts_;
   Pipeline pipeline_;
 };

@@ -14,8 +14,8 @@
 namespace monofold::detail {
 namespace {
 
-constexpr int kMostHeights = 63;
-constexpr int64_t kMostTableBytes = int64_t{1} << 56;
+constexpr int kMaxHeights = 63;
+constexpr int64_t kMaxTableBytes = int64_t{1} << 56;
 // A table of up to this size has room for any range, and so never moves.
 constexpr int64_t kSmallTableBytes = 1 << 16;
 
@@ -44,13 +44,13 @@ Summary Summary::copy_to(const Target& target, int64_t length) const {
     return copy_to(Target(Cpu{}), range_.length()).copy_to(target, length);
   }
   Summary copy(sequences_, state_bytes_, range_.begin);
-  if (sequences_ > kMostTableBytes / (kMostHeights * state_bytes_)) {
+  if (sequences_ > kMaxTableBytes / (kMaxHeights * state_bytes_)) {
     throw OutOfMemory(join("the totals of ", sequences_, " sequences do not fit in memory"));
   }
   const int64_t row_bytes = sequences_ * state_bytes_;
-  const bool is_small = row_bytes <= kSmallTableBytes / (2 * kMostHeights);
+  const bool is_small = row_bytes <= kSmallTableBytes / (2 * kMaxHeights);
   copy.range_ = range_;
-  copy.heights_ = is_small ? kMostHeights : floor_log2(length) + 1;
+  copy.heights_ = is_small ? kMaxHeights : floor_log2(length) + 1;
   copy.memory_ = std::make_unique<Memory>(target);
   const auto side = [&] {
     return static_cast<char*>(

@@ -65,9 +65,9 @@ Storage::~Storage() {
 }
 
 OutputView Storage::vector(const Target& target, DType dtype, int64_t count) {
-  constexpr int64_t kMostBytes = int64_t{1} << 56;
+  constexpr int64_t kMaxBytes = int64_t{1} << 56;
   const int size = size_of(dtype);
-  if (count > kMostBytes / size) throw OutOfMemory(join("the call needs ", count, " elements"));
+  if (count > kMaxBytes / size) throw OutOfMemory(join("the call needs ", count, " elements"));
   return {allocate(target, std::max<int64_t>(count, 1) * size), dtype, {count}, {size}};
 }
 

@@ -78,7 +78,7 @@ class Schedule {
     };
     // A state costs several times what an element does.
     const int tasks = threads_for(problem_.sequences() * parts * 16);
-    const int slice = round_up(ceil_div(batch, tasks), monofold_simd::kMostLanes);
+    const int slice = round_up(ceil_div(batch, tasks), monofold_simd::kMaxLanes);
     parallel_for(ceil_div(batch, slice), [&](int64_t task) {
       const int first = static_cast<int>(task) * slice;
       for (int64_t which = 0; which < batches && first < count(which); ++which) {

@@ -12,8 +12,8 @@ constexpr int kTasksPerThread = 16;
 
 // In a round, each thread does one task. Given several, the others can relieve a slow thread.
 bool fills_rounds(int64_t work, int64_t round) {
-  constexpr int kLeastRounds = 4;
-  return ceil_div(work, round) >= kLeastRounds && round_up(work, round) - work <= work / 8;
+  constexpr int kMinRounds = 4;
+  return ceil_div(work, round) >= kMinRounds && round_up(work, round) - work <= work / 8;
 }
 
 }  // namespace
@@ -34,10 +34,10 @@ TileFolder::TileFolder(const Problem& problem, const ReduceLoops& loops)
 }
 
 int TileFolder::widest(int bytes) const {
-  constexpr int kMostTileStateBytes = 1 << 16;
+  constexpr int kMaxTileStateBytes = 1 << 16;
   const bool takes_strips = stage_ && in_columns_ && bytes == state_bytes();
   int count = takes_strips ? monofold_simd::kStripBytes / size_of(loops_.form.lanes) : kBlock;
-  while (count * bytes > kMostTileStateBytes) count /= 2;
+  while (count * bytes > kMaxTileStateBytes) count /= 2;
   return static_cast<int>(min<int64_t>(count, problem_.sequences()));
 }
 
@@ -52,15 +52,15 @@ Sharing TileFolder::share(int widest, int bytes) const {
   const int shortest = ceil_div(kInputPerTotal * bytes, problem_.input_bytes());
   const auto in_batches_of = [&](int batch) {
     const int64_t parts = ceil_div<int64_t>(kTasksPerThread * threads, ceil_div(sequences, batch));
-    const int64_t least_length = max<int64_t>(least_task_length() / batch, shortest);
-    return Sharing{threads, batch, ceil_pow2(max(least_length, ceil_div(length, parts)))};
+    const int64_t min_length = max<int64_t>(least_task_length() / batch, shortest);
+    return Sharing{threads, batch, ceil_pow2(max(min_length, ceil_div(length, parts)))};
   };
   if (!in_columns_) return in_batches_of(1);
 
   // Long lines are read fastest, so batches are as wide as keeps all threads busy to the end.
   for (int64_t batches = ceil_div(sequences, widest);; ++batches) {
     const auto width = static_cast<int>(ceil_div(sequences, batches));
-    const Sharing sharing = in_batches_of(min(round_up(width, monofold_simd::kMostLanes), widest));
+    const Sharing sharing = in_batches_of(min(round_up(width, monofold_simd::kMaxLanes), widest));
     const int64_t round = threads * int64_t{sharing.batch} * min(sharing.part_length, length);
     if (width < 2 * kBlock || fills_rounds(sequences * length, round)) return sharing;
   }
@@ -68,7 +68,7 @@ Sharing TileFolder::share(int widest, int bytes) const {
 
 void TileFolder::fold(const Tile& tile, char* states) const {
   const std::optional<Halves> halves = split(tile);
-  if (!halves) return fold_piece(tile, states);
+  if (!halves) return fold_subtile(tile, states);
   fold(halves->earlier, states);
   if (halves->share_sequences()) {
     char* later = MONOFOLD_STACK_STATES(tile.count * state_bytes());
@@ -94,7 +94,7 @@ bool TileFolder::needs_own_start(const Tile& tile) const {
 }
 
 // Not inlined, or each level of the recursion would have a buffer.
-[[gnu::noinline]] void TileFolder::fold_piece(const Tile& tile, char* states) const {
+[[gnu::noinline]] void TileFolder::fold_subtile(const Tile& tile, char* states) const {
   if (!stage_ || needs_own_start(tile))
     return (in_columns_ ? loops_.fold_columns : loops_.fold_rows)(problem_, tile, states);
   Stage::Buffer buffer;
@@ -106,7 +106,7 @@ bool TileFolder::needs_own_start(const Tile& tile) const {
 }
 
 void TileFolder::combine(int count, char* earlier, const char* later) const {
-  const int done = vectors_.combine == nullptr ? 0 : count - count % monofold_simd::kMostLanes;
+  const int done = vectors_.combine == nullptr ? 0 : count - count % monofold_simd::kMaxLanes;
   if (done > 0) vectors_.combine(earlier, later, done, loops_.form.smallest);
   const int bytes = done * state_bytes();
   loops_.combine(problem_, count - done, earlier + bytes, later + bytes);

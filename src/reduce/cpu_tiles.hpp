@@ -38,7 +38,7 @@ class TileFolder {
   std::optional<Halves> split(const Tile& tile) const;
   // Whether it has the element that vector loops cannot lift.
   bool needs_own_start(const Tile& tile) const;
-  void fold_piece(const Tile& tile, char* states) const;
+  void fold_subtile(const Tile& tile, char* states) const;
 
   const Problem& problem_;
   const ReduceLoops& loops_;

@@ -19,7 +19,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           "ReduceRows",
           job_type(op, problem, plan.accesses),
           enumerator("RowOf", plan.what),
-          enumerator("Team", plan.team),
+          enumerator("RowScope", plan.scope),
           plan.lanes,
           plan.run,
           plan.unroll};
@@ -38,7 +38,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           enumerator("Line", plan.line),
           plan.run,
           plan.together,
-          enumerator("Share", plan.share)};
+          enumerator("TileScope", plan.scope)};
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem,

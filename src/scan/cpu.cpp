@@ -14,7 +14,7 @@
 namespace monofold::detail::cpu {
 namespace {
 
-using monofold_simd::kMostLanes;
+using monofold_simd::kMaxLanes;
 
 class ScanSchedule {
  public:
@@ -28,7 +28,7 @@ class ScanSchedule {
 
   void run() const {
     // Narrower batches would use too little of each page.
-    constexpr int kLeastColumns = 256;
+    constexpr int kMinColumns = 256;
     // With this many rows each, no thread is left idle for long.
     constexpr int kRowsPerThread = 4;
     const int64_t sequences = problem_.sequences();
@@ -38,17 +38,17 @@ class ScanSchedule {
       const bool is_even = sequences % threads == 0 || sequences >= kRowsPerThread * threads;
       return is_even || each > 1 ? run_whole(1, each) : run_in_subtrees(1, threads);
     }
-    if (threads > 1 && sequences < kLeastColumns * threads && each < kLeastColumns) {
-      return run_in_subtrees(columns_in_batch(ceil_div(sequences, kLeastColumns)), threads);
+    if (threads > 1 && sequences < kMinColumns * threads && each < kMinColumns) {
+      return run_in_subtrees(columns_in_batch(ceil_div(sequences, kMinColumns)), threads);
     }
     const int batch =
-        columns_in_batch(round_up(ceil_div(sequences, scanner_.most_columns()), threads));
+        columns_in_batch(round_up(ceil_div(sequences, scanner_.max_columns()), threads));
     run_whole(batch, round_up(each, batch));
   }
 
  private:
   int columns_in_batch(int64_t batches) const {
-    return round_up(static_cast<int>(ceil_div(problem_.sequences(), batches)), kMostLanes);
+    return round_up(static_cast<int>(ceil_div(problem_.sequences(), batches)), kMaxLanes);
   }
 
   int bytes_before(int batch) const { return heights_ * batch * problem_.op.state_bytes; }

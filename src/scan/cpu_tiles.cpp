@@ -4,22 +4,22 @@ namespace monofold::detail::cpu {
 
 TileScanner::TileScanner(const Problem& problem, const ScanLoops& loops, const VectorForm& form)
     : problem_(problem), loops_(loops), vectors_(vector_loops(form)), own_start_(form.own_start) {
-  constexpr int kLeastColumns = 16;
+  constexpr int kMinColumns = 16;
   constexpr int kShortRow = 32;
   if (vectors_.scan_rows != nullptr && !form.own_lift && !form.own_finish) {
     in_columns_ = stage_.emplace(problem, form, true).in_columns();
   } else {
-    in_columns_ = problem.sequences() >= kLeastColumns &&
+    in_columns_ = problem.sequences() >= kMinColumns &&
                   (problem.lies_in_columns() || problem.length() < kShortRow);
   }
 }
 
 // Long lines are read and written fastest, but each column has a state for each height.
-int TileScanner::most_columns() const {
-  constexpr int kMostStateBytes = 1 << 19;
+int TileScanner::max_columns() const {
+  constexpr int kMaxStateBytes = 1 << 19;
   if (!stage_) return kBlock;
   const int heights = floor_log2(problem_.arrays.layout.first_index + problem_.length()) + 1;
-  return kMostStateBytes / (heights * problem_.op.state_bytes) & -monofold_simd::kMostLanes;
+  return kMaxStateBytes / (heights * problem_.op.state_bytes) & -monofold_simd::kMaxLanes;
 }
 
 void TileScanner::scan(const Tile& tile, const Before& before, bool goes_on,
@@ -32,11 +32,11 @@ void TileScanner::scan(const Tile& tile, const Before& before, bool goes_on,
   if (in_columns_) return scan_columns(tile, before, jump);
 
   // The vector loops start at a whole vector, and keep account of whole vectors only.
-  using monofold_simd::kMostLanes;
+  using monofold_simd::kMaxLanes;
   const int64_t position = problem_.arrays.layout.first_index + tile.start;
-  const int64_t start = round_up(max<int64_t>(position, own_start_ ? 1 : 0), kMostLanes);
+  const int64_t start = round_up(max<int64_t>(position, own_start_ ? 1 : 0), kMaxLanes);
   const int64_t head = min(start - position, tile.length);
-  const int64_t tail = goes_on ? (tile.length - head) % kMostLanes : 0;
+  const int64_t tail = goes_on ? (tile.length - head) % kMaxLanes : 0;
   const int64_t body = tile.length - head - tail;
   const int count = head > 0 ? 1 : tile.count;
   for (int64_t row = tile.first; row < tile.first + tile.count; row += count) {

@@ -20,7 +20,7 @@ class TileScanner {
 
   bool in_columns() const { return in_columns_; }
   // The most columns in a tile.
-  int most_columns() const;
+  int max_columns() const;
 
   // Several rows start at their first elements, and use one state for each height in turn. Only
   // if `goes_on` is `before` left as the elements after one row need it.

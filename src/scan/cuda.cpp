@@ -11,8 +11,9 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kScannerNames[] = {"Scanner::run", "Scanner::thread", "Scanner::block",
-                                         "Scanner::walker", "Scanner::grid"};
+constexpr const char* kScanScopeNames[] = {"ScanScope::run", "ScanScope::thread",
+                                           "ScanScope::block", "ScanScope::persistent",
+                                           "ScanScope::grid"};
 constexpr const char* kStagingNames[] = {"Staging::span", "Staging::swizzled", "Staging::lines"};
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ScanRowsPlan& plan,
@@ -30,7 +31,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           op.definition,
           "ScanTiles",
           job_type(op, problem, plan.accesses),
-          Enumerator(kScannerNames, plan.scanner),
+          Enumerator(kScanScopeNames, plan.scope),
           plan.run,
           plan.runs,
           plan.batch,

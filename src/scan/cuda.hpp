@@ -2,7 +2,7 @@
 #pragma once
 
 #include <monofold/detail/plan/problem.hpp>
-#include <monofold/detail/summary/tiling.hpp>
+#include <monofold/detail/plan/subtree_table.hpp>
 
 #include "runtime/cuda/queue.hpp"
 

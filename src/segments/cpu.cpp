@@ -111,7 +111,7 @@ class Segmented {
       SumOfExponentials<T> states[kBlock];
       SumOfExponentials<T> totals[kBlock];
       lift(block, column, states);
-      if (block.is_grain) {
+      if (block.is_subrow) {
         folder_.fold_subtrees(block.first_row, length_of(block.first_row), column, totals);
       } else {
         loops_.fold(problem_, states, block.bounds, block.rows, totals);

@@ -8,54 +8,54 @@
 namespace monofold::detail::cpu {
 namespace {
 
-// A task takes a range of pieces; or of many columns, one piece and a block of its columns.
+// A task takes a range of partitions; or of many columns, one partition and a block of its columns.
 template <class Take>
 void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
   const int64_t width = min<int64_t>(columns, kBlock);
-  const Pieces pieces{rows.count, rows.entries(),
-                      max<int64_t>(least_task_length() / width, kGrain)};
-  const auto cut = [&](int64_t piece) { return pieces.cut(rows.offsets, piece); };
+  const Partitions partitions{rows.count, rows.entries(),
+                              max<int64_t>(least_task_length() / width, kSubrowLength)};
+  const auto cut = [&](int64_t partition) { return partitions.cut(rows.offsets, partition); };
   const int64_t strips = ceil_div(columns, width);
   if (strips == 1) {
-    return parallel_ranges(pieces.count(), 1, [&](int64_t first, int64_t end) {
+    return parallel_ranges(partitions.count(), 1, [&](int64_t first, int64_t end) {
       take(cut(first), cut(end), 0, columns);
     });
   }
-  parallel_for(pieces.count() * strips, [&](int64_t task) {
+  parallel_for(partitions.count() * strips, [&](int64_t task) {
     const int64_t first = task % strips * width;
     take(cut(task / strips), cut(task / strips + 1), first, min(first + width, columns));
   });
 }
 
 // Lists the first of these rows, as far as they are not long and fit a block. Returns how many.
-int list_short_rows(const int64_t* offsets, int64_t rows, int most_entries, bool may_be_long,
+int list_short_rows(const int64_t* offsets, int64_t rows, int max_entries, bool may_be_long,
                     int* __restrict bounds) {
   const int64_t first = offsets[0];
   // Unlike a search with branches, this mispredicts none.
   int count = 0;
   for (int step = kBlock; step > 0; step /= 2) {
     const int further = static_cast<int>(min<int64_t>(count + step, rows));
-    count = offsets[further] - first <= most_entries ? further : count;
+    count = offsets[further] - first <= max_entries ? further : count;
   }
   prefetch_lines(offsets, 2 * kBlock * sizeof(int64_t), count * int64_t{sizeof(int64_t)});
   for (int i = 1; i <= count; ++i) bounds[i] = static_cast<int>(offsets[i] - first);
   if (!may_be_long) return count;
   int spare = 0;  // negative if a row is long
-  for (int i = 0; i < count; ++i) spare |= kGrain - (bounds[i + 1] - bounds[i]);
+  for (int i = 0; i < count; ++i) spare |= kSubrowLength - (bounds[i + 1] - bounds[i]);
   if (spare >= 0) return count;
-  for (count = 0; bounds[count + 1] - bounds[count] <= kGrain;) ++count;
+  for (count = 0; bounds[count + 1] - bounds[count] <= kSubrowLength;) ++count;
   return count;
 }
 
 }  // namespace
 
 RowFolder::RowFolder(const Rows& rows, int64_t columns, const Problem& problem,
-                     const SegmentLoops& loops, int most_entries, Fold fold)
+                     const SegmentLoops& loops, int max_entries, Fold fold)
     : rows_(rows),
       columns_(columns),
       problem_(problem),
       loops_(loops),
-      most_entries_(most_entries),
+      max_entries_(max_entries),
       fold_(std::move(fold)) {
   if (!rows.has_long_rows) return;
   nodes_.resize(
@@ -72,14 +72,14 @@ void RowFolder::walk(const Cut& start, const Cut& end,
     block.first_row = row;
     block.first_entry = entry;
     block.behind = entry - offsets[row];
-    block.is_grain = offsets[row + 1] - offsets[row] > kGrain;
-    if (block.is_grain) {
+    block.is_subrow = offsets[row + 1] - offsets[row] > kSubrowLength;
+    if (block.is_subrow) {
       block.rows = 1;
-      block.bounds[1] = static_cast<int>(min<int64_t>(kGrain, offsets[row + 1] - entry));
+      block.bounds[1] = static_cast<int>(min<int64_t>(kSubrowLength, offsets[row + 1] - entry));
       if (entry + block.entries() == offsets[row + 1]) ++row;
     } else {
-      block.rows = list_short_rows(offsets + row, min<int64_t>(end.row - row, kBlock),
-                                   most_entries_, rows_.has_long_rows, block.bounds);
+      block.rows = list_short_rows(offsets + row, min<int64_t>(end.row - row, kBlock), max_entries_,
+                                   rows_.has_long_rows, block.bounds);
       row += block.rows;
     }
     visit(block);
@@ -102,9 +102,9 @@ void RowFolder::fold(const Store& store) { fold_blocks(&store); }
 void RowFolder::fold_blocks(const Store* store) {
   if (store == nullptr && !rows_.has_long_rows) return;
   for_each_block([&](const RowBlock& block, int64_t column) {
-    if (store == nullptr && !block.is_grain) return;
-    if (block.is_grain) {
-      return fold_(block, column, node(block.first_row, block.behind / kGrain, column));
+    if (store == nullptr && !block.is_subrow) return;
+    if (block.is_subrow) {
+      return fold_(block, column, node(block.first_row, block.behind / kSubrowLength, column));
     }
     BlockStates totals(problem_);
     fold_(block, column, totals[0]);
@@ -112,25 +112,25 @@ void RowFolder::fold_blocks(const Store* store) {
   });
   if (!rows_.has_long_rows) return;
 
-  // The task in which a long row ends turns its grains' totals into nodes.
-  for_each_task(rows_, columns_,
-                [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
-                  BlockStates total(problem_);
-                  for (int64_t row = start.row; row < end.row; ++row) {
-                    const int64_t length = rows_.offsets[row + 1] - rows_.offsets[row];
-                    for (int64_t column = first; length > kGrain && column < last; ++column) {
-                      for (int64_t grain = 1; grain * kGrain < length; grain += 2) {
-                        for (int64_t width = 1; (grain & width) != 0; width *= 2) {
-                          loops_.take_in(problem_, node(row, grain - width, column),
-                                         node(row, grain, column), 1);
-                        }
-                      }
-                      if (store == nullptr) continue;
-                      fold_subtrees(row, length, column, total[0]);
-                      (*store)(row, 1, column, total[0]);
-                    }
-                  }
-                });
+  // The task in which a long row ends turns its subrows' totals into nodes.
+  for_each_task(
+      rows_, columns_, [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
+        BlockStates total(problem_);
+        for (int64_t row = start.row; row < end.row; ++row) {
+          const int64_t length = rows_.offsets[row + 1] - rows_.offsets[row];
+          for (int64_t column = first; length > kSubrowLength && column < last; ++column) {
+            for (int64_t subrow = 1; subrow * kSubrowLength < length; subrow += 2) {
+              for (int64_t width = 1; (subrow & width) != 0; width *= 2) {
+                loops_.take_in(problem_, node(row, subrow - width, column),
+                               node(row, subrow, column), 1);
+              }
+            }
+            if (store == nullptr) continue;
+            fold_subtrees(row, length, column, total[0]);
+            (*store)(row, 1, column, total[0]);
+          }
+        }
+      });
 }
 
 void RowFolder::fold_subtrees(int64_t row, int64_t entries, int64_t column, void* total) {
@@ -145,8 +145,8 @@ void RowFolder::fold_subtrees(int64_t row, int64_t entries, int64_t column, void
   });
 }
 
-char* RowFolder::node(int64_t row, int64_t grain, int64_t column) {
-  const int64_t place = (first_node(rows_.offsets[row]) + grain) * columns_ + column;
+char* RowFolder::node(int64_t row, int64_t subrow, int64_t column) {
+  const int64_t place = (first_node(rows_.offsets[row]) + subrow) * columns_ + column;
   return nodes_.data() + place * problem_.op.state_bytes;
 }
 

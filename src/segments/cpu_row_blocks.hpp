@@ -1,5 +1,5 @@
 // Walks rows of any lengths in blocks, on the pool's threads. A block is some whole rows, or one
-// grain of a long row (see plan/pieces.hpp).
+// subrow of a long row (see plan/partitions.hpp).
 #pragma once
 
 #include <monofold/detail/cpu/segments.hpp>
@@ -24,8 +24,8 @@ struct RowBlock {
   int64_t first_row;
   int64_t first_entry;
   int rows;
-  bool is_grain;
-  int64_t behind;  // entries of a long row before the grain
+  bool is_subrow;
+  int64_t behind;  // entries of a long row before the subrow
   int bounds[kBlock + 1];
 
   int entries() const { return bounds[rows]; }
@@ -39,12 +39,12 @@ class BlockStates {
   char* operator[](int i) { return bytes_ + i * size_; }
 
  private:
-  static constexpr int kMostStateBytes = 128;
+  static constexpr int kMaxStateBytes = 128;
 
-  static_assert(kLongBlock * sizeof(Complex<double>) <= kBlock * kMostStateBytes);
+  static_assert(kLongBlock * sizeof(Complex<double>) <= kBlock * kMaxStateBytes);
 
   int size_;
-  alignas(64) char bytes_[(kBlock + 1) * kMostStateBytes];
+  alignas(64) char bytes_[(kBlock + 1) * kMaxStateBytes];
 };
 
 // Folds each column of the rows with one operator, whose parameters the problem has.
@@ -57,23 +57,23 @@ class RowFolder {
   using Store =
       std::function<void(int64_t first_row, int rows, int64_t column, const void* totals)>;
 
-  // A block has at most `most_entries`, which is at least kGrain.
+  // A block has at most `max_entries`, which is at least kSubrowLength.
   RowFolder(const Rows& rows, int64_t columns, const Problem& problem, const SegmentLoops& loops,
-            int most_entries, Fold fold);
+            int max_entries, Fold fold);
 
   void for_each_block(const Visit& visit) const;
 
   void fold(const Store& store);
 
-  // Precedes the next two, for blocks that are grains.
+  // Precedes the next two, for blocks that are subrows.
   void link_long_rows() { fold_blocks(nullptr); }
 
   // Calls visit(total) for the subtrees of a long row's first entries, the lowest first. They are
-  // whole grains, or the whole row.
+  // whole subrows, or the whole row.
   template <class Take>
   void for_each_subtree(int64_t row, int64_t entries, int64_t column, const Take& visit) {
-    for_each_node_before(ceil_div(entries, kGrain),
-                         [&](int64_t grain, int /*height*/) { visit(node(row, grain, column)); });
+    for_each_node_before(ceil_div(entries, kSubrowLength),
+                         [&](int64_t subrow, int /*height*/) { visit(node(row, subrow, column)); });
   }
 
   void fold_subtrees(int64_t row, int64_t entries, int64_t column, void* total);
@@ -83,13 +83,13 @@ class RowFolder {
             const std::function<void(const RowBlock&)>& visit) const;
   // With no `store`, only the long rows.
   void fold_blocks(const Store* store);
-  char* node(int64_t row, int64_t grain, int64_t column);
+  char* node(int64_t row, int64_t subrow, int64_t column);
 
   Rows rows_;
   int64_t columns_;
   const Problem& problem_;
   const SegmentLoops& loops_;
-  int most_entries_;
+  int max_entries_;
   Fold fold_;
   std::vector<char> nodes_;
 };

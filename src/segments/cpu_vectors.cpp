@@ -38,8 +38,8 @@ class VectorSegments {
       char* there =
           out.sequence(problem_.arrays.layout, column) + block.first_entry * record_.bytes;
       char* results = is_in_place ? there : outputs[0];
-      block.is_grain ? scan_grain(block, column, ragged, results)
-                     : vectors_.scan_ragged(ragged, results);
+      block.is_subrow ? scan_subrow(block, column, ragged, results)
+                      : vectors_.scan_ragged(ragged, results);
       if (is_in_place) return;
       write_records(Line::along(problem_, column), block.first_entry, block.entries(), record_,
                     results);
@@ -53,8 +53,8 @@ class VectorSegments {
             block.bounds, block.rows, form_.smallest};
   }
 
-  void scan_grain(const RowBlock& block, int64_t column, const monofold_simd::Ragged& grain,
-                  char* results) {
+  void scan_subrow(const RowBlock& block, int64_t column, const monofold_simd::Ragged& subrow,
+                   char* results) {
     BlockStates before(problem_);
     int64_t heights = block.behind;
     folder_.for_each_subtree(block.first_row, block.behind, column, [&](const char* total) {
@@ -62,7 +62,7 @@ class VectorSegments {
                   static_cast<std::size_t>(record_.bytes));
       heights &= heights - 1;
     });
-    char* elements = static_cast<char*>(const_cast<void*>(grain.elements));
+    char* elements = static_cast<char*>(const_cast<void*>(subrow.elements));
     vectors_.scan_rows({{elements, 0}, 1, block.entries(), block.behind, form_.smallest},
                        {{{results, 0}, false}, false, block.entries(), before[0], 1});
   }

@@ -21,8 +21,8 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, Task t
   const Enumerator what(kTaskNames, task);
   if (plan.by_columns) return {"segments/columns", op.definition, "SegmentColumns", job, how, what};
   const auto [threads, items, blocks, direct] = plan.shape;
-  return {"segments/pieces", op.definition, "SegmentPieces", job, how, what, direct,
-          threads,           items,         blocks};
+  return {"segments/tiles", op.definition, "SegmentTiles", job,   how, what,
+          direct,           threads,       items,          blocks};
 }
 
 }  // namespace
@@ -48,7 +48,7 @@ void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCal
 
   const auto first = queue.context().kernel(source_for(op, problem, Task::keep_totals, plan));
   plan.launch.scratch.plain_bytes =
-      (rows.entries / kGrain + 1) * problem.sequences() * problem.op.state_bytes;
+      (rows.entries / kSubrowLength + 1) * problem.sequences() * problem.op.state_bytes;
   Lease lease(queue, plan.launch.scratch);
   arguments.scratch = lease.scratch();
   for (const auto& each : {first, kernel}) {

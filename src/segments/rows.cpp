@@ -7,7 +7,7 @@
 namespace monofold::detail {
 
 void check_row_limit(int64_t entries, int64_t rows) {
-  if (entries > kMostEntries - rows) {
+  if (entries > kMaxEntries - rows) {
     throw ValueError(join(entries, " elements in ", rows,
                           " segments or rows are too many: together they may be at most 2^38"));
   }
@@ -28,8 +28,8 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   }
 
   // One allocation holds the cuts, and then the offsets.
-  const Pieces pieces{rows.count, rows.entries, kGrain};
-  const int64_t cut_count = pieces.count() + 1;
+  const Partitions partitions{rows.count, rows.entries, kSubrowLength};
+  const int64_t cut_count = partitions.count() + 1;
   const int64_t padded = round_up(rows.count + 1, kVectorBytes / 2);
   const int64_t bytes = cut_count * int64_t{sizeof(Cut)} + 2 * padded;
   auto* cuts = static_cast<Cut*>(storage.vector(target, DType::uint8, bytes).data());
@@ -37,13 +37,13 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   const CopyOffsets copy{offsets, most, integers_of(view(low_offsets, {padded})), findings,
                          static_cast<int>(padded - rows.count - 1)};
   if (source.is_validated) {
-    for_each(target, max(rows.count + 1, cut_count), CopyAndCut{copy, pieces, cuts, cut_count});
+    for_each(target, max(rows.count + 1, cut_count), CopyAndCut{copy, partitions, cuts, cut_count});
   } else {
     for_each(target, rows.count + 1, copy);
-    for_each(target, cut_count, FindCuts{offsets, pieces, cuts, findings});
+    for_each(target, cut_count, FindCuts{offsets, partitions, cuts, findings});
   }
-  rows.on_gpu = {cuts,       low_offsets,  static_cast<int>(pieces.count()),
-                 rows.count, rows.entries, rows.entries > kGrain,
+  rows.on_gpu = {cuts,       low_offsets,  static_cast<int>(partitions.count()),
+                 rows.count, rows.entries, rows.entries > kSubrowLength,
                  false};
   return rows;
 }

@@ -1,5 +1,5 @@
 // Rows of any lengths, as a device's kernels take them: segments, or a sparse matrix's. The plan is
-// a copy, so nothing that happens to the caller's offsets afterwards can lead a kernel astray.
+// a copy, so a later change to the caller's offsets cannot send a kernel out of bounds.
 #pragma once
 
 #include <monofold/detail/segments/tilings.hpp>
@@ -9,8 +9,8 @@
 
 namespace monofold::detail {
 
-// So many entries and rows together keep a GPU's count of pieces in 31 bits.
-inline constexpr int64_t kMostEntries = int64_t{1} << 38;
+// So many entries and rows together keep a GPU's count of partitions in 31 bits.
+inline constexpr int64_t kMaxEntries = int64_t{1} << 38;
 
 // Precedes any work that grows with these numbers.
 void check_row_limit(int64_t entries, int64_t rows);
@@ -24,7 +24,7 @@ struct Rows {
   // For findings that name nothing bad.
   void learn(const Findings& findings) {
     on_cpu.has_long_rows = on_gpu.may_have_long_rows = findings.has_long_rows != 0;
-    on_gpu.is_settled = true;
+    on_gpu.is_complete = true;
   }
 };
 

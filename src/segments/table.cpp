@@ -41,7 +41,7 @@ class TableBuilder {
       return table;
     }
     const int64_t entries = size ? *size : read_integer(target, offsets, table->count);
-    if (!size && entries > kMostEntries) {
+    if (!size && entries > kMaxEntries) {
       throw ValueError(
           join("offsets[", table->count, "] is ", entries, ", but may be at most 2^38"));
     }
@@ -89,7 +89,7 @@ Segments Segments::from_lengths(const Device& device, const InputView& lengths,
   builder.check_integers("lengths", lengths);
   check_row_limit(0, lengths.size());
   if (builder.validates) {
-    check_indices(target, "lengths", lengths, kMostEntries + 1, "must be from 0 to 2^38");
+    check_indices(target, "lengths", lengths, kMaxEntries + 1, "must be from 0 to 2^38");
   }
   Storage working(target, builder.working_life());
   const OutputView offsets = working.vector(target, DType::int64, lengths.size() + 1);
@@ -110,7 +110,7 @@ Segments Segments::from_ids(const Device& device, const InputView& ids, int64_t 
   TableBuilder builder(device, options);
   const Target& target = builder.target;
   builder.check_integers("ids", ids);
-  if (num_segments < 0 || num_segments > kMostEntries) {
+  if (num_segments < 0 || num_segments > kMaxEntries) {
     throw ValueError(join("num_segments is ", num_segments, ", but must be from 0 to 2^38"));
   }
   check_row_limit(ids.size(), num_segments);

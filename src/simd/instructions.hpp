@@ -205,19 +205,19 @@ void store_first(void* to, int count, V v) {
 
 // 16 bytes from each of as many places as fill a vector.
 template <class T>
-Vector<T> load_pieces(const char* first, [[maybe_unused]] int64_t stride) {
+Vector<T> load_quads(const char* first, [[maybe_unused]] int64_t stride) {
 #if MONOFOLD_VECTOR_BYTES == 16
   return load<T>(first);
 #else
-  const auto piece = [&](int i) {
+  const auto quad = [&](int i) {
     return _mm_loadu_ps(reinterpret_cast<const float*>(first + i * stride));
   };
-  const __m256 low = _mm256_set_m128(piece(1), piece(0));
+  const __m256 low = _mm256_set_m128(quad(1), quad(0));
 #if MONOFOLD_VECTOR_BYTES == 32
   return bit_cast<Vector<T>>(low);
 #else
-  return bit_cast<Vector<T>>(MONOFOLD_X86(insertf32x8, _mm512_castps256_ps512(low),
-                                          _mm256_set_m128(piece(3), piece(2)), 1));
+  return bit_cast<Vector<T>>(
+      MONOFOLD_X86(insertf32x8, _mm512_castps256_ps512(low), _mm256_set_m128(quad(3), quad(2)), 1));
 #endif
 #endif
 }

@@ -11,12 +11,12 @@ void prefetch(const void* address, int64_t ahead = BlockBytes) {
   constexpr bool kIsFar = BlockBytes > kAheadBytes;
   // More would not fit the first-level cache.
   constexpr Cache kInto = kIsFar ? Cache::second : Cache::first;
-  static_assert(Bytes <= kMostLinesAtOnce * kCacheLine);
+  static_assert(Bytes <= kMaxLinesAtOnce * kCacheLine);
   const auto later = static_cast<uint64_t>(reinterpret_cast<int64_t>(address) + ahead);
-  const int16_t* detours =
-      (kIsFar ? kFoldDetours : kDetours).bytes + later % BlockBytes / kCacheLine;
+  const int16_t* offsets =
+      (kIsFar ? kFoldPrefetchOffsets : kPrefetchOffsets).bytes + later % BlockBytes / kCacheLine;
   for_each_index<ceil_div(Bytes, kCacheLine)>(
-      [&]<int I>(Index<I>) { prefetch_line<kInto>(address, ahead + I * kCacheLine + detours[I]); });
+      [&]<int I>(Index<I>) { prefetch_line<kInto>(address, ahead + I * kCacheLine + offsets[I]); });
 }
 
 // The same where the run is in the second-level cache, and the next one is to follow it there.
@@ -38,11 +38,11 @@ inline void prefetch_range(const char* first, int64_t bytes, int64_t ahead = kFo
   for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_far<1>(first + i, ahead);
 }
 
-// Takes results in small pieces. If they bypass the cache, it gathers whole lines of them, which
+// Takes results a few at a time. If they bypass the cache, it gathers whole lines of them, which
 // the processor can then write without reading them first.
 class Writer {
  public:
-  static constexpr int kMostBytes = kPageBytes;
+  static constexpr int kMaxBytes = kPageBytes;
 
   explicit Writer(bool bypasses_cache) : bypasses_cache_(bypasses_cache) {}
   Writer(const Writer&) = delete;
@@ -112,7 +112,7 @@ class Writer {
   char* start_ = nullptr;
   char* end_ = nullptr;
   char* line_ = nullptr;  // the first whole line that is not written
-  alignas(kCacheLine) char buffer_[kSpanBytes + kMostBytes + kCacheLine];
+  alignas(kCacheLine) char buffer_[kSpanBytes + kMaxBytes + kCacheLine];
 };
 
 }  // namespace monofold::detail::cpu::simd

@@ -17,7 +17,7 @@ class ShortRows {
   using T = typename Op::Element;
   using V = Vector<T>;
   using State = typename Op::State;
-  // Such an operator keeps a place, which is dear to fold across lanes.
+  // Such an operator keeps a place, which is expensive to fold across lanes.
   static constexpr bool kPicks = Op::kAnyOrder && sizeof(State) > kBytes;
 
  public:
@@ -57,11 +57,11 @@ class ShortRows {
   }
 
   static Array<V, 4> columns(const Lines& rows, int place) {
-    const auto pieces = make_array<4>([&]<int I>(Index<I>) {
-      return load_pieces<T>(rows.first + I * rows.stride + place * sizeof(T), 4 * rows.stride);
+    const auto quads = make_array<4>([&]<int I>(Index<I>) {
+      return load_quads<T>(rows.first + I * rows.stride + place * sizeof(T), 4 * rows.stride);
     });
     const auto pairs = make_array<4>([&]<int I>(Index<I>) {
-      return shuffle<interleaved_lane<1, I % 2>>(pieces[I / 2 * 2], pieces[I / 2 * 2 + 1]);
+      return shuffle<interleaved_lane<1, I % 2>>(quads[I / 2 * 2], quads[I / 2 * 2 + 1]);
     });
     return make_array<4>([&]<int I>(Index<I>) {
       return shuffle<interleaved_lane<2, I % 2>>(pairs[I / 2], pairs[I / 2 + 2]);

@@ -18,19 +18,19 @@ inline constexpr int kStripBytes = 1 << 14;
 // Columns that together have at most so many bytes may be as long as a row.
 inline constexpr int kNarrowBytes = 16;
 // A scan along rows starts at a multiple of this.
-inline constexpr int kMostLanes = 16;
+inline constexpr int kMaxLanes = 16;
 // How far ahead a loop usually prefetches, and one that writes next to nothing.
 inline constexpr int kAheadBytes = 1 << 14;
 inline constexpr int kFoldAheadBytes = 1 << 15;
 
-// A loop that walks through a block of either size prefetches a later block, in the order that
-// suits the processor (see runtime/cpu/tuning.hpp). These are the distances from each line of a
-// block to the one whose turn it is. They go on into the next block.
-inline constexpr int kMostLinesAtOnce = 16;
-struct Detours {
-  std::int16_t bytes[kFoldAheadBytes / 64 + kMostLinesAtOnce];
+// A loop that reads one block prefetches a later block, in the order that suits the processor (see
+// runtime/cpu/tuning.hpp). Entry i is the distance from line i of a block to the line to prefetch
+// at that step. The entries run on into the next block.
+inline constexpr int kMaxLinesAtOnce = 16;
+struct PrefetchOffsets {
+  std::int16_t bytes[kFoldAheadBytes / 64 + kMaxLinesAtOnce];
 };
-[[gnu::visibility("hidden")]] extern const Detours kDetours, kFoldDetours;
+[[gnu::visibility("hidden")]] extern const PrefetchOffsets kPrefetchOffsets, kFoldPrefetchOffsets;
 
 // Runs of neighbouring elements, `stride` bytes apart. Nothing need be aligned.
 struct Lines {
@@ -86,7 +86,7 @@ struct OperatorLoops {
   // For an operator whose states are elements.
   void (*fold_ragged)(const Ragged& ragged, void* states);
   void (*scan_ragged)(const Ragged& ragged, void* states);
-  // These two are there where the operator's own is slow. The first takes a multiple of kMostLanes
+  // These two are there where the operator's own is slow. The first takes a multiple of kMaxLanes
   // states, each of which has elements.
   void (*combine)(void* earlier, const void* later, int count, bool smallest);
   void (*finish)(const void* states, int count, void* results);
@@ -103,7 +103,7 @@ struct Entries {
   int count;
   const void* x;
   std::uint32_t last_index;
-  bool goes_on;  // kMostLanes more values and indices may be read
+  bool goes_on;  // kMaxLanes more values and indices may be read
   bool gathers;  // whether that instruction is fast
 };
 
@@ -120,9 +120,9 @@ struct KeyCode {
   std::int64_t largest = 0;  // a float's infinity, or a byte's highest value
 };
 
-inline constexpr int kMostSelected = 256;
+inline constexpr int kMaxSelected = 256;
 
-// Finds the places of the k best of at least kMostLanes neighbouring elements, the best first. It
+// Finds the places of the k best of at least kMaxLanes neighbouring elements, the best first. It
 // uses k + 1 places. It gives up, and returns false, if very many elements are nearly as good.
 using Select = bool (*)(const char* elements, int length, int k, const KeyCode& code, int* places);
 

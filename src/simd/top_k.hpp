@@ -1,7 +1,8 @@
 // The k best of a row, with few branches that depend on its elements.
 //
-// The row is dealt out to about 2k groups. The k-th best of their maxima is a bar that at least k
-// elements reach, and usually not many more. Those are collected, and ranked by counting.
+// The row is split into about 2k interleaved groups. The k-th best of their maxima is a threshold
+// that at least k elements reach, and usually not many more. Those are collected, and ranked by
+// counting.
 #pragma once
 
 #include "simd/memory.hpp"
@@ -16,16 +17,16 @@ class TopK {
   static constexpr int kWidth = kLanes<Key>;
   static constexpr int kShift = 8 * (sizeof(Key) - Size);
   // The maxima of so many runs of vectors are kept, so that most of a row is read only once.
-  static constexpr int kMostRuns = 512;
+  static constexpr int kMaxRuns = 512;
 
-  static constexpr int most_candidates(int k) { return 4 * k + 32; }
+  static constexpr int max_candidates(int k) { return 4 * k + 32; }
 
  public:
   [[gnu::flatten]] static bool select(const char* elements, int length, int k, const KeyCode& code,
                                       int* places) {
     TopK row(elements, length, code);
     row.find_maxima();
-    if (!row.collect(row.find_bar(k), most_candidates(k))) return false;
+    if (!row.collect(row.find_threshold(k), max_candidates(k))) return false;
     row.rank(k, places);
     return true;
   }
@@ -35,7 +36,7 @@ class TopK {
       : elements_(elements),
         length_(length),
         vectors_(length / kWidth),
-        run_(ceil_div(vectors_, kMostRuns)),
+        run_(ceil_div(vectors_, kMaxRuns)),
         flips_(splat(static_cast<Key>(code.flips))),
         largest_(splat(static_cast<Key>(code.largest << kShift))) {}
 
@@ -74,32 +75,33 @@ class TopK {
         lane_numbers<Key>() < repeated_lanes() ? splat(lowest<Key>()) : keys_at(length_ - kWidth);
   }
 
-  Key find_bar(int k) const {
+  Key find_threshold(int k) const {
     const int vectors = ceil_div(2 * k, kWidth);
-    Key groups[2 * kMostSelected];
+    Key groups[2 * kMaxSelected];
     for (int i = 0; i < vectors; ++i) {
       V best = splat(lowest<Key>());
       for (int run = i; run <= runs_; run += vectors) best = greater_or_second(best, maxima_[run]);
       store(groups + i * kWidth, best);
     }
-    V bars = splat(lowest<Key>());
+    V thresholds = splat(lowest<Key>());
     for (int i = 0; i < vectors; ++i) {
       const V own = load<Key>(groups + i * kWidth);
       V worse{};
       for (int j = 0; j < vectors * kWidth; j += kWidth) {
         for_each_index<kWidth>([&]<int I>(Index<I>) { worse -= own > groups[j + I]; });
       }
-      bars = worse > vectors * kWidth - k ? bars : greater_or_second(bars, own);
+      thresholds = worse > vectors * kWidth - k ? thresholds : greater_or_second(thresholds, own);
     }
-    Key bar = bars[0];
-    for_each_index<kWidth>([&]<int I>(Index<I>) { bar = max<Key>(bar, bars[I]); });
-    return bar;
+    Key threshold = thresholds[0];
+    for_each_index<kWidth>(
+        [&]<int I>(Index<I>) { threshold = max<Key>(threshold, thresholds[I]); });
+    return threshold;
   }
 
-  // Lists the elements that reach the bar, in the order of their places.
-  bool collect(Key bar, int most) {
+  // Lists the elements that reach the threshold, in the order of their places.
+  bool collect(Key threshold, int most) {
     constexpr unsigned kAllLanes = (1U << kWidth) - 1;
-    const auto reaching = [&](V keys) { return true_lanes(keys < bar) ^ kAllLanes; };
+    const auto reaching = [&](V keys) { return true_lanes(keys < threshold) ^ kAllLanes; };
     int count = 0;
     const auto take = [&](int place, unsigned allowed) {
       const V keys = keys_at(place);
@@ -108,7 +110,7 @@ class TopK {
         places_[count] = place + __builtin_ctz(lanes);
       }
     };
-    int hits[kMostRuns];
+    int hits[kMaxRuns];
     int hit_count = 0;
     for (int run = 0; run < runs_; ++run) {
       hits[hit_count] = run * run_;
@@ -149,9 +151,9 @@ class TopK {
   V largest_;
   int runs_;
   int count_;
-  V maxima_[kMostRuns + 1];  // and those of the elements after the last whole vector
-  Key keys_[most_candidates(kMostSelected) + 2 * kWidth];
-  int places_[most_candidates(kMostSelected) + 2 * kWidth];
+  V maxima_[kMaxRuns + 1];  // and those of the elements after the last whole vector
+  Key keys_[max_candidates(kMaxSelected) + 2 * kWidth];
+  int places_[max_candidates(kMaxSelected) + 2 * kWidth];
 };
 
 }  // namespace monofold::detail::cpu::simd

@@ -88,8 +88,8 @@ class Multiplication {
           .count = block.entries(),
           .x = x,
           .last_index = static_cast<uint32_t>(arrays.last_index),
-          .goes_on = values != products && left >= monofold_simd::kMostLanes,
-          .gathers = processor_habits().gathers && arrays.last_index <= INT32_MAX};
+          .goes_on = values != products && left >= monofold_simd::kMaxLanes,
+          .gathers = cpu_tuning().gathers && arrays.last_index <= INT32_MAX};
       if (in_vectors.sum_rows(entries, block.bounds, block.rows, sums)) return;
       in_vectors.multiply(entries, products);
     } else {

@@ -14,22 +14,22 @@ int sum_bytes(DType x_type) { return x_type == DType::boolean ? 8 : max(size_of(
 
 }  // namespace
 
-PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype) {
+RaggedPlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype) {
   return plan_product(rows, 1, sum_bytes(dtype), queue.facts(), tuning());
 }
 
 void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
-                    int64_t pieces) {
+                    int64_t tiles) {
   queue.launch(
-      queue.context().kernel({"sparse/narrow_columns", Tokens(), "NarrowPieces", index_type}),
-      {pieces, kStepThreads, 1, {}}, &arguments);
+      queue.context().kernel({"sparse/narrow_columns", Tokens(), "NarrowTiles", index_type}),
+      {tiles, kStepThreads, 1, {}}, &arguments);
 }
 
 void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
               const NarrowIndices& narrow) {
   const int64_t columns = product.arrays.columns;
   const int bytes = sum_bytes(product.x_type);
-  const PiecePlan plan = plan_product(rows, columns, bytes, queue.facts(), tuning());
+  const RaggedPlan plan = plan_product(rows, columns, bytes, queue.facts(), tuning());
   // As unsigned numbers, negative indices are too high as well.
   const DType index_type = size_of(product.index_type) == 4 ? DType::uint32 : DType::uint64;
   const KernelSource source("sparse/spmv", Tokens(), "Spmv",

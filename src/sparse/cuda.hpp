@@ -8,17 +8,17 @@
 
 namespace monofold::detail::gpu {
 
-// They serve the products whose blocks join so many pieces.
+// They serve the products whose blocks join so many partitions.
 struct NarrowIndices {
   NarrowColumns columns{};
   int span = 0;
 };
 
 // For one column of x, whose elements have this type.
-PiecePlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype);
+RaggedPlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype);
 
 void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType index_type,
-                    int64_t pieces);
+                    int64_t tiles);
 
 void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
               const NarrowIndices& narrow);

@@ -39,15 +39,15 @@ SparsePattern::SparsePattern(const Target& target, Held given_indices, Held give
   report_bad_index(target, findings, "indices", given,
                    join("the matrix has ", columns, " ", options.minor_axis));
   rows.learn(findings);
-  // With few narrow pieces, the memory buys little.
-  if (static_cast<int64_t>(findings.narrow_pieces) * narrow.span * 4 < rows.on_gpu.pieces) {
+  // With few narrow tiles, the memory buys little.
+  if (static_cast<int64_t>(findings.narrow_tiles) * narrow.span * 4 < rows.on_gpu.partitions) {
     narrow = {};
     narrow_storage_.reset();
   }
 }
 
 void SparsePattern::narrow_on_gpu(const Target& target, DType value_type, Findings* findings) {
-  const PiecePlan plan = gpu::plan_usual_product(*target.queue(), rows.on_gpu, value_type);
+  const RaggedPlan plan = gpu::plan_usual_product(*target.queue(), rows.on_gpu, value_type);
   // The distances come first, where whole cache lines of them start with whole lines of values.
   const int64_t words = ceil_div(rows.entries, sizeof(int64_t) / sizeof(uint16_t));
   void* memory = narrow_storage_.emplace(target)

@@ -33,7 +33,7 @@ class TopK {
     const int64_t group_length = problem_.length() * min<int64_t>(width_, layout_.kept.extents[0]);
     const int64_t parts = min(min(ceil_div(int64_t{kTasksPerThread} * get_num_threads(), groups_),
                                   group_length / least_task_length()),
-                              problem_.length() / (int64_t{kLeastPartPerResult} * k_));
+                              problem_.length() / (int64_t{kMinPartPerResult} * k_));
     if (parts > 1) return run_in_parts(parts);
 
     const int64_t task_groups = ceil_div(least_task_length(), group_length);
@@ -48,7 +48,7 @@ class TopK {
  private:
   static constexpr int kTasksPerThread = 2;
   // Keeps the parts' lists small beside the input.
-  static constexpr int kLeastPartPerResult = 512;
+  static constexpr int kMinPartPerResult = 512;
   static constexpr int kRoom = Selection::room_for(kMaxTopK);
 
   void run_in_parts(int64_t parts) const {
@@ -122,12 +122,12 @@ class TopK {
   }
 
   bool select_dense(const char* data, int64_t start, int64_t end, Candidate* best) const {
-    using monofold_simd::kMostSelected;
+    using monofold_simd::kMaxSelected;
     const int size = problem_.element_size(0);
     const int64_t length = end - start;
-    int places[kMostSelected + 1];
-    if (select_dense_ == nullptr || k_ > kMostSelected || x_.folded_strides[0] != size ||
-        length < monofold_simd::kMostLanes || length > highest<int>() / 2 ||
+    int places[kMaxSelected + 1];
+    if (select_dense_ == nullptr || k_ > kMaxSelected || x_.folded_strides[0] != size ||
+        length < monofold_simd::kMaxLanes || length > highest<int>() / 2 ||
         !select_dense_(data + start * size, static_cast<int>(length), k_, keys_.code(), places)) {
       return false;
     }

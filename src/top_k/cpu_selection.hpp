@@ -21,10 +21,10 @@ class Selection {
   Selection() = default;
   // No key under `least` is among the k best.
   Selection(Candidate* room, int k, int64_t least = lowest<int64_t>())
-      : best_(room), k_(k), size_(0), bar_(least), takes_ties_(true) {}
+      : best_(room), k_(k), size_(0), threshold_(least), takes_ties_(true) {}
 
   void offer(int64_t key, int64_t position) {
-    if (key > bar_ || (takes_ties_ && key == bar_)) admit({key, position});
+    if (key > threshold_ || (takes_ties_ && key == threshold_)) admit({key, position});
   }
 
   // The k best, or all if they are fewer, the best first.
@@ -57,24 +57,24 @@ class Selection {
       best_[place] = best_[place - 1];
     }
     best_[place] = candidate;
-    if (size_ == k_) raise_bar();
+    if (size_ == k_) raise_threshold();
   }
 
   void trim() {
     std::nth_element(best_, best_ + k_ - 1, best_ + size_, Precedes{});
     size_ = k_;
-    raise_bar();
+    raise_threshold();
   }
 
-  void raise_bar() {
-    bar_ = best_[k_ - 1].key;
+  void raise_threshold() {
+    threshold_ = best_[k_ - 1].key;
     takes_ties_ = false;
   }
 
   Candidate* best_;
   int k_;
   int size_;
-  int64_t bar_;
+  int64_t threshold_;
   bool takes_ties_;
 };
 

@@ -11,7 +11,8 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kTeamNames[] = {"TopKTeam::block", "TopKTeam::warp", "TopKTeam::column"};
+constexpr const char* kTopKScopeNames[] = {"TopKScope::block", "TopKScope::warp",
+                                           "TopKScope::column"};
 
 void reduce_lists(const Queue& queue, Problem problem, int k, const Tokens& ranks, int rank_bytes) {
   const OperatorSource op{Tokens("#include <monofold/detail/top_k/list.cuh>\n"),
@@ -39,8 +40,8 @@ void top_k(const Queue& queue, const TopKProblem& problem) {
                           problem.stored[0], " needs more shared memory than this GPU has"));
   }
   const KernelSource source("top_k/top_k", Tokens(), "TopK", ranks,
-                            kTeamNames[static_cast<int>(plan->team)], plan->contiguous, plan->run,
-                            plan->unroll, plan->tiling.parts > 1);
+                            kTopKScopeNames[static_cast<int>(plan->scope)], plan->contiguous,
+                            plan->run, plan->unroll, plan->tiling.parts > 1);
   run(queue, source, problem, *plan);
 }
 

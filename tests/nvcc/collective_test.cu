@@ -13,10 +13,10 @@ MONOFOLD_GPU_SUITE(Collective);
 
 constexpr uint32_t kFirstIndex = 1000;
 
-// Each team takes the same elements, and leaves each thread's total, its inclusive results and its
+// Each group takes the same elements, and leaves each thread's total, its inclusive results and its
 // exclusive ones. Results that are not written stay zero.
 template <bool Block, int Items>
-struct TeamKernel {
+struct GroupKernel {
   static constexpr int kMaxThreads = 1024;
   static constexpr int kMinBlocks = 1;
   static constexpr int kResults = 1 + 2 * Items;
@@ -64,10 +64,10 @@ void launch(const Device& device, int threads, const typename Kernel::Arguments&
 }
 
 template <bool Block, int Items>
-void check_team(const Device& device, int threads) {
-  using Kernel = TeamKernel<Block, Items>;
-  const int team = Block ? threads : 32;
-  for (const int count : {0, 1, 33 * Items / 2, team * Items * 2 / 3 + 1, team * Items}) {
+void check_group(const Device& device, int threads) {
+  using Kernel = GroupKernel<Block, Items>;
+  const int group = Block ? threads : 32;
+  for (const int count : {0, 1, 33 * Items / 2, group * Items * 2 / 3 + 1, group * Items}) {
     SCOPED_TRACE(testing::Message() << count << " of " << threads << " x " << Items);
     const Pairs inputs = Pairs::random(static_cast<std::size_t>(count));
     const Buffer factors(device, inputs.integers);
@@ -82,7 +82,7 @@ void check_team(const Device& device, int threads) {
     for (int thread = 0; thread < threads; ++thread) {
       expected.append(prefixes, static_cast<std::size_t>(count));
       for (const int own : {1, 0}) {
-        for (int i = thread % team * Items; i < (thread % team + 1) * Items; ++i) {
+        for (int i = thread % group * Items; i < (thread % group + 1) * Items; ++i) {
           expected.append(prefixes, static_cast<std::size_t>(i < count ? i + own : 0));
         }
       }
@@ -93,13 +93,13 @@ void check_team(const Device& device, int threads) {
 }
 
 TEST_P(Collective, AWarpKeepsTheOrder) {
-  check_team<false, 1>(device(), 32);
-  check_team<false, 8>(device(), 96);
+  check_group<false, 1>(device(), 32);
+  check_group<false, 8>(device(), 96);
 }
 
 TEST_P(Collective, ABlockKeepsTheOrder) {
-  for (const int threads : {32, 224, 1024}) check_team<true, 1>(device(), threads);
-  check_team<true, 4>(device(), 160);
+  for (const int threads : {32, 224, 1024}) check_group<true, 1>(device(), threads);
+  check_group<true, 4>(device(), 160);
 }
 
 struct ArgmaxKernel {

@@ -32,7 +32,7 @@ MAY_INCLUDE = {
 @marks.on("numpy")
 def test_every_folder_of_headers_is_a_layer(backend):
     folders = {path.name for path in HEADERS.rglob("*") if path.is_dir()}
-    assert folders == {"detail", *MAY_INCLUDE}
+    assert folders == {"detail", "parts", *MAY_INCLUDE}
 
 
 @marks.on("numpy")

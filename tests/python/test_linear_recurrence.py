@@ -51,7 +51,7 @@ def test_every_kernel(backend, dtype):
 @marks.on("cupy", "emulated")
 @marks.types(["bfloat16", "float32", "float64", "complex64"])
 def test_blocks_that_walk_down_whole_columns(backend, tune, dtype):
-    tune(scan_walker_busy_percent=0)
+    tune(scan_persistent_busy_percent=0)
     shape = (2, 301, 41) if backend.name == "emulated" else (2, 2001, 171)
     a, b = decays(shape, dtype), inputs.values(shape, dtype)
     a[0, 100, 3], a[1, :, 40] = np.inf, 0.001

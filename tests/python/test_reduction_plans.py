@@ -9,8 +9,8 @@ from support.checks import check
 
 pytestmark = marks.on("cupy", "emulated")
 
-SMALL_TILES = {"staged_least_bytes": 0, "tile_threads": 64, "tile_thread_bytes": 64}
-SMALL_TRANSPOSES = {"staged_least_bytes": 0, "transposed_bytes": 8192}
+SMALL_TILES = {"staged_min_bytes": 0, "tile_threads": 64, "tile_thread_bytes": 64}
+SMALL_TRANSPOSES = {"staged_min_bytes": 0, "transposed_bytes": 8192}
 
 # One whose bits show the order, and one that takes any order, in elements under a word.
 both_orders = pytest.mark.parametrize(
@@ -31,9 +31,7 @@ def shifted(shape, dtype, offset=1):
 
 
 @both_orders
-@pytest.mark.parametrize(
-    "numbers", [SMALL_TILES, {"staged_least_bytes": 0}], ids=["small", "usual"]
-)
+@pytest.mark.parametrize("numbers", [SMALL_TILES, {"staged_min_bytes": 0}], ids=["small", "usual"])
 @pytest.mark.parametrize(
     "shapes",
     [
@@ -67,11 +65,11 @@ def test_tiles_of_aligned_and_of_sliced_arrays(backend, tune, function, dtype):
 
 
 @both_orders
-@pytest.mark.parametrize("staged_least_bytes", [0, 1 << 30], ids=["tiles", "columns"])
+@pytest.mark.parametrize("staged_min_bytes", [0, 1 << 30], ids=["tiles", "columns"])
 def test_parts_of_columns_are_gathered_on_several_levels(
-    backend, tune, staged_least_bytes, function, dtype
+    backend, tune, staged_min_bytes, function, dtype
 ):
-    tune(**SMALL_TILES | {"staged_least_bytes": staged_least_bytes}, tile_waves=999)
+    tune(**SMALL_TILES | {"staged_min_bytes": staged_min_bytes}, tile_waves=999)
     tune(column_threads_across=64, column_run_bytes=16, column_warps_wanted=9999)
     check(backend, function, shifted((1100, 67), dtype), axis=0)
 

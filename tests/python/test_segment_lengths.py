@@ -13,12 +13,15 @@ from support.strategies import quick, seeds
 pytestmark = marks.sweep
 
 
-@pytest.fixture(params=["small pieces", "whole pieces", "columns"])
+@pytest.fixture(params=["small tiles", "whole tiles", "columns"])
 def check_lengths(request, backend, tune):
     """Sums and scans segments. A small input is otherwise cut finer than a large one."""
-    if request.param != "small pieces":
+    if request.param != "small tiles":
         tune(
-            least_pieces=0, cpu_task_length=1024, segment_least_columns=2, segment_column_threads=0
+            segment_min_tiles=0,
+            cpu_task_length=1024,
+            segment_min_columns=2,
+            segment_column_threads=0,
         )
 
     def check(lengths):

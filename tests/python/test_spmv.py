@@ -17,9 +17,9 @@ MIXED_LENGTHS = [*range(40), 0, 0, 300, 5000, 1, 0]
 
 
 @pytest.fixture(autouse=True)
-def whole_pieces(tune):
+def whole_tiles(tune):
     """A small matrix is otherwise cut finer than a large one, as it is in the other files."""
-    tune(least_pieces=0)
+    tune(segment_min_tiles=0)
 
 
 def check_lengths(backend, lengths, dtype="float32", columns=1000):

@@ -106,7 +106,7 @@ def test_large_k(backend, length, k):
 # name: (tuning, length, k)
 PATHS = {
     "lanes-share-a-row": ({"row_warps_wanted": 1, "top_k_list_lane_steps": 2}, 256, 8),
-    "staged-short-rows": ({"staged_least_bytes": 0}, 10, 2),
+    "staged-short-rows": ({"staged_min_bytes": 0}, 10, 2),
     "warp-a-row": ({"top_k_threads": 32, "top_k_warps_wanted": 0}, 5003, 5),
     "block-a-row": ({"top_k_warps_wanted": 0, "top_k_kept_per_thread": 1}, 9001, 100),
     "no-runs": ({"top_k_runs_per_kept": 1 << 20}, 3001, 20),
@@ -137,7 +137,7 @@ def test_columns(backend, k):
 @marks.sweep
 @pytest.mark.parametrize("k", [1, 20])
 def test_a_middle_axis(backend, tune, k):
-    tune(staged_least_bytes=0)
+    tune(staged_min_bytes=0)
     x = hard_rows(24 * 5).reshape(-1, 24, 5)
     check_top_k(backend, x, k, axis=1)
 

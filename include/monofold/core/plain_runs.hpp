@@ -1,4 +1,5 @@
-// Runs of an operator whose combine is dear, but whose runs mostly get by with plain arithmetic.
+// Runs of an operator whose combine is expensive, but whose runs mostly get by with plain
+// arithmetic.
 //
 // Such an operator has lift_plain(x, index), and a class template Run<N> as in
 // ops/parts/affine_run.hpp. A run that is not exact is done again with the operator's own states.

@@ -1,4 +1,4 @@
-// The few pieces of <type_traits>, <array> and <tuple> that kernels need.
+// The few parts of <type_traits>, <array> and <tuple> that kernels need.
 #pragma once
 
 #include <monofold/core/config.hpp>

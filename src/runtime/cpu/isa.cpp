@@ -19,8 +19,8 @@ struct Isa {
 };
 
 #ifdef MONOFOLD_WIDE_VECTORS
-// These name what cmake/simd.cmake turns on, bar F16C, which came before AVX2 and which older
-// compilers cannot ask for. They also ask whether the system saves the registers.
+// These test for what cmake/simd.cmake turns on, except F16C, which came before AVX2 and which
+// older compilers cannot ask for. They also check that the system saves the registers.
 bool has_avx2() {
   __builtin_cpu_init();
   return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&

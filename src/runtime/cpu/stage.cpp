@@ -8,7 +8,7 @@ namespace {
 
 // A line shorter than this costs more to start than to copy.
 constexpr int kShortLine = 16;
-// Rows are buffered in pieces that suit the first-level cache. Columns need long lines and many.
+// Rows are buffered in subtiles that suit the first-level cache. Columns need long lines and many.
 constexpr int kRowBufferBytes = 1 << 13;
 constexpr int kBufferedColumns = 256;
 // Lines of columns are too short and too far apart for the processor's own prefetcher.
@@ -35,10 +35,9 @@ Stage::Stage(const Problem& problem, const VectorForm& form, bool writes,
         (in_columns_ ? array.kept_strides : array.folded_strides)[0] == size_of(type_of(i));
   }
   // Lines that are read anyway gain nothing.
-  bypasses_cache_ = writes &&
-                    problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
-                    problem.sequences() * problem.length() >=
-                        processor_habits().uncached_bytes / size_of(form.lanes);
+  bypasses_cache_ =
+      writes && problem.arrays.operands[0].data != problem.arrays.operands[output()].data &&
+      problem.sequences() * problem.length() >= cpu_tuning().uncached_bytes / size_of(form.lanes);
 }
 
 std::optional<Halves> Stage::split(const Tile& tile) const {

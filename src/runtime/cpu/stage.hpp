@@ -1,5 +1,5 @@
 // Presents tiles to the vector loops, which take only dense lines of their own type. A tile that is
-// already so stays in place. Any other goes through a buffer, in pieces that stay in the cache.
+// already so stays in place. Any other goes through a buffer, in subtiles that stay in the cache.
 #pragma once
 
 #include <monofold/detail/cpu/reduce.hpp>
@@ -53,7 +53,7 @@ class Stage {
   // Its last `unread` elements need not exist.
   Panel read(const Tile& tile, Buffer& buffer, int unread = 0) const;
 
-  // Calls work(tile, panel, results) for pieces of the tile, those of a sequence in order. The
+  // Calls work(tile, panel, results) for subtiles of the tile, those of a sequence in order. The
   // results may be the panel's own lines.
   template <class Work>
   void transform(const Tile& tile, const Work& work) const {
@@ -61,7 +61,7 @@ class Stage {
       transform(halves->earlier, work);
       transform(halves->later, work);
     } else {
-      transform_piece(tile, work);
+      transform_subtile(tile, work);
     }
   }
 
@@ -76,7 +76,7 @@ class Stage {
  private:
   // Not inlined, or each level of the recursion would have a buffer.
   template <class Work>
-  [[gnu::noinline]] void transform_piece(const Tile& tile, const Work& work) const {
+  [[gnu::noinline]] void transform_subtile(const Tile& tile, const Work& work) const {
     Buffer buffer;
     const Panel panel = read(tile, buffer, unread(tile));
     if (is_in_place(output(), tile)) {

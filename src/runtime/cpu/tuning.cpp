@@ -12,58 +12,59 @@
 namespace monofold::detail::cpu {
 namespace {
 
-Habits find_habits() noexcept {
-  Habits habits;
+CpuTuning detect_tuning() noexcept {
+  CpuTuning cpu;
 #ifdef __x86_64__
   __builtin_cpu_init();
-  // AMD's cores store through the caches faster than whole lines can be gathered to pass them.
-  if (__builtin_cpu_is("amd")) habits.uncached_bytes = INT64_MAX;
+  // On AMD's cores, ordinary stores beat buffering whole lines for non-temporal ones.
+  if (__builtin_cpu_is("amd")) cpu.uncached_bytes = INT64_MAX;
   // SERIALIZE marks the first of Intel's cores whose gathers no microcode update has slowed.
   constexpr unsigned kSerialize = 1U << 14;
   unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  habits.gathers = __builtin_cpu_is("intel") &&
-                   __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 && (edx & kSerialize) != 0;
+  cpu.gathers = __builtin_cpu_is("intel") && __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx) != 0 &&
+                (edx & kSerialize) != 0;
   constexpr unsigned kZen5 = 0x1a;
-  habits.folds_straight_ahead = __builtin_cpu_is("amd") &&
-                                __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 &&
-                                (eax >> 8 & 0xf) + (eax >> 20 & 0xff) >= kZen5;
+  cpu.folds_straight_ahead = __builtin_cpu_is("amd") &&
+                             __get_cpuid(1, &eax, &ebx, &ecx, &edx) != 0 &&
+                             (eax >> 8 & 0xf) + (eax >> 20 & 0xff) >= kZen5;
 #endif
-  return habits;
+  return cpu;
 }
 
-// No static of a function, whose guard another thread might hold during a fork.
-const Habits kHabits = find_habits();
+// Not a function-local static, whose guard another thread might hold during a fork.
+const CpuTuning kDetected = detect_tuning();
 
-monofold_simd::Detours find_detours(int block_bytes, bool straight) noexcept {
+monofold_simd::PrefetchOffsets prefetch_offsets(int block_bytes, bool straight) noexcept {
   constexpr int kStraightBytes = 2 * kPageBytes;
   const int pages = block_bytes / kPageBytes;
-  monofold_simd::Detours detours;
-  for (int i = 0; int16_t& detour : detours.bytes) {
+  monofold_simd::PrefetchOffsets offsets;
+  for (int i = 0; int16_t& offset : offsets.bytes) {
     const int line = i++ % (block_bytes / kCacheLine);
     const int in_turns = line % pages * kPageBytes + (line / pages - line) * kCacheLine;
-    detour = static_cast<int16_t>(straight ? kStraightBytes - block_bytes : in_turns);
+    offset = static_cast<int16_t>(straight ? kStraightBytes - block_bytes : in_turns);
   }
-  return detours;
+  return offsets;
 }
 
 }  // namespace
 
-Habits processor_habits() {
+CpuTuning cpu_tuning() {
   const Tuning& tuned = tuning();
-  Habits habits = kHabits;
-  if (tuned.cpu_uncached_bytes >= 0) habits.uncached_bytes = tuned.cpu_uncached_bytes;
-  if (tuned.cpu_gathers >= 0) habits.gathers = tuned.cpu_gathers != 0;
-  return habits;
+  CpuTuning cpu = kDetected;
+  if (tuned.cpu_uncached_bytes >= 0) cpu.uncached_bytes = tuned.cpu_uncached_bytes;
+  if (tuned.cpu_gathers >= 0) cpu.gathers = tuned.cpu_gathers != 0;
+  return cpu;
 }
 
 }  // namespace monofold::detail::cpu
 
 namespace monofold_simd {
 
-using monofold::detail::cpu::find_detours;
-using monofold::detail::cpu::kHabits;
+using monofold::detail::cpu::kDetected;
+using monofold::detail::cpu::prefetch_offsets;
 
-const Detours kDetours = find_detours(kAheadBytes, false);
-const Detours kFoldDetours = find_detours(kFoldAheadBytes, kHabits.folds_straight_ahead);
+const PrefetchOffsets kPrefetchOffsets = prefetch_offsets(kAheadBytes, false);
+const PrefetchOffsets kFoldPrefetchOffsets =
+    prefetch_offsets(kFoldAheadBytes, kDetected.folds_straight_ahead);
 
 }  // namespace monofold_simd

@@ -5,17 +5,17 @@
 
 namespace monofold::detail::cpu {
 
-struct Habits {
+struct CpuTuning {
   // Results of this size would not stay in the caches, and are written past them.
   int64_t uncached_bytes = 32 << 20;
   // Whether the gather instruction beats plain loads.
   bool gathers = false;
-  // Most cores read a few pages in turns a fifth faster than one after the other. Zen 5 then loses
-  // a third in a fold.
+  // Most cores read a few interleaved pages a fifth faster than one page after the other. On Zen 5,
+  // interleaving makes a fold a third slower.
   bool folds_straight_ahead = false;
 };
 
 // The tuning can override those that choose a loop, so that tests reach them all on any processor.
-Habits processor_habits();
+CpuTuning cpu_tuning();
 
 }  // namespace monofold::detail::cpu

@@ -16,8 +16,8 @@ BlockCache::Block BlockCache::take(int64_t bytes, api::Id stream) {
     idle_.erase(found);
   } else {
     // Blocks that fit nothing any more, or whose streams are gone, make room for others.
-    if (idle_.size() >= kMostIdleBlocks) free_down_to(idle_bytes_ / 2);
-    free_down_to(kMostIdleBytes / 2);
+    if (idle_.size() >= kMaxIdleBlocks) free_down_to(idle_bytes_ / 2);
+    free_down_to(kMaxIdleBytes / 2);
     block.address = allocate(context_, static_cast<std::size_t>(bytes));
   }
   plan_bytes_held += block.bytes;
@@ -27,7 +27,7 @@ BlockCache::Block BlockCache::take(int64_t bytes, api::Id stream) {
 void BlockCache::give_back(const Block& block, bool used_elsewhere) {
   plan_bytes_held -= block.bytes;
   if (const std::lock_guard lock(mutex_);
-      !used_elsewhere && idle_bytes_ + block.bytes <= kMostIdleBytes) {
+      !used_elsewhere && idle_bytes_ + block.bytes <= kMaxIdleBytes) {
     idle_.push_back(block);
     idle_bytes_ += block.bytes;
     return;

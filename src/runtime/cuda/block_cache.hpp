@@ -26,8 +26,8 @@ class BlockCache {
   void free_idle();
 
  private:
-  static constexpr int64_t kMostIdleBytes = 64 << 20;
-  static constexpr std::size_t kMostIdleBlocks = 1024;
+  static constexpr int64_t kMaxIdleBytes = 64 << 20;
+  static constexpr std::size_t kMaxIdleBlocks = 1024;
 
   void free_down_to(int64_t bytes);
 

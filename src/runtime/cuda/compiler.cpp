@@ -44,7 +44,8 @@ std::vector<std::string> options_for(const CompileTarget& target, int architectu
       "-default-device",
       // Every product is rounded before it is added, as on the CPU.
       "--fmad=false",
-      // It would lift the whole process's limit, for a child that starts meanwhile to inherit.
+      // NVRTC would otherwise raise the process's stack limit, and a child started meanwhile would
+      // inherit that.
       "-modify-stack-limit=false",
   };
   if (target.portable) options.emplace_back("-DMONOFOLD_PORTABLE_KERNELS");

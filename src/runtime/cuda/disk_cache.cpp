@@ -61,7 +61,7 @@ std::string_view setting(const char* name) {
   return value == nullptr ? "" : value;
 }
 
-int64_t most_bytes() {
+int64_t max_bytes() {
   const std::string_view text = setting("MONOFOLD_CACHE_MIB");
   uint32_t mebibytes = 512;
   const auto parsed = std::from_chars(text.begin(), text.end(), mebibytes);
@@ -98,7 +98,7 @@ void trim(const fs::path& folder) {
     fs::path path;
   };
   std::vector<Entry> entries;
-  int64_t excess = -most_bytes();
+  int64_t excess = -max_bytes();
   std::error_code error;
   for (fs::directory_iterator each(folder, error), end; each != end; each.increment(error)) {
     struct stat file{};
@@ -119,7 +119,7 @@ void trim(const fs::path& folder) {
 }  // namespace
 
 fs::path cache_folder() {
-  if (most_bytes() == 0) return {};
+  if (max_bytes() == 0) return {};
   if (fs::path folder = setting("MONOFOLD_CACHE_DIR"); !folder.empty()) return folder;
   if (const fs::path root = setting("XDG_CACHE_HOME"); root.is_absolute()) return root / "monofold";
   if (const fs::path home = setting("HOME"); home.is_absolute()) return home / ".cache/monofold";

@@ -117,7 +117,7 @@ int driver_version() {
 
 const api::Driver* driver_if_loaded() {
   static std::atomic<const api::Driver*> found = nullptr;
-  // Looking for a library searches the disk, so look again only when there may be news.
+  // Looking for the driver searches the disk, so look again only after a library has been loaded.
   static std::atomic<unsigned long long> looked_at = 0;
   if (was_forked_after_use) return nullptr;
   if (found != nullptr) return found;

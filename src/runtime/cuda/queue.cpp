@@ -38,7 +38,7 @@ api::Context Queue::choose_context(const Cuda& cuda) {
 
 Queue::Queue(const Cuda& cuda, api::Context handle)
     : current_(handle),
-      partition_(Partition::of(handle, cuda.stream)),
+      view_(ContextView::of(handle, cuda.stream)),
       stream_(cuda.stream),
       allocator_(cuda.allocator) {
   if (cuda.ordinal >= 0 && cuda.ordinal != context().ordinal) {

@@ -6,8 +6,8 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/cuda/green_context.hpp"
 #include "runtime/cuda/lease.hpp"
-#include "runtime/cuda/partition.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -22,9 +22,9 @@ class Queue {
   Queue(const Queue&) = delete;
   Queue& operator=(const Queue&) = delete;
 
-  Context& context() const { return partition_.context; }
+  Context& context() const { return view_.context; }
   // Of as much of the GPU as the stream can use.
-  const GpuFacts& facts() const { return partition_.facts; }
+  const GpuFacts& facts() const { return view_.facts; }
   Stream stream() const { return stream_; }
   // Never that of another stream. There is none during a capture.
   api::Id stream_id() const;
@@ -74,7 +74,7 @@ class Queue {
   void hand_over_held() noexcept;
 
   CurrentContext current_;
-  const Partition& partition_;
+  const ContextView& view_;
   Stream stream_;
   Allocator* allocator_;
   // The driver is asked once.

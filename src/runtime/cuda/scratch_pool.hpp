@@ -55,7 +55,7 @@ class ScratchPool {
     ScratchSize capacity;
     Order order;
     Event last_use;
-    // Apart, since no one may ask whether it has passed.
+    // Kept separately, since an event that was recorded in a capture must not be queried.
     std::optional<Event> last_captured_use;
     // Tags repeat after 2^32 launches, so the slab is cleared well before.
     int64_t launches_until_clearing = 0;

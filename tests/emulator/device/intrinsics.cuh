@@ -107,7 +107,7 @@ inline void cluster_wait() {
   emulator::runtime::cluster_wait();
 }
 template <class T>
-T* cluster_twin(T* mine, int rank) {
+T* map_shared_rank(T* mine, int rank) {
   require_clusters();
   return static_cast<T*>(emulator::runtime::cluster_address(mine, rank));
 }
@@ -189,7 +189,7 @@ inline void back_off(uint32_t /*nanoseconds*/) {
 }
 
 inline void acquire() {}
-inline int pinned(int number) { return number; }
+inline int in_register(int number) { return number; }
 // As on a GPU, the first line does not start with the memory.
 inline int first_shared_line() { return 128; }
 template <class T>

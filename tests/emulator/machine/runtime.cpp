@@ -87,7 +87,7 @@ void cluster_wait() { Grid::running().cluster_wait(); }
 void* cluster_address(const void* mine, int rank) {
   Block& self = *Grid::lane().block;
   const auto refuse = [rank](const char* reason) {
-    fault(Code::kIllegalAddress, "cluster_twin of rank " + std::to_string(rank) + reason);
+    fault(Code::kIllegalAddress, "map_shared_rank of rank " + std::to_string(rank) + reason);
   };
   if (rank < 0 || rank >= std::ssize(self.cluster->blocks)) refuse(", outside the cluster");
   Block& other = self.cluster->blocks[rank];

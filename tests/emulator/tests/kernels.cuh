@@ -99,7 +99,7 @@ struct SwapBlocks : TestKernel {
     cluster_arrive();
     if (a.bug != 1) cluster_wait();
     if (a.bug == 2 && other == 0) return;
-    a.data[global_index()] = cluster_twin(tile(), other)[thread_index()];
+    a.data[global_index()] = map_shared_rank(tile(), other)[thread_index()];
     cluster_arrive();
     cluster_wait();
   }

@@ -4,11 +4,11 @@
 
 #include <monofold/detail/cpu/fold.hpp>
 #include <monofold/detail/cpu/vector_form.hpp>
-#include <monofold/detail/plan/pieces.hpp>
+#include <monofold/detail/plan/partitions.hpp>
 
 namespace monofold::detail::cpu {
 
-static_assert(kBlock == kGrain);
+static_assert(kBlock == kSubrowLength);
 
 // Row i of a block has its states from bounds[i] up to bounds[i + 1].
 struct SegmentLoops {

@@ -1,4 +1,4 @@
-// The tree order across the warps of a block, and the hand-over between blocks.
+// Block-wide folds in the tree order, and the tickets by which the last block to finish is found.
 #pragma once
 
 #include <monofold/detail/device/warp.cuh>

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <monofold/detail/device/packet.cuh>
-#include <monofold/detail/reduce/tilings.hpp>
+#include <monofold/detail/plan/tilings.hpp>
 
 namespace monofold::detail::cuda {
 

@@ -7,7 +7,7 @@
 
 namespace monofold::detail::cuda {
 
-// Looking first spares the memory system an atomic from every warp.
+// Reading first avoids an atomic from every warp.
 MONOFOLD_DEVICE void raise_finding(uint64_t& finding, uint64_t value) {
   if (value > load_relaxed(&finding)) store_max(&finding, value);
 }

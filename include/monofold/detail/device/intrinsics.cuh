@@ -34,8 +34,8 @@ struct alignas(16) Vector {
   uint32_t words[4];
 };
 
-// A launch may overlap with the stream's previous kernel, which hides the gap between the two. This
-// waits for that kernel's results, and then lets the next one be set up in the same way.
+// Programmatic dependent launch: a kernel may start while the stream's previous one still runs.
+// This waits for that kernel's results, and then lets the next one start in the same way.
 MONOFOLD_DEVICE void await_previous_kernel() {
 #if MONOFOLD_HOPPER
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -43,7 +43,8 @@ MONOFOLD_DEVICE void await_previous_kernel() {
 #endif
 }
 
-// Every kernel starts so, unless it declares kAwaitsByItself, to read older data meanwhile.
+// Every kernel starts with this. One that declares kAwaitsByItself calls await_previous_kernel()
+// later, and may read older data until then.
 //
 // Memory would stand idle while the previous kernel's last blocks end. So the blocks that start
 // first call Kernel::prefetch(arguments), if there is one, which may do nothing but prefetch.
@@ -81,8 +82,8 @@ MONOFOLD_DEVICE Vector* dynamic_shared() {
   return dynamic_storage;
 }
 
-// A number that the compiler keeps, where it would otherwise compute it again for every use.
-MONOFOLD_DEVICE int pinned(int number) {
+// Keeps a number in a register, where the compiler would compute it again for every use.
+MONOFOLD_DEVICE int in_register(int number) {
   asm volatile("" : "+r"(number));
   return number;
 }
@@ -130,19 +131,20 @@ MONOFOLD_DEVICE void cluster_arrive_relaxed() {
 MONOFOLD_DEVICE void cluster_arrive() { asm volatile("barrier.cluster.arrive;" ::: "memory"); }
 MONOFOLD_DEVICE void cluster_wait() { asm volatile("barrier.cluster.wait;" ::: "memory"); }
 
-// The twin of `mine` in the shared memory of block `rank` of this cluster, which must be running.
+// The address that corresponds to `mine` in the shared memory of block `rank` of this cluster,
+// which must be running.
 template <class T>
-MONOFOLD_DEVICE T* cluster_twin(T* mine, int rank) {
-  T* twin;
-  asm("mapa.u64 %0, %1, %2;" : "=l"(twin) : "l"(mine), "r"(rank));
-  return twin;
+MONOFOLD_DEVICE T* map_shared_rank(T* mine, int rank) {
+  T* mapped;
+  asm("mapa.u64 %0, %1, %2;" : "=l"(mapped) : "l"(mine), "r"(rank));
+  return mapped;
 }
 #else
 MONOFOLD_DEVICE void cluster_arrive_relaxed() { __trap(); }
 MONOFOLD_DEVICE void cluster_arrive() { __trap(); }
 MONOFOLD_DEVICE void cluster_wait() { __trap(); }
 template <class T>
-MONOFOLD_DEVICE T* cluster_twin(T* mine, int /*rank*/) {
+MONOFOLD_DEVICE T* map_shared_rank(T* mine, int /*rank*/) {
   __trap();
   return mine;
 }

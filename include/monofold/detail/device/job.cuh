@@ -28,7 +28,7 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
   static constexpr int kOperands = kInputs + kOutputs;
   static_assert(kInputs == kFieldCount<Input> && kOutputs == kFieldCount<typename Op::Output>);
 
-  // A block takes the registers of so many usual ones, or wide states would spill.
+  // Divides a kernel's resident blocks, so that wide states get enough registers not to spill.
   static constexpr int kBlockShare = sizeof(State) > 64 ? 4 : sizeof(State) > 32 ? 2 : 1;
 
   // The element type of operand I.

@@ -33,7 +33,7 @@ class ContiguousRun {
     load(kBytes, [&](int at) { return *reinterpret_cast<const Vector*>(start - shift_ + at); });
   }
 
-  MONOFOLD_DEVICE void settle() {
+  MONOFOLD_DEVICE void realign() {
     if constexpr (Shifted) {
       drop_words<2>((shift_ & 8) != 0);
       if constexpr (kSize < 8) drop_words<1>((shift_ & 4) != 0);
@@ -47,7 +47,7 @@ class ContiguousRun {
     }
   }
 
-  // Takes the elements from `first` on from another run. Both have settled.
+  // Takes the elements from `first` on from another run. Both have been realigned.
   MONOFOLD_DEVICE void splice(const ContiguousRun& other, int first) {
     MONOFOLD_UNROLL
     for (int i = 0; i < N * kSize / 4; ++i) {
@@ -88,27 +88,27 @@ class ContiguousRun {
 
 // N elements of a sequence along several axes, the fastest of which has at least N side by side.
 template <class T, int N>
-class PiecewiseRun {
+class SplicedRun {
  public:
   MONOFOLD_DEVICE void fetch(const Layout& layout, const Operand& array, const char* row,
                              int64_t first, int count) {
     const Extents& axes = layout.folded;
-    const int64_t piece = first / axes.extents[0];
-    const int64_t place = first - piece * axes.extents[0];
+    const int64_t span = first / axes.extents[0];
+    const int64_t place = first - span * axes.extents[0];
     const auto start_of = [&](int64_t number) {
       return row + (axes.rank == 2 ? number * array.folded_strides[1]
                                    : axes.offset(number * axes.extents[0], array.folded_strides));
     };
     const auto room = static_cast<int>(min<int64_t>(axes.extents[0] - place, N));
-    head_.fetch(layout, array, start_of(piece), place, min(count, room));
+    head_.fetch(layout, array, start_of(span), place, min(count, room));
     in_head_ = room < count ? room : N;
-    if (in_head_ < N) tail_.fetch(layout, array, start_of(piece + 1), -room, count);
+    if (in_head_ < N) tail_.fetch(layout, array, start_of(span + 1), -room, count);
   }
 
-  MONOFOLD_DEVICE void settle() {
-    head_.settle();
+  MONOFOLD_DEVICE void realign() {
+    head_.realign();
     if (in_head_ < N) {
-      tail_.settle();
+      tail_.realign();
       head_.splice(tail_, in_head_);
     }
   }
@@ -122,14 +122,14 @@ class PiecewiseRun {
 };
 
 // One sequence of a job's inputs, as a source for fold_with_lanes.
-template <class Job, int Run, bool Piecewise = false>
+template <class Job, int Run, bool Spliced = false>
 class RowSource {
   template <class Read>
   using PlainRunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
                         ContiguousRun<typename Read::Stored, Run, Read::kAccess == Access::shifted>,
                         ScatteredRun<typename Read::Stored, Run, Read::kAccess == Access::nested>>;
   template <class Read>
-  using RunOf = If<Piecewise, PiecewiseRun<typename Read::Stored, Run>, PlainRunOf<Read>>;
+  using RunOf = If<Spliced, SplicedRun<typename Read::Stored, Run>, PlainRunOf<Read>>;
 
  public:
   static constexpr int kRun = Run;
@@ -145,13 +145,13 @@ class RowSource {
   MONOFOLD_DEVICE auto plain() const
     requires IsRescued<typename Job::Op>
   {
-    return RowSource<PlainJob<Job>, Run, Piecewise>(arrays_, row_);
+    return RowSource<PlainJob<Job>, Run, Spliced>(arrays_, row_);
   }
 
   MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
     for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
       constexpr int kSize = sizeof(typename Job::template Stored<I>);
-      if (!Piecewise && Job::template kAccess<I> <= Access::shifted &&
+      if (!Spliced && Job::template kAccess<I> <= Access::shifted &&
           count * kSize >= 2 * kVectorBytes)
         prefetch_bytes(rows_[I] + first * kSize, count * kSize);
     });
@@ -166,7 +166,7 @@ class RowSource {
   }
 
   MONOFOLD_DEVICE typename Job::State fold(Fetched runs, int64_t first, int count) const {
-    for_each_index<Job::kInputs>([&](auto i) { field(i, runs).settle(); });
+    for_each_index<Job::kInputs>([&](auto i) { field(i, runs).realign(); });
     Array<typename Job::Input, Run> inputs;
     MONOFOLD_UNROLL
     for (int k = 0; k < Run; ++k) inputs[k] = Job::input([&](auto i) { return field(i, runs)[k]; });

@@ -26,7 +26,7 @@ class ScatteredRun {
     }
   }
 
-  MONOFOLD_DEVICE void settle() {}
+  MONOFOLD_DEVICE void realign() {}
 
   MONOFOLD_DEVICE const Packet<T, Width>& packet(int i) const { return packets_[i]; }
   MONOFOLD_DEVICE T operator[](int i) const { return packets_[i][0]; }

@@ -1,4 +1,4 @@
-// A reduction and a scan by the threads of a team: a warp, or a block.
+// A reduction and a scan by the threads of a group: a warp, or a block.
 #pragma once
 
 #include <monofold/core/convert.hpp>
@@ -9,10 +9,10 @@ namespace monofold::detail::cuda {
 
 inline constexpr int kEveryItem = highest<int>();
 
-// A team has size() threads, of which this is number rank(). All of them call:
+// A group has size() threads, of which this is number rank(). All of them call:
 //   State fold(op, state, threads)       gives each the fold of the first threads' states
 //   void for_each_sibling(op, state, visit)    visits this thread's left siblings, lowest first
-struct WarpTeam {
+struct WarpGroup {
   MONOFOLD_DEVICE static int rank() { return lane_index(); }
   MONOFOLD_DEVICE static int size() { return kWarpSize; }
 
@@ -32,20 +32,20 @@ struct WarpTeam {
   }
 };
 
-struct BlockTeam {
+struct BlockGroup {
   MONOFOLD_DEVICE static int rank() { return thread_index(); }
   MONOFOLD_DEVICE static int size() { return block_size(); }
 
   template <class Op, class State>
   MONOFOLD_DEVICE static State fold(const Op& op, const State& state, int threads) {
     const State total = fold_warp(op, state, threads - warp_index() * kWarpSize);
-    return WarpTeam::fold(op, deal_out(op, total), ceil_div(threads, kWarpSize));
+    return WarpGroup::fold(op, gather_warp_totals(op, total), ceil_div(threads, kWarpSize));
   }
 
   template <class Op, class State, class Visit>
   MONOFOLD_DEVICE static void for_each_sibling(const Op& op, const State& state,
                                                const Visit& visit) {
-    State node = deal_out(op, WarpTeam::for_each_sibling(op, state, visit));
+    State node = gather_warp_totals(op, WarpGroup::for_each_sibling(op, state, visit));
     // A subtree's total is in the lane of its first warp.
     for (int width = 1; width <= warp_index(); width *= 2) {
       const State sibling = shuffle(node, warp_index() & -(2 * width));
@@ -62,7 +62,7 @@ struct BlockTeam {
 
   // Lane i of every warp gets the total that lane 0 of warp i has.
   template <class Op, class State>
-  MONOFOLD_DEVICE static State deal_out(const Op& op, const State& total) {
+  MONOFOLD_DEVICE static State gather_warp_totals(const Op& op, const State& total) {
     auto& totals = shared<Totals<State>>();
     if (lane_index() == 0) totals.of[warp_index()] = total;
     sync_block();
@@ -72,7 +72,7 @@ struct BlockTeam {
   }
 };
 
-template <class Team, class Op, int Items>
+template <class Group, class Op, int Items>
 class Collective {
   static_assert(is_usable<Op>());
   static_assert(Items == floor_pow2(Items),
@@ -84,8 +84,8 @@ class Collective {
  public:
   MONOFOLD_DEVICE Collective(const Op& op, int count, int64_t first_index)
       : op_(op),
-        count_(clamp(count, 0, Team::size() * Items)),
-        position_(Team::rank() * Items),
+        count_(clamp(count, 0, Group::size() * Items)),
+        position_(Group::rank() * Items),
         mine_(clamp(count_ - position_, 0, Items)),
         index_(first_index + position_) {}
 
@@ -96,7 +96,7 @@ class Collective {
       if (k < mine_) run[k] = items[k];
     }
     const State state = mine_ > 0 ? fold_run(op_, run, mine_, index_) : op_.identity();
-    return result(Team::fold(op_, state, ceil_div(count_, Items)), count_);
+    return result(Group::fold(op_, state, ceil_div(count_, Items)), count_);
   }
 
   template <bool Exclusive>
@@ -108,8 +108,8 @@ class Collective {
     }
     scan_in_registers(op_, states);
     Prefixes<Op, Items, Exclusive> prefixes(op_, states);
-    Team::for_each_sibling(op_, states[Items - 1],
-                           [&](const State& sibling) { prefixes.take_in(sibling); });
+    Group::for_each_sibling(op_, states[Items - 1],
+                            [&](const State& sibling) { prefixes.take_in(sibling); });
     MONOFOLD_UNROLL
     for (int k = 0; k < Items; ++k) {
       if (k < mine_) results[k] = result(prefixes.states()[k], prefixes.count_at(position_ + k));

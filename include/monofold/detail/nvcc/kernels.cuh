@@ -11,8 +11,8 @@
 #include <monofold/detail/scan/tiles.cuh>
 #include <monofold/detail/scan/tiles_plan.hpp>
 #include <monofold/detail/segments/columns.cuh>
-#include <monofold/detail/segments/pieces.cuh>
 #include <monofold/detail/segments/plan.hpp>
+#include <monofold/detail/segments/tiles.cuh>
 #include <monofold/detail/summary/summary.cuh>
 
 #include <vector>
@@ -52,18 +52,18 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
     constexpr int kAllOperands = (1 << (sizeof...(Inputs) + sizeof...(Outputs))) - 1;
     constexpr int kRun = scan_tile_run(Tuning{}.scan_tile_run_bytes,
                                        (register_bytes(sizeof(Inputs)) + ...), kStateBytes);
-    add_scan_tiles<Scanner::block, kRun, kAllOperands, Exclusive>();
-    add_scan_tiles<Scanner::block, min(kRun, kPrecompiledShortRun), kAllOperands, Exclusive>();
-    add_scan_tiles<Scanner::block, kRun, 0, Exclusive>();
-    add_scan_tiles<Scanner::grid, kRun, kAllOperands, Exclusive>();
-    add_scan_tiles<Scanner::grid, kRun, 0, Exclusive>();
+    add_scan_tiles<ScanScope::block, kRun, kAllOperands, Exclusive>();
+    add_scan_tiles<ScanScope::block, min(kRun, kPrecompiledShortRun), kAllOperands, Exclusive>();
+    add_scan_tiles<ScanScope::block, kRun, 0, Exclusive>();
+    add_scan_tiles<ScanScope::grid, kRun, kAllOperands, Exclusive>();
+    add_scan_tiles<ScanScope::grid, kRun, 0, Exclusive>();
   }
 
   template <Task What>
   void add_segments() {
     if constexpr (What != Task::longer_scan)
-      add_segment_pieces<Access::shifted, EntryOrder::forward, What>();
-    add_segment_pieces<Access::strided, EntryOrder::any, What>();
+      add_segment_tiles<Access::shifted, EntryOrder::forward, What>();
+    add_segment_tiles<Access::strided, EntryOrder::any, What>();
     add<SegmentColumns, Access::strided, EntryOrder::any, What>("segments/columns");
   }
 
@@ -97,10 +97,10 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
   template <Access Pattern, RowOf What = RowOf::elements,
             int Run = precompiled::row_run(kInputBytes, Pattern)>
   void add_rows() {
-    add_for<InChunks, ReduceRows, Pattern, What, Team::grid, kWarpSize, Run, 1>("reduce/rows");
-    add_for<InChunks, ReduceRows, Pattern, What, Team::lanes, kWarpSize, Run, 1>("reduce/rows");
+    add_for<InChunks, ReduceRows, Pattern, What, RowScope::grid, kWarpSize, Run, 1>("reduce/rows");
+    add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, kWarpSize, Run, 1>("reduce/rows");
     if constexpr (What == RowOf::elements && Pattern != Access::nested) {
-      add_for<InChunks, ReduceRows, Pattern, What, Team::lanes, precompiled::kFewLanes, Run, 1>(
+      add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, precompiled::kFewLanes, Run, 1>(
           "reduce/rows");
     }
   }
@@ -116,12 +116,12 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
   void add_tiles(std::index_sequence<Kind...> /*kinds*/) {
     constexpr int kRun = tile_run(kInputBytes, kLargestSize, precompiled::kTuning);
     (add_for<InChunks, ReduceTiles, Access::aligned, precompiled::kTileKinds[Kind].line, kRun, 0,
-             precompiled::kTileKinds[Kind].share>("reduce/tiles"),
+             precompiled::kTileKinds[Kind].scope>("reduce/tiles"),
      ...);
     add_rows<Access::aligned, RowOf::totals, stored_states_run(kStateBytes)>();
   }
 
-  template <Scanner Who, int Run, int Staged, bool Exclusive>
+  template <ScanScope Who, int Run, int Staged, bool Exclusive>
   void add_scan_tiles() {
     add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged,
         Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive, InChunks>(
@@ -129,10 +129,10 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
   }
 
   template <Access Pattern, EntryOrder How, Task What>
-  void add_segment_pieces() {
-    constexpr PieceShape kShape = segment_shape(kFactsOf<Op>, kOutputBytes, What, Tuning{});
-    add<SegmentPieces, Pattern, How, What, kShape.writes_directly, kShape.threads, kShape.items,
-        kShape.resident_blocks>("segments/pieces");
+  void add_segment_tiles() {
+    constexpr RaggedShape kShape = segment_shape(kFactsOf<Op>, kOutputBytes, What, Tuning{});
+    add<SegmentTiles, Pattern, How, What, kShape.writes_directly, kShape.threads, kShape.items,
+        kShape.resident_blocks>("segments/tiles");
   }
 
   std::vector<PrecompiledKernel>& kernels_;

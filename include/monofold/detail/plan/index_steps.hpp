@@ -4,7 +4,7 @@
 #pragma once
 
 #include <monofold/core/numbers.hpp>
-#include <monofold/detail/plan/pieces.hpp>
+#include <monofold/detail/plan/partitions.hpp>
 
 namespace monofold::detail {
 
@@ -64,13 +64,13 @@ struct Offsets {
   }
 };
 
-// Starts as zeros, and raise(field, value) only raises a field. So positions are complemented: the
-// largest is the first, and zero is none.
+// What the checks have found. It starts as zeros, and raise(field, value) is an atomic maximum.
+// Positions are stored complemented, so the first bad one wins and zero means none.
 struct Findings {
   uint64_t bad_offset;
   uint64_t bad_index;
   uint64_t has_long_rows;
-  uint64_t narrow_pieces;
+  uint64_t narrow_tiles;
 };
 
 struct CheckIndices {
@@ -106,24 +106,24 @@ struct CopyOffsets {
     const int64_t previous = row > 0 ? offsets[row - 1] : 0;
     if (offset < max(least, previous) || offset > (row > 0 ? highest : 0)) {
       raise(findings->bad_offset, ~static_cast<uint64_t>(row));
-    } else if (offset - kGrain > previous) {
+    } else if (offset - kSubrowLength > previous) {
       raise(findings->has_long_rows, 1);
     }
   }
 };
 
-// Follows CopyOffsets. If an offset is bad, every piece is empty.
+// Follows CopyOffsets. If an offset is bad, every partition is empty.
 struct FindCuts {
   static constexpr const char* kName = "FindCuts";
 
   Offsets offsets;
-  Pieces pieces;
+  Partitions partitions;
   Cut* cuts;
   const Findings* findings;
 
   template <class Raise>
-  MONOFOLD_INLINE void operator()(int64_t piece, Raise /*raise*/) const {
-    cuts[piece] = findings->bad_offset != 0 ? Cut{} : pieces.cut(offsets, piece);
+  MONOFOLD_INLINE void operator()(int64_t partition, Raise /*raise*/) const {
+    cuts[partition] = findings->bad_offset != 0 ? Cut{} : partitions.cut(offsets, partition);
   }
 };
 
@@ -132,14 +132,14 @@ struct CopyAndCut {
   static constexpr const char* kName = "CopyAndCut";
 
   CopyOffsets copy;
-  Pieces pieces;
+  Partitions partitions;
   Cut* cuts;
   int64_t cut_count;
 
   template <class Raise>
   MONOFOLD_INLINE void operator()(int64_t i, Raise raise) const {
-    if (i <= pieces.rows) copy(i, raise);
-    if (i < cut_count) cuts[i] = pieces.cut(copy.offsets, i);
+    if (i <= partitions.rows) copy(i, raise);
+    if (i < cut_count) cuts[i] = partitions.cut(copy.offsets, i);
   }
 };
 

@@ -6,7 +6,7 @@
 namespace monofold::detail {
 
 inline constexpr int kGpuLineBytes = 128;
-// Shared memory's banks take turns, and a row has a word of each.
+// Shared memory has 32 banks of one word each.
 inline constexpr int kBankBytes = 4;
 inline constexpr int kBankRowBytes = 32 * kBankBytes;
 

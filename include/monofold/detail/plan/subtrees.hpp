@@ -1,7 +1,7 @@
 // Which whole subtrees make up a range of positions.
 #pragma once
 
-#include <monofold/detail/summary/tiling.hpp>
+#include <monofold/detail/plan/subtree_table.hpp>
 
 namespace monofold::detail {
 

@@ -1,6 +1,7 @@
 // What a plan tells its kernel, at compile time (the enums) and at launch (the structs).
 #pragma once
 
+#include <monofold/core/divisor.hpp>
 #include <monofold/core/integers.hpp>
 #include <monofold/detail/plan/layout.hpp>
 
@@ -25,6 +26,15 @@ enum class Access {
   strided,   // a fixed distance apart
   nested,    // along several axes
   constant,  // one number for all, which is among the parameters
+};
+
+// Contiguous spans, a fixed stride apart, that are copied to shared memory in whole vectors.
+struct Lines {
+  int64_t stride;
+  int pitch;        // the stride in shared memory, which is the same modulo a vector
+  int vectors;      // in each, wherever it starts
+  Divisor threads;  // side by side on one
+  int at_once;      // how many the block's threads cover
 };
 
 // Device memory that belongs to one launch in flight.

@@ -1,12 +1,12 @@
-// Reduces columns straight from global memory, whatever their strides. Threads stand side by side,
-// `Width` columns each, and walk down.
+// Reduces columns straight from global memory, whatever their strides. Each thread takes `Width`
+// neighbouring columns, and a range of their rows.
 #pragma once
 
 #include <monofold/detail/device/block.cuh>
 #include <monofold/detail/device/job.cuh>
 #include <monofold/detail/device/scattered_run.cuh>
 #include <monofold/detail/device/side_by_side.cuh>
-#include <monofold/detail/reduce/column_team.cuh>
+#include <monofold/detail/reduce/column_group.cuh>
 
 namespace monofold::detail::cuda {
 
@@ -85,14 +85,13 @@ struct ReduceColumns {
   static constexpr int kMinBlocks = ceil_div(kHasLargeSets ? 2 : 3, Job::kBlockShare);
 
   MONOFOLD_DEVICE static void prefetch(const Arguments& call) {
-    const ColumnTeams& teams = call.tiling.teams;
+    const ColumnGrid& grid = call.tiling.grid;
     const Layout& layout = call.arrays.layout;
     const auto block = static_cast<int>(block_index());
     const int64_t column =
-        (int64_t{block % teams.strips} * teams.across.value() + thread_index() % teams.across) *
-        Width;
+        (int64_t{block % grid.strips} * grid.across.value() + thread_index() % grid.across) * Width;
     const int64_t first =
-        (int64_t{block / teams.strips} * teams.down + thread_index() / teams.across) *
+        (int64_t{block / grid.strips} * grid.down + thread_index() / grid.across) *
         call.tiling.thread_length;
     if (column >= layout.kept.count) return;
     ColumnSource<Job, Width, Run>(call.arrays, column)
@@ -100,32 +99,32 @@ struct ReduceColumns {
   }
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    const ColumnTeams& teams = call.tiling.teams;
+    const ColumnGrid& grid = call.tiling.grid;
     const Layout& layout = call.arrays.layout;
     const Op op{call.arrays.parameters.template as<typename Job::Op>()};
     // Blocks that run at the same time read the same rows.
-    const int strip = static_cast<int>(block_index()) % teams.strips;
-    const int part = static_cast<int>(block_index()) / teams.strips;
-    const int64_t left = int64_t{strip} * teams.across.value();
+    const int strip = static_cast<int>(block_index()) % grid.strips;
+    const int part = static_cast<int>(block_index()) / grid.strips;
+    const int64_t left = int64_t{strip} * grid.across.value();
     const auto width =
-        static_cast<int>(min<int64_t>(teams.across.value(), layout.kept.count / Width - left));
-    const ColumnTeam<Op> team(op, teams, width, reinterpret_cast<State*>(dynamic_shared()));
-    const int64_t column = (left + team.x) * Width;
+        static_cast<int>(min<int64_t>(grid.across.value(), layout.kept.count / Width - left));
+    const ColumnGroup<Op> group(op, grid, width, reinterpret_cast<State*>(dynamic_shared()));
+    const int64_t column = (left + group.x) * Width;
 
     const int64_t thread_length = call.tiling.thread_length;
-    const int64_t first = part * thread_length * teams.down;
-    const int64_t count = min(thread_length * teams.down, layout.folded.count - first);
-    const int64_t skipped = team.y * thread_length;
+    const int64_t first = part * thread_length * grid.down;
+    const int64_t count = min(thread_length * grid.down, layout.folded.count - first);
+    const int64_t skipped = group.y * thread_length;
     State total = op.identity();
-    if (team.active && skipped < count) {
+    if (group.active && skipped < count) {
       total = fold_plain_first<1, 1>(op, ColumnSource<Job, Width, Run>(call.arrays, column),
                                      first + skipped, min(thread_length, count - skipped));
     }
-    total = team.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
+    total = group.fold(total, static_cast<int>((count - 1) >> count_ones(thread_length - 1)) + 1);
     if constexpr (Split) {
-      if (!gather(call, op, team, strip, part, total)) return;
+      if (!gather(call, op, group, strip, part, total)) return;
     }
-    if (team.leads()) {
+    if (group.leads()) {
       MONOFOLD_UNROLL
       for (int i = 0; i < Width; ++i) Job::store(call.arrays, column + i, total[i]);
     }
@@ -135,31 +134,31 @@ struct ReduceColumns {
   using Op = SideBySide<typename Job::Op, Width>;
   using State = typename Op::State;
 
-  // Folds the leaders' totals over the parts of a strip. True in the block that gets the result:
-  // in each group, the last block to finish goes on.
+  // Folds the leaders' totals over the parts of a strip, up a tree whose every node is folded by
+  // the last block to reach it. True in the block that gets the result.
   MONOFOLD_DEVICE static bool gather(const Arguments& call, const Op& op,
-                                     const ColumnTeam<Op>& team, int64_t strip, int part,
+                                     const ColumnGroup<Op>& group, int64_t strip, int part,
                                      State& total) {
-    const ColumnTeams& teams = call.tiling.teams;
-    const int across = teams.across.value();
-    const int height = call.tiling.group_height;
-    int count = teams.parts.value();
+    const ColumnGrid& grid = call.tiling.grid;
+    const int across = grid.across.value();
+    const int height = call.tiling.fan_in_height;
+    int count = grid.parts.value();
     State* totals = static_cast<State*>(call.scratch.plain) +
-                    strip * (count + call.tiling.groups - 1) * across + team.x;
-    uint32_t* tickets = call.scratch.tickets + strip * call.tiling.groups;
+                    strip * (count + call.tiling.nodes - 1) * across + group.x;
+    uint32_t* tickets = call.scratch.tickets + strip * call.tiling.nodes;
     MONOFOLD_NO_UNROLL
     while (count > 1) {
-      if (team.leads()) totals[int64_t{part} * across] = total;
+      if (group.leads()) totals[int64_t{part} * across] = total;
       part >>= height;
       const int members = min(1 << height, count - (part << height));
       if (!is_last_block(tickets + part, members)) return false;
-      const int each = ceil_pow2(ceil_div(members, teams.down));
-      if (team.active && team.y * each < members) {
+      const int each = ceil_pow2(ceil_div(members, grid.down));
+      if (group.active && group.y * each < members) {
         total = fold_with_lanes<1, 1>(op, StoredStates<Op>{op, totals, across},
-                                      (part << height) + team.y * each,
-                                      min(each, members - team.y * each));
+                                      (part << height) + group.y * each,
+                                      min(each, members - group.y * each));
       }
-      total = team.fold(total, ceil_div(members, each));
+      total = group.fold(total, ceil_div(members, each));
       totals += int64_t{count} * across;
       count = ((count - 1) >> height) + 1;
       tickets += count;

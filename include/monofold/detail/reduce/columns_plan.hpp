@@ -50,38 +50,38 @@ inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, con
   plan.width = width;
   plan.run = column_run(width * problem.input_bytes(), nested, tuning);
 
-  const int64_t groups = problem.sequences() / plan.width;
+  const int64_t packets = problem.sequences() / plan.width;
   const int64_t steps = max<int64_t>(ceil_div(problem.length(), plan.run), 1);
   const int64_t wanted_threads =
       int64_t{gpu.multiprocessors} * tuning.column_warps_wanted * kWarpSize;
   const int64_t wanted_steps =
-      floor_pow2(min<int64_t>(groups * steps / wanted_threads, tuning.column_thread_steps));
+      floor_pow2(min<int64_t>(packets * steps / wanted_threads, tuning.column_thread_steps));
 
-  ColumnTeams& teams = plan.tiling.teams;
-  const int64_t least_across = groups < 2 * tuning.column_threads_across
-                                   ? min<int64_t>(groups, kReduceThreads)
-                                   : tuning.column_threads_across;
-  teams.down = static_cast<int>(
-      min(floor_pow2(kReduceThreads / least_across), ceil_pow2(ceil_div(steps, wanted_steps))));
-  teams.across = Divisor(min<int64_t>(kReduceThreads / teams.down, groups));
-  const int64_t strips = ceil_div(groups, teams.across.value());
-  teams.strips = Divisor(strips);
+  ColumnGrid& grid = plan.tiling.grid;
+  const int64_t min_across = packets < 2 * tuning.column_threads_across
+                                 ? min<int64_t>(packets, kReduceThreads)
+                                 : tuning.column_threads_across;
+  grid.down = static_cast<int>(
+      min(floor_pow2(kReduceThreads / min_across), ceil_pow2(ceil_div(steps, wanted_steps))));
+  grid.across = Divisor(min<int64_t>(kReduceThreads / grid.down, packets));
+  const int64_t strips = ceil_div(packets, grid.across.value());
+  grid.strips = Divisor(strips);
   const int state_bytes = plan.width * problem.op.state_bytes;
-  plan.tiling.group_height = floor_log2(teams.down * kPartsPerThread);
+  plan.tiling.fan_in_height = floor_log2(grid.down * kPartsPerThread);
   for (int64_t thread_steps = wanted_steps;; thread_steps *= 2) {
-    const auto parts = static_cast<int>(ceil_div(steps, thread_steps * teams.down));
+    const auto parts = static_cast<int>(ceil_div(steps, thread_steps * grid.down));
     plan.tiling.thread_length = thread_steps * plan.run;
-    plan.tiling.groups = gather_groups(parts, plan.tiling.group_height);
-    teams.parts = Divisor(parts);
-    const int64_t totals = strips * (parts + plan.tiling.groups - 1) * teams.across.value();
-    plan.launch.scratch = {strips * plan.tiling.groups, 0, totals * state_bytes};
+    plan.tiling.nodes = gather_nodes(parts, plan.tiling.fan_in_height);
+    grid.parts = Divisor(parts);
+    const int64_t totals = strips * (parts + plan.tiling.nodes - 1) * grid.across.value();
+    plan.launch.scratch = {strips * plan.tiling.nodes, 0, totals * state_bytes};
     if (parts == 1 ||
         totals * state_bytes + 4 * plan.launch.scratch.tickets <= scratch_allowance(problem))
       break;
   }
-  plan.split = teams.parts.value() > 1;
-  plan.launch.blocks = strips * teams.parts.value();
-  plan.launch.threads = round_up(teams.across.value() * teams.down, kWarpSize);
+  plan.split = grid.parts.value() > 1;
+  plan.launch.blocks = strips * grid.parts.value();
+  plan.launch.threads = round_up(grid.across.value() * grid.down, kWarpSize);
   plan.launch.shared_bytes = plan.launch.threads * state_bytes;
   return plan;
 }

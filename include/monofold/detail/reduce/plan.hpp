@@ -22,15 +22,15 @@ inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
   if (is_large && (row_stride % kGpuLineBytes != 0 || row_stride < kLongRowBytes)) return false;
   return problem.lies_in_columns() &&
          column_width(problem) * problem.element_size(0) == kVectorBytes &&
-         problem.length() >= tuning.column_least_length &&
+         problem.length() >= tuning.column_min_length &&
          problem.arrays.layout.kept.extents[0] >=
              column_width(problem) * tuning.column_threads_across;
 }
 
 // A small input is not worth compiling one of the many kernels that stage it.
 inline bool is_worth_staging(const Problem& problem, const Tuning& tuning) {
-  return tuning.staged_least_bytes >= 0 && problem.sequences() * problem.length() >=
-                                               tuning.staged_least_bytes / problem.input_bytes();
+  return tuning.staged_min_bytes >= 0 &&
+         problem.sequences() * problem.length() >= tuning.staged_min_bytes / problem.input_bytes();
 }
 
 // There is at least one sequence.

@@ -11,15 +11,15 @@ inline constexpr int kFewLanes = 4;
 
 struct TileKind {
   Line line;
-  Share share;
+  TileScope scope;
 
   bool operator==(const TileKind&) const = default;
 };
-inline constexpr TileKind kTileKinds[] = {{Line::tile, Share::thread},
-                                          {Line::slab, Share::thread},
-                                          {Line::row, Share::thread},
-                                          {Line::row, Share::blocks},
-                                          {Line::chunk, Share::blocks}};
+inline constexpr TileKind kTileKinds[] = {{Line::tile, TileScope::thread},
+                                          {Line::slab, TileScope::thread},
+                                          {Line::row, TileScope::thread},
+                                          {Line::row, TileScope::blocks},
+                                          {Line::chunk, TileScope::blocks}};
 
 constexpr int row_run(int input_bytes, Access access) {
   const int run = detail::row_run(input_bytes, kTuning.row_run_bytes);
@@ -30,9 +30,9 @@ constexpr bool fills_vectors(int input_bytes, int smallest_size) {
   return row_run(input_bytes, Access::aligned) * smallest_size >= kVectorBytes;
 }
 
-inline void generalise_team(const Problem& problem, int fewest_lanes, RowsPlan& plan) {
-  if (plan.team != Team::lanes) {
-    plan.team = Team::grid;
+inline void generalise_scope(const Problem& problem, int fewest_lanes, RowsPlan& plan) {
+  if (plan.scope != RowScope::lanes) {
+    plan.scope = RowScope::grid;
   } else if (plan.lanes < kWarpSize) {
     plan.lanes = fewest_lanes;
     plan.launch.blocks = ceil_div(problem.sequences() * plan.lanes, kReduceThreads);
@@ -50,8 +50,8 @@ inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu) {
   }
   RowsPlan plan{.run = row_run(problem.input_bytes(), access), .unroll = 1, .launch = {}};
   plan.accesses.fill(access);
-  choose_row_teams(problem, problem.length(), problem.input_bytes(), gpu, kTuning, plan);
-  generalise_team(problem, access == Access::nested ? kWarpSize : kFewLanes, plan);
+  choose_row_scope(problem, problem.length(), problem.input_bytes(), gpu, kTuning, plan);
+  generalise_scope(problem, access == Access::nested ? kWarpSize : kFewLanes, plan);
   return plan;
 }
 
@@ -72,9 +72,9 @@ inline ReducePlan plan_reduce(const Problem& problem, GpuFacts gpu) {
   if (problem.length() == 0) return plan_columns(problem, gpu);
   if (is_worth_staging(problem, kTuning) && !has_vector_columns(problem, kTuning)) {
     auto plan = TilePlanner(problem, gpu, kTuning).plan();
-    if (plan && std::ranges::count(kTileKinds, TileKind{plan->line, plan->share}) != 0) {
+    if (plan && std::ranges::count(kTileKinds, TileKind{plan->line, plan->scope}) != 0) {
       plan->together = 0;
-      generalise_team(problem, kWarpSize, plan->of_totals);
+      generalise_scope(problem, kWarpSize, plan->of_totals);
       return *plan;
     }
   }

@@ -9,7 +9,7 @@
 
 namespace monofold::detail::cuda {
 
-template <class Job, RowOf What, Team Who, int Lanes, int Run, int Unroll>
+template <class Job, RowOf What, RowScope Scope, int Lanes, int Run, int Unroll>
 struct ReduceRows {
   using Arguments = KernelArguments<RowsTiling, Job::kOperands>;
   using Op = typename Job::Op;
@@ -23,7 +23,7 @@ struct ReduceRows {
   {
     const auto [row, part] = place(call);
     const int64_t first =
-        Who == Team::lanes
+        Scope == RowScope::lanes
             ? 0
             : (part * int64_t{block_size() / kWarpSize} + warp_index()) * call.tiling.warp_length;
     const auto count =
@@ -34,7 +34,7 @@ struct ReduceRows {
   }
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    if constexpr (Who == Team::lanes) {
+    if constexpr (Scope == RowScope::lanes) {
       fold_whole_rows(call);
     } else {
       fold_part_of_row(call);
@@ -53,11 +53,11 @@ struct ReduceRows {
 
   MONOFOLD_DEVICE static Place place(const Arguments& call) {
     const auto block = static_cast<int>(block_index());
-    if constexpr (Who == Team::lanes) {
+    if constexpr (Scope == RowScope::lanes) {
       return {
           static_cast<int64_t>((uint64_t{block_index()} * block_size() + thread_index()) / Lanes),
           0};
-    } else if constexpr (Who == Team::block) {
+    } else if constexpr (Scope == RowScope::block) {
       return {block, 0};
     } else {
       return {block / call.tiling.parts, block % call.tiling.parts};
@@ -70,7 +70,7 @@ struct ReduceRows {
           call.arrays.parameters.template as<Op>(),
           static_cast<const State*>(call.scratch.plain) + row * call.tiling.length};
     } else {
-      return RowSource<Job, Run, What == RowOf::pieces>(call.arrays, row);
+      return RowSource<Job, Run, What == RowOf::spans>(call.arrays, row);
     }
   }
 
@@ -85,7 +85,7 @@ struct ReduceRows {
   }
 
   MONOFOLD_DEVICE static void fold_part_of_row(const Arguments& call) {
-    if constexpr (Who == Team::cluster) cluster_arrive_relaxed();
+    if constexpr (Scope == RowScope::cluster) cluster_arrive_relaxed();
     const Op& op = call.arrays.parameters.template as<Op>();
     const auto [row, part] = place(call);
     const int64_t part_length = call.tiling.warp_length * (block_size() / kWarpSize);
@@ -95,15 +95,15 @@ struct ReduceRows {
                                           min(part_length, call.tiling.length - first),
                                           call.tiling.warp_length);
     bool has_total = true;
-    if constexpr (Who == Team::cluster) has_total = gather_in_cluster(call, part, total);
-    if constexpr (Who == Team::grid) has_total = gather_in_last_block(call, row, part, total);
+    if constexpr (Scope == RowScope::cluster) has_total = gather_in_cluster(call, part, total);
+    if constexpr (Scope == RowScope::grid) has_total = gather_in_last_block(call, row, part, total);
     if (has_total && thread_index() == 0) Job::store(call.arrays, row, total);
   }
 
   MONOFOLD_DEVICE static bool gather_in_cluster(const Arguments& call, int part, State& total) {
     auto& totals = shared<ClusterTotals>();
     cluster_wait();  // block 0 is running, so its shared memory exists
-    if (thread_index() == 0) cluster_twin(&totals, 0)->of[part] = total;
+    if (thread_index() == 0) map_shared_rank(&totals, 0)->of[part] = total;
     cluster_arrive();
     cluster_wait();
     if (part != 0 || warp_index() != 0) return false;
@@ -113,7 +113,8 @@ struct ReduceRows {
     return true;
   }
 
-  // A group has a part for each thread of the block that folds it, which is its last.
+  // Folds the parts' totals up a tree. Each node has up to kReduceThreads children, and is folded
+  // by the block of its last child. True in the block that gets the result.
   MONOFOLD_DEVICE static bool gather_in_last_block(const Arguments& call, int64_t row, int part,
                                                    State& total) {
     const Op& op = call.arrays.parameters.template as<Op>();

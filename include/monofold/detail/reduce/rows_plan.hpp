@@ -11,7 +11,7 @@ namespace monofold::detail {
 struct RowsPlan {
   Accesses accesses{};
   RowOf what = RowOf::elements;
-  Team team = Team::lanes;
+  RowScope scope = RowScope::lanes;
   int lanes = kWarpSize;
   int run = 0;
   int unroll = 0;
@@ -30,7 +30,7 @@ inline int lanes_for_row(int64_t runs, const Tuning& tuning) {
 }
 
 // Whether the rows lie along several axes, of which the fastest holds a run side by side.
-inline bool lies_in_pieces(const Problem& problem, int run) {
+inline bool lies_in_spans(const Problem& problem, int run) {
   const Extents& folded = problem.arrays.layout.folded;
   bool fits = folded.rank > 1 && folded.extents[0] >= run;
   for (int i = 0; i < problem.op.inputs; ++i) {
@@ -52,12 +52,12 @@ inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const 
   const bool is_small = problem.sequences() * problem.length() < small / problem.input_bytes();
   plan.run = row_run(problem.input_bytes(), tuning.row_run_bytes / (is_small ? 2 : 1));
   plan.unroll = tuning.row_unroll;
-  const int64_t piece = min<int64_t>(problem.arrays.layout.folded.extents[0],
-                                     tuning.row_piece_run_bytes / problem.input_bytes());
-  if (const int run = min(plan.run, static_cast<int>(floor_pow2(piece)));
-      lies_in_pieces(problem, run)) {
+  const int64_t span = min<int64_t>(problem.arrays.layout.folded.extents[0],
+                                    tuning.row_span_run_bytes / problem.input_bytes());
+  if (const int run = min(plan.run, static_cast<int>(floor_pow2(span)));
+      lies_in_spans(problem, run)) {
     plan.run = run;
-    plan.what = RowOf::pieces;
+    plan.what = RowOf::spans;
     plan.accesses.fill(Access::shifted);
     return;
   }
@@ -76,7 +76,7 @@ inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const 
 }
 
 // Chooses who folds each row, once the loads are chosen. A row has `length` items of `item_bytes`.
-inline void choose_row_teams(const Problem& problem, int64_t length, int item_bytes,
+inline void choose_row_scope(const Problem& problem, int64_t length, int item_bytes,
                              const GpuFacts& gpu, const Tuning& tuning, RowsPlan& plan) {
   constexpr int kMaxWarps = kReduceThreads / kWarpSize;
   constexpr int kResidentWarps = 32;
@@ -87,12 +87,13 @@ inline void choose_row_teams(const Problem& problem, int64_t length, int item_by
   const int64_t steps = ceil_div(length, step_length);
   const int64_t wanted_warps = int64_t{gpu.multiprocessors} * tuning.row_warps_wanted;
   const bool fills_gpu = rows * steps >= int64_t{gpu.multiprocessors} * kResidentWarps;
-  // A wide state that has to keep its order is dear to hand on, and a piece is dear to find.
-  // Their warps take more.
-  const bool is_dear = !problem.op.any_order && problem.op.plain_state_bytes() > max(item_bytes, 4);
-  const int scale = is_dear ? 4 : plan.what == RowOf::pieces ? 2 : 1;
-  const int64_t most_steps = tuning.row_warp_bytes * scale / (step_length * item_bytes);
-  int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, most_steps));
+  // Warps take more steps where a step's overhead is high: for a wide state whose order matters,
+  // and for spans, whose addresses take a division.
+  const bool is_expensive =
+      !problem.op.any_order && problem.op.plain_state_bytes() > max(item_bytes, 4);
+  const int scale = is_expensive ? 4 : plan.what == RowOf::spans ? 2 : 1;
+  const int64_t max_steps = tuning.row_warp_bytes * scale / (step_length * item_bytes);
+  int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, max_steps));
 
   if (steps <= warp_steps ||
       (rows >= 4 * wanted_warps && steps <= warp_steps * tuning.row_unsplit_warps)) {
@@ -113,13 +114,13 @@ inline void choose_row_teams(const Problem& problem, int64_t length, int item_by
   }
   const auto parts = static_cast<int>(ceil_div(row_warps, block_warps));
 
-  plan.team = parts == 1 ? Team::block : clustered ? Team::cluster : Team::grid;
+  plan.scope = parts == 1 ? RowScope::block : clustered ? RowScope::cluster : RowScope::grid;
   plan.tiling.warp_length = warp_steps * step_length;
   plan.tiling.parts = Divisor(parts);
   plan.launch = {
       rows * parts, static_cast<int>(block_warps) * kWarpSize, clustered ? parts : 1, {}};
-  if (plan.team == Team::grid) {
-    plan.tiling.mailboxes = parts + gather_groups(parts, floor_log2(kReduceThreads)) - 1;
+  if (plan.scope == RowScope::grid) {
+    plan.tiling.mailboxes = parts + gather_nodes(parts, floor_log2(kReduceThreads)) - 1;
     // A mailbox takes the room of two tickets for each word of a state.
     plan.launch.scratch.tickets =
         rows * plan.tiling.mailboxes * 2 * ceil_div(problem.op.state_bytes, 4);
@@ -134,7 +135,7 @@ inline RowsPlan plan_totals(const Problem& problem, int64_t count, const GpuFact
   plan.what = RowOf::totals;
   plan.run = stored_states_run(problem.op.state_bytes);
   plan.unroll = 1;
-  choose_row_teams(problem, count, problem.op.state_bytes, gpu, tuning, plan);
+  choose_row_scope(problem, count, problem.op.state_bytes, gpu, tuning, plan);
   first.scratch = plan.launch.scratch;
   first.scratch.plain_bytes = problem.sequences() * count * problem.op.state_bytes;
   return plan;
@@ -148,7 +149,7 @@ inline int64_t scratch_allowance(const Problem& problem) {
 inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   RowsPlan plan;
   choose_row_loads(problem, gpu, tuning, plan);
-  choose_row_teams(problem, problem.length(), problem.input_bytes(), gpu, tuning, plan);
+  choose_row_scope(problem, problem.length(), problem.input_bytes(), gpu, tuning, plan);
   return plan;
 }
 

@@ -4,14 +4,14 @@
 
 #include <monofold/detail/device/copy_lines.cuh>
 #include <monofold/detail/device/job.cuh>
-#include <monofold/detail/reduce/column_team.cuh>
+#include <monofold/detail/reduce/column_group.cuh>
 
 namespace monofold::detail::cuda {
 
 // The inputs have one element size and the same strides, and the outputs walk the sequences with
 // their first stride. A thread loads `Run` elements at a time. `Together` is how many one load gets
 // if they are neighbours, and 0 if they are not.
-template <class Job, Line Kind, int Run, int Together, Share Who>
+template <class Job, Line Kind, int Run, int Together, TileScope Scope>
 struct ReduceTiles {
   using Arguments = KernelArguments<TilesTiling, Job::kOperands>;
   static constexpr int kMaxThreads = kMaxTileThreads;
@@ -19,7 +19,7 @@ struct ReduceTiles {
 
   // Many short lines take longer to prefetch than that gains.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)
-    requires(Kind != Line::row || Who == Share::run || Who == Share::blocks)
+    requires(Kind != Line::row || Scope == TileScope::run || Scope == TileScope::blocks)
   {
     const Tile tile = my_tile(call);
     const int64_t first = tile.part * call.tiling.part_stride;
@@ -27,10 +27,10 @@ struct ReduceTiles {
   }
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    if constexpr (Who <= Share::thread) {
+    if constexpr (Scope <= TileScope::thread) {
       fold_alone(call, my_tile(call));
     } else {
-      fold_in_teams(call, my_tile(call));
+      fold_in_groups(call, my_tile(call));
     }
   }
 
@@ -39,8 +39,9 @@ struct ReduceTiles {
   using State = typename Job::State;
   static constexpr int kSize = sizeof(typename Job::template Stored<0>);
   static constexpr int kPacket = max(Together, 1);
-  // Then they stay in the cache if the input gives way, and memory need not turn round to write.
-  static constexpr bool kFewResults = Who != Share::run;
+  // With few results, the input is loaded evict-first. The results then stay in L2, and DRAM does
+  // not switch between reading and writing.
+  static constexpr bool kFewResults = Scope != TileScope::run;
   // The most runs in a chunk.
   static constexpr int kChunkHeight = 5;
 
@@ -61,11 +62,11 @@ struct ReduceTiles {
       return Job::first_index(call.arrays.layout, first_sequence + sequence);
     }
 
-    // How many a step has.
+    // The rows of the step that starts at `row`.
     MONOFOLD_DEVICE int rows_from(int64_t row) const {
       const int64_t left = call.arrays.layout.folded.count - row;
-      if constexpr (Who <= Share::thread) return static_cast<int>(left);
-      return static_cast<int>(min<int64_t>(call.tiling.chunk * call.tiling.teams.down, left));
+      if constexpr (Scope <= TileScope::thread) return static_cast<int>(left);
+      return static_cast<int>(min<int64_t>(call.tiling.chunk * call.tiling.grid.down, left));
     }
 
     // A barrier must come between two calls.
@@ -137,16 +138,16 @@ struct ReduceTiles {
   MONOFOLD_DEVICE static Tile my_tile(const Arguments& call) {
     const TilesTiling& tiling = call.tiling;
     const auto block = static_cast<int>(block_index());
-    const int rest = block / tiling.teams.strips;
-    const int stack = Who == Share::blocks ? rest / tiling.teams.parts : rest;
+    const int rest = block / tiling.grid.strips;
+    const int stack = Scope == TileScope::blocks ? rest / tiling.grid.parts : rest;
     const int64_t slab = int64_t{stack} * tiling.slabs;
-    const int64_t column = int64_t{block % tiling.teams.strips} * tiling.columns.value();
+    const int64_t column = int64_t{block % tiling.grid.strips} * tiling.columns.value();
     return {call,
             slab * tiling.slab_stride + column * kSize,
             slab * tiling.width + column,
             static_cast<int>(min<int64_t>(tiling.slabs, tiling.slab_count - slab)),
             static_cast<int>(min<int64_t>(tiling.columns.value(), tiling.width - column)),
-            Who == Share::blocks ? rest % tiling.teams.parts : 0};
+            Scope == TileScope::blocks ? rest % tiling.grid.parts : 0};
   }
 
   MONOFOLD_DEVICE static const Op& op(const Arguments& call) {
@@ -154,12 +155,13 @@ struct ReduceTiles {
   }
 
   MONOFOLD_DEVICE static void fold_alone(const Arguments& call, const Tile& tile) {
-    const int length = Who == Share::run ? Run : static_cast<int>(call.arrays.layout.folded.count);
+    const int length =
+        Scope == TileScope::run ? Run : static_cast<int>(call.arrays.layout.folded.count);
     const Staged staged = tile.load(0, length);
     MONOFOLD_NO_UNROLL
     for (int sequence = thread_index(); sequence < tile.sequences(); sequence += block_size()) {
       const int64_t index = tile.first_index(sequence);
-      if constexpr (Who == Share::run) {
+      if constexpr (Scope == TileScope::run) {
         tile.store(sequence, fold_rows<Run>(call, staged, tile.start_of(sequence), index));
       } else {
         tile.store(sequence, fold_chunk(call, staged, tile.start_of(sequence), index, length));
@@ -167,14 +169,14 @@ struct ReduceTiles {
     }
   }
 
-  MONOFOLD_DEVICE static void fold_in_teams(const Arguments& call, const Tile& tile) {
+  MONOFOLD_DEVICE static void fold_in_groups(const Arguments& call, const Tile& tile) {
     const TilesTiling& tiling = call.tiling;
     const int part = tile.part;
     auto* totals = reinterpret_cast<State*>(reinterpret_cast<char*>(dynamic_shared()) +
                                             Job::kInputs * tiling.stage_bytes);
-    const ColumnTeam<Op> team(op(call), tiling.teams, tile.sequences(), totals);
-    const int start = tile.start_of(team.x) + team.y * tiling.chunk_pitch;
-    const int64_t index = tile.first_index(team.x);
+    const ColumnGroup<Op> group(op(call), tiling.grid, tile.sequences(), totals);
+    const int start = tile.start_of(group.x) + group.y * tiling.chunk_pitch;
+    const int64_t index = tile.first_index(group.x);
     const int steps = part < tiling.long_parts ? tiling.steps : tiling.short_steps;
 
     State total = fold_in_turn<kMaxStepHeight>(op(call), steps, [&](int step) {
@@ -182,22 +184,22 @@ struct ReduceTiles {
       const int rows = tile.rows_from(first);
       if (step > 0) sync_block();
       const Staged staged = tile.load(first, rows);
-      const int skipped = team.y * tiling.chunk;
+      const int skipped = group.y * tiling.chunk;
       State state = op(call).identity();
-      if (team.active && skipped < rows) {
+      if (group.active && skipped < rows) {
         state = fold_chunk(call, staged, start, index + first + skipped,
                            min(tiling.chunk, rows - skipped));
       }
-      return AnyOrder<Op> ? state : team.fold(state, tile.chunks(rows));
+      return AnyOrder<Op> ? state : group.fold(state, tile.chunks(rows));
     });
-    if constexpr (AnyOrder<Op>) total = team.fold(total, tiling.teams.down);
-    if (!team.leads()) return;
-    if constexpr (Who == Share::blocks) {
+    if constexpr (AnyOrder<Op>) total = group.fold(total, tiling.grid.down);
+    if (!group.leads()) return;
+    if constexpr (Scope == TileScope::blocks) {
       static_cast<State*>(
-          call.scratch.plain)[(tile.first_sequence + team.x) * tiling.teams.parts.value() + part] =
+          call.scratch.plain)[(tile.first_sequence + group.x) * tiling.grid.parts.value() + part] =
           total;
     } else {
-      tile.store(team.x, total);
+      tile.store(group.x, total);
     }
   }
 

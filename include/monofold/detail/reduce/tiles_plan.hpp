@@ -13,7 +13,7 @@ struct TilesPlan {
   Line line = Line::tile;
   int run = 0;
   int together = 0;
-  Share share = Share::thread;
+  TileScope scope = TileScope::thread;
   TilesTiling tiling{};
   Launch launch;
   RowsPlan of_totals;  // if blocks share a sequence
@@ -38,7 +38,7 @@ class TilePlanner {
                           16 * plan_.run);
     tile_length_ = int64_t{tuning_.tile_threads} * tiling_.chunk;
     // Sharing so short a sequence would leave a thread next to nothing.
-    sharers_ = 2 * length_ <= 3 * tiling_.chunk ? 1 : ceil_div(length_, tiling_.chunk);
+    sequence_threads_ = 2 * length_ <= 3 * tiling_.chunk ? 1 : ceil_div(length_, tiling_.chunk);
 
     const bool packed = row_stride_ == tiling_.width * size_;
     if (tiling_.width == 1 && length_ > tuning_.tile_row_length * kVectorBytes / (size_ * size_))
@@ -47,7 +47,7 @@ class TilePlanner {
         common_alignment(starts_) == kVectorBytes) {
       return std::nullopt;
     }
-    if (packed && slabs_in_tile() * tiling_.width >= least_sequences()) {
+    if (packed && slabs_in_tile() * tiling_.width >= min_sequences()) {
       take_whole_slabs();
     } else if (tiling_.width == 1) {
       return std::nullopt;
@@ -56,7 +56,7 @@ class TilePlanner {
     } else {
       take_strips();
     }
-    share_out();
+    plan_launch();
     if (plan_.launch.shared_bytes > gpu_.block_shared_bytes - kStaticSharedBytes)
       return std::nullopt;
     return plan_;
@@ -94,24 +94,26 @@ class TilePlanner {
   }
 
   // With fewer, a warp spans many chunks of one sequence, which all start in one bank.
-  int least_sequences() const { return tuning_.tile_least_bytes / size_; }
+  int min_sequences() const { return tuning_.tile_min_bytes / size_; }
 
   int64_t slabs_in_tile() const {
-    if (sharers_ > 1) return tuning_.tile_threads * 3 / 2 / (sharers_ * tiling_.width);
+    if (sequence_threads_ > 1)
+      return tuning_.tile_threads * 3 / 2 / (sequence_threads_ * tiling_.width);
     return max<int64_t>(tile_length_ / length_, tuning_.tile_threads) / tiling_.width;
   }
 
   void take_whole_slabs() {
     int64_t slabs = slabs_in_tile();
-    if (sharers_ > 1)
-      slabs = min(slabs, ceil_div<int64_t>(tuning_.tile_threads, sharers_ * tiling_.width));
-    if (sharers_ > 1)
-      slabs = max(slabs, min(slabs_in_tile(), ceil_div<int64_t>(least_sequences(), tiling_.width)));
+    if (sequence_threads_ > 1)
+      slabs =
+          min(slabs, ceil_div<int64_t>(tuning_.tile_threads, sequence_threads_ * tiling_.width));
+    if (sequence_threads_ > 1)
+      slabs = max(slabs, min(slabs_in_tile(), ceil_div<int64_t>(min_sequences(), tiling_.width)));
     // Then the tiles' inputs and outputs both start on whole sectors.
     if (slabs >= 2 * kWarpSize) slabs -= slabs % kWarpSize;
     tiling_.slabs = static_cast<int>(min(slabs, tiling_.slab_count));
     tiling_.columns = Divisor(tiling_.width);
-    tiling_.teams.down = static_cast<int>(sharers_);
+    tiling_.grid.down = static_cast<int>(sequence_threads_);
     tiling_.row_pitch = static_cast<int>(row_stride_);
     tiling_.chunk_pitch = tiling_.chunk * tiling_.row_pitch;
     const auto slab_bytes = static_cast<int>(length_ * row_stride_);
@@ -138,7 +140,7 @@ class TilePlanner {
     take_columns(tiling_.width);
     tiling_.row_pitch = static_cast<int>(row_stride_);
     tiling_.chunk_pitch = tiling_.chunk * tiling_.row_pitch;
-    if (row_stride_ < kBankRowBytes && sharers_ > 1) {
+    if (row_stride_ < kBankRowBytes && sequence_threads_ > 1) {
       // A warp spans several chunks, whose rows have to start in different banks.
       plan_.line = Line::chunk;
       const int least = lay_out_lines(tiling_.chunk_pitch, tiling_.chunk_pitch);
@@ -146,14 +148,15 @@ class TilePlanner {
           max(least, tiling_.chunk_pitch + round_up(tiling_.row_pitch, kVectorBytes));
       tiling_.lines.pitch = tiling_.chunk_pitch;
     }
-    tiling_.stage_bytes = sharers_ == 1 ? static_cast<int>(length_ * row_stride_)
-                                        : tiling_.teams.down * tiling_.chunk_pitch;
+    tiling_.stage_bytes = sequence_threads_ == 1 ? static_cast<int>(length_ * row_stride_)
+                                                 : tiling_.grid.down * tiling_.chunk_pitch;
   }
 
   void take_strips() {
     const int64_t least = clamp(tuning_.tile_strip_bytes / size_, kWarpSize, tuning_.tile_threads);
-    const int64_t most = sharers_ == 1 ? max<int64_t>(tile_length_ / length_, tuning_.tile_threads)
-                                       : max(least, tuning_.tile_threads / sharers_);
+    const int64_t most = sequence_threads_ == 1
+                             ? max<int64_t>(tile_length_ / length_, tuning_.tile_threads)
+                             : max(least, tuning_.tile_threads / sequence_threads_);
     const int64_t strips = ceil_div(tiling_.width, most - most % kWarpSize);
     take_columns(min(tiling_.width, round_up(ceil_div(tiling_.width, strips), kWarpSize)));
     plan_.line = Line::row;
@@ -161,19 +164,19 @@ class TilePlanner {
     tiling_.row_pitch = tiling_.lines.pitch =
         lay_out_lines(row_stride_, tiling_.columns.value() * size_);
     tiling_.chunk_pitch = tiling_.chunk * tiling_.row_pitch;
-    const int64_t rows = sharers_ == 1
+    const int64_t rows = sequence_threads_ == 1
                              ? length_
-                             : min<int64_t>(length_, int64_t{tiling_.teams.down} * tiling_.chunk);
+                             : min<int64_t>(length_, int64_t{tiling_.grid.down} * tiling_.chunk);
     tiling_.stage_bytes = static_cast<int>(rows) * tiling_.row_pitch;
   }
 
   void take_columns(int64_t columns) {
     tiling_.slabs = 1;
     tiling_.columns = Divisor(columns);
-    const int64_t most_threads = tuning_.tile_threads * 3 / 2;
-    const bool one_step = sharers_ == 1 || sharers_ * columns <= most_threads;
-    tiling_.teams.down =
-        static_cast<int>(one_step ? sharers_ : floor_pow2((most_threads - 1) / columns));
+    const int64_t max_threads = tuning_.tile_threads * 3 / 2;
+    const bool one_step = sequence_threads_ == 1 || sequence_threads_ * columns <= max_threads;
+    tiling_.grid.down =
+        static_cast<int>(one_step ? sequence_threads_ : floor_pow2((max_threads - 1) / columns));
   }
 
   // Returns the least pitch.
@@ -184,7 +187,7 @@ class TilePlanner {
     return tiling_.lines.vectors * kVectorBytes + static_cast<int>(stride % kVectorBytes);
   }
 
-  // How many times longer than it need be a warp's load takes, with slabs so far apart.
+  // The degree of the bank conflict in a warp's load, with slabs this far apart.
   int conflicts(int slab_pitch) const {
     const int unit = max(kBankBytes, size_ * plan_.together);
     const int lanes = kBankRowBytes / max(unit, size_);
@@ -199,27 +202,27 @@ class TilePlanner {
     return std::ranges::max(hits);
   }
 
-  // Deals the tiles out to blocks, and their sequences to threads.
-  void share_out() {
-    ColumnTeams& teams = tiling_.teams;
+  // Assigns the tiles to blocks, and their sequences to threads.
+  void plan_launch() {
+    ColumnGrid& grid = tiling_.grid;
     Launch& launch = plan_.launch;
     const int sequences = tiling_.slabs * tiling_.columns.value();
-    teams.across = Divisor(sequences);
-    teams.strips = Divisor(ceil_div(tiling_.width, tiling_.columns.value()));
-    const int64_t tiles = ceil_div(tiling_.slab_count, tiling_.slabs) * teams.strips.value();
+    grid.across = Divisor(sequences);
+    grid.strips = Divisor(ceil_div(tiling_.width, tiling_.columns.value()));
+    const int64_t tiles = ceil_div(tiling_.slab_count, tiling_.slabs) * grid.strips.value();
     tiling_.stage_bytes = round_up(tiling_.stage_bytes, kVectorBytes) + kVectorBytes;
     launch.shared_bytes = problem_.op.inputs * tiling_.stage_bytes;
 
-    if (sharers_ == 1) {
+    if (sequence_threads_ == 1) {
       launch.blocks = tiles;
       launch.threads =
           round_up(ceil_div(sequences, ceil_div(sequences, tuning_.tile_threads)), kWarpSize);
       if (length_ <= tuning_.tile_exact_length) {
-        plan_.share = Share::run;
+        plan_.scope = TileScope::run;
         plan_.run = static_cast<int>(length_);
       }
     } else {
-      launch.threads = round_up(sequences * teams.down, kWarpSize);
+      launch.threads = round_up(sequences * grid.down, kWarpSize);
       launch.shared_bytes += launch.threads * problem_.op.state_bytes;
       split_into_parts(tiles);
     }
@@ -233,8 +236,8 @@ class TilePlanner {
   void split_into_parts(int64_t tiles) {
     constexpr int kResidentThreads = 1024;
     Launch& launch = plan_.launch;
-    const int64_t steps = ceil_div(sharers_, tiling_.teams.down);
-    const int64_t step_rows = int64_t{tiling_.teams.down} * tiling_.chunk;
+    const int64_t steps = ceil_div(sequence_threads_, tiling_.grid.down);
+    const int64_t step_rows = int64_t{tiling_.grid.down} * tiling_.chunk;
     const int64_t wave = int64_t{gpu_.multiprocessors} *
                          clamp(gpu_.block_shared_bytes / (launch.shared_bytes + kStaticSharedBytes),
                                1, kResidentThreads / launch.threads);
@@ -263,9 +266,9 @@ class TilePlanner {
       tiling_.part_stride = tiling_.steps * step_rows;
       tiling_.step_stride = step_rows;
     }
-    tiling_.teams.parts = Divisor(parts);
+    tiling_.grid.parts = Divisor(parts);
     launch.blocks = tiles * parts;
-    plan_.share = parts > 1 ? Share::blocks : Share::threads;
+    plan_.scope = parts > 1 ? TileScope::blocks : TileScope::threads;
     if (parts > 1) plan_.of_totals = plan_totals(problem_, parts, gpu_, tuning_, launch);
   }
 
@@ -279,7 +282,7 @@ class TilePlanner {
   TilesTiling& tiling_ = plan_.tiling;
   int64_t starts_ = 0;  // the addresses and strides that lines start at, ORed together
   int64_t tile_length_ = 0;
-  int64_t sharers_ = 0;  // threads, or turns of threads, for each sequence
+  int64_t sequence_threads_ = 0;  // threads, or turns of threads, for each sequence
 };
 
 }  // namespace monofold::detail

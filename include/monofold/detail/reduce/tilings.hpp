@@ -7,7 +7,7 @@
 namespace monofold::detail {
 
 // Who folds one row.
-enum class Team {
+enum class RowScope {
   lanes,    // some lanes of one warp
   block,    // one block
   cluster,  // the blocks of one cluster, through shared memory
@@ -17,7 +17,7 @@ enum class Team {
 // What the row kernel folds.
 enum class RowOf {
   elements,
-  pieces,  // elements that are side by side in pieces, each at least a run long
+  spans,   // elements that are side by side in spans, each at least a run long
   totals,  // the totals of equal subtrees, which an earlier kernel has left in scratch memory
 };
 
@@ -28,17 +28,17 @@ struct RowsTiling {
   int mailboxes;        // for each row
 };
 
-// The parts of a sequence are gathered in groups, level by level, so that all groups but the last
-// are folded while other blocks still load. This counts the groups on all levels.
-MONOFOLD_INLINE constexpr int gather_groups(int parts, int group_height) {
-  int groups = 0;
-  while (parts > 1) groups += parts = ((parts - 1) >> group_height) + 1;
-  return groups;
+// The parts' totals are folded up a tree of fan-in 2^fan_in_height, so that all nodes but the last
+// are folded while other blocks still load. This counts its inner nodes.
+MONOFOLD_INLINE constexpr int gather_nodes(int parts, int fan_in_height) {
+  int nodes = 0;
+  while (parts > 1) nodes += parts = ((parts - 1) >> fan_in_height) + 1;
+  return nodes;
 }
 
-// Blocks whose threads stand side by side on different sequences, and one under the other on the
-// same. Blocks stand likewise: side by side on strips, and one under the other on parts.
-struct ColumnTeams {
+// A block is `across` x `down` threads: x picks the sequence, and y the position along it. The grid
+// is `strips` x `parts` blocks, in the same two directions.
+struct ColumnGrid {
   Divisor across;
   int down;  // a power of two, unless one step covers a sequence
   Divisor strips;
@@ -49,19 +49,10 @@ struct ColumnTeams {
 inline constexpr int kPartsPerThread = 16;
 
 struct ColumnsTiling {
-  ColumnTeams teams;
+  ColumnGrid grid;
   int64_t thread_length;  // elements for each thread: a power of two
-  int group_height;       // for gathering the parts
-  int groups;
-};
-
-// Stretches of memory, a fixed distance apart, that are copied to shared memory in whole vectors.
-struct Lines {
-  int64_t stride;
-  int pitch;        // the stride in shared memory, which is the same modulo a vector
-  int vectors;      // in each, wherever it starts
-  Divisor threads;  // side by side on one
-  int at_once;      // how many the block's threads cover
+  int fan_in_height;      // for gathering the parts
+  int nodes;
 };
 
 // What a line of a tile is.
@@ -73,7 +64,7 @@ enum class Line {
 };
 
 // Who folds one sequence of a tile.
-enum class Share {
+enum class TileScope {
   run,      // one thread, as one run
   thread,   // one thread
   threads,  // several threads of a block
@@ -85,7 +76,7 @@ inline constexpr int kMaxTileThreads = 512;
 // The input is a stack of slabs, each of rows of `width` elements; a column is a sequence. A tile
 // is several whole slabs, or some columns of one.
 struct TilesTiling {
-  ColumnTeams teams;
+  ColumnGrid grid;
   int64_t width;
   int64_t slab_count;
   int64_t slab_stride;

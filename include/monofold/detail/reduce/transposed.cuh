@@ -112,7 +112,7 @@ class FoldTransposed {
     }
   }
 
-  // Slots are shuffled within their chunks, or neighbouring threads would meet in one bank.
+  // Slots are swizzled within their chunks, to avoid bank conflicts.
   MONOFOLD_DEVICE static uint32_t shuffle_for(uint32_t slot) {
     constexpr uint32_t kGoldenRatio = 0x9e3779b1;
     return slot / kTransposeChunk * kGoldenRatio >> (32 - floor_log2(kTransposeChunk));
@@ -152,7 +152,7 @@ class FoldTransposed {
     });
   }
 
-  // Deals the runs of the first `rows` out to the threads, which stand side by side on the columns.
+  // Assigns the runs of the first `rows` to threads, neighbouring threads on neighbouring columns.
   template <class Visit>
   MONOFOLD_DEVICE void for_my_runs(int rows, const Visit& visit) const {
     const int down = max(block_size() / tiling_.columns, 1);

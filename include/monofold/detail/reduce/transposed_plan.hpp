@@ -40,7 +40,7 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
   }
   tiling.slots =
       floor_pow2(min(tuning.transposed_bytes, gpu.block_shared_bytes / 2) / problem.input_bytes());
-  if (tiling.period < tuning.transposed_least_period || problem.length() < tiling.slots ||
+  if (tiling.period < tuning.transposed_min_period || problem.length() < tiling.slots ||
       tiling.slots < kMaxSubtree)
     return std::nullopt;
 
@@ -63,10 +63,10 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
     strips = ceil_div(problem.length(), tiling.slots);
   } else {
     // Each column's subtrees start on other rows, so a block loads one subtree's rows too many.
-    const int64_t most_totals =
+    const int64_t max_totals =
         max<int64_t>(scratch_allowance(problem) / problem.op.state_bytes / problem.sequences(), 1);
     plan.subtree = static_cast<int>(clamp<int64_t>(
-        ceil_pow2(ceil_div(problem.length(), most_totals)), kTransposeChunk, kMaxSubtree));
+        ceil_pow2(ceil_div(problem.length(), max_totals)), kTransposeChunk, kMaxSubtree));
     const int columns = static_cast<int>(min<int64_t>(ceil_pow2(all_columns), line_columns));
     tiling.rows = min(max(tiling.slots / columns, 2 * plan.subtree), tiling.slots);
     tiling.columns = Divisor(min<int64_t>(all_columns, tiling.slots / tiling.rows));

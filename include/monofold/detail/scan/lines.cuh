@@ -57,10 +57,10 @@ class StagedLines {
     });
     if (overlaps && owned_bytes + kSectorBytes <= bytes_) return;
 
-    // What a line has of the vectors at its two ends, an element to a thread.
+    // The partial vectors at a line's two ends are stored an element to a thread.
     constexpr int kPerVector = kVectorBytes / sizeof(Element);
     const int mine = thread_index() % kPerVector * int{sizeof(Element)};
-    const int start = pinned(anchor());
+    const int start = in_register(anchor());
     MONOFOLD_NO_UNROLL
     for (int row = thread_index() / kPerVector; row < count_; row += block_size() / kPerVector) {
       char* line = first_ + row * stride_;
@@ -87,9 +87,9 @@ class StagedLines {
     if (row >= at_once) return;
     const int skipped = (thread_index() - row * vectors.value()) * kVectorBytes;
     char* line = advanced(first_, row * stride_);
-    int offset = pinned(anchor() + row * layout_->pitch + skipped);
+    int offset = in_register(anchor() + row * layout_->pitch + skipped);
     const int64_t step = at_once * stride_;
-    const int staged_step = pinned(at_once * layout_->pitch);
+    const int staged_step = in_register(at_once * layout_->pitch);
     MONOFOLD_NO_UNROLL
     for (; row < count_; row += at_once) {
       visit(at<Vector>(offset & -kVectorBytes), line, skipped - misalignment(line));

@@ -27,7 +27,7 @@ struct LookBack {
   template <int Warps, class Ends>
   MONOFOLD_DEVICE void find_siblings(const Op& op, State total, const Ends& ends,
                                      State* siblings) const {
-    // Others wait for the groups that this tile closes, so one warp does nothing else first.
+    // Later tiles wait for the totals that this tile completes, so warp 0 publishes those first.
     const int closed_levels = count_trailing_ones(tile) / kScanDigitBits;
     if (warp_index() == 0) {
       for (int level = 0;; ++level) {
@@ -66,7 +66,7 @@ struct LookBack {
 
     const int height = TileHeight + level * kScanDigitBits;
     LaneSiblings<Op, kScanDigitBits> found;
-    // A dear combine is worth leaving out above this tile's digit.
+    // Lanes above this tile's digit are not needed, so an expensive combine skips their levels.
     const bool stops_early = HasPlainRuns<Op> && kSame<Ends, ChunkEnds<State, false>>;
     total = found.sweep(op, total, ends, height, mine << height,
                         stops_early ? floor_log2(digit) + 1 : kScanDigitBits);

@@ -14,8 +14,8 @@ struct ScanRows {
   static constexpr int kMaxThreads = Warps * kWarpSize;
   static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
 
-  // Of a large input only a few tiles: blocks that all start with their data at hand stay in step,
-  // and stall.
+  // Prefetches only a large input's first tiles. If every block found its data in L2, they would
+  // run in lockstep and stall together.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)
     requires(Runs == 1 || Chunked)
   {
@@ -44,7 +44,7 @@ struct ScanRows {
                     call.arrays.layout.kept.count, begin,
                     tile - first_tile == tiles - 1 ? span.end : Ends::kNowhere};
 
-    // Whatever lay there might not suit a plain run.
+    // Stale shared memory past the row's end could push a plain run out of its bounds.
     if (kHasPlainRuns && warp_position + Stage::kLength > readable) stage.clear();
     stage.start_loading(call.arrays, row, warp_position - begin, readable);
     if (thread_index() == 0) {
@@ -60,7 +60,7 @@ struct ScanRows {
     wait_for_copies();
     sync_warp();
 
-    // Up: from elements to runs, lanes, warps and tiles.
+    // Upsweep: from elements to runs, lanes, warps and tiles.
     const auto run_totals = totals_of_runs<State, Runs>([&](int run) {
       if constexpr (kHasPlainRuns) {
         return op.fold_run(stage.read_run(call.arrays.parameters, run), Run,
@@ -97,7 +97,7 @@ struct ScanRows {
     }
     if (warp_position >= begin + count + (Chunked ? 1 : 0)) return;
 
-    // Down: every element takes in its left siblings, lowest first.
+    // Downsweep: every element is combined with its left siblings, lowest first.
     const auto for_each_above_thread = [&](const auto& visit) {
       if constexpr (kHasPlainRuns) {
         const State* later = memory.tile_siblings;

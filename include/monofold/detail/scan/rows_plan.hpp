@@ -79,8 +79,8 @@ constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int arrays, int
 // A chunk's tiles also cover the position after its end, whose siblings are the next carry.
 inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const GpuFacts& gpu,
                                    const Tuning& tuning) {
-  // So few leave a thread all the registers that it can use.
-  constexpr int kRoomyBlocks = 4;
+  // With no more resident blocks than this, registers do not limit a thread.
+  constexpr int kFullRegisterBlocks = 4;
   const int staged_bytes = max(loaded_bytes(problem), problem.output_bytes());
   const auto arrays =
       static_cast<int>(std::count(problem.constant, problem.constant + problem.op.inputs, false));
@@ -90,7 +90,7 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   }
 
   const auto tile_length = [&] { return int64_t{plan.warps} * kWarpSize * plan.run * plan.runs; };
-  // Such an operator comes here with shorter rows too, which get no longer tiles than they need.
+  // Operators with plain runs use this kernel for shorter rows too, so shrink the tile to the row.
   if (problem.op.plain_run_bytes > 0 && !chunked && !problem.op.precompiled) {
     const int threads = plan.warps * plan.resident_blocks * kWarpSize;
     while (plan.warps * plan.runs > 1 && problem.length() <= tile_length() / 2) {
@@ -102,11 +102,11 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
   if (!problem.op.precompiled &&
       problem.sequences() * problem.length() < tile_length() * gpu.multiprocessors) {
     plan.runs = 1;
-    // Halving them is worth it while a row's totals take no more hand-overs.
+    // Halve the run for as long as that adds no level to the look-back.
     const auto levels_with = [&](int64_t tile) {
       return problem.length() <= tile ? 0 : problem.length() <= tile * kWarpSize ? 1 : 2;
     };
-    while (!chunked && plan.run > 1 && plan.run * staged_bytes > tuning.scan_least_run_bytes &&
+    while (!chunked && plan.run > 1 && plan.run * staged_bytes > tuning.scan_min_run_bytes &&
            levels_with(tile_length() / 2) == min(levels_with(tile_length()), 1)) {
       plan.run /= 2;
     }
@@ -124,8 +124,8 @@ inline ScanRowsPlan plan_scan_rows(const Problem& problem, bool chunked, const G
         static_cast<int>(tuning.scan_prefetch_bytes / (tile_length() * loaded_bytes(problem)));
   }
   if (!problem.op.precompiled &&
-      problem.sequences() * tiles <= gpu.multiprocessors * kRoomyBlocks) {
-    plan.resident_blocks = min(plan.resident_blocks, kRoomyBlocks);
+      problem.sequences() * tiles <= gpu.multiprocessors * kFullRegisterBlocks) {
+    plan.resident_blocks = min(plan.resident_blocks, kFullRegisterBlocks);
   }
   tiling.head_tiles = tuning.scan_head_tiles * gpu.multiprocessors;
   tiling.back_off_nanoseconds = static_cast<uint32_t>(tuning.scan_back_off_nanoseconds);

@@ -32,7 +32,7 @@ struct Slots {
   uint32_t tag;
   uint32_t back_off_nanoseconds;
 
-  // Otherwise the first to touch a slot waits for memory, and everyone after it for that block.
+  // Without it, the first access to a slot misses L2 and delays every block that waits for it.
   MONOFOLD_DEVICE void prefetch(int64_t slot) const {
     MONOFOLD_UNROLL
     for (int i = 0; i < kWords; ++i) {

@@ -1,6 +1,5 @@
-// A stretch of an array in shared memory, moved in whole vectors whatever its alignment. Swizzled
-// vectors change places among their neighbours, or threads a power of two apart would meet in one
-// bank.
+// A contiguous span of an array in shared memory, copied in whole vectors whatever its alignment.
+// The swizzle avoids bank conflicts between threads whose elements are a power of two apart.
 #pragma once
 
 #include <monofold/detail/device/packet.cuh>
@@ -11,10 +10,10 @@ namespace monofold::detail::cuda {
 template <bool Swizzled>
 class StagedSpan {
  public:
-  // The stretch starts `start` bytes from the anchor: there, or before it.
+  // The span starts `start` <= 0 bytes from the anchor, which is the tile's first element.
   MONOFOLD_DEVICE StagedSpan(const ScanStageLayout& layout, char* anchor, int start, int bytes)
       : origin_(anchor + start - misalignment(anchor + start)),
-        stage_at_(pinned(first_shared_line() + layout.at)),
+        stage_at_(in_register(first_shared_line() + layout.at)),
         shift_(layout.swizzle_shift - floor_log2(kVectorBytes)),
         begin_(misalignment(anchor + start)),
         end_(begin_ + bytes),

@@ -1,5 +1,5 @@
-// A warp's part of a scan tile in shared memory. Global memory is read and written with the lanes
-// side by side; in between, each lane has `Runs` runs of `Run` neighbouring elements to itself.
+// A warp's part of a tile in shared memory. It is loaded and stored striped, for coalescing.
+// In between it is blocked: each lane owns `Runs` runs of `Run` consecutive elements.
 #pragma once
 
 #include <monofold/detail/device/packet.cuh>
@@ -100,7 +100,7 @@ class ScanStage {
   }
   static constexpr int kCellBytes =
       max(bytes<0, Job::kInputs>(), bytes<Job::kInputs, Job::kOperands>());
-  // An odd number of vectors between lanes keeps them out of each other's banks.
+  // An odd pitch between lanes avoids bank conflicts.
   static constexpr int kLaneVectors = Runs * kCellBytes / kVectorBytes | 1;
 
   template <int I>

@@ -9,7 +9,7 @@ namespace monofold::detail {
 
 struct ScanTilesPlan {
   Accesses accesses{};
-  Scanner scanner = Scanner::thread;
+  ScanScope scope = ScanScope::thread;
   int run = 0;
   int runs = 1;
   int batch = 1;   // sequences for each thread
@@ -28,7 +28,7 @@ class ScanStagePlanner {
   // What an element takes of shared memory while it waits there.
   int cell_bytes() const {
     return loaded_bytes(problem_) + problem_.output_bytes() -
-           (twin_input() >= 0 ? problem_.element_size(inputs_) : 0);
+           (aliased_input() >= 0 ? problem_.element_size(inputs_) : 0);
   }
 
   // Whether neighbouring strips would share sectors of the output, and may read the same columns.
@@ -50,9 +50,9 @@ class ScanStagePlanner {
       // A thread with one run has read it before any result is written.
       if (i == inputs_ && plan_.runs == 1) at = 0;
       const int bytes = i < inputs_ && problem_.constant[i] ? 0 : stage_bytes(i);
-      const int twin = i == inputs_ && plan_.runs > 1 ? twin_input() : -1;
-      if (bytes > 0 && twin >= 0 && is_staged(twin)) {
-        tiling_.stages[i] = tiling_.stages[twin];
+      const int alias = i == inputs_ && plan_.runs > 1 ? aliased_input() : -1;
+      if (bytes > 0 && alias >= 0 && is_staged(alias)) {
+        tiling_.stages[i] = tiling_.stages[alias];
       } else if (bytes > 0 && at + bytes <= gpu_.block_shared_bytes / 2) {
         tiling_.stages[i].at = at;
         end = max(end, at += bytes);
@@ -65,7 +65,7 @@ class ScanStagePlanner {
 
     tiling_.totals_at = end;
     const int siblings = tiling_.parts > 1 ? (floor_log2(tiling_.parts) + 1) * across() : 0;
-    const int totals = plan_.scanner > Scanner::thread ? plan_.launch.threads : 0;
+    const int totals = plan_.scope > ScanScope::thread ? plan_.launch.threads : 0;
     plan_.launch.shared_bytes = kBankRowBytes + end + (totals + siblings) * problem_.op.state_bytes;
     return plan_.staged >> inputs_ == (1 << problem_.op.outputs) - 1 &&
            plan_.staged % (1 << inputs_) != 0 &&
@@ -82,7 +82,7 @@ class ScanStagePlanner {
   }
 
   // An input that lies in a stage just as the first output does, which may then overwrite it.
-  int twin_input() const {
+  int aliased_input() const {
     const Operand& out = operand(inputs_);
     for (int i = 0; i < inputs_; ++i) {
       // An exclusive scan reads a row too few, and a reversed span starts with that row.
@@ -139,7 +139,7 @@ class ScanStagePlanner {
            (all_sequences || sequences_are_outer || one_slab);
   }
 
-  // Between those threads of a warp that would be the first to meet in one bank.
+  // The address distance between the threads of a warp that are likeliest to have a bank conflict.
   int64_t conflicting_distance(int i) const {
     const int64_t along = operand(i).folded_strides[0] * plan_.run * plan_.runs;
     const int64_t between = operand(i).kept_strides[kept_.rank - 1];

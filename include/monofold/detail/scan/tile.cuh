@@ -11,7 +11,7 @@
 namespace monofold::detail::cuda {
 
 // A thread has `Length` rows of each of `Batch` sequences.
-template <class Job, Scanner Who, int Length, int Batch, int Staged, Staging How, bool Nested,
+template <class Job, ScanScope Scope, int Length, int Batch, int Staged, Staging How, bool Nested,
           bool Exclusive>
 class ScanTile {
  public:
@@ -20,7 +20,7 @@ class ScanTile {
   using Element = Bits<typename Job::template Stored<I>>;
 
   MONOFOLD_DEVICE ScanTile(const Arguments& call, int block)
-      : part(Who >= Scanner::walker ? block / call.tiling.strips : 0),
+      : part(Scope >= ScanScope::persistent ? block / call.tiling.strips : 0),
         x(thread_index() % call.tiling.across),
         y(thread_index() / call.tiling.across),
         tiling_(call.tiling),
@@ -90,12 +90,12 @@ class ScanTile {
   // Returns walk(member, first, visit), which calls visit(k, exists, address) for N of this
   // thread's elements of one of its sequences, from its element `first` on.
   template <int I, int N>
-  MONOFOLD_DEVICE auto walker() const {
+  MONOFOLD_DEVICE auto accessor() const {
     const Operand& array = arrays_.operands[I];
-    const int row = Who <= Scanner::thread ? 0 : y * Length;
+    const int row = Scope <= ScanScope::thread ? 0 : y * Length;
     const int across = tiling_.across.value();
-    const int sequences = pinned(Who <= Scanner::thread && y > 0 ? 0 : sequences_ - x);
-    const int mine = Who == Scanner::run ? rows(I) : pinned(rows(I) - row);
+    const int sequences = in_register(Scope <= ScanScope::thread && y > 0 ? 0 : sequences_ - x);
+    const int mine = Scope == ScanScope::run ? rows(I) : in_register(rows(I) - row);
     const auto count_of = [=](int member) { return member * across < sequences ? mine : 0; };
     if constexpr (is_staged(I)) {
       constexpr bool kInLines = How == Staging::lines;
@@ -103,19 +103,19 @@ class ScanTile {
       const int stride =
           kInLines ? tiling_.stages[I].pitch : static_cast<int>(array.folded_strides[0]);
       const int column = kInLines ? x * int{sizeof(Element<I>)} : offset_of<int>(array, x);
-      const int start = pinned(staged.anchor() + row * stride + column);
+      const int start = in_register(staged.anchor() + row * stride + column);
       // A span starts with a slab, and so does each member's share of it.
-      const int step = Batch > 1 ? pinned(offset_of<int>(array, across)) : 0;
+      const int step = Batch > 1 ? in_register(offset_of<int>(array, across)) : 0;
       return [=](int member, int first, const auto& visit) {
         const int count = count_of(member) - first;
-        const int at = pinned(start + member * step + first * stride);
+        const int at = in_register(start + member * step + first * stride);
         const auto visit_some = [&](int some) {
           MONOFOLD_UNROLL
           for (int k = 0; k < N; ++k)
             visit(k, k < some, staged.template at<Element<I>>(at + k * stride));
         };
         // Whole runs get a copy of the code in which no length is checked.
-        Who > Scanner::thread&& count >= N ? visit_some(N) : visit_some(count);
+        Scope > ScanScope::thread&& count >= N ? visit_some(N) : visit_some(count);
       };
     } else {
       return [=, this, &array](int member, int first, const auto& visit) {
@@ -128,7 +128,7 @@ class ScanTile {
             visit(k, k < some, reinterpret_cast<Element<I>*>(next));
           }
         };
-        Who == Scanner::walker&& count >= N ? visit_some(N) : visit_some(count);
+        Scope == ScanScope::persistent&& count >= N ? visit_some(N) : visit_some(count);
       };
     }
   }
@@ -143,7 +143,8 @@ class ScanTile {
     });
   }
 
-  // Lines are slow to prefetch one by one. But a few strips together are one stretch of memory.
+  // Prefetching line by line is slow. The strips of a part together are contiguous, so each block
+  // prefetches an equal share of that span.
   MONOFOLD_DEVICE void prefetch_share_of_part(const Operand& array, int count, int size) const {
     const int strips = tiling_.slab_strips.value();
     const int64_t stride = array.folded_strides[0];
@@ -154,7 +155,7 @@ class ScanTile {
                    share);
   }
 
-  // How many of a strip's columns. The last strip has no neighbour to leave any to.
+  // The columns that this strip owns. The last strip of a slab owns all that it scans.
   MONOFOLD_DEVICE int owned() const {
     return strip_in_slab_ + 1 == tiling_.slab_strips.value() ? sequences_ : tiling_.strip_width;
   }
@@ -163,10 +164,10 @@ class ScanTile {
 
   MONOFOLD_DEVICE int rows(int operand) const {
     const int unread = Exclusive && operand < Job::kInputs ? 1 : 0;
-    if constexpr (Who == Scanner::run) return Length - unread;
+    if constexpr (Scope == ScanScope::run) return Length - unread;
     const int64_t left = arrays_.layout.folded.count - unread - first_row();
-    return static_cast<int>(Who >= Scanner::walker ? min<int64_t>(tiling_.down * Length, left)
-                                                   : left);
+    return static_cast<int>(
+        Scope >= ScanScope::persistent ? min<int64_t>(tiling_.down * Length, left) : left);
   }
 
   // In bytes, in 32 or 64 bits.

@@ -3,18 +3,18 @@
 // others, and are read twice from there. `Continued` sequences are a subtree of longer ones.
 #pragma once
 
-#include <monofold/detail/scan/team.cuh>
+#include <monofold/detail/scan/group.cuh>
 #include <monofold/detail/scan/tile.cuh>
 #include <monofold/detail/scan/tree.cuh>
 
 namespace monofold::detail::cuda {
 
-template <class Job, Scanner Who, int Run, int Runs, int Batch, int Staged, Staging How,
+template <class Job, ScanScope Scope, int Run, int Runs, int Batch, int Staged, Staging How,
           bool Nested, bool Exclusive, bool Continued>
 class ScanTiles {
   using Op = typename Job::Op;
   using State = typename Job::State;
-  using Tile = ScanTile<Job, Who, Run * Runs, Batch, Staged, How, Nested, Exclusive>;
+  using Tile = ScanTile<Job, Scope, Run * Runs, Batch, Staged, How, Nested, Exclusive>;
 
  public:
   using Arguments = typename Tile::Arguments;
@@ -23,33 +23,33 @@ class ScanTiles {
   static constexpr int kMinBlocks = sizeof(State) > 16 ? 1 : 2;
 
   MONOFOLD_DEVICE static void run(const Arguments& call)
-    requires(Who == Scanner::walker)
+    requires(Scope == ScanScope::persistent)
   {
     static_assert(Staged == 0);
     MONOFOLD_NO_UNROLL
     for (int part = 0; part < call.tiling.parts; ++part) {
       const Tile tile(call, part * call.tiling.strips.value() + static_cast<int>(block_index()));
-      scan_in_team(call, tile);
+      scan_in_group(call, tile);
     }
   }
 
   MONOFOLD_DEVICE static void run(const Arguments& call)
-    requires(Who != Scanner::walker)
+    requires(Scope != ScanScope::persistent)
   {
     const Tile tile(call, static_cast<int>(block_index()));
     tile.start_loading();
     prefetch_later_tile(call);
-    if (Who == Scanner::grid && thread_index() == 0) {
+    if (Scope == ScanScope::grid && thread_index() == 0) {
       shared<Tag>().value = read_launch_tag(call.scratch.tagged);
     }
     if constexpr (kStagesInputs) {
       wait_for_copies();
       sync_block();
     }
-    if constexpr (Who <= Scanner::thread) {
+    if constexpr (Scope <= ScanScope::thread) {
       scan_alone(call, tile);
     } else {
-      scan_in_team(call, tile);
+      scan_in_group(call, tile);
     }
     if constexpr (kStagesOutputs) sync_block();
     tile.store();
@@ -59,7 +59,7 @@ class ScanTiles {
   using States = Array<State, Run>;
   using Results = Prefixes<Op, Run, Exclusive>;
   static constexpr bool kHasPlainRuns = HasPlainRuns<Op> && !Continued;
-  static constexpr bool kWalks = Who == Scanner::walker;
+  static constexpr bool kPersistent = Scope == ScanScope::persistent;
   static constexpr bool kStagesInputs = Staged % (1 << Job::kInputs) != 0;
   static constexpr bool kStagesOutputs = Staged >> Job::kInputs != 0;
 
@@ -88,23 +88,23 @@ class ScanTiles {
       return;
     const Tile later(call, static_cast<int>(block));
     later.prefetch();
-    if (Who == Scanner::grid && later.part + 1 < call.tiling.parts && !later.is_idle()) {
+    if (Scope == ScanScope::grid && later.part + 1 < call.tiling.parts && !later.is_idle()) {
       slots_of(call, later, 0).prefetch(later.part);
     }
   }
 
-  // The walkers of operands First to End - 1, in a Tuple.
+  // The accessors of operands First to End - 1, in a Tuple.
   template <int First, int End, class... Later>
-  MONOFOLD_DEVICE static auto walkers(const Tile& tile, const Later&... later) {
+  MONOFOLD_DEVICE static auto accessors(const Tile& tile, const Later&... later) {
     if constexpr (First == End) {
       return Tuple<Later...>(later...);
     } else {
-      return walkers<First, End - 1>(tile, tile.template walker<End - 1, Run>(), later...);
+      return accessors<First, End - 1>(tile, tile.template accessor<End - 1, Run>(), later...);
     }
   }
 
-  template <class Walkers>
-  MONOFOLD_DEVICE static LoadedRun load(const Walkers& inputs, int member, int run) {
+  template <class Accessors>
+  MONOFOLD_DEVICE static LoadedRun load(const Accessors& inputs, int member, int run) {
     LoadedRun loaded;
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
       if constexpr (!Job::template is_constant<I>()) {
@@ -151,8 +151,8 @@ class ScanTiles {
     return states;
   }
 
-  // Once it has taken in its lowest siblings, the last element is the total of a new subtree. No
-  // thread reads that height.
+  // Combines the results with the carry. After its lowest siblings, the last element is the total
+  // of a newly completed subtree, and is stored at a height that no thread of this launch reads.
   MONOFOLD_DEVICE static void take_in_carry(const Arguments& call, const Tile& tile, int member,
                                             int run, Results& results) {
     const Layout& layout = call.arrays.layout;
@@ -176,8 +176,8 @@ class ScanTiles {
     take_in(layout.first_index - lowest);
   }
 
-  template <class Walkers, class Result>
-  MONOFOLD_DEVICE static void write(const Walkers& outputs, int member, int run,
+  template <class Accessors, class Result>
+  MONOFOLD_DEVICE static void write(const Accessors& outputs, int member, int run,
                                     const Result& result) {
     for_each_index<Job::kOutputs>([&]<int Output>(Index<Output> output) {
       constexpr int kI = Job::kInputs + Output;
@@ -191,9 +191,10 @@ class ScanTiles {
     });
   }
 
-  template <class Walkers>
-  MONOFOLD_DEVICE static void store(const Arguments& call, const Tile& tile, const Walkers& outputs,
-                                    int member, int run, Results results) {
+  template <class Accessors>
+  MONOFOLD_DEVICE static void store(const Arguments& call, const Tile& tile,
+                                    const Accessors& outputs, int member, int run,
+                                    Results results) {
     if constexpr (Continued) take_in_carry(call, tile, member, run, results);
     const int64_t count = Results::count_at(first_index(call) + tile.position() + run * Run);
     write(outputs, member, run,
@@ -201,10 +202,10 @@ class ScanTiles {
   }
 
   // Elements that do not exist are zeros here, which suit a plain run.
-  template <class Load, class Walkers, class Siblings>
+  template <class Load, class Accessors, class Siblings>
   MONOFOLD_DEVICE static void finish_plain_run(const Arguments& call, const Tile& tile,
                                                const LoadedRun& loaded, const Load& load_again,
-                                               const Walkers& outputs, int member, int run,
+                                               const Accessors& outputs, int member, int run,
                                                const Siblings& siblings) {
     const auto results = scan_plain_run<Exclusive>(
         op(call), inputs_of(call, loaded), [&] { return inputs_of(call, load_again()); },
@@ -213,12 +214,12 @@ class ScanTiles {
   }
 
   MONOFOLD_DEVICE static void scan_alone(const Arguments& call, const Tile& tile) {
-    const auto inputs = walkers<0, Job::kInputs>(tile);
+    const auto inputs = accessors<0, Job::kInputs>(tile);
     LoadedRun runs[Batch];
     MONOFOLD_UNROLL
     for (int member = 0; member < Batch; ++member) runs[member] = load(inputs, member, 0);
     if constexpr (kStagesInputs && kStagesOutputs) sync_block();
-    const auto outputs = walkers<Job::kInputs, Job::kOperands>(tile);
+    const auto outputs = accessors<Job::kInputs, Job::kOperands>(tile);
     MONOFOLD_UNROLL
     for (int member = 0; member < Batch; ++member) {
       if constexpr (kHasPlainRuns) {
@@ -231,8 +232,8 @@ class ScanTiles {
     }
   }
 
-  MONOFOLD_DEVICE static void scan_in_team(const Arguments& call, const Tile& tile) {
-    const auto inputs = walkers<0, Job::kInputs>(tile);
+  MONOFOLD_DEVICE static void scan_in_group(const Arguments& call, const Tile& tile) {
+    const auto inputs = accessors<0, Job::kInputs>(tile);
     const auto scan = [&](int run) {
       return scan_run(call, load(inputs, 0, run), tile.position() + run * Run);
     };
@@ -247,24 +248,24 @@ class ScanTiles {
         return (kept = scan(run))[Run - 1];
       }
     });
-    if constexpr (kWalks) sync_block();  // the part before is done with its totals
-    const ScanTeam<Op> team(op(call), call.tiling, tile.x, tile.y, tile.is_idle());
+    if constexpr (kPersistent) sync_block();  // the part before is done with its totals
+    const ScanGroup<Op> group(op(call), call.tiling, tile.x, tile.y, tile.is_idle());
     const State total =
-        team.sweep_block(run_siblings.sweep(op(call), totals, ChunkEnds<State, false>{}, 0, 0));
-    if constexpr (Who == Scanner::grid) {
+        group.sweep_block(run_siblings.sweep(op(call), totals, ChunkEnds<State, false>{}, 0, 0));
+    if constexpr (Scope == ScanScope::grid) {
       const uint32_t tag = shared<Tag>().value;
-      team.sweep_parts(slots_of(call, tile, tag), tile.part, total, tile.owns_sequence());
+      group.sweep_parts(slots_of(call, tile, tag), tile.part, total, tile.owns_sequence());
       if (thread_index() == 0 && tile.part + 1 == call.tiling.parts) {
         retire_launch_tag(call.scratch.tagged, tag, call.tiling.strips.value());
       }
     }
-    if constexpr (kWalks) team.close_part(tile.part);
+    if constexpr (kPersistent) group.close_part(tile.part);
     if (tile.is_idle()) return;
 
-    const auto outputs = walkers<Job::kInputs, Job::kOperands>(tile);
+    const auto outputs = accessors<Job::kInputs, Job::kOperands>(tile);
     State prefix = op(call).identity();
     if constexpr (AnyOrder<Op>) {
-      team.template for_each_sibling<kWalks>(
+      group.template for_each_sibling<kPersistent>(
           tile.part, [&](State sibling) { prefix = op(call).combine(sibling, prefix); });
     }
     MONOFOLD_NO_UNROLL
@@ -274,7 +275,7 @@ class ScanTiles {
         if constexpr (AnyOrder<Op>) {
           visit(prefix);
         } else {
-          team.template for_each_sibling<kWalks>(tile.part, visit);
+          group.template for_each_sibling<kPersistent>(tile.part, visit);
         }
       };
       if constexpr (kHasPlainRuns) {

@@ -29,40 +29,41 @@ class ScanTilePlanner {
     const int64_t width = kept_.extents[0];
     if (!has_columns()) {
       const bool few = kept_.count <= gpu_.multiprocessors;
-      if (sharers() > min(tuning_.scan_tile_row_threads, most_threads()) ||
+      if (sequence_threads() > min(tuning_.scan_tile_row_threads, max_threads()) ||
           (few && length_ >= tuning_.scan_tile_few_rows_length) ||
           (has_plain_runs_ && length_ >= tuning_.scan_plain_row_length)) {
         return std::nullopt;
       }
       take_whole_sequences(1);
-    } else if (width <= strip_columns(element_size_) && width * sharers() <= most_threads()) {
+    } else if (width <= strip_columns(element_size_) &&
+               width * sequence_threads() <= max_threads()) {
       take_whole_sequences(static_cast<int>(width));
-    } else if (sharers() == 1) {
+    } else if (sequence_threads() == 1) {
       take_whole_sequences(kWarpSize);
-    } else if (try_walking()) {
+    } else if (try_persistent()) {
       return plan_;
-    } else if (!try_waiting_in_stages()) {
+    } else if (!try_staged()) {
       choose_run();
       take_strips(strip_in_registers(), tuning_.scan_tile_threads);
     }
-    share_out();
+    plan_launch();
     ScanStagePlanner(problem_, gpu_, plan_).lay_out();
     if (!problem_.op.precompiled) return plan_;
     stage_all_or_none();
-    if (!tries_short_run_ || (plan_.staged != 0 && plan_.scanner == Scanner::block)) return plan_;
+    if (!tries_short_run_ || (plan_.staged != 0 && plan_.scope == ScanScope::block)) return plan_;
     tries_short_run_ = false;
     return plan();
   }
 
  private:
-  // Of shared memory, stages may take a half. The threads' totals and the parts' may each take
-  // this.
+  // Stages take up to half of shared memory. The threads' totals and the parts' each take up to 1 /
+  // kStatesShare.
   static constexpr int kStatesShare = 5;
   static constexpr int kMaxStrip = 128;
   static constexpr int kWantedBlocks = 3;
   static constexpr int kReservedSharedBytes = 768;
   static constexpr int kMaxRuns = 8;
-  static constexpr int kMostSequences = (1U << 31) - 1 - kMaxScanTileRun * scan_tile_threads(1);
+  static constexpr int kMaxSequences = (1U << 31) - 1 - kMaxScanTileRun * scan_tile_threads(1);
 
   int run_for(int bytes) const {
     int each = 0;
@@ -80,7 +81,7 @@ class ScanTilePlanner {
 
   void choose_run() {
     plan_ = {};
-    plan_.nested = kept_.rank > 2 || kept_.count > kMostSequences;
+    plan_.nested = kept_.rank > 2 || kept_.count > kMaxSequences;
     for (int i = 0; i < problem_.op.inputs; ++i) {
       plan_.accesses[i] = problem_.constant[i] ? Access::constant : Access::strided;
     }
@@ -95,7 +96,7 @@ class ScanTilePlanner {
       // An input that cannot fill the GPU finishes sooner on more threads.
       plan_.run = min(plan_.run, tuning_.scan_tile_small_run);
     } else if (length_ <= plan_.run) {
-      plan_.scanner = Scanner::run;
+      plan_.scope = ScanScope::run;
       plan_.batch = plan_.run / static_cast<int>(length_);
       plan_.run = static_cast<int>(length_);
     }
@@ -109,18 +110,18 @@ class ScanTilePlanner {
     plan_.nested = !all;
   }
 
-  int most_states() const {
+  int max_states() const {
     return floor_pow2(gpu_.block_shared_bytes / kStatesShare / problem_.op.state_bytes);
   }
-  int most_threads() const {
-    return clamp(most_states(), kWarpSize,
+  int max_threads() const {
+    return clamp(max_states(), kWarpSize,
                  has_plain_runs_ ? tuning_.scan_plain_threads : scan_tile_threads(plan_.runs));
   }
   int thread_length() const { return plan_.run * plan_.runs; }
   // The threads that a sequence takes.
-  int64_t sharers() const { return ceil_div(length_, thread_length()); }
+  int64_t sequence_threads() const { return ceil_div(length_, thread_length()); }
 
-  // One array that lies in columns is enough: a thread's own run suits the others well enough.
+  // True if any operand is column-major. A thread's own run reads the others well enough.
   bool has_columns() const {
     for (int i = 0; i < problem_.operand_count(); ++i) {
       const int64_t across = std::abs(problem_.arrays.operands[i].kept_strides[0]);
@@ -132,14 +133,14 @@ class ScanTilePlanner {
 
   // About a block's threads, on a multiple of `unit` sequences.
   void take_whole_sequences(int unit) {
-    tiling_.down = static_cast<int>(sharers());
+    tiling_.down = static_cast<int>(sequence_threads());
     const int unit_threads = unit * tiling_.down;
     const int units = (tuning_.scan_tile_threads + unit_threads / 3) / unit_threads;
-    across_ = unit * clamp(units, 1, most_threads() / unit_threads);
+    across_ = unit * clamp(units, 1, max_threads() / unit_threads);
   }
 
   int strip_in_registers() const {
-    const int affordable = floor_pow2(most_states() / (floor_log2(sharers()) + 1));
+    const int affordable = floor_pow2(max_states() / (floor_log2(sequence_threads()) + 1));
     // Precompiled kernels take narrow columns this way too, however long they are.
     const int64_t wanted =
         problem_.op.precompiled ? min<int64_t>(kept_.count, kWarpSize) : kWarpSize;
@@ -148,31 +149,33 @@ class ScanTilePlanner {
 
   // Strips of at least so many columns, if scratch memory allows.
   void take_strips(int columns, int threads) {
-    threads = min(threads, most_threads());
-    if (columns * sharers() <= min(threads * 3 / 2, most_threads())) {
-      tiling_.down = static_cast<int>(sharers());
+    threads = min(threads, max_threads());
+    if (columns * sequence_threads() <= min(threads * 3 / 2, max_threads())) {
+      tiling_.down = static_cast<int>(sequence_threads());
       across_ = max(threads / tiling_.down / kWarpSize * kWarpSize, columns);
     } else {
-      tiling_.down = max(floor_pow2(threads / columns), least_down());
-      across_ = min(columns, most_threads() / tiling_.down);
+      tiling_.down = max(floor_pow2(threads / columns), min_down());
+      across_ = min(columns, max_threads() / tiling_.down);
     }
   }
 
-  // Wide totals are slow to pass between blocks. With enough columns, none have to be.
-  bool try_walking() {
+  // Wide totals are slow to pass between blocks. With enough columns, a persistent block scans a
+  // whole strip and passes none.
+  bool try_persistent() {
     constexpr int kResidentThreads = 512;
     if (!has_plain_runs_ || is_small_ || kept_.extents[0] < kWarpSize / 2) return false;
     across_ = kWarpSize;
-    tiling_.down = min(tuning_.scan_walker_threads / across_,
-                       static_cast<int>(ceil_pow2(min<int64_t>(sharers(), kWarpSize))));
+    tiling_.down = min(tuning_.scan_persistent_threads / across_,
+                       static_cast<int>(ceil_pow2(min<int64_t>(sequence_threads(), kWarpSize))));
     const int64_t threads = kept_.count * tiling_.down;
     const int64_t wave = int64_t{gpu_.multiprocessors} * kResidentThreads;
-    const int64_t tiles = ceil_div(kept_.count, across_) * ceil_div(sharers(), tiling_.down);
-    if (threads * 100 < round_up(threads, wave) * tuning_.scan_walker_busy_percent ||
-        tiles > kMostSequences)
+    const int64_t tiles =
+        ceil_div(kept_.count, across_) * ceil_div(sequence_threads(), tiling_.down);
+    if (threads * 100 < round_up(threads, wave) * tuning_.scan_persistent_busy_percent ||
+        tiles > kMaxSequences)
       return false;
-    share_out();
-    plan_.scanner = Scanner::walker;
+    plan_launch();
+    plan_.scope = ScanScope::persistent;
     plan_.launch = {tiling_.strips.value(), plan_.launch.threads, 1, {}};
     const int totals = plan_.launch.threads + (floor_log2(tiling_.parts) + 1) * across_;
     plan_.launch.shared_bytes = kBankRowBytes + totals * problem_.op.state_bytes;
@@ -181,7 +184,7 @@ class ScanTilePlanner {
 
   // Shared memory holds more than registers do, which keeps memory busy while tiles wait for each
   // other. False unless the operands all suit it.
-  bool try_waiting_in_stages() {
+  bool try_staged() {
     if (is_small_ || plan_.nested || problem_.op.precompiled) return false;
     ScanStagePlanner stages(problem_, gpu_, plan_);
     plan_.run = run_for(tuning_.scan_tile_staged_run_bytes);
@@ -193,9 +196,9 @@ class ScanTilePlanner {
     if (width <= strip * 3 / 2) {
       across_ = static_cast<int>(width);
       tiling_.down =
-          max(floor_pow2(tuning_.scan_tile_staged_threads * 3 / 2 / across_), least_down());
-      if (across_ * tiling_.down <= most_threads()) {
-        share_out();
+          max(floor_pow2(tuning_.scan_tile_staged_threads * 3 / 2 / across_), min_down());
+      if (across_ * tiling_.down <= max_threads()) {
+        plan_launch();
         if (stages.lay_out()) return true;
       }
     }
@@ -221,39 +224,39 @@ class ScanTilePlanner {
     tiling_.strip_width = static_cast<int>(
         min<int64_t>(round_up(ceil_div(width - overlap, strips), sector), across_ - overlap));
     across_ = tiling_.strip_width + overlap;
-    share_out();
+    plan_launch();
     return stages.lay_out();
   }
 
   // The parts' totals may take 2% of the input's size, after rounding, and a little more.
-  int least_down() const {
+  int min_down() const {
     constexpr int kInputPerSlot = 57;
     constexpr int kFreeScratch = 1 << 19;
     const int slot_bytes = state_words_ * int{sizeof(uint64_t)};
-    if (kept_.count * sharers() * slot_bytes < kFreeScratch) return 1;
+    if (kept_.count * sequence_threads() * slot_bytes < kFreeScratch) return 1;
     const int thread_bytes = thread_length() * loaded_bytes(problem_);
     return min(ceil_pow2(ceil_div(kInputPerSlot * slot_bytes, thread_bytes)),
-               floor_pow2(most_threads()));
+               floor_pow2(max_threads()));
   }
 
-  void share_out() {
+  void plan_launch() {
     across_ = static_cast<int>(min<int64_t>(across_, ceil_div(kept_.count, plan_.batch)));
     const int64_t strips = plan_.staging == Staging::lines
                                ? kept_.count / kept_.extents[0] * tiling_.slab_strips.value()
                                : ceil_div(kept_.count, across_ * plan_.batch);
-    const int64_t parts = ceil_div(sharers(), tiling_.down);
+    const int64_t parts = ceil_div(sequence_threads(), tiling_.down);
     tiling_.across = Divisor(across_);
     tiling_.strips = Divisor(strips);
     tiling_.parts = static_cast<int>(parts);
-    tiling_.width = Divisor(min<int64_t>(kept_.extents[0], kMostSequences));
+    tiling_.width = Divisor(min<int64_t>(kept_.extents[0], kMaxSequences));
     tiling_.back_off_nanoseconds = static_cast<uint32_t>(tuning_.scan_back_off_nanoseconds);
     const int64_t tile_length =
         across_ * plan_.batch * min<int64_t>(tiling_.down * thread_length(), length_);
     tiling_.prefetch_blocks =
         static_cast<int>(tuning_.scan_tile_prefetch_bytes / (tile_length * loaded_bytes(problem_)));
-    if (plan_.scanner != Scanner::run) {
+    if (plan_.scope != ScanScope::run) {
       const bool alone = tiling_.down == 1 && plan_.runs == 1 && !problem_.op.precompiled;
-      plan_.scanner = parts > 1 ? Scanner::grid : alone ? Scanner::thread : Scanner::block;
+      plan_.scope = parts > 1 ? ScanScope::grid : alone ? ScanScope::thread : ScanScope::block;
     }
     plan_.launch = {strips * parts, round_up(across_ * tiling_.down, kWarpSize), 1, {}};
     if (parts == 1) return;

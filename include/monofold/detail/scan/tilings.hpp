@@ -30,11 +30,11 @@ MONOFOLD_INLINE constexpr int64_t first_slot(int level, int64_t tiles) {
 MONOFOLD_INLINE constexpr int scan_tile_threads(int runs) { return runs > 1 ? 384 : 512; }
 
 // Who scans one sequence of a tile.
-enum class Scanner {
+enum class ScanScope {
   run,     // one thread, whose run is just as long
   thread,  // one thread
   block,
-  walker,  // one block, which takes the parts in turn
+  persistent,  // one block, which takes the parts in turn
   grid,
 };
 
@@ -45,7 +45,7 @@ enum class Staging {
   lines,     // a line for each row
 };
 
-// What a cache writes whole. Blocks that share one cost memory a read and two writes.
+// The unit in which L2 writes to memory. One that two blocks share costs a read and two writes.
 inline constexpr int kSectorBytes = 32;
 
 struct ScanStageLayout {
@@ -57,8 +57,8 @@ struct ScanStageLayout {
   Divisor vectors;
 };
 
-// Threads stand side by side on different sequences, and one under the other on the same. Blocks
-// stand likewise: side by side on strips, and one under the other on parts.
+// A block is `across` x `down` threads: x picks the sequence, and y the position along it. The grid
+// is `strips` x `parts` blocks, in the same two directions.
 struct ScanTilesTiling {
   Divisor across;
   int down;  // a power of two, if there are several parts

@@ -1,5 +1,5 @@
-// The pieces of a scan. Element i of a scan is element i combined with each left sibling on its
-// way to the root, lowest first: one for each set bit of i. A sweep up the tree finds the siblings.
+// The building blocks of a scan. Result i is element i combined with each left sibling on its way
+// to the root, lowest first: one for each set bit of i. An upsweep finds the siblings.
 #pragma once
 
 #include <monofold/core/plain_runs.hpp>
@@ -7,9 +7,9 @@
 
 namespace monofold::detail::cuda {
 
-// The ends of a chunk of a longer sequence. Left siblings on the way up from its first element
-// reach back before it, and come from the carry; those on the way up from the element after its
-// last are the next chunk's carry. Sweeps pass every left sibling through here.
+// Connects a chunk to the rest of its sequence. The left siblings of its first element lie before
+// the chunk, and are read from `carry_in`. Those of the position after its end are written to
+// `carry_out`. Every upsweep passes each left sibling through sibling().
 template <class State, bool Chunked>
 struct ChunkEnds {
   static constexpr int64_t kNowhere = -1;

@@ -5,14 +5,14 @@
   /* Long rows. `scan_blocks` share a multiprocessor, which bounds their registers. */          \
   X(scan_warps, 8)                                                                              \
   X(scan_run_bytes, 64)                                                                         \
-  X(scan_least_run_bytes, 16)                                                                   \
+  X(scan_min_run_bytes, 16)                                                                     \
   X(scan_lane_bytes, 128)                                                                       \
   X(scan_blocks, 6)                                                                             \
   X(scan_prefetch_bytes, 6 << 20)                                                               \
   /* Tiles for each multiprocessor that a chunk prefetches while the previous kernel ends. */   \
   X(scan_head_tiles, 2)                                                                         \
   X(scan_back_off_nanoseconds, 100)                                                             \
-  /* The same for an operator with plain runs, whose states are dear to hand on. */             \
+  /* The same for an operator with plain runs, whose states are expensive to hand on. */        \
   X(scan_plain_warps, 4)                                                                        \
   X(scan_plain_run_bytes, 256)                                                                  \
   X(scan_plain_lane_bytes, 256)                                                                 \
@@ -37,6 +37,6 @@
   /* With plain runs, rows count as long from this length on, and blocks are smaller. */        \
   X(scan_plain_row_length, 513)                                                                 \
   X(scan_plain_threads, 256)                                                                    \
-  /* Blocks walk down whole columns if their waves then keep this share of the GPU busy. */     \
-  X(scan_walker_busy_percent, 60)                                                               \
-  X(scan_walker_threads, 128)
+  /* Persistent blocks take whole columns if they then keep this share of the GPU busy. */      \
+  X(scan_persistent_busy_percent, 60)                                                           \
+  X(scan_persistent_threads, 128)

@@ -27,7 +27,7 @@ class SegmentArrays {
   using Fetched = typename Job::template PerInput<Element>;
   static constexpr bool kInOrder = How != EntryOrder::any;
 
-  // It stands in for the operator, and gives that each entry's position as the index.
+  // This class wraps the operator, and turns an entry's number into its position in the arrays.
   static constexpr bool kAnyOrder = AnyOrder<typename Job::Op>;
   MONOFOLD_DEVICE State identity() const { return op().identity(); }
 
@@ -80,7 +80,8 @@ class SegmentArrays {
     return !kInOrder ? position(entry + i) : is_mirrored() ? -i : i;
   }
 
-  // With include_initial: where the result is for so many entries of all rows up to this one.
+  // With include_initial, each row has one more result: the position of the one in `row` that
+  // follows `entries` entries, counted from the first row.
   MONOFOLD_DEVICE int64_t longer_position(int64_t row, int64_t entries) const {
     return is_mirrored() ? rows().entries + rows().rows - 1 - (row + entries) : row + entries;
   }
@@ -141,7 +142,7 @@ class SegmentArrays {
   // Where one launch leaves a long row's total for the next.
   MONOFOLD_DEVICE State& kept_total(int64_t row_start, int64_t column) const {
     const int64_t columns = call_.arrays.layout.kept.count;
-    return static_cast<State*>(call_.scratch.plain)[row_start / kGrain * columns + column];
+    return static_cast<State*>(call_.scratch.plain)[row_start / kSubrowLength * columns + column];
   }
 
   MONOFOLD_DEVICE const typename Job::Op& op() const {
@@ -156,7 +157,7 @@ class SegmentArrays {
     return kInOrder ? How == EntryOrder::backward : call_.tiling.is_mirrored;
   }
 
-  MONOFOLD_DEVICE const CutRows& rows() const { return call_.tiling.pieces.rows; }
+  MONOFOLD_DEVICE const CutRows& rows() const { return call_.tiling.ragged.rows; }
 
   template <int I>
   MONOFOLD_DEVICE char* address(int64_t position) const {

@@ -8,37 +8,37 @@
 
 namespace monofold::detail {
 
-// What a kernel of pieces is compiled for.
-struct PieceShape {
+// What a kernel of tiles is compiled for.
+struct RaggedShape {
   int threads;
   int items;
   int resident_blocks;
   bool writes_directly = false;
 
-  // One grain is kept free, since a cut moves back by up to that much.
-  constexpr int widest_span() const { return items * threads / kGrain - 1; }
+  // In partitions. One subrow is spare, since a cut moves back by up to that much.
+  constexpr int widest_span() const { return items * threads / kSubrowLength - 1; }
 };
 
-struct PieceTuning {
+struct RaggedTuning {
   int threads;
   int thread_bytes;
   int blocks;  // for items and states of 4 bytes
 };
 
 // An entry takes `item_bytes` of shared memory.
-constexpr PieceShape piece_shape(int item_bytes, int state_bytes, const PieceTuning& tuning) {
-  const int spare_items = ceil_div(kGrain, tuning.threads);
+constexpr RaggedShape ragged_shape(int item_bytes, int state_bytes, const RaggedTuning& tuning) {
+  const int spare_items = ceil_div(kSubrowLength, tuning.threads);
   const int items = clamp(spare_items + tuning.thread_bytes / item_bytes, 2 * spare_items,
-                          min(kWarpSize * kGrain / tuning.threads, 63));
+                          min(kWarpSize * kSubrowLength / tuning.threads, 63));
   const int widest = max(state_bytes, item_bytes / 2);
   const int blocks = widest <= 4 ? tuning.blocks : tuning.blocks * 6 / (4 + widest / 2);
   return {tuning.threads, items, max(blocks, 1)};
 }
 
-constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Task task,
-                                   const Tuning& tuning) {
-  constexpr int kMostStagedBytes = 32;
-  // A piece keeps some forty states in its static shared memory, beside its entries.
+constexpr RaggedShape segment_shape(const OperatorFacts& op, int output_bytes, Task task,
+                                    const Tuning& tuning) {
+  constexpr int kMaxStagedBytes = 32;
+  // A tile keeps some forty states in its static shared memory, beside its entries.
   constexpr int kWideStateBytes = 128;
   const auto threads = [&](int usual) {
     return op.state_bytes > kWideStateBytes ? 2 * kWarpSize : usual;
@@ -46,20 +46,20 @@ constexpr PieceShape segment_shape(const OperatorFacts& op, int output_bytes, Ta
   const int input_bytes = max(op.input_bytes, 4);
   if (task == Task::reduce) {
     const int thread_bytes = input_bytes > 4 ? tuning.segment_wide_bytes : tuning.segment_bytes;
-    return piece_shape(input_bytes, op.state_bytes,
-                       {threads(tuning.segment_threads), thread_bytes, tuning.segment_blocks});
+    return ragged_shape(input_bytes, op.state_bytes,
+                        {threads(tuning.segment_threads), thread_bytes, tuning.segment_blocks});
   }
-  const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMostStagedBytes;
-  PieceShape shape = piece_shape(input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
-                                 {threads(tuning.segment_scan_threads), tuning.segment_scan_bytes,
-                                  tuning.segment_scan_blocks});
+  const bool is_direct = task == Task::longer_scan || input_bytes + output_bytes > kMaxStagedBytes;
+  RaggedShape shape = ragged_shape(input_bytes + (is_direct ? 0 : output_bytes), op.state_bytes,
+                                   {threads(tuning.segment_scan_threads), tuning.segment_scan_bytes,
+                                    tuning.segment_scan_blocks});
   shape.writes_directly = is_direct;
   return shape;
 }
 
-struct PiecePlan {
-  PieceTiling tiling;
-  PieceShape shape;
+struct RaggedPlan {
+  RaggedTiling tiling;
+  RaggedShape shape;
   Launch launch;
 };
 
@@ -68,21 +68,22 @@ inline ScratchSize scratch_for_nodes(const CutRows& rows, int64_t columns, int s
   return {.tagged_words = 1 + node_count(rows.entries) * columns * ceil_div(state_bytes, 4)};
 }
 
-inline PiecePlan plan_pieces(const CutRows& rows, int64_t columns, PieceShape shape,
-                             int state_bytes, const GpuFacts& gpu, const Tuning& tuning) {
-  const int64_t wanted_blocks = max<int64_t>(int64_t{tuning.least_pieces} * gpu.multiprocessors, 1);
+inline RaggedPlan plan_ragged(const CutRows& rows, int64_t columns, RaggedShape shape,
+                              int state_bytes, const GpuFacts& gpu, const Tuning& tuning) {
+  const int64_t wanted_blocks =
+      max<int64_t>(int64_t{tuning.segment_min_tiles} * gpu.multiprocessors, 1);
   const auto span = static_cast<int>(
-      clamp<int64_t>(rows.pieces * columns / wanted_blocks, 1, shape.widest_span()));
-  while (shape.threads > tuning.least_piece_threads && 2 * span < shape.widest_span()) {
+      clamp<int64_t>(rows.partitions * columns / wanted_blocks, 1, shape.widest_span()));
+  while (shape.threads > tuning.segment_min_threads && 2 * span < shape.widest_span()) {
     shape.threads /= 2;
   }
   return {{rows, span, Divisor(min<int64_t>(columns, highest<int32_t>())), 0},
           shape,
-          {ceil_div(rows.pieces, span) * columns, shape.threads, 1,
+          {ceil_div(rows.partitions, span) * columns, shape.threads, 1,
            scratch_for_nodes(rows, columns, state_bytes)}};
 }
 
-struct SegmentPlan : PiecePlan {
+struct SegmentPlan : RaggedPlan {
   bool by_columns;
   int shares;
   EntryOrder entry_order;
@@ -93,32 +94,32 @@ inline void plan_segment_columns(const Problem& problem, const CutRows& rows, co
                                  const Tuning& tuning, SegmentPlan& plan) {
   const int64_t columns = problem.sequences();
   const int64_t wanted_threads = int64_t{tuning.segment_column_threads} * gpu.multiprocessors;
-  const int64_t most_shares = clamp<int64_t>(ceil_div(rows.rows, rows.pieces), 1, kWarpSize);
+  const int64_t max_shares = clamp<int64_t>(ceil_div(rows.rows, rows.partitions), 1, kWarpSize);
   plan.shares =
-      static_cast<int>(clamp<int64_t>(wanted_threads / (rows.pieces * columns), 1, most_shares));
+      static_cast<int>(clamp<int64_t>(wanted_threads / (rows.partitions * columns), 1, max_shares));
   plan.tiling.rows = rows;
-  plan.launch = {ceil_div(rows.pieces * columns * plan.shares, kSegmentColumnThreads),
+  plan.launch = {ceil_div(rows.partitions * columns * plan.shares, kSegmentColumnThreads),
                  kSegmentColumnThreads, 1,
                  scratch_for_nodes(rows, columns, problem.op.state_bytes)};
 }
 
-inline void plan_segment_pieces(const Problem& problem, const CutRows& rows, Task task,
-                                const GpuFacts& gpu, Tuning tuning, SegmentPlan& plan) {
-  if (problem.op.precompiled) tuning.least_piece_threads = highest<int32_t>();
+inline void plan_segment_tiles(const Problem& problem, const CutRows& rows, Task task,
+                               const GpuFacts& gpu, Tuning tuning, SegmentPlan& plan) {
+  if (problem.op.precompiled) tuning.segment_min_threads = highest<int32_t>();
   const int64_t columns = problem.sequences();
-  const PieceShape shape = segment_shape(problem.op, problem.output_bytes(), task,
-                                         problem.op.precompiled ? Tuning{} : tuning);
-  static_cast<PiecePlan&>(plan) =
-      plan_pieces(rows, columns, shape, problem.op.state_bytes, gpu, tuning);
+  const RaggedShape shape = segment_shape(problem.op, problem.output_bytes(), task,
+                                          problem.op.precompiled ? Tuning{} : tuning);
+  static_cast<RaggedPlan&>(plan) =
+      plan_ragged(rows, columns, shape, problem.op.state_bytes, gpu, tuning);
   const int64_t blocks_ahead =
       (task == Task::reduce ? tuning.segment_prefetch_bytes : tuning.segment_scan_prefetch_bytes) /
-      (plan.tiling.span * kGrain * problem.input_bytes());
-  // Prefetching pays only where a block spends long on its piece after loading it.
+      (plan.tiling.span * kSubrowLength * problem.input_bytes());
+  // Prefetching pays only where a block spends long on its tile after loading it.
   constexpr int kShortMean = 8;
   const bool is_busy =
       task != Task::reduce || rows.may_have_long_rows || rows.entries < kShortMean * rows.rows;
   if (is_busy && blocks_ahead < plan.launch.blocks / 2) {
-    plan.tiling.prefetch_pieces = static_cast<int>(blocks_ahead / columns);
+    plan.tiling.prefetch_tiles = static_cast<int>(blocks_ahead / columns);
   }
 }
 
@@ -128,8 +129,8 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
                                  const Tuning& tuning) {
   SegmentPlan plan{};
   // Scattered rows are fetched once only if neighbouring threads share them.
-  const int least_columns = entry_order == EntryOrder::any ? 2 : tuning.segment_least_columns;
-  plan.by_columns = problem.sequences() >= least_columns && problem.lies_in_columns();
+  const int min_columns = entry_order == EntryOrder::any ? 2 : tuning.segment_min_columns;
+  plan.by_columns = problem.sequences() >= min_columns && problem.lies_in_columns();
   plan.entry_order = entry_order;
   bool all_are_dense = true;
   for (int i = 0; i < problem.op.inputs; ++i) {
@@ -144,7 +145,7 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
     plan.accesses.fill(Access::strided);
   }
   plan.by_columns ? plan_segment_columns(problem, rows, gpu, tuning, plan)
-                  : plan_segment_pieces(problem, rows, task, gpu, tuning, plan);
+                  : plan_segment_tiles(problem, rows, task, gpu, tuning, plan);
   return plan;
 }
 
@@ -153,14 +154,14 @@ inline int product_width(int64_t columns, int sum_bytes) {
   return static_cast<int>(min<int64_t>(ceil_pow2(columns), 32 / max(sum_bytes, 8)));
 }
 
-inline PiecePlan plan_product(const CutRows& rows, int64_t columns, int sum_bytes,
-                              const GpuFacts& gpu, const Tuning& tuning) {
+inline RaggedPlan plan_product(const CutRows& rows, int64_t columns, int sum_bytes,
+                               const GpuFacts& gpu, const Tuning& tuning) {
   const int width = product_width(columns, sum_bytes);
   const int bytes = width * sum_bytes;
   const int thread_bytes = bytes > 4 ? tuning.spmv_wide_bytes : tuning.spmv_bytes;
-  const PieceShape shape =
-      piece_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
-  return plan_pieces(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
+  const RaggedShape shape =
+      ragged_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
+  return plan_ragged(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
 }
 
 }  // namespace monofold::detail

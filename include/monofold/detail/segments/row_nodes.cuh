@@ -1,9 +1,9 @@
-// The nodes of long rows (see plan/pieces.hpp), through which a row's pieces hand totals on in one
-// pass. A node waits only for lower ones, so no chain is longer than the tree is high.
+// The nodes of long rows (see plan/partitions.hpp), through which a row's tiles hand totals on in
+// one pass. A node waits only for lower ones, so no chain is longer than the tree is high.
 #pragma once
 
 #include <monofold/detail/scan/slots.cuh>
-#include <monofold/detail/segments/piece.cuh>
+#include <monofold/detail/segments/tile.cuh>
 
 namespace monofold::detail::cuda {
 
@@ -48,21 +48,21 @@ class PublishedNodes {
   Slots<State> slots_;
 };
 
-// The nodes of a piece's long rows in shared memory, and those that they need of earlier pieces.
+// The nodes of a tile's long rows in shared memory, and those that they need of earlier tiles.
 template <class Op, class Staged>
-class PieceNodes {
+class TileNodes {
   using State = typename Op::State;
 
  public:
-  MONOFOLD_DEVICE PieceNodes(const Op& op, const Staged& piece) : op_(op), piece_(piece) {}
+  MONOFOLD_DEVICE TileNodes(const Op& op, const Staged& tile) : op_(op), tile_(tile) {}
 
-  // Each starts as its grain's total.
+  // Each starts as its subrow's total.
   MONOFOLD_DEVICE State& at(int node) const { return memory().own[node]; }
   MONOFOLD_DEVICE State& at(const LongRow& row, int g) const { return at(row.nodes + g); }
 
   // How many of the row's entries come before a place.
   MONOFOLD_DEVICE int64_t rank(const LongRow& row, int place) const {
-    return piece_.origin() + place - row.start;
+    return tile_.origin() + place - row.start;
   }
 
   // A warp turns the row's totals into nodes, a lane each, and publishes them if the row goes on.
@@ -70,11 +70,11 @@ class PieceNodes {
   MONOFOLD_DEVICE void link(const LongRow& row, const PublishedNodes<State>& published,
                             bool wants_siblings) const {
     const int lane = lane_index();
-    const int first = first_grain(row);
-    const int height = lane < row.grains() ? count_trailing_ones(first + lane) : -1;
-    State node = lane < row.grains() ? at(row, lane) : op_.identity();
+    const int first = first_subrow(row);
+    const int height = lane < row.subrows() ? count_trailing_ones(first + lane) : -1;
+    State node = lane < row.subrows() ? at(row, lane) : op_.identity();
 
-    // Lane h fetches the first grain's sibling of height h.
+    // Lane h fetches the first subrow's sibling of height h.
     Array<State, 1> sibling{};
     bool is_missing = (first >> lane & 1) != 0;
     const auto wait_for = [&](uint32_t heights) {
@@ -101,10 +101,10 @@ class PieceNodes {
     sync_warp();
   }
 
-  // After link(): the subtrees of the row before this piece's grain g, the lowest first.
+  // After link(): the subtrees of the row before this tile's subrow g, the lowest first.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_sibling(const LongRow& row, int g, const Visit& visit) const {
-    const int first = first_grain(row);
+    const int first = first_subrow(row);
     for_each_node_before(first + g, [&](int node, int height) {
       visit(*(node >= first ? &at(row, node - first) : &memory().earlier[height]));
     });
@@ -114,7 +114,7 @@ class PieceNodes {
   MONOFOLD_DEVICE State total(const LongRow& row) const {
     State total = op_.identity();
     bool is_empty = true;
-    for_each_sibling(row, row.grains(), [&](const State& sibling) {
+    for_each_sibling(row, row.subrows(), [&](const State& sibling) {
       total = is_empty ? sibling : op_.combine(sibling, total);
       is_empty = false;
     });
@@ -129,13 +129,13 @@ class PieceNodes {
 
   MONOFOLD_DEVICE static Shared& memory() { return shared<Shared>(); }
 
-  // A plan has at most 2^30 grains.
-  MONOFOLD_DEVICE int first_grain(const LongRow& row) const {
-    return static_cast<int>(rank(row, row.begin) >> floor_log2(kGrain));
+  // A plan has at most 2^30 subrows.
+  MONOFOLD_DEVICE int first_subrow(const LongRow& row) const {
+    return static_cast<int>(rank(row, row.begin) >> floor_log2(kSubrowLength));
   }
 
   const Op& op_;
-  const Staged& piece_;
+  const Staged& tile_;
 };
 
 }  // namespace monofold::detail::cuda

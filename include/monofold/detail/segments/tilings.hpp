@@ -2,34 +2,35 @@
 #pragma once
 
 #include <monofold/core/divisor.hpp>
-#include <monofold/detail/plan/pieces.hpp>
+#include <monofold/detail/plan/partitions.hpp>
 #include <monofold/detail/plan/tilings.hpp>
 
 namespace monofold::detail {
 
-// Rows as a GPU keeps them: cut at every grain of work, so that each kernel can join as many pieces
-// as suit it. Within a piece, the low 16 bits of an offset tell the rest.
+// Rows as a GPU keeps them: in partitions of one subrow's work, of which each kernel joins as many
+// into a tile as suit it. A tile has under 2^16 entries, so the low 16 bits of an offset suffice.
 struct CutRows {
   const Cut* cuts;
   const uint16_t* low_offsets;  // in whole vectors
-  int pieces;
+  int partitions;
   int64_t rows;
   int64_t entries;
   bool may_have_long_rows;
   // Whether the host has waited for the plan, so that no kernel in flight still writes it.
-  bool is_settled;
+  bool is_complete;
 };
 
-// A block takes one column of `span` neighbouring pieces, as one.
-struct PieceTiling {
+// A block takes one column of a tile, which is `span` consecutive partitions.
+struct RaggedTiling {
   CutRows rows;
   int span;
   Divisor columns;
-  int prefetch_pieces;  // how far ahead, or 0
+  int prefetch_tiles;  // how far ahead, or 0
 
-  // Of the joined pieces.
-  MONOFOLD_INLINE const Cut* cut(uint32_t piece) const {
-    return rows.cuts + min(piece * static_cast<uint32_t>(span), static_cast<uint32_t>(rows.pieces));
+  // Where a tile starts.
+  MONOFOLD_INLINE const Cut* cut(uint32_t tile) const {
+    return rows.cuts +
+           min(tile * static_cast<uint32_t>(span), static_cast<uint32_t>(rows.partitions));
   }
 };
 
@@ -54,8 +55,8 @@ enum class Task {
 enum class EntryOrder { forward, backward, any };
 
 struct SegmentTiling {
-  PieceTiling pieces;
-  // Threads that stand side by side on columns share a piece's rows among so many.
+  RaggedTiling ragged;
+  // For SegmentColumns: how many threads share the rows of one partition and column.
   int shares;
   // For EntryOrder::any. `order` has each entry's position in the arrays, in 4 or 8 bytes, or is
   // null.

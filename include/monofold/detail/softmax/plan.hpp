@@ -144,13 +144,13 @@ struct TileShape {
 inline TileShape choose_tile(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
                              SoftmaxTilesPlan& plan) {
   // Fewer lines than this leave threads of one warp reading the same banks.
-  constexpr int kLeastLines = 8;
+  constexpr int kMinLines = 8;
   constexpr int kTableBytesPerSequence = 8;
   const bool in_columns = plan.input_walk == Walk::across || plan.output_walk == Walk::across;
   const int size = problem.input_bytes();
   const int unit = plan.input_walk == Walk::across ? plan.width : 1;
   const int64_t length = problem.length();
-  const int64_t strip = in_columns ? max(tuning.softmax_strip_bytes / size, unit) : kLeastLines;
+  const int64_t strip = in_columns ? max(tuning.softmax_strip_bytes / size, unit) : kMinLines;
   const int64_t least = min(strip, problem.sequences());
   // Padding and tables come on top.
   const int64_t room = min(tuning.softmax_max_tile_bytes, gpu.block_shared_bytes / 3) / size;
@@ -174,7 +174,7 @@ inline TileShape choose_tile(const Problem& problem, const GpuFacts& gpu, const 
 
 inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFacts& gpu,
                                            const Tuning& tuning) {
-  constexpr int kLeastShare = 16;
+  constexpr int kMinShare = 16;
   SoftmaxTilesPlan plan;
   choose_walks(problem, plan);
   const auto [sequences, length] = choose_tile(problem, gpu, tuning, plan);
@@ -198,7 +198,7 @@ inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFact
   const int threads =
       min(tuning.softmax_tile_threads * max(tile_bytes / tuning.softmax_tile_bytes, 1),
           kSoftmaxTileThreads);
-  tiling.share = max(ceil_pow2(ceil_div(length, max(threads / sequences, 1))), kLeastShare);
+  tiling.share = max(ceil_pow2(ceil_div(length, max(threads / sequences, 1))), kMinShare);
   plan.is_short = problem.length() <= kSoftmaxShortLength;
   tiling.shares =
       plan.states == StatesFrom::scratch || plan.is_short ? 1 : ceil_div(length, tiling.share);

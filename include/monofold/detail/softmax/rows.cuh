@@ -65,7 +65,7 @@ struct SoftmaxRows {
   MONOFOLD_DEVICE static State fold_chunk(const char* chunk, int count) {
     ContiguousRun<In, Run, Shifted> run;
     run.fetch_from_shared(chunk + lane_index() * Run * kSize);
-    run.settle();
+    run.realign();
     Array<Wide, Run> inputs;
     MONOFOLD_UNROLL
     for (int i = 0; i < Run; ++i) inputs[i] = Output::widened(run[i]);
@@ -89,7 +89,7 @@ struct SoftmaxRows {
       if constexpr (States == StatesFrom::cluster) {
         const State first_lanes = shuffle(total, 0);
         if (lane_index() < tiling.parts.value())
-          *cluster_twin(ours + chunk, lane_index()) = first_lanes;
+          *map_shared_rank(ours + chunk, lane_index()) = first_lanes;
       } else {
         if (lane_index() == 0) ours[chunk] = total;
       }

@@ -77,7 +77,7 @@ class SoftmaxTiles {
     return reinterpret_cast<T*>(reinterpret_cast<char*>(dynamic_shared()) + at);
   }
 
-  // Those of a packet's sequences lie far apart, so that neighbouring threads read neighbours.
+  // Indexed by member first, so that neighbouring threads read neighbouring normalizers.
   MONOFOLD_DEVICE Normalizer<Wide>& normalizer(int packet, int member) const {
     return table<Normalizer<Wide>>(0)[member * tiling_.input_packets.value() + packet];
   }

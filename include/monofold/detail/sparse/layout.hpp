@@ -47,17 +47,17 @@ struct ProductArrays {
   }
 };
 
-// A joined piece is narrow if its columns lie within 2^16 of the lowest. Its product then reads
+// A tile is narrow if its columns lie within 2^16 of the lowest. Its product then reads
 // 16-bit distances from that column in place of the indices.
 struct NarrowColumns {
   static constexpr int64_t kWide = -1;
 
-  int64_t* lowest;  // for each piece, or kWide; null if all are
+  int64_t* lowest;  // for each tile, or kWide; null if all are
   uint16_t* distances;
 };
 
 struct NarrowArguments {
-  PieceTiling tiling;
+  RaggedTiling tiling;
   const void* indices;
   int64_t columns;
   NarrowColumns narrow;
@@ -65,7 +65,7 @@ struct NarrowArguments {
 };
 
 struct SpmvArguments {
-  PieceTiling tiling;
+  RaggedTiling tiling;
   NarrowColumns narrow;
   ProductArrays arrays;
   Scratch scratch;

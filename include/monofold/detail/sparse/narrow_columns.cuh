@@ -1,4 +1,4 @@
-// A block checks the column indices of one piece, and narrows them if it can.
+// A block checks the column indices of one tile, and narrows them if it can.
 #pragma once
 
 #include <monofold/detail/device/for_each.cuh>
@@ -8,7 +8,7 @@
 namespace monofold::detail::cuda {
 
 template <class Column>
-struct NarrowPieces {
+struct NarrowTiles {
   using Arguments = NarrowArguments;
   static constexpr int kMaxThreads = kStepThreads;
   static constexpr int kMinBlocks = 1;
@@ -36,7 +36,7 @@ struct NarrowPieces {
     if (thread_index() == 0) {
       call.narrow.lowest[block_index()] =
           narrow ? static_cast<int64_t>(min(span.low, span.high)) : NarrowColumns::kWide;
-      if (narrow) fetch_add(&call.findings->narrow_pieces, uint64_t{1});
+      if (narrow) fetch_add(&call.findings->narrow_tiles, uint64_t{1});
     }
     for (int64_t i = first; narrow && i < end; i += kStepThreads) {
       call.narrow.distances[i] =

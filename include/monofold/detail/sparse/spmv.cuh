@@ -1,9 +1,9 @@
-// A sparse product is a segmented fold whose load multiplies. A block takes one piece, for a few
+// A sparse product is a segmented fold whose load multiplies. A block takes one tile, for a few
 // columns of x at once.
 #pragma once
 
 #include <monofold/detail/device/side_by_side.cuh>
-#include <monofold/detail/segments/fold_piece.cuh>
+#include <monofold/detail/segments/fold_tile.cuh>
 #include <monofold/detail/sparse/layout.hpp>
 #include <monofold/ops/parts/semiring.hpp>
 
@@ -28,69 +28,68 @@ class Spmv {
     const int width =
         Width == 1 ? 1 : static_cast<int>(min<int64_t>(Width, arrays.columns - first_column));
 
-    if (!call.tiling.rows.is_settled) await_previous_kernel();
+    if (!call.tiling.rows.is_complete) await_previous_kernel();
     const int64_t lowest =
         call.narrow.lowest == nullptr ? NarrowColumns::kWide : call.narrow.lowest[number];
-    const Staged piece(call.tiling, number);
+    const Staged tile(call.tiling, number);
 
     char* x = arrays.x.data + first_column * arrays.x.column_stride;
     if (lowest == NarrowColumns::kWide) {
-      multiply<Column>(call, piece, arrays.indices, x, width);
+      multiply<Column>(call, tile, arrays.indices, x, width);
     } else {
-      multiply<uint16_t>(call, piece, call.narrow.distances, x + lowest * arrays.x.row_stride,
+      multiply<uint16_t>(call, tile, call.narrow.distances, x + lowest * arrays.x.row_stride,
                          width);
     }
 
     char* y = arrays.y.data + first_column * arrays.y.column_stride;
-    fold_piece(
-        Op{Semiring<T>{}}, piece, call.scratch, call.tiling.columns.value(), group,
-        [&](int64_t row, const Products& sums, int64_t /*length*/) {
-          MONOFOLD_UNROLL
-          for (int i = 0; i < Width; ++i) {
-            if (i >= width) break;
-            auto* out =
-                reinterpret_cast<Y*>(y + row * arrays.y.row_stride + i * arrays.y.column_stride);
-            *out = convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(*out); }));
-          }
-        });
+    fold_tile(Op{Semiring<T>{}}, tile, call.scratch, call.tiling.columns.value(), group,
+              [&](int64_t row, const Products& sums, int64_t /*length*/) {
+                MONOFOLD_UNROLL
+                for (int i = 0; i < Width; ++i) {
+                  if (i >= width) break;
+                  auto* out = reinterpret_cast<Y*>(y + row * arrays.y.row_stride +
+                                                   i * arrays.y.column_stride);
+                  *out = convert_result<Y>(arrays.scale(sums[i], [&] { return convert<T>(*out); }));
+                }
+              });
   }
 
  private:
   using T = Summed<X>;
   using Op = SideBySide<Semiring<T>, Width>;
   using Products = typename Op::State;
-  using Staged = Piece<Products, Threads, Items>;
+  using Staged = RaggedTile<Products, Threads, Items>;
 
   template <class Element>
-  MONOFOLD_DEVICE static auto load_entries(const Staged& piece, const void* array) {
+  MONOFOLD_DEVICE static auto load_entries(const Staged& tile, const void* array) {
     using Raw = typename Packet<Element, 1>::Raw;
     const auto* mine = reinterpret_cast<const Raw*>(advanced(
-        static_cast<char*>(const_cast<void*>(array)), piece.thread_entry() * int64_t{sizeof(Raw)}));
-    return piece.load_each(
+        static_cast<char*>(const_cast<void*>(array)), tile.thread_entry() * int64_t{sizeof(Raw)}));
+    return tile.load_each(
         [&](int turn) { return Packet<Element, 1>{load_once(mine + turn * Threads)}; });
   }
 
-  MONOFOLD_DEVICE static auto load_values(const Staged& piece, const ProductArrays& arrays) {
+  MONOFOLD_DEVICE static auto load_values(const Staged& tile, const ProductArrays& arrays) {
     if constexpr (kSame<Order, InOrder>) {
-      return load_entries<Value>(piece, arrays.values);
+      return load_entries<Value>(tile, arrays.values);
     } else {
-      const auto positions = load_entries<Order>(piece, arrays.order);
-      return piece.load_each([&](int turn) {
+      const auto positions = load_entries<Order>(tile, arrays.order);
+      return tile.load_each([&](int turn) {
         return static_cast<const Packet<Value, 1>*>(arrays.values)[positions[turn][0]];
       });
     }
   }
 
   template <class Place>
-  MONOFOLD_DEVICE static void multiply(const Arguments& call, const Staged& piece,
+  MONOFOLD_DEVICE static void multiply(const Arguments& call, const Staged& tile,
                                        const void* indices, char* x, int width) {
     const ProductArrays& arrays = call.arrays;
     // The indices are as old as the plan, but the values and x may be the previous kernel's.
-    const auto places = load_entries<Place>(piece, indices);
+    const auto places = load_entries<Place>(tile, indices);
     await_previous_kernel();
-    const auto values = load_values(piece, arrays);
+    const auto values = load_values(tile, arrays);
     x = advanced(x, 0);
-    const auto factors = piece.load_each([&](int turn) {
+    const auto factors = tile.load_each([&](int turn) {
       Place place = places[turn][0];
       if constexpr (kSame<Place, Column>) place = min(place, static_cast<Place>(arrays.last_index));
       const char* row = x + static_cast<int64_t>(place) * arrays.x.row_stride;
@@ -103,7 +102,7 @@ class Spmv {
       return elements;
     });
     take_node_tag(call.tiling.rows, call.scratch);
-    piece.stage([&](int turn) {
+    tile.stage([&](int turn) {
       Products products;
       MONOFOLD_UNROLL
       for (int i = 0; i < Width; ++i) {

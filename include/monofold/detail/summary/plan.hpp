@@ -6,6 +6,7 @@
 #include <monofold/detail/plan/launch.hpp>
 #include <monofold/detail/plan/subtrees.hpp>
 #include <monofold/detail/plan/tuning.hpp>
+#include <monofold/detail/summary/tilings.hpp>
 
 namespace monofold::detail {
 
@@ -16,7 +17,7 @@ struct SummaryPlan {
 };
 
 // So many threads share each sequence, if shared memory allows.
-inline void share_out_summary(const Problem& problem, int64_t wanted_down, SummaryPlan& plan) {
+inline void plan_summary_launch(const Problem& problem, int64_t wanted_down, SummaryPlan& plan) {
   constexpr int kSharedBytes = 46 << 10;
   SummaryTiling& tiling = plan.tiling;
   const int states = kSharedBytes / problem.op.state_bytes;
@@ -36,7 +37,7 @@ inline SummaryPlan plan_merge(const Problem& problem, int64_t begin, const Range
   SummaryPlan plan;
   plan.tiling.join = plan_join(begin, later);
   plan.tiling.heights = floor_log2(later.length()) + 1;
-  share_out_summary(problem, 1, plan);
+  plan_summary_launch(problem, 1, plan);
   return plan;
 }
 
@@ -63,10 +64,9 @@ inline SummaryPlan plan_append(const Problem& problem, int64_t begin, const GpuF
     tiling.body_begin = round_up(chunk.begin, items);
     tiling.body_end = chunk.end & -items;
   }
-  const int64_t least_across =
-      ceil_pow2(min<int64_t>(columns, has_tiles ? kFewColumns : kWarpSize));
-  share_out_summary(
-      problem, min(kSummaryThreads / least_across, floor_pow2(items / tuning.summary_thread_items)),
+  const int64_t min_across = ceil_pow2(min<int64_t>(columns, has_tiles ? kFewColumns : kWarpSize));
+  plan_summary_launch(
+      problem, min(kSummaryThreads / min_across, floor_pow2(items / tuning.summary_thread_items)),
       plan);
   return plan;
 }

@@ -4,7 +4,7 @@
 #include <monofold/detail/device/job.cuh>
 #include <monofold/detail/device/row_source.cuh>
 #include <monofold/detail/device/warp.cuh>
-#include <monofold/detail/summary/tiling.hpp>
+#include <monofold/detail/summary/tilings.hpp>
 
 namespace monofold::detail::cuda {
 
@@ -23,35 +23,35 @@ class ExtendSummary {
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const SummaryTiling& tiling = call.tiling;
-    const ExtendSummary team(call);
+    const ExtendSummary group(call);
     const int64_t begin = tiling.join.boundary;
     const int64_t end = begin + call.arrays.layout.folded.count;
     const bool has_tiles = tiling.totals != nullptr;
-    // Only a wait or a fence rids this multiprocessor's cache of what older kernels have replaced.
+    // L1 may hold lines that earlier kernels have since overwritten. A wait or a fence drops them.
     has_tiles ? acquire() : await_previous_kernel();
-    team.load_earlier();
+    group.load_earlier();
     if (tiling.later.lefts != nullptr) {
-      team.for_each_later([&](int height, int64_t position) {
-        team.later(height, position) = team.in(tiling.later, height, position);
+      group.for_each_later([&](int height, int64_t position) {
+        group.later(height, position) = group.in(tiling.later, height, position);
       });
     } else {
-      const RowSource<Job, kRun> elements(call.arrays, team.sequence_);
+      const RowSource<Job, kRun> elements(call.arrays, group.sequence_);
       MONOFOLD_NO_UNROLL
       for (int side = 0; side < (has_tiles ? 2 : 1); ++side) {
-        team.sum_up(elements, begin, 0, side == 0 ? begin : tiling.body_end,
-                    side == 0 && has_tiles ? tiling.body_begin : end);
+        group.sum_up(elements, begin, 0, side == 0 ? begin : tiling.body_end,
+                     side == 0 && has_tiles ? tiling.body_begin : end);
       }
     }
     if (has_tiles) {
       await_previous_kernel();
       const int64_t first = tiling.body_begin >> tiling.tile_height;
-      const StoredStates<Op> totals{team.op_,
-                                    static_cast<const State*>(tiling.totals) + team.sequence_,
+      const StoredStates<Op> totals{group.op_,
+                                    static_cast<const State*>(tiling.totals) + group.sequence_,
                                     tiling.table.sequences};
-      team.sum_up(totals, first, tiling.tile_height, first, tiling.body_end >> tiling.tile_height);
+      group.sum_up(totals, first, tiling.tile_height, first, tiling.body_end >> tiling.tile_height);
     }
     sync_block();
-    team.join();
+    group.join();
   }
 
  private:
@@ -89,7 +89,7 @@ class ExtendSummary {
     }
   }
 
-  // The team's threads share the later range's subtrees.
+  // The group's threads share the later range's subtrees.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_later(const Visit& visit) const {
     MONOFOLD_NO_UNROLL

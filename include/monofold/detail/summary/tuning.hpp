@@ -13,7 +13,7 @@
   /* These stand in for the rows' own, so that all tiles start at once. */                  \
   X(summary_row_warps_wanted, 24)                                                           \
   X(summary_row_warp_bytes, 16384)                                                          \
-  /* No more threads share a sequence than leaves each this many to fold. */                \
+  /* Threads share a sequence only if each gets this many items to fold. */                 \
   X(summary_thread_items, 8)                                                                \
   /* A scan of columns gives a subtree a launch of its own if it has this many elements. */ \
   X(summary_scanned_subtree, 1 << 18)                                                       \

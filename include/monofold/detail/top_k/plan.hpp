@@ -40,7 +40,7 @@ inline bool suits_lists(const Problem& problem, int k, RankFormat rank, const Tu
 inline Tuning tuning_for_lists(const Problem& problem, Tuning tuning) {
   // A staged tile knows where a sequence's input is, for the signs of zeros, only along one axis.
   if (problem.arrays.layout.kept.rank > 1 || problem.length() > tuning.top_k_list_staged_length) {
-    tuning.staged_least_bytes = -1;
+    tuning.staged_min_bytes = -1;
   }
   tuning.tile_thread_bytes = tuning.top_k_list_tile_bytes;
   tuning.row_run_bytes = tuning.top_k_list_run_bytes;
@@ -53,7 +53,7 @@ inline Tuning tuning_for_lists(const Problem& problem, Tuning tuning) {
 }
 
 struct TopKPlan {
-  TopKTeam team = TopKTeam::block;
+  TopKScope scope = TopKScope::block;
   bool contiguous = false;
   int run = 0;
   int unroll = 0;
@@ -103,8 +103,8 @@ class TopKPlanner {
     plan_.unroll = clamp(tuning_.top_k_thread_bytes / run_bytes, 1, kTopKMaxUnroll);
   }
 
-  // A team loads nothing while it selects, so many small ones keep memory the busiest.
-  int wanted_team_size() const {
+  // A group loads nothing while it selects, so many small ones keep memory the busiest.
+  int wanted_group_size() const {
     const int64_t loaders =
         min(floor_pow2(wanted_threads_ / problem_.sequences()), ceil_pow2(runs() / plan_.unroll));
     return clamp(max(static_cast<int>(min<int64_t>(loaders, tuning_.top_k_threads)),
@@ -114,44 +114,45 @@ class TopKPlanner {
 
   bool choose_warps() {
     const bool columns = problem_.lies_in_columns() && !plan_.contiguous;
-    if (!columns && wanted_team_size() > kWarpSize) return false;
-    plan_.team = columns ? TopKTeam::column : TopKTeam::warp;
+    if (!columns && wanted_group_size() > kWarpSize) return false;
+    plan_.scope = columns ? TopKScope::column : TopKScope::warp;
     const int64_t most = columns ? tuning_.top_k_block_columns : tuning_.top_k_block_rows;
-    // Few columns side by side would waste most of what they load, as a block for each does.
+    // With fewer columns, most of each sector that a block loads would be wasted.
     const int least = columns ? 4 : 1;
-    for (teams_ = static_cast<int>(min(most, problem_.sequences()));; teams_ /= 2) {
-      if (try_to_fit(kWarpSize, block_bytes_ / teams_)) return true;
-      if (teams_ / 2 < least) return false;
+    for (groups_ = static_cast<int>(min(most, problem_.sequences()));; groups_ /= 2) {
+      if (try_to_fit(kWarpSize, block_bytes_ / groups_)) return true;
+      if (groups_ / 2 < least) return false;
     }
   }
 
   bool choose_block() {
-    plan_.team = TopKTeam::block;
-    teams_ = 1;
-    for (int threads = wanted_team_size(); threads >= kWarpSize; threads /= 2) {
+    plan_.scope = TopKScope::block;
+    groups_ = 1;
+    for (int threads = wanted_group_size(); threads >= kWarpSize; threads /= 2) {
       if (try_to_fit(threads, block_bytes_)) return true;
     }
     return false;
   }
 
-  // The odd vector at the end puts each team's memory in other banks than its neighbours'.
+  // A vector of padding avoids bank conflicts between neighbouring groups.
   int bytes_for(int ranks) const {
     return round_up(kTopKCounterBytes + ranks * rank_bytes_, kBankRowBytes) + kVectorBytes;
   }
 
-  // Lays out the shared memory of a team of so many threads, as top_k/top_k.cuh uses it.
+  // Lays out the shared memory of a group of so many threads, as top_k/top_k.cuh uses it.
   bool try_to_fit(int threads, int bytes) {
-    const int before = (plan_.team == TopKTeam::column ? plan_.unroll * kWarpSize : 0) +
+    const int before = (plan_.scope == TopKScope::column ? plan_.unroll * kWarpSize : 0) +
                        (plan_.run > 1 ? kept_ : 0);
     const int offered = kTopKMaxUnroll * threads;
     const int spare = (bytes - bytes_for(before + kept_ + offered) - kBankRowBytes) / rank_bytes_;
     if (spare < 0) return false;
     TopKTiling& tiling = plan_.tiling;
-    tiling.crowded = kept_ + min(max(kept_, threads), spare);
-    tiling.team_bytes = bytes_for(
-        before + static_cast<int>(min<int64_t>(tiling.crowded + offered, problem_.length())));
-    plan_.launch.threads = teams_ * threads;
-    plan_.launch.shared_bytes = teams_ * tiling.team_bytes;
+    tiling.max_candidates = kept_ + min(max(kept_, threads), spare);
+    tiling.group_bytes =
+        bytes_for(before + static_cast<int>(
+                               min<int64_t>(tiling.max_candidates + offered, problem_.length())));
+    plan_.launch.threads = groups_ * threads;
+    plan_.launch.shared_bytes = groups_ * tiling.group_bytes;
     return true;
   }
 
@@ -163,22 +164,22 @@ class TopKPlanner {
     constexpr int kFreeScratch = 1 << 19;
     TopKTiling& tiling = plan_.tiling;
     Launch& launch = plan_.launch;
-    const int64_t strips = ceil_div(problem_.sequences(), teams_);
-    const int64_t lists_bytes = int64_t{teams_} * kept_ * rank_bytes_;
+    const int64_t strips = ceil_div(problem_.sequences(), groups_);
+    const int64_t lists_bytes = int64_t{groups_} * kept_ * rank_bytes_;
     const int64_t strip_scratch = problem_.length() / kInputPerScratch * problem_.element_size(0) *
                                       problem_.sequences() / strips +
                                   kFreeScratch / strips;
-    const int least_runs =
-        max(launch.threads / teams_ * plan_.unroll, kept_ * tuning_.top_k_runs_per_kept);
+    const int min_runs =
+        max(launch.threads / groups_ * plan_.unroll, kept_ * tuning_.top_k_runs_per_kept);
     const int64_t parts =
-        min(min(wanted_threads_ / launch.threads / strips, ceil_div(runs(), least_runs)),
+        min(min(wanted_threads_ / launch.threads / strips, ceil_div(runs(), min_runs)),
             strip_scratch / (lists_bytes + 4));
 
     tiling.strips = static_cast<int>(strips);
     tiling.part_runs =
         static_cast<int>(min(ceil_div(runs(), max<int64_t>(parts, 1)), kMaxPartRuns));
     tiling.parts = static_cast<int>(ceil_div(runs(), tiling.part_runs));
-    tiling.fan_in = max(tuning_.top_k_gathered_per_thread * launch.threads / teams_ / kept_, 4);
+    tiling.fan_in = max(tuning_.top_k_gathered_per_thread * launch.threads / groups_ / kept_, 4);
     launch.blocks = strips * tiling.parts;
     if (tiling.parts > 1) launch.scratch = {launch.blocks, 0, launch.blocks * lists_bytes};
   }
@@ -190,7 +191,7 @@ class TopKPlanner {
   int64_t wanted_threads_;
   int k_;
   int kept_;
-  int teams_ = 1;  // in a block
+  int groups_ = 1;  // in a block
   TopKPlan plan_;
 };
 

@@ -1,5 +1,6 @@
-// A team's search for the k best of a stream of ranks. Those that clear a bar are collected in
-// shared memory. When they are too many, a radix selection raises the bar, and drops the rest.
+// A thread group's search for the k best of a stream of ranks. Ranks at or above a threshold are
+// collected in shared memory. When there are too many, a radix select raises the threshold and
+// drops the rest. The threshold never exceeds the k-th best rank.
 #pragma once
 
 #include <monofold/detail/device/warp.cuh>
@@ -9,7 +10,7 @@ namespace monofold::detail::cuda {
 
 // The threads of a block, or of one warp.
 template <bool WholeBlock>
-struct Members {
+struct ThreadGroup {
   MONOFOLD_DEVICE static int index() { return WholeBlock ? thread_index() : lane_index(); }
   MONOFOLD_DEVICE static int count() { return WholeBlock ? block_size() : kWarpSize; }
   MONOFOLD_DEVICE static void sync() { WholeBlock ? sync_block() : sync_warp(); }
@@ -23,14 +24,14 @@ struct Members {
   }
 };
 
-// All threads of the team call every method. Between calls they all see the same ranks.
-template <class Rank, class Team>
+// All threads of the group call every method. Between calls they all see the same ranks.
+template <class Rank, class Group>
 class Selection {
  public:
-  // `ranks` has room for tiling.crowded, and kTopKMaxUnroll more for each thread.
+  // `ranks` has room for tiling.max_candidates, and kTopKMaxUnroll more for each thread.
   MONOFOLD_DEVICE Selection(const TopKTiling& tiling, void* counters, Rank* ranks)
       : tiling_(tiling), shared_(*static_cast<Counters*>(counters)), ranks_(ranks) {
-    if (Team::in_first_warp()) shared_.bins[lane_index()] = {};
+    if (Group::in_first_warp()) shared_.bins[lane_index()] = {};
   }
 
   MONOFOLD_DEVICE int size() const { return size_; }
@@ -38,21 +39,21 @@ class Selection {
 
   // Replaces the ranks with at most tiling.kept of `count` others, among them their k best.
   // load(first) gives each thread Unroll of those from `first` on, with zeros past the end.
-  // The bar stays where it is, so the k-th best must be no worse than it was.
+  // The threshold stays where it is, so the k-th best must be no worse than it was.
   template <int Unroll, class Load>
   MONOFOLD_DEVICE void select(int count, const Load& load) {
     static_assert(Unroll <= kTopKMaxUnroll);
-    if (Team::index() == 0) shared_.size = 0;
+    if (Group::index() == 0) shared_.size = 0;
     size_ = 0;
-    Team::sync();
-    const int step = Unroll * Team::count();
+    Group::sync();
+    const int step = Unroll * Group::count();
     MONOFOLD_NO_UNROLL
     for (int first = 0; first < count; first += step) {
       const Array<Rank, Unroll> ranks = load(first);
-      if (tiling_.kept < kWarpSize) raise_bar_in_warp(ranks);
+      if (tiling_.kept < kWarpSize) raise_threshold_in_warp(ranks);
       for (const Rank& rank : ranks.items) offer(rank);
       agree_on_size();
-      if (size_ > (first + step < count ? tiling_.crowded : tiling_.kept)) narrow();
+      if (size_ > (first + step < count ? tiling_.max_candidates : tiling_.kept)) narrow();
     }
   }
 
@@ -62,7 +63,7 @@ class Selection {
     for (int half = 1; half < size_; half *= 2) {
       for (int distance = half; distance > 0; distance /= 2) {
         const int flips = distance == half ? 2 * half - 1 : distance;
-        Team::share(tiling_.kept / 2, [&](int pair) {
+        Group::share(tiling_.kept / 2, [&](int pair) {
           const int first = 2 * pair - (pair & (distance - 1));
           if ((first ^ flips) >= size_) return;
           const Rank a = ranks_[first];
@@ -74,10 +75,10 @@ class Selection {
         });
         // Over short distances, a warp meets only ranks of its own.
         const int next = distance > 1 ? distance / 2 : 2 * half;
-        max(distance, next) > kWarpSize ? Team::sync() : sync_warp();
+        max(distance, next) > kWarpSize ? Group::sync() : sync_warp();
       }
     }
-    Team::sync();
+    Group::sync();
   }
 
  private:
@@ -105,49 +106,49 @@ class Selection {
   static_assert(sizeof(Counters) <= kTopKCounterBytes);
 
   MONOFOLD_DEVICE void offer(const Rank& rank) {
-    if (!(rank < bar_)) ranks_[fetch_add(&shared_.size, 1)] = rank;
+    if (!(rank < threshold_)) ranks_[fetch_add(&shared_.size, 1)] = rank;
   }
 
   MONOFOLD_DEVICE void agree_on_size() {
-    Team::sync();
+    Group::sync();
     size_ = shared_.size;
-    Team::sync();
+    Group::sync();
   }
 
-  // The k-th highest of the lanes' best ranks is a bar. For a small k it is quick to find, and
-  // often so tight that nothing has to be narrowed.
+  // The k-th highest of the lanes' best ranks is a valid threshold. For a small k it is quick to
+  // find, and often so tight that no radix select is needed.
   template <int Count>
-  MONOFOLD_DEVICE void raise_bar_in_warp(const Array<Rank, Count>& ranks) {
+  MONOFOLD_DEVICE void raise_threshold_in_warp(const Array<Rank, Count>& ranks) {
     Rank mine{};
     for (const Rank& rank : ranks.items) mine = max(mine, rank);
-    if (count_ones(ballot(!(mine < bar_))) <= tiling_.kept) return;
+    if (count_ones(ballot(!(mine < threshold_))) <= tiling_.kept) return;
     MONOFOLD_NO_UNROLL
     for (int i = 0; i < tiling_.k; ++i) {
       bool is_highest = true;
       MONOFOLD_UNROLL
       for (int word = kWords - 1; word >= 0; --word) {
-        bar_.words[word] = warp_max(is_highest ? mine.words[word] : 0);
-        is_highest = is_highest && mine.words[word] == bar_.words[word];
+        threshold_.words[word] = warp_max(is_highest ? mine.words[word] : 0);
+        is_highest = is_highest && mine.words[word] == threshold_.words[word];
       }
       if (is_highest) mine = {};
     }
   }
 
   MONOFOLD_DEVICE void narrow() {
-    if (Team::index() == 0) shared_.size = 0;
-    bar_ = max(bar_, find_bar());
+    if (Group::index() == 0) shared_.size = 0;
+    threshold_ = max(threshold_, find_threshold());
     // Each round writes only to places that have been read.
     MONOFOLD_NO_UNROLL
-    for (int first = 0; first < size_; first += Team::count()) {
-      const Rank rank = first + Team::index() < size_ ? ranks_[first + Team::index()] : Rank{};
-      Team::sync();
+    for (int first = 0; first < size_; first += Group::count()) {
+      const Rank rank = first + Group::index() < size_ ? ranks_[first + Group::index()] : Rank{};
+      Group::sync();
       offer(rank);
     }
     agree_on_size();
   }
 
   // Closes in on the k-th best rank a byte at a time, until few enough are at or above that prefix.
-  MONOFOLD_DEVICE Rank find_bar() {
+  MONOFOLD_DEVICE Rank find_threshold() {
     const Rank sample = ranks_[0];
     find_varying_bytes(sample);
     Rank low{};
@@ -158,14 +159,14 @@ class Selection {
     for (int place = sizeof(Rank) - 1; cut.above + cut.within > tiling_.kept; --place) {
       cut.digit = sample.byte(place);
       if (shared_.varies[place]) {
-        Team::share(size_, [&](int i) {
+        Group::share(size_, [&](int i) {
           const Rank rank = ranks_[i];
           if (rank < low || high < rank) return;
           fetch_add(reinterpret_cast<int*>(shared_.bins) + (kDigits - 1 - rank.byte(place)), 1);
         });
-        Team::sync();
-        if (Team::in_first_warp()) find_cut(cut.above);
-        Team::sync();
+        Group::sync();
+        if (Group::in_first_warp()) find_cut(cut.above);
+        Group::sync();
         cut = shared_.cut;
       }
       low.flip_in_byte(place, cut.digit);
@@ -176,19 +177,19 @@ class Selection {
 
   // Tied values differ only in their last bytes, and those that all ranks share need no pass.
   MONOFOLD_DEVICE void find_varying_bytes(const Rank& sample) {
-    if (Team::index() < kWords * 4) shared_.varies[Team::index()] = false;
+    if (Group::index() < kWords * 4) shared_.varies[Group::index()] = false;
     Rank differences{};
-    Team::share(size_, [&](int i) {
+    Group::share(size_, [&](int i) {
       const Rank rank = ranks_[i];
       MONOFOLD_UNROLL
       for (int w = 0; w < kWords; ++w) differences.words[w] |= rank.words[w] ^ sample.words[w];
     });
-    Team::sync();
+    Group::sync();
     MONOFOLD_UNROLL
     for (int place = 0; place < kWords * 4; ++place) {
       if (differences.byte(place) != 0) shared_.varies[place] = true;
     }
-    Team::sync();
+    Group::sync();
   }
 
   MONOFOLD_DEVICE void find_cut(int above) {
@@ -217,7 +218,7 @@ class Selection {
   const TopKTiling& tiling_;
   Counters& shared_;
   Rank* ranks_;
-  Rank bar_{{1}};  // none of the k best is under it; warps may differ
+  Rank threshold_{{1}};  // none of the k best is under it; warps may differ
   int size_ = 0;
 };
 

@@ -18,7 +18,7 @@ MONOFOLD_INLINE constexpr int top_k_key_bits(int element_size, bool is_float16) 
 }
 
 // Who selects from one sequence, or from one part of it.
-enum class TopKTeam {
+enum class TopKScope {
   block,
   warp,
   column,  // a warp, for which the whole block loads, side by side
@@ -26,11 +26,11 @@ enum class TopKTeam {
 
 struct TopKTiling {
   int k;
-  int kept;        // narrowing a selection leaves between k and this many ranks: a power of two
-  int crowded;     // a selection is narrowed when it has more than this many
-  int team_bytes;  // of shared memory
-  int strips;      // blocks side by side, each with one sequence for each of its teams
-  int parts;       // blocks along a sequence
+  int kept;            // narrowing a selection leaves between k and this many ranks: a power of two
+  int max_candidates;  // a selection is narrowed when it has more than this many
+  int group_bytes;     // of shared memory
+  int strips;          // blocks side by side, each with one sequence for each of its groups
+  int parts;           // blocks along a sequence
   int part_runs;
   int fan_in;  // how many parts' selections one block gathers
 };

@@ -1,8 +1,8 @@
 // top_k for any k, with a block or a warp for each sequence or part of one.
 //
 // A sequence is cut into runs. The k best elements lie in the k runs whose maxima are best, so the
-// pass over memory takes one maximum an element and selects among runs. Only the winners are read
-// again, and by then the bar is one that few of their elements clear.
+// pass over memory only finds each run's maximum and selects among those. The winning runs are then
+// read again. The threshold carries over from the first pass, and rejects most of their elements.
 #pragma once
 
 #include <monofold/detail/device/block.cuh>
@@ -11,7 +11,7 @@
 
 namespace monofold::detail::cuda {
 
-template <class Ranks, TopKTeam Who, bool Contiguous, int Run, int Unroll, bool Split>
+template <class Ranks, TopKScope Scope, bool Contiguous, int Run, int Unroll, bool Split>
 struct TopK {
   using Arguments = KernelArguments<TopKTiling, 3>;
   static constexpr int kMaxThreads = kTopKMaxThreads;
@@ -23,15 +23,15 @@ struct TopK {
     const auto strips = static_cast<uint32_t>(tiling.strips);
     const int64_t strip = Split ? block_index() % strips : block_index();
     const auto part = static_cast<int>(Split ? block_index() / strips : 0);
-    const int team = Who == TopKTeam::block ? 0 : warp_index();
-    const int64_t index = strip * teams() + team;
+    const int group = Scope == TopKScope::block ? 0 : warp_index();
+    const int64_t index = strip * groups() + group;
     const Sequence sequence = sequence_at(call, index);
 
-    Rank* best_runs = ranks_of(tiling, team) + kHandedOver;
-    Best best(tiling, memory_of(tiling, team), best_runs + (Run > 1 ? tiling.kept : 0));
+    Rank* best_runs = ranks_of(tiling, group) + kHandedOver;
+    Best best(tiling, memory_of(tiling, group), best_runs + (Run > 1 ? tiling.kept : 0));
     const int64_t first = int64_t{part} * tiling.part_runs;
     const auto runs = static_cast<int>(min<int64_t>(tiling.part_runs, sequence.runs - first));
-    if constexpr (Who == TopKTeam::column) {
+    if constexpr (Scope == TopKScope::column) {
       select_side_by_side(call, strip, first, runs, best);
     } else {
       select<Unroll>(typename Sequence::Runs{sequence, first}, runs, best);
@@ -42,7 +42,7 @@ struct TopK {
     if (index >= call.arrays.layout.kept.count) return;
 
     if constexpr (Run > 1) {
-      Team::share(best.size(), [&](int i) { best_runs[i] = best[i]; });
+      Group::share(best.size(), [&](int i) { best_runs[i] = best[i]; });
       const typename Sequence::Elements elements{sequence, best_runs, best.size() * Run};
       select<kTopKMaxUnroll>(elements, elements.in_runs + sequence.loose, best);
     }
@@ -54,25 +54,25 @@ struct TopK {
 
  private:
   using Rank = typename Ranks::Rank;
-  using Team = Members<Who == TopKTeam::block>;
-  using Best = Selection<Rank, Team>;
+  using Group = ThreadGroup<Scope == TopKScope::block>;
+  using Best = Selection<Rank, Group>;
   using Sequence = CutSequence<Ranks, Contiguous, Run>;
-  static constexpr int kHandedOver = Who == TopKTeam::column ? Unroll * kWarpSize : 0;
+  static constexpr int kHandedOver = Scope == TopKScope::column ? Unroll * kWarpSize : 0;
 
-  MONOFOLD_DEVICE static int teams() {
-    return Who == TopKTeam::block ? 1 : block_size() / kWarpSize;
+  MONOFOLD_DEVICE static int groups() {
+    return Scope == TopKScope::block ? 1 : block_size() / kWarpSize;
   }
 
-  // A team's shared memory has its selection's counters, and then ranks: those that are handed over
-  // to it, those of the best runs, and its selection's.
-  MONOFOLD_DEVICE static char* memory_of(const TopKTiling& tiling, int team) {
-    return reinterpret_cast<char*>(dynamic_shared()) + team * tiling.team_bytes;
+  // A group's shared memory has its selection's counters, and then ranks: those that are handed
+  // over to it, those of the best runs, and its selection's.
+  MONOFOLD_DEVICE static char* memory_of(const TopKTiling& tiling, int group) {
+    return reinterpret_cast<char*>(dynamic_shared()) + group * tiling.group_bytes;
   }
-  MONOFOLD_DEVICE static Rank* ranks_of(const TopKTiling& tiling, int team) {
-    return reinterpret_cast<Rank*>(memory_of(tiling, team) + kTopKCounterBytes);
+  MONOFOLD_DEVICE static Rank* ranks_of(const TopKTiling& tiling, int group) {
+    return reinterpret_cast<Rank*>(memory_of(tiling, group) + kTopKCounterBytes);
   }
 
-  // Teams past the last sequence take it again, since their block's barriers need them.
+  // Groups past the last sequence take it again, since their block's barriers need them.
   MONOFOLD_DEVICE static Sequence sequence_at(const Arguments& call, int64_t index) {
     const Layout& layout = call.arrays.layout;
     return {layout, call.arrays.operands[0], min(index, layout.kept.count - 1)};
@@ -81,7 +81,7 @@ struct TopK {
   template <int Count, class Source>
   MONOFOLD_DEVICE static void select(const Source& source, int items, Best& best) {
     best.template select<Count>(items, [&](int first) {
-      return load_ranks<Count>(source, first + Team::index(), Team::count(), items);
+      return load_ranks<Count>(source, first + Group::index(), Group::count(), items);
     });
   }
 
@@ -89,9 +89,9 @@ struct TopK {
   // warps.
   MONOFOLD_DEVICE static void select_side_by_side(const Arguments& call, int64_t strip,
                                                   int64_t first_run, int runs, Best& best) {
-    const int x = thread_index() % teams();
-    const int y = thread_index() / teams();
-    const Sequence column = sequence_at(call, strip * teams() + x);
+    const int x = thread_index() % groups();
+    const int y = thread_index() / groups();
+    const Sequence column = sequence_at(call, strip * groups() + x);
     best.template select<Unroll>(runs, [&](int first) {
       auto ranks = load_ranks<Unroll>(typename Sequence::Runs{column, first_run}, first + y,
                                       kWarpSize, runs);
@@ -123,7 +123,7 @@ struct TopK {
       const int first = part - part % (span * tiling.fan_in);
       const int children = min(tiling.fan_in, ceil_div(tiling.parts - first, span));
       if (children == 1) continue;
-      Team::share(tiling.kept, [&](int i) { list(part)[i] = i < best.size() ? best[i] : Rank{}; });
+      Group::share(tiling.kept, [&](int i) { list(part)[i] = i < best.size() ? best[i] : Rank{}; });
       if (!is_last_block(tickets + first + span, children)) return false;
       select<kTopKMaxUnroll>(RankLists<Rank>{list(first), tiling.kept, span},
                              children * tiling.kept, best);
@@ -137,7 +137,7 @@ struct TopK {
                                     const Result& result) {
     const Operand& array = call.arrays.operands[operand];
     char* first = array.sequence(call.arrays.layout, index);
-    Team::share(call.tiling.k, [&](int i) {
+    Group::share(call.tiling.k, [&](int i) {
       *reinterpret_cast<decltype(result(i))*>(first + i * array.folded_strides[0]) = result(i);
     });
   }

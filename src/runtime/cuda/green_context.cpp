@@ -1,4 +1,4 @@
-#include "runtime/cuda/partition.hpp"
+#include "runtime/cuda/green_context.hpp"
 
 #include <monofold/detail/plan/index_steps.hpp>
 #include <monofold/detail/plan/tilings.hpp>
@@ -8,7 +8,7 @@
 namespace monofold::detail::gpu {
 namespace {
 
-// `handle` is current. Only a context that has to be is asked, since it may be capturing.
+// `handle` is current. A context is queried only if it has to be, since it may be capturing.
 bool is_green(api::Context handle, int ordinal) {
   if (driver().cuStreamGetGreenCtx == nullptr) return false;
   unsigned flags = 0;
@@ -35,36 +35,36 @@ int largest_cluster(const Context& context, api::Stream stream) {
   return size;
 }
 
-Partition describe(const ContextId& id, api::Stream stream) {
+ContextView describe(const ContextId& id, api::Stream stream) {
   if (!is_green(id.handle, current_device())) {
     auto* context = new Context(id);
     return {*context, context->facts};
   }
-  Partition partition = [] {
+  ContextView view = [] {
     const api::Context primary = primary_context(current_device());
     const CurrentContext current(primary);
-    return Partition::of(primary, nullptr);
+    return ContextView::of(primary, nullptr);
   }();
   api::Resource resource{};
   MONOFOLD_CALL(cuCtxGetDevResource, id.handle, &resource, api::kResourceMultiprocessors);
-  GpuFacts& facts = partition.facts;
+  GpuFacts& facts = view.facts;
   facts.multiprocessors = static_cast<int>(resource.multiprocessors);
   facts.has_clusters =
-      facts.has_clusters && largest_cluster(partition.context, stream) >= kMaxClusterSize;
-  return partition;
+      facts.has_clusters && largest_cluster(view.context, stream) >= kMaxClusterSize;
+  return view;
 }
 
 }  // namespace
 
-const Partition& Partition::of(api::Context handle, api::Stream stream) {
+const ContextView& ContextView::of(api::Context handle, api::Stream stream) {
   ContextId id{handle};
   MONOFOLD_CALL(cuCtxGetId, handle, &id.id);
   static std::mutex mutex;
-  static auto& known = *new std::map<api::Id, Partition>;
+  static auto& known = *new std::map<api::Id, ContextView>;
   std::unique_lock lock(mutex);
   if (const auto found = known.find(id.id); found != known.end()) return found->second;
   lock.unlock();
-  const Partition described = describe(id, stream);
+  const ContextView described = describe(id, stream);
   lock.lock();
   return known.try_emplace(id.id, described).first->second;
 }
@@ -76,8 +76,8 @@ api::Context context_for(int ordinal) {
   int device = -1;
   const bool is_other = current != nullptr && current != primary &&
                         driver().cuCtxGetDevice(&device) == api::kSuccess && device == ordinal;
-  return is_other && Partition::of(current, nullptr).context.id.handle == primary ? current
-                                                                                  : primary;
+  return is_other && ContextView::of(current, nullptr).context.id.handle == primary ? current
+                                                                                    : primary;
 }
 
 }  // namespace monofold::detail::gpu

@@ -1,4 +1,4 @@
-#include "accumulate/cpu_chunks.hpp"
+#include "accumulate/cpu_pieces.hpp"
 
 #include <monofold/detail/cpu/runtime.hpp>
 

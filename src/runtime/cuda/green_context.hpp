@@ -6,9 +6,9 @@
 
 namespace monofold::detail::gpu {
 
-struct Partition {
+struct ContextView {
   // `handle` is current, and the stream is one of its own.
-  static const Partition& of(api::Context handle, api::Stream stream);
+  static const ContextView& of(api::Context handle, api::Stream stream);
 
   Context& context;
   GpuFacts facts;

@@ -1,17 +1,10 @@
-// What the plans of a summary tell its kernels.
-//
 // A range of a sequence is summed up by the totals of the largest whole subtrees in it. There are
 // at most two of each height: a right child near its start, and a left child near its end.
 #pragma once
 
-#include <monofold/core/divisor.hpp>
-#include <monofold/detail/plan/tilings.hpp>
+#include <monofold/core/integers.hpp>
 
 namespace monofold::detail {
-
-inline constexpr int kSummaryThreads = 512;
-
-enum class SummaryStep { extend, finish };
 
 // The totals of a batch of sequences. Each height has a state for each sequence.
 struct SubtreeTable {
@@ -39,22 +32,6 @@ struct Join {
   int lowest;
   int top;
   Heights later;
-};
-
-// Threads stand side by side on different sequences, and one under the other on the same.
-struct SummaryTiling {
-  SubtreeTable table;
-  Join join;
-  // The later range's summary, unless it is to be made from elements.
-  SubtreeTable later;
-  // Totals of the elements [body_begin, body_end), for each tile and sequence; or null.
-  const void* totals;
-  int64_t body_begin;
-  int64_t body_end;
-  int tile_height;
-  int heights;  // of the later range
-  Divisor across;
-  int down;
 };
 
 }  // namespace monofold::detail

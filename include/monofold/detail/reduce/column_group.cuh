@@ -1,4 +1,4 @@
-// The tree order down a column of threads (see ColumnTeams).
+// The tree order down a column of threads (see ColumnGrid).
 #pragma once
 
 #include <monofold/detail/device/warp.cuh>
@@ -8,17 +8,17 @@ namespace monofold::detail::cuda {
 
 // The threads that share this thread's sequence. All threads of the block call each method.
 template <class Op>
-class ColumnTeam {
+class ColumnGroup {
   using State = typename Op::State;
 
  public:
   // `totals` is shared memory with a state for each thread. Threads from `width` on stand idle.
-  MONOFOLD_DEVICE ColumnTeam(const Op& op, const ColumnTeams& teams, int width, State* totals)
-      : x(thread_index() % teams.across),
-        y(thread_index() / teams.across),
-        active(x < width && y < teams.down),
+  MONOFOLD_DEVICE ColumnGroup(const Op& op, const ColumnGrid& grid, int width, State* totals)
+      : x(thread_index() % grid.across),
+        y(thread_index() / grid.across),
+        active(x < width && y < grid.down),
         op_(op),
-        teams_(teams),
+        grid_(grid),
         totals_(totals) {}
 
   const int x;
@@ -45,7 +45,7 @@ class ColumnTeam {
         MONOFOLD_UNROLL
         for (int i = 1; i < kRadix; ++i) members += y + i * distance < count ? 1 : 0;
         state = fold_unrolled<kRadix>(op_, members, [&](int i) {
-          return i == 0 ? state : mine[i * distance * teams_.across.value()];
+          return i == 0 ? state : mine[i * distance * grid_.across.value()];
         });
       }
     }
@@ -54,7 +54,7 @@ class ColumnTeam {
 
  private:
   const Op& op_;
-  const ColumnTeams& teams_;
+  const ColumnGrid& grid_;
   State* totals_;
 };
 

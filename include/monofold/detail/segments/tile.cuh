@@ -1,6 +1,6 @@
-// One piece of ragged rows (see plan/pieces.hpp) in a block's shared memory, and who takes each
-// row: a thread takes a short one, and a team of lanes one of up to a grain, or a grain of a longer
-// one. So no lane idles for long, at any mix of lengths.
+// A tile of ragged rows (see plan/partitions.hpp) in shared memory. Rows are binned by length, so
+// that few lanes idle: a thread takes a short row, and a group of lanes takes a medium row or one
+// subrow of a long row.
 #pragma once
 
 #include <monofold/detail/device/packet.cuh>
@@ -10,45 +10,47 @@
 namespace monofold::detail::cuda {
 
 // A lane takes a run of entries in each step, and a row takes a few steps at most.
-inline constexpr int kPieceRun = kGrain / kWarpSize;
-inline constexpr int kPieceSteps = 4;
-inline constexpr int kTeamLanes = kWarpSize / kPieceSteps;
+inline constexpr int kRaggedRun = kSubrowLength / kWarpSize;
+inline constexpr int kRaggedSteps = 4;
+inline constexpr int kGroupLanes = kWarpSize / kRaggedSteps;
 
-// Places count entries from the piece's origin, and numbers count rows from its first whole one.
+// Places count entries from the tile's origin, and numbers count rows from its first whole one.
 struct Row {
   int number;
   int begin;
   int length;
 };
 
-// As much of a long row as one piece has.
+// As much of a long row as one tile has.
 struct LongRow : Row {
-  int nodes;  // the place of its first grain among the piece's
+  int nodes;  // the place of its first subrow among the tile's
   int64_t start;
   bool continues;
   bool is_cut;
 
-  MONOFOLD_DEVICE int grains() const { return (length + kGrain - 1) >> floor_log2(kGrain); }
+  MONOFOLD_DEVICE int subrows() const {
+    return (length + kSubrowLength - 1) >> floor_log2(kSubrowLength);
+  }
 };
 
-// The rows and grains that teams of lanes take in one go.
-enum class Listing { medium_rows, grains, cut_grains, all_but_cut_grains };
+// The rows and subrows that groups of lanes take in one go.
+enum class Listing { medium_rows, subrows, cut_subrows, all_but_cut_subrows };
 
 template <class Item, int Threads, int Items>
-class Piece {
+class RaggedTile {
  public:
   static constexpr int kCapacity = Threads * Items;
-  static constexpr int kNodes = 2 * kCapacity / kGrain + 1;
+  static constexpr int kNodes = 2 * kCapacity / kSubrowLength + 1;
   static constexpr int kWarps = Threads / kWarpSize;
   // The first two long rows are one that started earlier and one that goes on. Either may be empty.
   static constexpr int kCutRows = 2;
-  // A lane for each grain of a long row, and a warp for each of the two rows that may be cut.
-  static_assert(kCapacity <= kWarpSize * kGrain && Threads >= 2 * kWarpSize);
+  // A lane for each subrow of a long row, and a warp for each of the two rows that may be cut.
+  static_assert(kCapacity <= kWarpSize * kSubrowLength && Threads >= 2 * kWarpSize);
 
   // All threads take part in every member. This one reads nothing but the plan.
-  MONOFOLD_DEVICE Piece(const PieceTiling& tiling, uint32_t piece) {
-    const Cut start = *tiling.cut(piece);
-    const Cut end = *tiling.cut(piece + 1);
+  MONOFOLD_DEVICE RaggedTile(const RaggedTiling& tiling, uint32_t tile) {
+    const Cut start = *tiling.cut(tile);
+    const Cut end = *tiling.cut(tile + 1);
     const bool starts_inside = start.entry > start.row_start;
     const auto entries = static_cast<int>(end.entry - start.entry);
     // Warps load whole cache lines, if there is room for the entries before the first.
@@ -107,11 +109,11 @@ class Piece {
     sync_block();
   }
 
-  MONOFOLD_DEVICE Array<Item, kPieceRun> run_at(int place) const {
+  MONOFOLD_DEVICE Array<Item, kRaggedRun> run_at(int place) const {
     const Item* first = memory().items + padded(place);
-    Array<Item, kPieceRun> run;
+    Array<Item, kRaggedRun> run;
     MONOFOLD_UNROLL
-    for (int i = 0; i < kPieceRun; ++i) run[i] = first[i];
+    for (int i = 0; i < kRaggedRun; ++i) run[i] = first[i];
     return run;
   }
 
@@ -136,23 +138,23 @@ class Piece {
     }
   }
 
-  // Calls visit(row, node) from whole warps. Only a grain has a node that is not negative. A team
-  // of lanes that has nothing gets a row of length 0. The cut grains are listed from the start, and
-  // the others after for_each_short_row.
+  // Calls visit(row, node) from whole warps. Only a subrow has a node that is not negative. A group
+  // of lanes that has nothing gets a row of length 0. The cut subrows are listed from the start,
+  // and the others after for_each_short_row.
   template <Listing Which, class Visit>
-  MONOFOLD_DEVICE void for_each_team_row(const Visit& visit) const {
-    constexpr int kTeams = kWarpSize / kTeamLanes;
-    constexpr bool kSkips = Which == Listing::all_but_cut_grains;
-    const int skipped = kSkips ? memory().cut_grain_count : 0;
-    const int grains = Which == Listing::medium_rows  ? 0
-                       : Which == Listing::cut_grains ? memory().cut_grain_count
-                                                      : memory().grain_count - skipped;
+  MONOFOLD_DEVICE void for_each_group_row(const Visit& visit) const {
+    constexpr int kGroups = kWarpSize / kGroupLanes;
+    constexpr bool kSkips = Which == Listing::all_but_cut_subrows;
+    const int skipped = kSkips ? memory().cut_subrow_count : 0;
+    const int subrows = Which == Listing::medium_rows   ? 0
+                        : Which == Listing::cut_subrows ? memory().cut_subrow_count
+                                                        : memory().subrow_count - skipped;
     const int end = kSkips || Which == Listing::medium_rows ? memory().medium_count : 0;
     // The first warps have the short rows and the cut ones.
     MONOFOLD_NO_UNROLL
-    for (int first = (kWarps - 1 - warp_index()) * kTeams - grains; first < end;
-         first += kWarps * kTeams) {
-      const int turn = first + lane_index() / kTeamLanes;
+    for (int first = (kWarps - 1 - warp_index()) * kGroups - subrows; first < end;
+         first += kWarps * kGroups) {
+      const int turn = first + lane_index() / kGroupLanes;
       const int mine = turn < 0 ? turn - skipped : turn;
       visit(turn < end ? memory().listed[kNodes + mine].row() : Row{}, ~mine);
     }
@@ -160,21 +162,21 @@ class Piece {
 
   MONOFOLD_DEVICE int long_row_count() const { return memory().long_count; }
   MONOFOLD_DEVICE const LongRow& long_row(int i) const { return memory().long_rows[i]; }
-  MONOFOLD_DEVICE bool has_long_rows() const { return memory().grain_count > 0; }
+  MONOFOLD_DEVICE bool has_long_rows() const { return memory().subrow_count > 0; }
 
-  // Calls visit(long_row, grain, g) from a whole warp for each grain g of each long row.
+  // Calls visit(long_row, subrow, g) from a whole warp for each subrow g of each long row.
   template <class Visit>
-  MONOFOLD_DEVICE void for_each_grain(const Visit& visit) const {
+  MONOFOLD_DEVICE void for_each_subrow(const Visit& visit) const {
     MONOFOLD_NO_UNROLL
-    for (int node = warp_index(); node < memory().grain_count; node += kWarps) {
-      const Row grain = memory().listed[kNodes + ~node].row();
-      const LongRow& row = memory().long_rows[grain.number];
-      visit(row, Row{row.number, grain.begin, grain.length}, node - row.nodes);
+    for (int node = warp_index(); node < memory().subrow_count; node += kWarps) {
+      const Row subrow = memory().listed[kNodes + ~node].row();
+      const LongRow& row = memory().long_rows[subrow.number];
+      visit(row, Row{row.number, subrow.begin, subrow.length}, node - row.nodes);
     }
   }
 
-  // Calls visit(long_row) from a whole warp. The row that starts here and goes on is never held up
-  // by the one that started earlier, or every piece would wait for all before it.
+  // Calls visit(long_row) from a whole warp. The two cut rows get different warps: if publishing
+  // the outgoing one waited for the incoming one, every tile would wait for all before it.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_long_row(const Visit& visit) const {
     MONOFOLD_NO_UNROLL
@@ -184,15 +186,15 @@ class Piece {
   }
 
  private:
-  static constexpr int kShortRow = kPieceSteps * kPieceRun;
+  static constexpr int kShortRow = kRaggedSteps * kRaggedRun;
   static constexpr int kVectorOffsets = kVectorBytes / sizeof(uint16_t);
   // So many rows' offsets are staged at once, with a vector for each thread at most.
   static constexpr int kBatchRows = Threads * min(ceil_div(Items, 3), kVectorOffsets - 1);
 
-  // Each line of items is followed by the first few of the next. Any run then lies in one line, and
-  // the odd pitch keeps rows whose length is a power of two out of each other's banks.
+  // Each line of items is padded with a copy of the first few of the next, so any run is
+  // contiguous. The odd pitch avoids bank conflicts between rows whose length is a power of two.
   static constexpr int kLine = 32;
-  static constexpr int kRepeated = kPieceRun - 1;
+  static constexpr int kRepeated = kRaggedRun - 1;
   static constexpr int kPitch = kLine + kRepeated;
 
   MONOFOLD_DEVICE static constexpr int padded(int place) {
@@ -202,7 +204,7 @@ class Piece {
   using Turns = If<(Items < 32), uint32_t, uint64_t>;
   static_assert(Items < 64);
 
-  // A medium row, or a grain whose number is that of its long row.
+  // A medium row, or a subrow whose number is that of its long row.
   struct alignas(8) Listed {
     int number;
     uint16_t begin;
@@ -217,13 +219,13 @@ class Piece {
   struct Shared {
     alignas(Vector) uint16_t offsets[kBatchRows + kVectorOffsets];
     Item items[kCapacity / kLine * kPitch];
-    LongRow long_rows[kCutRows + kCapacity / kGrain];
-    // Grains downwards from kNodes, and medium rows upwards.
+    LongRow long_rows[kCutRows + kCapacity / kSubrowLength];
+    // Subrows downwards from kNodes, and medium rows upwards.
     Listed listed[kNodes + kCapacity / kShortRow];
     alignas(Vector) int long_count;
-    int grain_count;
+    int subrow_count;
     int medium_count;
-    int cut_grain_count;
+    int cut_subrow_count;
   };
 
   MONOFOLD_DEVICE static Shared& memory() { return shared<Shared>(); }
@@ -241,24 +243,24 @@ class Piece {
   }
 
   MONOFOLD_DEVICE void list(const Row& row) const {
-    if (row.length <= kGrain) {
+    if (row.length <= kSubrowLength) {
       memory().listed[kNodes + fetch_add(&memory().medium_count, 1)] = Listed::of(row);
       return;
     }
     LongRow whole{row, 0, origin_ + row.begin, false, false};
-    whole.nodes = fetch_add(&memory().grain_count, whole.grains());
+    whole.nodes = fetch_add(&memory().subrow_count, whole.subrows());
     const int index = fetch_add(&memory().long_count, 1);
     memory().long_rows[index] = whole;
     MONOFOLD_NO_UNROLL
-    for (int g = 0; g < whole.grains(); ++g) list_grain(whole, index, g);
+    for (int g = 0; g < whole.subrows(); ++g) list_subrow(whole, index, g);
   }
 
-  MONOFOLD_DEVICE static void list_grain(const LongRow& row, int index, int g) {
-    memory().listed[kNodes + ~(row.nodes + g)] =
-        Listed::of({index, row.begin + g * kGrain, min(kGrain, row.length - g * kGrain)});
+  MONOFOLD_DEVICE static void list_subrow(const LongRow& row, int index, int g) {
+    memory().listed[kNodes + ~(row.nodes + g)] = Listed::of(
+        {index, row.begin + g * kSubrowLength, min(kSubrowLength, row.length - g * kSubrowLength)});
   }
 
-  // A lane lists each grain.
+  // A lane lists each subrow.
   MONOFOLD_DEVICE void list_cut_rows(const Cut& start, const Cut& end) const {
     const auto to_end = static_cast<int>(min(start.row_end, end.entry) - start.entry);
     const int from_start = rows_ < 0 ? 0 : static_cast<int>(end.entry - end.row_start);
@@ -268,14 +270,14 @@ class Piece {
                        rows_ < 0,
                        true};
     const LongRow tail{
-        {rows_, end_ - from_start, from_start}, head.grains(), end.row_start, true, true};
-    if (lane_index() < head.grains()) list_grain(head, 0, lane_index());
-    if (lane_index() < tail.grains()) list_grain(tail, 1, lane_index());
+        {rows_, end_ - from_start, from_start}, head.subrows(), end.row_start, true, true};
+    if (lane_index() < head.subrows()) list_subrow(head, 0, lane_index());
+    if (lane_index() < tail.subrows()) list_subrow(tail, 1, lane_index());
     if (lane_index() != 0) return;
     memory().long_rows[0] = head;
     memory().long_rows[1] = tail;
     memory().long_count = kCutRows;
-    memory().grain_count = memory().cut_grain_count = head.grains() + tail.grains();
+    memory().subrow_count = memory().cut_subrow_count = head.subrows() + tail.subrows();
     memory().medium_count = 0;
   }
 
@@ -285,18 +287,18 @@ class Piece {
   int begin_;
   int end_;
   Turns turns_;  // a bit for each in which this thread has an entry
-  int rows_;     // those that are whole, or -1 if the piece lies inside one
+  int rows_;     // those that are whole, or -1 if the tile lies inside one
   bool has_cut_rows_;
 };
 
-// Brings a later piece into the L2 cache, so that its block waits for memory less. One thread calls
-// prefetch_entries(piece, first_entry, count).
+// Brings a later tile into the L2 cache, so that its block waits for memory less. One thread calls
+// prefetch_entries(tile, first_entry, count).
 template <class PrefetchEntries>
-MONOFOLD_DEVICE void prefetch_later_piece(const PieceTiling& tiling, uint32_t piece,
-                                          const PrefetchEntries& prefetch_entries) {
-  if (tiling.prefetch_pieces == 0 || thread_index() != block_size() - 1) return;
-  const uint32_t later = piece + tiling.prefetch_pieces;
-  prefetch(reinterpret_cast<const char*>(tiling.cut(later + tiling.prefetch_pieces)));
+MONOFOLD_DEVICE void prefetch_later_tile(const RaggedTiling& tiling, uint32_t tile,
+                                         const PrefetchEntries& prefetch_entries) {
+  if (tiling.prefetch_tiles == 0 || thread_index() != block_size() - 1) return;
+  const uint32_t later = tile + tiling.prefetch_tiles;
+  prefetch(reinterpret_cast<const char*>(tiling.cut(later + tiling.prefetch_tiles)));
   const Cut start = *tiling.cut(later);
   const Cut end = *tiling.cut(later + 1);
   if (end.entry - start.entry >= 2 * kVectorBytes) {

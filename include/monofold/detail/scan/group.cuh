@@ -13,16 +13,16 @@ namespace monofold::detail::cuda {
 
 // The threads that share this thread's sequence. All threads of the block call the sweeps.
 template <class Op>
-class ScanTeam {
+class ScanGroup {
   using State = typename Op::State;
 
  public:
   // An idle thread has no sequence.
-  MONOFOLD_DEVICE ScanTeam(const Op& op, const ScanTilesTiling& tiling, int x, int y, bool idle)
+  MONOFOLD_DEVICE ScanGroup(const Op& op, const ScanTilesTiling& tiling, int x, int y, bool idle)
       : op_(op),
         tiling_(tiling),
         totals_(in_shared<State>(
-            pinned(first_shared_line() + tiling.totals_at + x * int{sizeof(State)}))),
+            in_register(first_shared_line() + tiling.totals_at + x * int{sizeof(State)}))),
         y_(y),
         idle_(idle) {}
 
@@ -40,11 +40,11 @@ class ScanTeam {
     return total;
   }
 
-  // `total` is what sweep_block gave. Of two blocks that scan a sequence, one owns it.
+  // `total` is what sweep_block gave. Where strips overlap, only the owner of a column publishes.
   MONOFOLD_DEVICE void sweep_parts(const Slots<State>& slots, int part, State total,
                                    bool owns) const {
     const bool publishes = owns && !idle_ && y_ == tiling_.down - 1 && part + 1 < tiling_.parts;
-    // Others wait for the groups that this part closes, so those come first.
+    // Later parts wait for the totals that this part completes, so publish those first.
     const int closed_levels = count_trailing_ones(part) / kPartDigitBits;
     MONOFOLD_NO_UNROLL
     for (int level = 0;; ++level) {
@@ -61,8 +61,8 @@ class ScanTeam {
     }
   }
 
-  // In place of that, for a block that walks down all the parts. It keeps their totals by height,
-  // and this part reads none at the height that it closes.
+  // Replaces sweep_parts in a persistent block, which keeps earlier parts' totals in shared memory,
+  // by height. This part reads no sibling at the height that it writes, so no barrier is needed.
   MONOFOLD_DEVICE void close_part(int part) const {
     if (idle_ || y_ != 0) return;
     State total = in_block(tiling_.down - 1);
@@ -73,11 +73,11 @@ class ScanTeam {
   }
 
   // Lowest first.
-  template <bool Walks, class Visit>
+  template <bool Persistent, class Visit>
   MONOFOLD_DEVICE void for_each_sibling(int part, const Visit& visit) const {
     MONOFOLD_NO_UNROLL
     for (int y = y_; y != 0; y &= y - 1) visit(in_block(y - 1));
-    if constexpr (Walks) {
+    if constexpr (Persistent) {
       MONOFOLD_NO_UNROLL
       for (; part != 0; part &= part - 1) visit(before_block(count_trailing_ones(~part)));
     } else {
