@@ -119,7 +119,8 @@ inline constexpr detail::Reducer<detail::Same> nanmax{"nanmax"};
 inline constexpr detail::Reducer<detail::TruthOf> any{"any"};
 inline constexpr detail::Reducer<detail::TruthOf> all{"all"};
 
-// `out` is int64. Over several axes, the index counts their elements in C order.
+// `out` is int64, or int32 if every index fits. Over several axes, the index counts their elements
+// in C order.
 inline constexpr detail::Reducer<detail::IndexOf> argmin{"argmin"};
 inline constexpr detail::Reducer<detail::IndexOf> argmax{"argmax"};
 inline constexpr detail::Reducer<detail::IndexOf> nanargmin{"nanargmin"};

@@ -127,7 +127,7 @@ std::vector<OutputView> Accumulation::blank_outputs(std::span<const Op> ops,
       const DType dtype = binding.result(i);
       // PyTorch has its sums of unsigned integers in int64, whose bits are the same.
       if (const std::size_t at = outputs.size();
-          at < given.size() &&
+          at < given.size() && !Builtin::of(op).is_index(i) &&
           (chosen_ || dtype != DType::uint64 || given[at].dtype() != DType::int64)) {
         check_dtype("out", given[at], dtype);
       }
@@ -246,6 +246,7 @@ void Accumulation::take_chunk(const Device& device, std::span<const Op> ops,
   check_states(fusion);
   for (std::size_t i = 0; i < written.size(); ++i)
     check_shape(fusion.output_name(i), written[i], shape);
+  fusion.check_indices_fit(written, range_.end + shape[0]);
   check_operands(target, fusion, chunk, written,
                  {ops.size() == 1 && !exclusive, chunk.size() == 1 ? "chunk" : nullptr});
   DenseCopies copies(target);
@@ -343,6 +344,7 @@ void Accumulation::result(const Device& device, std::span<const Op> ops,
   check_states(fusion);
   for (std::size_t i = 0; i < outputs.size(); ++i)
     check_shape(fusion.output_name(i), outputs[i], form.shape);
+  fusion.check_indices_fit(outputs, range_.end);
   check_operands(target, fusion, {}, outputs);
   DenseCopies copies(target);
   const Problem problem = fusion.make_problem(Family::chunk_reduce, inputs, 1, outputs, copies);

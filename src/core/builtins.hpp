@@ -36,6 +36,7 @@ struct Builtin {
   int min_length;
   bool takes_dtype;
   bool keeps_elements_wide;
+  bool gives_index;
   std::span<const char* const> input_names;
   std::span<const char* const> output_names;
   const char* parameter;
@@ -67,6 +68,8 @@ struct Builtin {
   const char* public_parameter() const;
   int input_count() const { return static_cast<int>(input_names.size()); }
   int output_count() const { return static_cast<int>(output_names.size()); }
+  // An index is int64, but an output of int32 is taken too where every index fits.
+  bool is_index(int output) const { return gives_index && output == 0; }
 
   // Whether any result varies smoothly with the elements, as an index does not.
   bool has_gradient() const {

@@ -72,6 +72,19 @@ void check_shape(std::string_view name, const InputView& array, const Dims& expe
   }
 }
 
+void check_index_dtype(std::string_view name, const InputView& array) {
+  if (array.dtype() != DType::int64 && array.dtype() != DType::int32) {
+    throw TypeError(join(name, " has dtype ", array.dtype(), ", but must have int64 or int32"));
+  }
+}
+
+void check_indices_fit(std::string_view name, const InputView& array, int64_t length) {
+  if (array.dtype() == DType::int32 && length - 1 > highest<int32_t>()) {
+    throw ValueError(join(name, " has dtype int32, which cannot hold every index into ", length,
+                          " elements: it must have int64"));
+  }
+}
+
 void check_aligned(std::string_view name, const InputView& array) {
   auto bits = reinterpret_cast<int64_t>(array.data());
   for (int axis = 0; axis < array.rank(); ++axis) {

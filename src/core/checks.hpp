@@ -19,6 +19,10 @@ Dims reduced_shape(const Dims& shape, AxisSet axes, bool keepdims);
 void check_dtype(std::string_view name, const InputView& array, DType expected);
 void check_shape(std::string_view name, const InputView& array, const Dims& expected);
 
+// An array of indices is int64 or int32, and holds every position in a sequence of this length.
+void check_index_dtype(std::string_view name, const InputView& array);
+void check_indices_fit(std::string_view name, const InputView& array, int64_t length);
+
 // Each element's address is a multiple of its size.
 void check_aligned(std::string_view name, const InputView& array);
 

@@ -32,6 +32,7 @@ constexpr Builtin describe(const char* name) {
                   Named::kMinLength,
                   Named::kTakesDtype,
                   Named::kKeepsElementsWide,
+                  Named::kGivesIndex,
                   Named::kInputNames,
                   Named::kOutputNames,
                   Named::kParameter,

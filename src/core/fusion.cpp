@@ -66,7 +66,12 @@ Fusion::Fusion(std::span<const Op> ops, std::span<const InputView> inputs,
     for (int own = 0; own < builtin.output_count(); ++own, ++output) {
       output_names_[output] =
           ops.size() == 1 ? builtin.output_names[output] : numbered_outputs(kMaxOutputs)[output];
-      check_dtype(output_names_[output], outputs[output], members_[member].result(own));
+      if (builtin.is_index(own)) {
+        is_index_[output] = true;
+        check_index_dtype(output_names_[output], outputs[output]);
+      } else {
+        check_dtype(output_names_[output], outputs[output], members_[member].result(own));
+      }
     }
   }
   if (ops.size() > 1 && std::ranges::any_of(ops, is_users)) check_sizes();
@@ -86,6 +91,12 @@ void Fusion::check_sizes() const {
   if (parameters > int{sizeof(Parameters)}) {
     throw ValueError(join("op has parameters of ", parameters,
                           " bytes in all, but one pass takes at most ", sizeof(Parameters)));
+  }
+}
+
+void Fusion::check_indices_fit(std::span<const OutputView> outputs, int64_t length) const {
+  for (std::size_t i = 0; i < outputs.size(); ++i) {
+    if (is_index_[i]) detail::check_indices_fit(output_names_[i], outputs[i], length);
   }
 }
 

@@ -27,6 +27,9 @@ class Fusion {
   const char* input_name(std::size_t input) const;
   const char* output_name(std::size_t output) const { return output_names_[output]; }
 
+  // Throws if an index into a sequence of this length may not fit its output.
+  void check_indices_fit(std::span<const OutputView> outputs, int64_t length) const;
+
   // Of all the operators as one, as the GPU runs them. See detail::make_problem.
   Problem make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
                        std::span<const OutputView> outputs, DenseCopies& copies) const;
@@ -43,6 +46,7 @@ class Fusion {
   std::span<const Op> ops_;
   Binding members_[kMaxOutputs];
   const char* output_names_[kMaxOutputs];
+  std::bitset<kMaxOutputs> is_index_;
 };
 
 }  // namespace monofold::detail

@@ -56,6 +56,7 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
 
   DenseCopies copies(target);
   const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs, copies);
+  fusion.check_indices_fit(outputs, problem.length());
   if (problem.sequences() == 0) return;
   if (target.through() != nullptr) {
     stream(*target.through(), Streamed::reduction, fusion, problem);

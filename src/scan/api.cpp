@@ -53,6 +53,7 @@ CheckedScan::CheckedScan(const Target& target, std::span<const Op> ops, const Sc
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     check_shape(fusion.output_name(i), outputs[i], shape);
   }
+  fusion.check_indices_fit(outputs, arrays[0].shape()[check_axis(axis, shape.size())]);
   // The CPU runs several operators one after the other, so none may overwrite an input.
   const bool may_be_in_place = ops.size() == 1 && !options.include_initial;
   check_operands(target, fusion, arrays, outputs, {may_be_in_place, inputs.name, inputs.numbers});

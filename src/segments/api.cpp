@@ -81,6 +81,7 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     check_shape(fusion.output_name(i), outputs[i], shape);
   }
+  fusion.check_indices_fit(outputs, inputs[0].shape()[0]);
   const bool keeps_places = request.task != Task::reduce && request.task != Task::longer_scan;
   check_operands(target, fusion, inputs, outputs, {keeps_places && ops.size() == 1});
 

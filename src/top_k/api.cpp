@@ -32,16 +32,18 @@ void top_k(const Device& device, const InputView& x, int64_t k, int64_t axis,
     throw ValueError(join("mode is ", static_cast<int>(mode), ", which names none"));
   }
   const Dims shape = top_k_shape(x, k, axis);
-  const auto check_output = [&](std::string_view name, const OutputView& out, DType dtype) {
-    check_dtype(name, out, dtype);
+  const auto check_output = [&](std::string_view name, const OutputView& out) {
     check_shape(name, out, shape);
     check_distinct_elements(name, out);
     check_disjoint(name, out, "x", x);
     target.check_reaches(name, out);
   };
   target.check_reaches("x", x);
-  check_output("out.values", values, x.dtype());
-  check_output("out.indices", indices, DType::int64);
+  check_dtype("out.values", values, x.dtype());
+  check_output("out.values", values);
+  check_index_dtype("out.indices", indices);
+  check_indices_fit("out.indices", indices, x.shape()[check_axis(axis, x.rank())]);
+  check_output("out.indices", indices);
   check_disjoint("out.indices", indices, "out.values", values);
   if (values.size() == 0) return;
 

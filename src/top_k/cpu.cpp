@@ -177,11 +177,14 @@ class TopK {
     const char* data = x_.sequence(layout_, sequence);
     char* first_value = values.sequence(layout_, sequence);
     char* first_index = indices.sequence(layout_, sequence);
+    const bool is_narrow = problem_.stored[2] == DType::int32;
     for (int64_t i = 0; const Candidate& candidate : best) {
       keys_.copy(data + candidate.position * x_.folded_strides[0],
                  first_value + i * values.folded_strides[0]);
-      std::memcpy(first_index + i * indices.folded_strides[0], &candidate.position,
-                  sizeof(int64_t));
+      const auto put = [&](auto index) {
+        std::memcpy(first_index + i * indices.folded_strides[0], &index, sizeof(index));
+      };
+      is_narrow ? put(static_cast<int32_t>(candidate.position)) : put(candidate.position);
       ++i;
     }
   }

@@ -39,7 +39,7 @@ void top_k(const Queue& queue, const TopKProblem& problem) {
     throw ValueError(join("k is ", problem.k, ", which for ", problem.length(), " elements of ",
                           problem.stored[0], " needs more shared memory than this GPU has"));
   }
-  const KernelSource source("top_k/top_k", Tokens(), "TopK", ranks,
+  const KernelSource source("top_k/top_k", Tokens(), "TopK", ranks, problem.stored[2],
                             kTopKScopeNames[static_cast<int>(plan->scope)], plan->contiguous,
                             plan->run, plan->unroll, plan->tiling.parts > 1);
   run(queue, source, problem, *plan);

@@ -120,7 +120,7 @@ class Maker {
     const int64_t k = std::min<int64_t>(shape[along], random_.of({0, 1, 5, 40, 300}));
     add_input(dtype, shape);
     add_output(dtype, along_axis(shape, k));
-    add_output(DType::int64, along_axis(shape, k));
+    add_output(result_index_type(), along_axis(shape, k));
     call_.number = k;
     call_.run = [along, mode = static_cast<TopKMode>(random_.below(2))](const Given& given) {
       top_k(given.device, given.in[0], given.number, along, given.out[0], given.out[1], mode);
@@ -244,6 +244,7 @@ class Maker {
         {DType::float16, DType::bfloat16, DType::float32, DType::float32, DType::float64});
   }
   DType index_type() { return random_.of({DType::int32, DType::uint32, DType::int64}); }
+  DType result_index_type() { return random_.of({DType::int32, DType::int64}); }
 
   void add_operators(const Dims& shape, const Dims& result_shape) {
     const DType dtype = random_.one_in(2) ? floating() : real();
@@ -254,7 +255,8 @@ class Maker {
       while (std::ssize(call_.inputs) < builtin.input_count()) add_input(dtype, shape);
       call_.ops.push_back(op);
       for (int i = 0; i < builtin.output_count(); ++i) {
-        add_output(builtin.result_type(i, dtype, {}), result_shape);
+        add_output(builtin.is_index(i) ? result_index_type() : builtin.result_type(i, dtype, {}),
+                   result_shape);
       }
     } while (call_.ops.size() < 3 && random_.one_in(4));
   }

@@ -102,8 +102,8 @@ struct TopKList : BestRanks<Ranks, Length> {
   int k;
 };
 
-template <class Ranks, int Length, class Read, class T>
-struct Job<TopKList<Ranks, Length>, Tuple<Read>, Tuple<T, int64_t>>
+template <class Ranks, int Length, class Read, class T, class Position>
+struct Job<TopKList<Ranks, Length>, Tuple<Read>, Tuple<T, Position>>
     : Job<BestRanks<Ranks, Length>, Tuple<Read>, Tuple<T>> {
   static constexpr int kOperands = 3;
 
@@ -113,11 +113,11 @@ struct Job<TopKList<Ranks, Length>, Tuple<Read>, Tuple<T, int64_t>>
     const Operand& x = arrays.operands[0];
     const char* input = x.sequence(arrays.layout, sequence);
     Array<T, Length> values;
-    Array<int64_t, Length> indices;
+    Array<Position, Length> indices;
     MONOFOLD_UNROLL
     for (int i = 0; i < Length; ++i) {
       values[i] = Ranks::value(best[i], input, x.folded_strides[0]);
-      indices[i] = Ranks::position(best[i]);
+      indices[i] = static_cast<Position>(Ranks::position(best[i]));
     }
     write(arrays.layout, arrays.operands[1], sequence, values, k);
     write(arrays.layout, arrays.operands[2], sequence, indices, k);

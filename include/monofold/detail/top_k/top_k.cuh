@@ -11,7 +11,8 @@
 
 namespace monofold::detail::cuda {
 
-template <class Ranks, TopKScope Scope, bool Contiguous, int Run, int Unroll, bool Split>
+template <class Ranks, class Position, TopKScope Scope, bool Contiguous, int Run, int Unroll,
+          bool Split>
 struct TopK {
   using Arguments = KernelArguments<TopKTiling, 3>;
   static constexpr int kMaxThreads = kTopKMaxThreads;
@@ -49,7 +50,7 @@ struct TopK {
     best.sort();
     write(call, 1, index,
           [&](int i) { return Ranks::value(best[i], sequence.data, sequence.stride()); });
-    write(call, 2, index, [&](int i) { return Ranks::position(best[i]); });
+    write(call, 2, index, [&](int i) { return static_cast<Position>(Ranks::position(best[i])); });
   }
 
  private:

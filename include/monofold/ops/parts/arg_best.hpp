@@ -51,6 +51,7 @@ struct ArgBest {
 template <Prefer Direction>
 struct ArgBestBuiltin : RealBuiltinDefaults {
   static constexpr int kMinLength = 1;
+  static constexpr bool kGivesIndex = true;
 
   template <class T>
   using Operator = ArgBest<Compared<T>, Direction>;

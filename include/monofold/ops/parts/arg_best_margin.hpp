@@ -94,6 +94,7 @@ struct ArgBestMargin {
 template <Prefer Direction>
 struct ArgBestMarginBuiltin : RealBuiltinDefaults {
   static constexpr int kMinLength = 2;
+  static constexpr bool kGivesIndex = true;
   static constexpr const char* kOutputNames[] = {"out.index", "out.margin"};
 
   template <class T>

@@ -24,6 +24,8 @@ struct BuiltinDefaults {
   static constexpr bool kTakesDtype = false;
   // Whether an output that is narrower than the elements rounds only the result.
   static constexpr bool kKeepsElementsWide = false;
+  // Whether the first output is a position along the axis, which the caller may take as int32.
+  static constexpr bool kGivesIndex = false;
   // One for each array. Used in messages.
   static constexpr const char* kInputNames[] = {"x"};
   static constexpr const char* kOutputNames[] = {"out"};
