@@ -57,7 +57,7 @@ bool are_one_kind(DType a, DType b) {
   return is_float(a) == is_float(b) && is_complex(a) == is_complex(b);
 }
 
-// Complex elements stay complex, at the precision of a real result.
+// What is complex stays complex, at the precision of a real result.
 DType cast_for(DType elements, DType chosen) {
   if (!is_complex(elements) || is_complex(chosen)) return chosen;
   return chosen == DType::float64 ? DType::complex128 : DType::complex64;
@@ -95,6 +95,11 @@ Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chos
     throw TypeError(
         join(asked.public_name(), " of ", elements, " cannot give a result of dtype ", *chosen_));
   }
+}
+
+DType Binding::result(int output) const {
+  const DType own = typed().results[static_cast<std::size_t>(output)];
+  return chosen_ ? cast_for(own, *chosen_) : own;
 }
 
 bool Binding::casts() const { return builtin_->user == nullptr || builtin_->user->cast; }

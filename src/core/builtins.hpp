@@ -103,9 +103,7 @@ class Binding {
   DType cast() const { return cast_; }
   // False if each array's elements go straight to the operator's own types instead.
   bool casts() const;
-  DType result(int output) const {
-    return chosen_.value_or(typed().results[static_cast<std::size_t>(output)]);
-  }
+  DType result(int output) const;
 
  private:
   const Builtin* builtin_ = nullptr;

@@ -1,5 +1,7 @@
 #include "reduce/cpu_tiles.hpp"
 
+#include <monofold/ops/parts/moments.hpp>
+
 #include "runtime/cpu/range_flags.hpp"
 
 namespace monofold::detail::cpu {
@@ -14,6 +16,17 @@ constexpr int kTasksPerThread = 16;
 bool fills_rounds(int64_t work, int64_t round) {
   constexpr int kMinRounds = 4;
   return ceil_div(work, round) >= kMinRounds && round_up(work, round) - work <= work / 8;
+}
+
+// In place, and so from the end.
+template <class T>
+void join_sums(char* states, const char* sums, int count) {
+  for (int64_t i = count - 1; i >= 0; --i) {
+    typename MomentsAndSum<T>::State total;
+    std::memcpy(&total.moments, states + i * sizeof(total.moments), sizeof(total.moments));
+    std::memcpy(&total.sum, sums + i * sizeof(T), sizeof(T));
+    std::memcpy(states + i * sizeof(total), &total, sizeof(total));
+  }
 }
 
 }  // namespace
@@ -99,10 +112,21 @@ bool TileFolder::needs_own_start(const Tile& tile) const {
     return (in_columns_ ? loops_.fold_columns : loops_.fold_rows)(problem_, tile, states);
   Stage::Buffer buffer;
   const auto fold_in_vectors = [&] {
-    (in_columns_ ? vectors_.fold_columns : vectors_.fold_rows)(stage_->read(tile, buffer), states);
+    const Panel panel = stage_->read(tile, buffer);
+    (in_columns_ ? vectors_.fold_columns : vectors_.fold_rows)(panel, states);
+    if (loops_.form.appends_sum) append_sums(panel, states);
   };
   if (loops_.rescue == nullptr) return fold_in_vectors();
-  loops_.rescue(problem_, tile, stays_in_range(fold_in_vectors), states);
+  loops_.rescue(problem_, tile, stays_in_range(fold_in_vectors) && !loops_.form.skips_nans, states);
+}
+
+// The panel is still in the cache.
+[[gnu::noinline]] void TileFolder::append_sums(const Panel& panel, char* states) const {
+  const DType lanes = loops_.form.lanes;
+  const monofold_simd::OperatorLoops& adding = vector_loops(VectorForm{VectorFold::sum, lanes});
+  char* sums = MONOFOLD_STACK_STATES(panel.count * size_of(lanes));
+  (in_columns_ ? adding.fold_columns : adding.fold_rows)(panel, sums);
+  (lanes == DType::float32 ? join_sums<float> : join_sums<double>)(states, sums, panel.count);
 }
 
 void TileFolder::combine(int count, char* earlier, const char* later) const {

@@ -39,6 +39,7 @@ class TileFolder {
   // Whether it has the element that vector loops cannot lift.
   bool needs_own_start(const Tile& tile) const;
   void fold_subtile(const Tile& tile, char* states) const;
+  void append_sums(const Panel& panel, char* states) const;
 
   const Problem& problem_;
   const ReduceLoops& loops_;

@@ -13,6 +13,10 @@ struct Sum;
 template <class T>
 struct PlainMoments;
 template <class T>
+struct PresentMoments;
+template <class T>
+struct MomentsAndSum;
+template <class T>
 struct LogSumExp;
 template <class T, Prefer Direction, Nans Place>
 struct Extreme;
@@ -47,6 +51,10 @@ struct VectorForm {
   bool own_finish = false;
   // Whether it lifts only the first element in its own way, with one more input.
   bool own_start = false;
+  // These two are for the plain arithmetic of a rescued operator. The first leaves NaN out, so the
+  // loops' totals count only if they are in range. The second has the elements' sum after each.
+  bool skips_nans = false;
+  bool appends_sum = false;
 };
 
 template <class Combiner>
@@ -55,6 +63,12 @@ template <class T>
 inline constexpr VectorForm kFormOfCombine<Sum<T>> = {VectorFold::sum, dtype_of<T>};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<PlainMoments<T>> = {VectorFold::variance, dtype_of<T>};
+template <class T>
+inline constexpr VectorForm kFormOfCombine<PresentMoments<T>> = {
+    .fold = VectorFold::variance, .lanes = dtype_of<T>, .skips_nans = true};
+template <class T>
+inline constexpr VectorForm kFormOfCombine<MomentsAndSum<T>> = {
+    .fold = VectorFold::variance, .lanes = dtype_of<T>, .appends_sum = true};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<LogSumExp<T>> = {VectorFold::logsumexp, dtype_of<T>};
 template <class T, Prefer Direction>

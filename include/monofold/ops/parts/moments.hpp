@@ -1,4 +1,4 @@
-// What the variance and the standard deviation share.
+// What the variance and its relatives share.
 #pragma once
 
 #include <monofold/ops/parts/builtin.hpp>
@@ -49,6 +49,49 @@ struct PlainMoments {
   MONOFOLD_INLINE static Number share(State earlier, State later) {
     return earlier.count == later.count ? Number{0.5} : later.count / (earlier.count + later.count);
   }
+};
+
+// The moments of the elements that are not NaN. A subtree that has none changes no state.
+template <class T>
+struct PresentMoments : PlainMoments<T> {
+  using Whole = PlainMoments<T>;
+  using State = Moments<T>;
+
+  MONOFOLD_INLINE State lift(T x) const { return is_nan(x) ? State{} : Whole::lift(x); }
+
+  MONOFOLD_INLINE State combine(State earlier, State later) const {
+    const State both = Whole::combine(earlier, later);
+    return later.count == 0 ? earlier : earlier.count == 0 ? later : both;
+  }
+
+  // Without NaN, the counts are constants.
+  template <int N>
+  MONOFOLD_INLINE State fold_run(const Array<T, N>& run, int count, int64_t index) const {
+    bool has_nan = false;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N; ++i) has_nan |= i < count && is_nan(run[i]);
+    if (!has_nan) return detail::fold_run(Whole{}, run, count, index);
+    return fold_unrolled<N>(*this, count, [&](int i) { return lift(run[i]); });
+  }
+};
+
+// The moments, and beside them the elements' sum.
+template <class T>
+struct MomentsAndSum {
+  using Input = T;
+  struct State {
+    Moments<T> moments;
+    T sum;
+  };
+
+  MONOFOLD_INLINE State identity() const { return {}; }
+  MONOFOLD_INLINE State lift(T x) const { return {PlainMoments<T>{}.lift(x), x}; }
+
+  MONOFOLD_INLINE State combine(State earlier, State later) const {
+    return {PlainMoments<T>{}.combine(earlier.moments, later.moments), earlier.sum + later.sum};
+  }
+
+  MONOFOLD_INLINE T finish(State state) const { return state.sum; }
 };
 
 template <class Op, class T>
