@@ -106,9 +106,10 @@ inline constexpr detail::Reducer<MeanOf> nanmean{"nanmean"};
 inline constexpr detail::Reducer<MeanOf> logsumexp{"logsumexp"};
 
 // These may take one more argument: ddof, or the norm's order. A narrower `out` casts a norm's
-// elements, but rounds only the result of the other two.
+// elements, but rounds only the result of the others.
 inline constexpr detail::ParameterReducer<NormOf> var{{"var"}};
 inline constexpr detail::ParameterReducer<NormOf> stddev{{"std"}};
+inline constexpr detail::ParameterReducer<NormOf> nanvar{{"nanvar"}};
 inline constexpr detail::ParameterReducer<NormOf> vector_norm{{"vector_norm"}};
 
 inline constexpr detail::Reducer<detail::Same> min{"min"};
@@ -125,6 +126,14 @@ inline constexpr detail::Reducer<detail::IndexOf> argmin{"argmin"};
 inline constexpr detail::Reducer<detail::IndexOf> argmax{"argmax"};
 inline constexpr detail::Reducer<detail::IndexOf> nanargmin{"nanargmin"};
 inline constexpr detail::Reducer<detail::IndexOf> nanargmax{"nanargmax"};
+
+// What var and mean give, in one pass. The type of `variance` sets the precision of both, and a
+// narrower one rounds only the results.
+inline void var_mean(const Device& device, const InputView& x, const Axes& axis,
+                     const OutputView& variance, const OutputView& average, double ddof = 0) {
+  const OutputView outputs[] = {variance, average};
+  reduce(device, Op("var_mean", ddof), x, axis, outputs);
+}
 
 // The sum of conjugate(x) * y along an axis of each. The other axes are broadcast together.
 void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,

@@ -44,6 +44,23 @@ TEST_P(Operators, ANarrowVarianceRoundsTheResultAndNotTheElements) {
   EXPECT_TRUE(same_bits(out.read(), {1}));
 }
 
+TEST_P(Operators, NanvarLeavesNanOut) {
+  EXPECT_EQ(nanvar(device(), put<float>({NAN, 1, 2, NAN, 6}).view(), /*ddof=*/1), 7);
+  if (emulated()) return;
+  EXPECT_EQ(nanvar(device(), put<int8_t>({1, 2}).view()), 0.25);
+}
+
+TEST_P(Operators, AComplexVarMeanHasARealVariance) {
+  const auto z = put<std::complex<double>>({{1e9, 4}, {1e9 + 2, 8}});
+  const auto variance = output<float>(1);
+  const auto average = output<std::complex<float>>(1);
+  var_mean(device(), z.view(), 0, variance.view(), average.view(), /*ddof=*/1);
+  EXPECT_TRUE(same_bits(variance.read(), {10}));
+  EXPECT_TRUE(same_bits(average.read(), {{1e9, 6}}));
+  EXPECT_THROW(var_mean(device(), z.view(), 0, variance.view(), output<float>(1).view()),
+               TypeError);
+}
+
 TEST_P(Operators, ShareOnePass) {
   const auto x = put<float>({1, 5, 3, 4});
   const auto lowest = output<float>(2);
