@@ -3,7 +3,7 @@
 #include <monofold/warp.cuh>
 
 #include "compose.hpp"
-#include "cuda/queue.hpp"
+#include "runtime/cuda/queue.hpp"
 #include "support/device_test.hpp"
 
 namespace monofold::test {

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "cuda/driver_api.hpp"
+#include "runtime/cuda/driver_api.hpp"
 
 struct CUgraphExec_st;
 struct CUgraphNode_st;
