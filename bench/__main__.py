@@ -10,8 +10,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
+from monofold._bench.case import Case
+
 from bench import BUILD_DIR, tables
-from bench.cases import Case, fixed_cases, sweep_cases
+from bench.cases import fixed_cases, sweep_cases
 from bench.contenders import PEERS, TITLES
 from bench.first_call import first_call_rows
 from bench.native.build import build, library_names

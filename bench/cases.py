@@ -1,24 +1,17 @@
-"""What is measured. Plain data, so that it can be listed and sent between processes."""
+"""The cases of the GPU's benchmark."""
 
 import itertools
 import math
 import os
 import random
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
 
-# "stream": back to back, into outputs that exist. "call": the same, but monofold allocates its
-# result, for sizes at which the host's time counts. "graph": replayed from a CUDA graph. The
-# others time one call in a fresh process.
-Mode = Literal["stream", "call", "graph", "first on the GPU", "first on the CPU"]
-Axis = int | tuple[int, ...] | None
+from monofold._bench.case import CONFIDENCE, Axis, Case, Mode
 
-CONFIDENCE = "argmax_margin+logsumexp"  # two operators in one pass
 OWN = "own_"  # before the name of a built-in operator that is written again as a user would
 CUBS = ("cub", "cub_latest", "cub_run_to_run")
-SHORT_TYPE_NAMES = {"float32": "f32", "float64": "f64", "bfloat16": "bf16", "float16": "f16"}
 GENERATED_MATRICES = ("5pt 4096^2", "27pt 160^3", "rmat 22", "uniform 16/row", "band 256/row")
 REAL_MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "rajat01", "wiki-Vote")
 REPEATED = " repeated"  # along the diagonal
@@ -27,46 +20,6 @@ SEGMENT_SUMS = ("segment_sum", "segment_cumsum")
 SWEEP_OPERATORS = {"sweep": ("sum", "argmax", "argmax_margin"), "scan-sweep": ("cumsum",)}
 SWEEP_ITEM_BYTES = {"float32": 4, "float64": 8, "bfloat16": 2}
 SWEEP_LEAST_BYTES = 256 << 20
-
-
-@dataclass(frozen=True)
-class Case:
-    group: str
-    operator: str  # monofold's name for the function
-    shape: tuple[int, ...] = ()
-    axis: Axis = None
-    dtype: str = "float32"
-    mode: Mode = "stream"
-    options: tuple[tuple[str, Any], ...] = ()  # further keyword arguments
-    matrix: str = ""  # a name that matrices.py knows
-    view: str = ""  # a key of data.VIEWS, which is taken of an array of the shape
-    ascending: bool = False  # in place of random values
-    peers: tuple[str, ...] | None = None  # None: all that have the operator
-
-    @property
-    def matrix_file(self) -> Path | None:
-        """Of a real matrix, in the folder that MONOFOLD_TEST_DATA names."""
-        name = self.matrix.removesuffix(REPEATED)
-        folder = Path(os.environ.get("MONOFOLD_TEST_DATA", ""), "matrices")
-        return folder / f"{name}.mtx.gz" if name in REAL_MATRICES else None
-
-    @property
-    def is_first_call(self) -> bool:
-        return self.group == "first-call" or self.mode.startswith("first")
-
-    @property
-    def name(self) -> str:
-        extents = [self.matrix] * bool(self.matrix) + [*map(str, self.shape)]
-        words = [self.operator, (" x " if self.matrix else "x").join(extents) + self.view]
-        if self.axis is not None:
-            words.append(f"axis {self.axis}")
-        words.append(SHORT_TYPE_NAMES.get(self.dtype, self.dtype))
-        words += [f"{key}={value}" for key, value in self.options]
-        if self.ascending:
-            words.append("ascending")
-        if self.mode != "stream":
-            words.append(self.mode)
-        return " ".join(words)
 
 
 def large_reductions() -> Iterator[Case]:
@@ -167,14 +120,15 @@ def small_cases() -> Iterator[Case]:
 
 
 def sparse_cases() -> Iterator[Case]:
-    peers = ("cusparse",)
+    folder = Path(os.environ.get("MONOFOLD_TEST_DATA", ""), "matrices")
+    files = {name: folder / f"{name}.mtx.gz" for name in REAL_MATRICES}
     for dtype in ["float32", "float64"]:
-        for matrix in [*GENERATED_MATRICES, *(name + REPEATED for name in REAL_MATRICES)]:
-            yield Case("sparse", "spmv", dtype=dtype, matrix=matrix, peers=peers)
-        for matrix in REAL_MATRICES:
-            yield Case(
-                "small-sparse", "spmv", dtype=dtype, mode="graph", matrix=matrix, peers=peers
-            )
+        spmv = partial(Case, operator="spmv", dtype=dtype, peers=("cusparse",))
+        yield from (spmv("sparse", matrix=name) for name in GENERATED_MATRICES)
+        for name, file in files.items():
+            yield spmv("sparse", matrix=name + REPEATED, matrix_file=file)
+        for name, file in files.items():
+            yield spmv("small-sparse", mode="graph", matrix=name, matrix_file=file)
 
 
 def segment_cases() -> Iterator[Case]:

@@ -7,8 +7,9 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
+from monofold._bench import OURS
 
-from bench.contenders import OURS, PEERS, TITLES
+from bench.contenders import PEERS, TITLES
 from bench.results import Results, Row, roof_share
 
 # For the README: a case of each family.

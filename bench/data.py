@@ -1,12 +1,13 @@
-"""Seeded random inputs on the GPU."""
+"""Seeded random inputs, on the device of the generator."""
 
+import math
 from collections.abc import Callable
-from typing import Any
 
+import numpy as np
 import torch
+from monofold._bench.case import Case
 from torch import Tensor
 
-from bench.cases import Case
 from bench.matrices import csr_structure, row_offsets
 
 Tensors = tuple[Tensor, ...]
@@ -26,27 +27,30 @@ def new_generator(seed: int = 0) -> torch.Generator:
     return torch.Generator("cuda").manual_seed(seed)
 
 
-def keywords(case: Case, array_library: Any = torch) -> dict[str, Any]:
-    """The case's axis and options, with a `dtype` spelled as the array library spells it."""
-    result = {"axis": case.axis, **dict(case.options)}
-    if "dtype" in result:
-        result["dtype"] = getattr(array_library, result["dtype"])
-    return result
+def empty(shape: tuple[int, ...], dtype: torch.dtype, device: torch.device) -> Tensor:
+    """On the CPU it is NumPy's memory, which has huge pages where PyTorch's has none."""
+    if device.type != "cpu":
+        return torch.empty(shape, dtype=dtype, device=device)
+    memory = np.empty(math.prod(shape) * dtype.itemsize, np.uint8)
+    return torch.from_numpy(memory).view(dtype).view(shape)
 
 
 def _empty(case: Case, shape: tuple[int, ...], generator: torch.Generator) -> Tensor:
-    return torch.empty(shape, dtype=getattr(torch, case.dtype), device=generator.device)
+    return empty(shape, getattr(torch, case.dtype), generator.device)
 
 
 def uniform(case: Case, generator: torch.Generator) -> Tensors:
     x = _empty(case, case.shape, generator)
     if x.is_floating_point():
-        return (x.uniform_(generator=generator),)
+        # NumPy adds in a loop, which would drift far on values of one sign.
+        return (x.uniform_(0 if x.is_cuda else -1, 1, generator=generator),)
     return (x.random_(-100, 101, generator=generator),)
 
 
 def normal(case: Case, generator: torch.Generator) -> Tensors:
-    return (_empty(case, case.shape, generator).normal_(generator=generator),)
+    """Integers are spread evenly, from 0 to their type's largest."""
+    x = _empty(case, case.shape, generator)
+    return ((x.normal_ if x.is_floating_point() else x.random_)(generator=generator),)
 
 
 def magnitudes(case: Case, generator: torch.Generator) -> Tensors:

@@ -6,9 +6,9 @@ The tree order adds neighbours in pairs, an odd one out moving up unchanged, unt
 from collections.abc import Callable
 
 import torch
+from monofold._bench.case import Axis
 from torch import Tensor
 
-from bench.cases import Axis
 from bench.data import Tensors
 
 
@@ -48,6 +48,10 @@ def tree_cumsum(x: Tensor, axis: int | None, dtype: torch.dtype | None = None) -
         halves = sums.view(-1, 2, 1 << level)
         halves[:, 1].add_(halves[:, 0, -1:].clone())
     return (sums[..., :length].movedim(-1, axis or 0).to(dtype or x.dtype),)
+
+
+def maximum(x: Tensor, axis: Axis) -> Tensors:
+    return (along_last(x, axis).amax(-1),)
 
 
 def argmax(x: Tensor, axis: int | None) -> Tensors:

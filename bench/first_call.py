@@ -11,8 +11,10 @@ import tempfile
 import time
 from collections.abc import Sequence
 
-from bench.cases import Case
-from bench.contenders import OURS
+from monofold._bench import OURS
+from monofold._bench.case import Case
+from monofold._bench.timing import as_tuple
+
 from bench.processes import Child, ChildFailed, Connection
 from bench.results import Cell, Row, error_text, new_row
 
@@ -61,7 +63,6 @@ def _time_first_calls(connection: Connection, cases: Sequence[Case], cache: str)
 
     from bench.contenders.monofold import function
     from bench.operators import Problem
-    from bench.timing import as_tuple
 
     problems = [Problem.of(case) for case in cases]
     connection.send("ready")

@@ -10,9 +10,10 @@ from typing import Any, NamedTuple
 import monofold as mf
 import torch
 from monofold import _core
+from monofold._bench.timing import Call
 from torch import Tensor
 
-from bench.timing import Call, timed_run
+from bench.timing import GPU
 
 ELEMENTS = 1 << 28
 FACTOR = 10
@@ -73,9 +74,9 @@ def measure(prepare: Prepare, x: Tensor) -> Cost:
     plans = _core.plan_bytes_held()
     call = Call(prepare(x))
     before = _core.scratch_bytes_taken() + plans
-    timed_run(call)
+    GPU.run(call)
     taken = _core.scratch_bytes_taken() + _core.plan_bytes_held() - before
-    return Cost(min(timed_run(call, RUNS)[0] for _ in range(3)) / RUNS, taken)
+    return Cost(min(GPU.run(call, RUNS)[0] for _ in range(3)) / RUNS, taken)
 
 
 def main() -> None:

@@ -9,9 +9,10 @@ from typing import Any
 
 import monofold as mf
 import torch
+from monofold._bench.timing import as_tuple
 from torch import Tensor
 
-from bench.timing import as_tuple, median_microseconds
+from bench.timing import median_microseconds
 
 GIB = (1 << 30) // 4  # in float32 elements
 CHUNK = 16_000_001

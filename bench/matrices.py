@@ -1,15 +1,15 @@
-"""Sparse matrices on the GPU, generated or real, with sorted rows and no repeated entries."""
+"""Sparse matrices, generated or real, with sorted rows and no repeated entries."""
 
 import functools
 import itertools
-from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
 import torch
+from monofold._bench.case import Case
 from torch import Tensor
 
-from bench.cases import ONE_LONG_ROW, REPEATED, Case
+from bench.cases import ONE_LONG_ROW, REPEATED
 
 REPEATED_BYTES = 256_000_000
 
@@ -50,16 +50,21 @@ def band(order: int, draws_per_row: int, width: int, generator: torch.Generator)
     return order, rows, (rows + distances) % order
 
 
-MATRICES: dict[str, Callable[[torch.Generator], Pattern]] = {
-    "5pt 256^2": lambda generator: stencil(256, 2, corners=False, generator=generator),
-    "5pt 4096^2": lambda generator: stencil(4096, 2, corners=False, generator=generator),
-    "27pt 160^3": lambda generator: stencil(160, 3, corners=True, generator=generator),
-    "rmat 18": lambda generator: rmat(18, 16, generator),
-    "rmat 20": lambda generator: rmat(20, 16, generator),
-    "rmat 22": lambda generator: rmat(22, 16, generator),
-    "uniform 16/row": lambda generator: band(1 << 22, 16, 1 << 22, generator),
-    "band 256/row": lambda generator: band(1 << 18, 256, 4096, generator),
-}
+def _pattern(case: Case, generator: torch.Generator) -> Pattern:
+    entries = case.entries
+    match case.matrix.split():
+        case ["5pt" | "27pt" as kind, *size]:
+            points, dimensions = (5, 2) if kind == "5pt" else (27, 3)
+            fitting = round((entries / points) ** (1 / dimensions))
+            side = int(size[0].partition("^")[0]) if size else fitting
+            return stencil(side, dimensions, corners=kind == "27pt", generator=generator)
+        case ["rmat", *size]:
+            return rmat(int(size[0]) if size else (entries // 16).bit_length() - 1, 16, generator)
+        case ["uniform", "16/row"]:
+            return band(entries // 16, 16, entries // 16, generator)
+        case ["band", "256/row"]:
+            return band(entries // 256, 256, 4096, generator)
+    raise ValueError(f"no matrix is named {case.matrix!r}")
 
 
 class Structure(NamedTuple):
@@ -96,7 +101,7 @@ def csr_structure(case: Case, generator: torch.Generator) -> Structure:
         block = _read(case.matrix_file, generator.device)
         value_bytes = getattr(torch, case.dtype).itemsize
         return _along_diagonal(block, value_bytes) if case.matrix.endswith(REPEATED) else block
-    order, rows, columns = MATRICES[case.matrix](generator)
+    order, rows, columns = _pattern(case, generator)
     positions = torch.unique(rows * order + columns)
     row_starts = torch.arange(order + 1, device=positions.device) * order
     indptr = torch.searchsorted(positions, row_starts).int()

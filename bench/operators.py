@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import torch
+from monofold._bench.case import CONFIDENCE, Case
 from torch import Tensor
 
 from bench import data, definitions
-from bench.cases import CONFIDENCE, OWN, Case
+from bench.cases import OWN
 from bench.data import Tensors
 from bench.definitions import in_float64
 
@@ -30,6 +31,7 @@ class Operator:
 
 OPERATORS = {
     "sum": Operator(data.uniform, definitions.tree_sum),
+    "max": Operator(data.normal, definitions.maximum),
     "argmax": Operator(data.magnitudes, definitions.argmax, index_output=0),
     "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
     OWN + "vector_norm": Operator(data.normal, definitions.tree_norm),
@@ -59,9 +61,9 @@ class WrongResult(Exception):
     pass
 
 
-def make_inputs(case: Case, seed: int = 0) -> Tensors:
+def make_inputs(case: Case, generator: torch.Generator | None = None) -> Tensors:
     make = data.ascending if case.ascending else OPERATORS[case.operator].make_inputs
-    return tuple(map(data.VIEWS[case.view], make(case, data.new_generator(seed))))
+    return tuple(map(data.VIEWS[case.view], make(case, generator or data.new_generator())))
 
 
 @dataclass(frozen=True)
@@ -73,10 +75,12 @@ class Problem:
     expected: Tensors
 
     @staticmethod
-    def of(case: Case, seed: int = 0) -> "Problem":
-        inputs = make_inputs(case, seed)
-        expected = OPERATORS[case.operator].define(*inputs, **data.keywords(case))
-        torch.cuda.synchronize()
+    def of(case: Case, generator: torch.Generator | None = None) -> "Problem":
+        """On the generator's device, which is by default the GPU."""
+        inputs = make_inputs(case, generator)
+        expected = OPERATORS[case.operator].define(*inputs, **case.keywords(torch))
+        if inputs[0].is_cuda:
+            torch.cuda.synchronize()
         return Problem(case, inputs, expected)
 
     @property

@@ -4,8 +4,10 @@ import statistics
 from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
-from bench.cases import Case
-from bench.contenders import OURS, PEERS
+from monofold._bench import OURS
+from monofold._bench.case import Case
+
+from bench.contenders import PEERS
 
 
 class Cell(TypedDict):

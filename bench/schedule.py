@@ -4,8 +4,10 @@ import math
 import time
 from collections.abc import Collection
 
+from monofold._bench.case import Case
+
 from bench import contenders
-from bench.cases import SWEEP_OPERATORS, Case
+from bench.cases import SWEEP_OPERATORS
 from bench.results import Cell
 
 PEER_SHARE_OF_TIME = 0.25

@@ -6,8 +6,11 @@ import time
 from collections.abc import Callable, Sequence
 from functools import partial
 
+from monofold._bench import OURS
+from monofold._bench.case import Case
+
 from bench import contenders
-from bench.cases import SWEEP_OPERATORS, Case
+from bench.cases import SWEEP_OPERATORS
 from bench.processes import Child, ChildFailed, Connection
 from bench.results import Cell, Machine, Row, error_text, new_row
 from bench.schedule import Schedule
@@ -96,7 +99,7 @@ def _serve(
     from bench.measure import measure
     from bench.roofs import measure_roofs
 
-    needed = {contenders.OURS}.union(*(entered for _, entered in work))
+    needed = {OURS}.union(*(entered for _, entered in work))
     names = [name for name in contenders.TITLES if name in needed]
     for name in names:
         with contextlib.suppress(Exception):  # reported below, and in each of its cells

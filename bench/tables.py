@@ -1,11 +1,11 @@
 """A run's results as Markdown."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import astuple
 from functools import partial
 
-from bench import targets
-from bench.contenders import OURS, TITLES
+from monofold._bench import OURS
+
+from bench.contenders import TITLES
 from bench.results import (
     Machine,
     Results,
@@ -19,6 +19,8 @@ from bench.results import (
 )
 
 WORST_SWEEP_ROWS = 8
+DENSE_GROUPS = ("large", "layouts", "sweep", "scan-sweep")
+SCANS = ("cumsum", "logcumsumexp", "linear_recurrence")
 
 Column = tuple[str, Callable[[Row], str]]
 
@@ -46,8 +48,8 @@ def time_text(row: Row, contender: str, form: str | None = None, scale: float = 
     return ""
 
 
-def _table(header: Sequence[str], lines: Iterable[Sequence[str]], align: str = "--:") -> str:
-    rule = "|---|" + f"{align}|" * (len(header) - 1)
+def table(header: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    rule = "|---|" + "--:|" * (len(header) - 1)
     first, *rest = ("| " + " | ".join(line) + " |" for line in [header, *lines])
     return "\n".join([first, rule, *rest])
 
@@ -56,7 +58,7 @@ def _table_of(rows: Sequence[Row], columns: Sequence[Column]) -> str:
     """Leaves out the columns that are empty in every row."""
     used = [(title, text) for title, text in columns if any(text(row) for row in rows)]
     header = ["Case", *(title for title, _ in used)]
-    return _table(header, ([row["name"], *(text(row) for _, text in used)] for row in rows))
+    return table(header, ([row["name"], *(text(row) for _, text in used)] for row in rows))
 
 
 def _time_column(title: str, contender: str, form: str | None = None, scale: float = 1) -> Column:
@@ -86,7 +88,7 @@ DENSE_COLUMNS = [FLOOR, *BEST_FORMS, SHARE, SPEEDUP, SCRATCH]
 
 
 def _large(rows: Sequence[Row]) -> list[str]:
-    scans = [row for row in rows if row["operator"] in targets.SCANS]
+    scans = [row for row in rows if row["operator"] in SCANS]
     parts = {"reductions": [row for row in rows if row not in scans], "scans": scans}
     return [
         block
@@ -121,6 +123,11 @@ PLANNING: Column = ("Planning (in calls)", _preparation_text)
 PLAN_SHARE: Column = ("Plan / matrix", lambda row: percent(row.get("plan_share")))
 
 
+def _mean_speedup(rows: Sequence[Row]) -> str:
+    mean = ratio(geometric_mean([speedup(row) for row in rows])) or "not measured"
+    return f"Best peer / ours, in the geometric mean: {mean}."
+
+
 def _sparse(rows: Sequence[Row]) -> list[str]:
     times = [_time_column(*entry) for entry in _entries(rows)]
     return [
@@ -128,12 +135,14 @@ def _sparse(rows: Sequence[Row]) -> list[str]:
         "A repeated matrix is a real one, copied along the diagonal until it passes 256 MB.\n"
         "The floor counts 32-bit indices and offsets, which monofold's plan halves where it can.",
         _table_of(rows, [FLOOR, *times, SHARE, SPEEDUP, PLANNING, PLAN_SHARE]),
+        _mean_speedup(rows),
     ]
 
 
 def _small_sparse(rows: Sequence[Row]) -> list[str]:
     times = [_time_column(*entry) for entry in _entries(rows)]
-    return ["## Real matrices in a graph", _table_of(rows, [*times, SPEEDUP, PLANNING, PLAN_SHARE])]
+    columns = [*times, SPEEDUP, PLANNING, PLAN_SHARE]
+    return ["## Real matrices in a graph", _table_of(rows, columns), _mean_speedup(rows)]
 
 
 def _segments(rows: Sequence[Row]) -> list[str]:
@@ -155,7 +164,7 @@ def _summary(groups: dict[str, Sequence[Row]]) -> str:
     header = ["", "Measured", "Share of roof, geometric mean", "Lowest share"]
     header.append("Best peer / ours, geometric mean")
     width = len(header) if any(line[-1] for line in lines) else len(header) - 1
-    return _table(header[:width], (line[:width] for line in lines))
+    return table(header[:width], (line[:width] for line in lines))
 
 
 def _sweep(kind: str, rows: Sequence[Row]) -> list[str]:
@@ -228,9 +237,14 @@ def _introduction(commands: Sequence[str], machine: Machine) -> list[str]:
     return blocks
 
 
-def _targets(rows: Sequence[Row]) -> list[str]:
-    lines = [astuple(verdict) for verdict in targets.verdicts(rows)]
-    return ["## Targets", _table(["Cases", "Target", "Measured", "Met"], lines, align="---")]
+def _scratch(rows: Sequence[Row]) -> list[str]:
+    dense = [row for row in rows if row["group"] in DENSE_GROUPS and "scratch" in row]
+    most: dict[str, float] = {}
+    for row in dense:
+        kind = "scans" if row["operator"] in SCANS else "reductions"
+        most[kind] = max(most.get(kind, 0), (row["scratch"] - (1 << 20)) / row["input_bytes"])
+    figures = ", and ".join(f"{share:.2%} for the large {kind}" for kind, share in most.items())
+    return [f"Scratch beyond 1 MiB, as a share of the input, is at most {figures}."] if most else []
 
 
 def _failures(rows: Sequence[Row]) -> list[str]:
@@ -249,7 +263,8 @@ def _failures(rows: Sequence[Row]) -> list[str]:
 
 def markdown(results: Results) -> str:
     blocks = _introduction(results["commands"], results["machine"]) if results["machine"] else []
+    blocks += _scratch(results["rows"])
     for group, section in SECTIONS.items():
         if rows := [row for row in results["rows"] if row["group"] == group]:
             blocks += section(rows)
-    return "\n\n".join(blocks + _failures(results["rows"]) + _targets(results["rows"])) + "\n"
+    return "\n\n".join(blocks + _failures(results["rows"])) + "\n"

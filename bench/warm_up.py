@@ -7,14 +7,16 @@ import time
 from collections.abc import Collection, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from monofold._bench import OURS
+from monofold._bench.case import Case
+
 from bench import BUILD_DIR, contenders
-from bench.cases import Case
 from bench.native.build import build, library_names
 from bench.processes import Child, ChildFailed, Connection
 
 INDUCTOR_CACHE = BUILD_DIR / "inductor"
 # How the cores are shared among the contenders that keep compiled kernels on disk.
-CORE_SHARES = {contenders.OURS: 0.3, "cupy": 0.15, "compile": 0.6}
+CORE_SHARES = {OURS: 0.3, "cupy": 0.15, "compile": 0.6}
 MOST_CORES = 16  # each process holds a case's input on the GPU
 POOL_LIMIT_BYTES = 1 << 30
 LIMIT_SECONDS = 90
@@ -60,12 +62,12 @@ def _run_once(connection: Connection, name: str, cases: Sequence[Case]) -> None:
     import torch
 
     from bench.operators import make_inputs
-    from bench.timing import run_to_end
+    from bench.timing import GPU
 
     for case in cases:
         with contextlib.suppress(Exception):
             for prepare in contenders.load(name).forms(case, make_inputs(case)).values():
-                run_to_end(prepare())
+                GPU.run(prepare())
             if torch.cuda.memory_reserved() > POOL_LIMIT_BYTES:
                 torch.cuda.empty_cache()
     connection.send("done")

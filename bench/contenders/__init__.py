@@ -1,16 +1,13 @@
 """monofold and its peers, one module each, imported only when they are to run."""
 
 import importlib
-from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Protocol, cast
+from collections.abc import Collection
+from typing import Protocol, cast
 
-from bench.cases import Case
+from monofold._bench import OURS
+from monofold._bench.case import Case
+from monofold._bench.timing import Arrays, Forms
 
-if TYPE_CHECKING:
-    from bench.data import Tensors
-    from bench.timing import Call
-
-OURS = "monofold"
 TITLES = {
     OURS: "monofold",
     "builtin": "Built-in",
@@ -27,19 +24,17 @@ TITLES = {
 }
 PEERS = tuple(name for name in TITLES if name != OURS)
 
-# Each of a contender's ways to compute a case, by name, as a function that prepares it.
-Forms = Mapping[str, Callable[[], "Call"]]
-
 
 class Contender(Protocol):
     def version(self) -> str: ...
 
-    def forms(self, case: Case, inputs: "Tensors") -> Forms:
+    def forms(self, case: Case, inputs: Arrays) -> Forms:
         """Empty where the library has nothing for the case."""
 
 
 def load(name: str) -> Contender:
-    return cast(Contender, importlib.import_module(f"{__name__}.{name}"))
+    module = "monofold._bench.torch" if name == "pytorch" else f"{__name__}.{name}"
+    return cast(Contender, importlib.import_module(module))
 
 
 def entered(case: Case, peers: Collection[str]) -> list[str]:

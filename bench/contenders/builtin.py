@@ -2,8 +2,11 @@
 
 from dataclasses import replace
 
-from bench.cases import OWN, Case
-from bench.contenders import Forms, monofold
+from monofold._bench.case import Case
+from monofold._bench.timing import Forms
+
+from bench.cases import OWN
+from bench.contenders import monofold
 from bench.data import Tensors
 
 version = monofold.version

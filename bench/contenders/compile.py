@@ -5,11 +5,11 @@ from typing import Any
 
 import torch
 import torch._inductor.compile_fx  # slow to import, so better now than at the first case
+from monofold._bench import torch as eager
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Forms
 
-from bench.cases import Case
-from bench.contenders import Forms, pytorch
 from bench.data import Tensors, new_generator
-from bench.timing import Call
 
 # The compiler hands topk to PyTorch's own kernel, which is timed already.
 NOT_FUSED = {"topk"}
@@ -30,8 +30,8 @@ def forms(case: Case, inputs: Tensors) -> Forms:
     # Past a few shapes for one function, the compiler gives up unless it forgets the earlier ones.
     torch.compiler.reset()
     return {
-        form: partial(_compiled, function, inputs, pytorch.torch_keywords(case))
-        for form, function in pytorch.FUNCTIONS.get(case.operator, {}).items()
+        form: partial(_compiled, function, inputs, eager.torch_keywords(case))
+        for form, function in eager.FUNCTIONS.get(case.operator, {}).items()
         if form not in NOT_FUSED
     }
 

@@ -5,13 +5,12 @@ from collections.abc import Callable
 from functools import partial
 
 import torch
+from monofold._bench.case import Axis, Case
+from monofold._bench.timing import Call, Forms
 from torch import Tensor
 
-from bench.cases import Axis, Case
-from bench.contenders import Forms
 from bench.data import Tensors
 from bench.native import library
-from bench.timing import Call
 
 
 def version() -> str:

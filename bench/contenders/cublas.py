@@ -1,13 +1,12 @@
 """cuBLAS's isamax, with its result left on the device."""
 
 import torch
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Forms
 from torch import Tensor
 
-from bench.cases import Case
-from bench.contenders import Forms
 from bench.data import Tensors
 from bench.native import library
-from bench.timing import Call
 
 WORKSPACE_BYTES = 32 << 20  # as NVIDIA advises for Hopper
 

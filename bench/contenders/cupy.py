@@ -1,16 +1,15 @@
-"""CuPy, on the same memory and the same default stream as PyTorch."""
+"""CuPy, on the same memory as PyTorch, with the user's operators as ReductionKernels."""
 
 from functools import partial
+from typing import Any
 
 import cupy
-from torch.utils.dlpack import from_dlpack
+from monofold._bench import cupy as shared
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Forms
 
-from bench.cases import OWN, Case
-from bench.contenders import Forms
-from bench.data import Tensors, keywords
-from bench.timing import Call, as_tuple
-
-FUNCTIONS = {"sum": cupy.sum, "argmax": cupy.argmax, "var": cupy.var, "cumsum": cupy.cumsum}
+from bench.cases import OWN
+from bench.data import Tensors
 
 # A ReductionKernel takes its operands in any order, so the index has to break ties.
 TWO_BEST = """
@@ -26,10 +25,8 @@ __device__ TwoBest merge(TwoBest a, TwoBest b) {
   return winner;
 }
 """
-FUNCTIONS[OWN + "vector_norm"] = cupy.ReductionKernel(
-    "T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "own_norm"
-)
-FUNCTIONS[OWN + "argmax_margin"] = cupy.ReductionKernel(
+NORM = cupy.ReductionKernel("T x", "T y", "x * x", "a + b", "y = sqrt(a)", "0", "own_norm")
+MARGIN = cupy.ReductionKernel(
     "float32 x",
     "int64 index, float32 margin",
     "TwoBest(x, _J)",
@@ -40,28 +37,20 @@ FUNCTIONS[OWN + "argmax_margin"] = cupy.ReductionKernel(
     reduce_type="TwoBest",
     preamble=TWO_BEST,
 )
+shared.FUNCTIONS |= {OWN + "vector_norm": {"": NORM}, OWN + "argmax_margin": {"": MARGIN}}
 
-
-def version() -> str:
-    return str(cupy.__version__)
+version = shared.version
 
 
 def forms(case: Case, inputs: Tensors) -> Forms:
-    if case.operator not in FUNCTIONS or case.dtype == "bfloat16":
-        return {}
-    return {"": lambda: _prepared(case, inputs)}
-
-
-def _prepared(case: Case, inputs: Tensors) -> Call:
-    cupy.get_default_memory_pool().free_all_blocks()
-    arrays = [cupy.from_dlpack(tensor) for tensor in inputs]
-    run = partial(FUNCTIONS[case.operator], *arrays, **keywords(case, cupy))
     if case.operator == OWN + "argmax_margin":
-        # A ReductionKernel returns only its first output.
-        index = run()
-        both = index, cupy.empty(index.shape, cupy.float32)
-        return Call(partial(run, *both), outputs=lambda _: tuple(map(from_dlpack, both)))
-    return Call(
-        run,
-        outputs=lambda result: tuple(from_dlpack(array) for array in as_tuple(result)),
-    )
+        return {"": partial(_with_both_outputs, case, inputs)}
+    return shared.forms(case, inputs)
+
+
+def _with_both_outputs(case: Case, inputs: Tensors) -> Call:
+    """A ReductionKernel returns only its first output."""
+    run: Any = shared.prepared(case, "", inputs).run
+    index = run()
+    both = index, cupy.empty(index.shape, cupy.float32)
+    return Call(partial(run, *both), outputs=lambda _: both)

@@ -4,11 +4,11 @@ import ctypes
 import weakref
 from functools import partial
 
-from bench.cases import Case
-from bench.contenders import Forms
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Forms
+
 from bench.data import Tensors
 from bench.native import library
-from bench.timing import Call
 
 
 def version() -> str:

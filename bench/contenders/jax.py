@@ -1,102 +1,22 @@
-"""JAX, compiled ahead of time, on the same memory as PyTorch."""
+"""JAX with 64-bit types, on the same memory as PyTorch."""
 
-import functools
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
-from typing import Any
 
 import jax
-import jax.numpy as jnp
-from torch.utils.dlpack import from_dlpack
+from monofold._bench.case import Case
+from monofold._bench.jax import FUNCTIONS, executable, forms, version
 
-from bench.cases import CONFIDENCE, Case
-from bench.contenders import Forms
-from bench.data import Tensors, keywords
-from bench.timing import Call, as_tuple
+__all__ = ["forms", "version"]
 
-# Read when JAX first uses the GPU, three quarters of whose memory it would otherwise take.
-os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 jax.config.update("jax_enable_x64", True)
-
-
-def _argmax(x: Any, axis: int | None) -> Any:
-    """With the 32-bit indices that JAX uses by default, which 64-bit mode would widen."""
-    return jax.lax.argmax(x.ravel() if axis is None else x, axis or 0, jnp.int32)
-
-
-def _margin_by_top_two(x: Any, axis: int) -> Any:
-    values, indices = jax.lax.top_k(jnp.moveaxis(x, axis, -1), 2)
-    return indices[..., 0], values[..., 0] - values[..., 1]
-
-
-def _margin_by_masking(x: Any, axis: int) -> Any:
-    index = _argmax(x, axis)
-    is_best = jax.lax.broadcasted_iota(jnp.int32, x.shape, axis) == jnp.expand_dims(index, axis)
-    return index, x.max(axis) - jnp.where(is_best, -jnp.inf, x).max(axis)
-
-
-def _confidence(x: Any, axis: int) -> Any:
-    return *_margin_by_masking(x, axis), jax.nn.logsumexp(x, axis)
-
-
-def _top_k(x: Any, k: int, axis: int) -> Any:
-    return jax.lax.top_k(jnp.moveaxis(x, axis, -1), k)
-
-
-def _linear_recurrence(a: Any, b: Any, axis: int) -> Any:
-    def compose(earlier: Any, later: Any) -> Any:
-        return earlier[0] * later[0], earlier[1] * later[0] + later[1]
-
-    return jax.lax.associative_scan(compose, (a, b), axis=axis)[1]
-
-
-FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
-    "sum": {"": jnp.sum},
-    "argmax": {"": _argmax},
-    "argmax_margin": {"top_k": _margin_by_top_two, "masked max": _margin_by_masking},
-    "var": {"": jnp.var},
-    "logsumexp": {"": jax.nn.logsumexp},
-    CONFIDENCE: {"": _confidence},
-    "softmax": {"": jax.nn.softmax},
-    "log_softmax": {"": jax.nn.log_softmax},
-    "top_k": {"": _top_k},
-    "cumsum": {"": jnp.cumsum},
-    "logcumsumexp": {"": jax.lax.cumlogsumexp},
-    "linear_recurrence": {"": _linear_recurrence},
-}
-
-
-def version() -> str:
-    return str(jax.__version__)
-
-
-def forms(case: Case, inputs: Tensors) -> Forms:
-    names = FUNCTIONS.get(case.operator, {})
-    return {form: partial(_prepared, case, form, inputs) for form in names}
 
 
 def compile_ahead(cases: Iterable[Case]) -> None:
     """Compiles on several threads. A failure is met again, and reported, when its case runs."""
-    jax.devices()
+    device = jax.devices()[0]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         for case in cases:
             for form in FUNCTIONS.get(case.operator, {}):
-                pool.submit(_executable, case, form)
-
-
-@functools.cache
-def _executable(case: Case, form: str) -> Any:
-    function = partial(FUNCTIONS[case.operator][form], **keywords(case, jnp))
-    array = jax.ShapeDtypeStruct(case.shape, getattr(jnp, case.dtype))
-    arrays = [array] * (2 if case.operator == "linear_recurrence" else 1)
-    return jax.jit(function).lower(*arrays).compile()
-
-
-def _prepared(case: Case, form: str, inputs: Tensors) -> Call:
-    return Call(
-        partial(_executable(case, form), *[jnp.from_dlpack(tensor) for tensor in inputs]),
-        outputs=lambda result: tuple(from_dlpack(array) for array in as_tuple(result)),
-        wait=jax.block_until_ready,
-    )
+                pool.submit(executable, case, form, device)

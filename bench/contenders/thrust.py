@@ -3,13 +3,12 @@
 import ctypes
 
 import torch
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Forms
 from torch import Tensor
 
-from bench.cases import Case
-from bench.contenders import Forms
 from bench.data import Tensors
 from bench.native import library
-from bench.timing import Call
 
 SCRATCH_BYTES = 16 << 20
 

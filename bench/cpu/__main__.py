@@ -16,7 +16,7 @@ import torch
 
 from bench import BUILD_DIR
 from bench.cpu import measure, report
-from bench.cpu.cases import CASES
+from bench.cpu.cases import CASES, shrunk
 
 QUICK_SHRINK = 32
 QUICK_SECONDS = 0.01
@@ -66,7 +66,7 @@ def main(words: Sequence[str] | None = None) -> None:
     rows: list[measure.Row] = []
     for case in arguments.cases:
         print(case.name, file=sys.stderr, flush=True)
-        rows += measure.measure_case(case.shrunk(shrink), shrink, roofs, seconds)
+        rows += measure.measure_case(shrunk(case, shrink), roofs, seconds)
     print(report.of_cases(rows), end="\n\n")
     small_calls = measure.measure_small_calls()
     print(report.of_small_calls(small_calls))

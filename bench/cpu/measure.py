@@ -2,30 +2,36 @@
 
 import contextlib
 import ctypes
-import itertools
-import math
 import time
-import timeit
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 
 import monofold as mf
 import numpy as np
 import torch
+from monofold._bench import OURS
+from monofold._bench import monofold as ours
+from monofold._bench import numpy as with_numpy
+from monofold._bench import torch as with_torch
+from monofold._bench.case import Case
+from monofold._bench.timing import Call, Key, Timer
 
-from bench.cpu import checks, contenders, data
-from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH, Case
-from bench.cpu.contenders import Call
+from bench import data
+from bench.cpu.cases import SMALL_CALLS, SMALL_LENGTH
 from bench.memory import peak_bytes, start_peak
+from bench.operators import OPERATORS, Problem, WrongResult
 
 TURN_SECONDS = 0.04
-LEAST_ROUNDS = 3
+LEAST_TURNS = 3
 # A library's threads spin for a while after its last call, and would slow the next library's.
 SETTLE_SECONDS = 0.005
 SLOW_SECONDS = 0.15
-OURS, ROOF = "monofold", "roof"
+ROOF = "roof"
+ROOF_ELEMENTS = 1 << 25
+PEERS = {"NumPy": with_numpy.forms, "PyTorch": with_torch.forms}
+CPU = torch.device("cpu")
 
 
 @dataclass
@@ -62,19 +68,16 @@ def thread_count(count: int) -> Iterator[None]:
         torch.set_num_threads(before[1])
 
 
-def in_turns(calls: Mapping[str, Call], seconds: float) -> dict[str, float]:
-    """The least time of each. They take turns, so that a busy moment falls on all alike."""
-    least = dict.fromkeys(calls, math.inf)
-    rounds = max(round(seconds / TURN_SECONDS), LEAST_ROUNDS)
-    for _ in range(rounds):
-        for name, call in calls.items():
-            time.sleep(SETTLE_SECONDS)
-            end = time.perf_counter() + seconds / rounds
-            times = [timeit.timeit(call, number=1)]
-            while time.perf_counter() < end:
-                times.append(timeit.timeit(call, number=1))
-            least[name] = min(least[name], *times)
-    return least
+class SingleCalls(Timer):
+    def turn(self, call: Call, runs: int) -> list[float]:
+        time.sleep(SETTLE_SECONDS)
+        return [self.run(call)[0] for _ in range(runs)]
+
+
+def least_seconds(calls: Mapping[Key, Call], seconds: float) -> dict[Key, float]:
+    turns = max(round(seconds / TURN_SECONDS), LEAST_TURNS)
+    samples = SingleCalls().in_turns(calls, seconds / turns, turns)
+    return {key: min(times) for key, times in samples.items()}
 
 
 def extra_bytes(call: Call) -> int | None:
@@ -84,65 +87,78 @@ def extra_bytes(call: Call) -> int | None:
         before = start_peak()
     except (AttributeError, IndexError, OSError):
         return None
-    call()
+    call.run()
     return max(peak_bytes() - before, 0)
 
 
+def checked_seconds(call: Call, check: Callable[[data.Tensors], None], name: str) -> float:
+    seconds, result = Timer().run(call)
+    try:
+        check(tuple(map(torch.as_tensor, call.outputs(result))))
+    except WrongResult as error:
+        error.add_note(f"The result is {name}'s.")
+        raise
+    return seconds
+
+
 def measure_case(
-    case: Case, shrink: int, roofs: Mapping[int, Mapping[str, Roof]], seconds: float
+    case: Case, roofs: Mapping[int, Mapping[str, Roof]], seconds: float
 ) -> Iterator[Row]:
     """A row for each thread count that has roofs."""
-    inputs = data.inputs_of(case, shrink)
-    expected = checks.expected_of(case, inputs)
-    out = tuple(data.empty(tuple(part.shape), part.dtype) for part in expected)
-    input_bytes, output_bytes = (sum(each.nbytes for each in side) for side in (inputs, out))
-    ours = contenders.monofold(case, inputs, out)
-    peers = {name: prepare(case, inputs, out) for name, prepare in contenders.PEERS.items()}
-    slow: dict[str, float] = {}  # a call that takes this long has little to gain from being warm
+    problem = Problem.of(case, torch.Generator().manual_seed(0))
+    input_bytes, moved_bytes = sum(x.nbytes for x in problem.inputs), problem.least_bytes
+    out = tuple(data.empty(tuple(part.shape), part.dtype, CPU) for part in problem.expected)
+    own = ours.forms(case, problem.inputs, out)[""]()
+    peers = {
+        (form if form == "SciPy" else title, form): prepare()
+        for title, forms in PEERS.items()
+        for form, prepare in forms(case, problem.inputs, out).items()
+    }
+    slow: dict[tuple[str, str], float] = {}  # these have little to gain from being warm
     for threads, roofs_here in roofs.items():
         with thread_count(threads):
             for part in out:
                 part.fill_(-77)
-            checks.check_ours(case, ours(), expected)
-            roof = roofs_here[case.roof]
-            calls = {OURS: ours, ROOF: roof.call}
-            slow = {name: slow[name] for name in slow if name not in contenders.THREADED_PEERS}
-            for name, call in peers.items():
-                if call is None or name in slow:
-                    continue
-                start = time.perf_counter()
-                result = call()
-                first = time.perf_counter() - start
-                checks.check_peer(name, case, result, expected)
+            checked_seconds(own, problem.check_strictly, OURS)
+            roof = roofs_here[OPERATORS[case.operator].roof]
+            calls = {(OURS, ""): own, (ROOF, ""): roof.call}
+            # Of the peers, only PyTorch has threads.
+            slow = {key: slow[key] for key in slow if key[0] != "PyTorch"}
+            for key in [key for key in peers if key not in slow]:
+                first = checked_seconds(peers[key], problem.check_close, key[0])
                 if first > max(seconds, SLOW_SECONDS):
-                    slow[name] = first
+                    slow[key] = first
                 else:
-                    calls[name] = call
-            times = in_turns(calls, seconds) | slow
-            own, bandwidth = times.pop(OURS), roof.bytes / times.pop(ROOF)
-            share = (input_bytes + output_bytes) / own / bandwidth
-            yield Row(case, threads, input_bytes, own, times, bandwidth, share, extra_bytes(ours))
+                    calls[key] = peers[key]
+            times: dict[str, float] = {}
+            for (name, _), each in (least_seconds(calls, seconds) | slow).items():
+                times[name] = min(each, times.get(name, each))
+            least, bandwidth = times.pop(OURS), roof.bytes / times.pop(ROOF)
+            share = moved_bytes / least / bandwidth
+            yield Row(case, threads, input_bytes, least, times, bandwidth, share, extra_bytes(own))
+
+
+@cache
+def roof_arrays(length: int) -> data.Tensors:
+    return tuple(data.empty((length,), torch.float32, CPU).normal_() for _ in range(2))
 
 
 def find_roofs(threads: int, shrink: int, seconds: float) -> dict[str, Roof]:
     """The fastest of several ways to read and to copy that are not monofold's."""
-    x, y = data.roof_arrays(shrink)
+    x, y = roof_arrays(ROOF_ELEMENTS // shrink)
     sources, targets = (np.array_split(each.numpy(), threads) for each in (x, y))
     pool = ThreadPoolExecutor(threads)
     rows = x[: len(x) // 4096 * 4096].view(-1, 4096)
-    reads: dict[str, Call] = {
-        "sum": x.sum,
-        "dot": partial(torch.dot, x[: len(x) // 2], x[-(len(x) // 2) :]),
-        "product": partial(torch.mv, rows, rows[0]),
-        "max": lambda: list(pool.map(np.max, sources)),
-    }
-    copies: dict[str, Call] = {
-        "PyTorch": partial(y.copy_, x),
-        "NumPy": lambda: list(pool.map(np.copyto, targets, sources)),
-    }
+    reads = [
+        Call(x.sum),
+        Call(partial(torch.dot, x[: len(x) // 2], x[-(len(x) // 2) :])),
+        Call(partial(torch.mv, rows, rows[0])),
+        Call(lambda: list(pool.map(np.max, sources))),
+    ]
+    copies = [Call(partial(y.copy_, x)), Call(lambda: list(pool.map(np.copyto, targets, sources)))]
 
-    def fastest(calls: dict[str, Call]) -> Call:
-        times = in_turns(calls, seconds)
+    def fastest(calls: list[Call]) -> Call:
+        times = least_seconds(dict(enumerate(calls)), seconds)
         return calls[min(times, key=times.__getitem__)]
 
     with thread_count(threads):
@@ -152,12 +168,13 @@ def find_roofs(threads: int, shrink: int, seconds: float) -> dict[str, Roof]:
 def measure_small_calls() -> dict[str, dict[str, float]]:
     """Seconds a call, on a NumPy array, of monofold's function and of NumPy's."""
     x = np.arange(SMALL_LENGTH, dtype=np.float32)
-    times = {}
+    libraries, times = {OURS: mf, "NumPy": np}, {}
     for name in SMALL_CALLS:
-        calls = {"monofold": partial(getattr(mf, name), x), "NumPy": partial(getattr(np, name), x)}
-        if not np.array_equal(calls["monofold"](), calls["NumPy"]()):
-            raise checks.WrongResult(f"monofold's {name} of {SMALL_LENGTH} elements is wrong")
-        times[name] = dict.fromkeys(calls, math.inf)
-        for _, (who, call) in itertools.product(range(100), calls.items()):
-            times[name][who] = min(times[name][who], timeit.timeit(call, number=200) / 200)
+        calls = {
+            who: Call(partial(getattr(library, name), x)) for who, library in libraries.items()
+        }
+        if not np.array_equal(calls[OURS].run(), calls["NumPy"].run()):
+            raise WrongResult(f"monofold's {name} of {SMALL_LENGTH} elements is wrong")
+        samples = Timer().in_turns(calls, seconds=250e-6, turns=100)
+        times[name] = {who: min(each) for who, each in samples.items()}
     return times

@@ -6,11 +6,12 @@ import json
 from dataclasses import replace
 
 import pytest
+from monofold._bench.case import Case
 from support import marks
 
-from bench import tables, targets
-from bench.cases import Case, fixed_cases
-from bench.results import Results, merged, new_row, time_of
+from bench import tables
+from bench.cases import fixed_cases
+from bench.results import Results, merged, new_row, preparation_in_calls, time_of
 from bench.schedule import Schedule
 
 pytestmark = [marks.on("torch-cpu"), pytest.mark.usefixtures("backend")]
@@ -28,7 +29,7 @@ CASES = {
 def measure(monkeypatch):
     import torch
 
-    monkeypatch.setattr("bench.data.new_generator", torch.Generator().manual_seed)
+    monkeypatch.setattr("bench.data.new_generator", lambda: torch.Generator().manual_seed(0))
     monkeypatch.setattr(torch.cuda, "synchronize", lambda: None)
     monkeypatch.setattr(torch.cuda, "stream", contextlib.nullcontext)
     return lambda case, *names: importlib.import_module("bench.measure").measure(
@@ -42,6 +43,13 @@ def test_monofold_and_pytorch_pass_the_checks(measure, case):
     row = measure(tiny, "monofold", "pytorch")
     assert [cell["error"] for cell in row["cells"] if "error" in cell] == []
     assert time_of(row, "monofold") > 0
+
+
+@pytest.mark.parametrize("operator", ["spmv", "segment_sum", "segment_softmax", "scatter_add"])
+def test_planned_cases_pass_the_checks(measure, operator):
+    row = measure(Case("segments", operator, matrix="rmat 6"), "monofold", "pytorch")
+    assert [cell["error"] for cell in row["cells"] if "error" in cell] == []
+    assert preparation_in_calls(row) > 0
 
 
 @pytest.mark.parametrize("operator", ["own_vector_norm", "own_argmax_margin"])
@@ -70,17 +78,6 @@ def test_a_slices_floor_counts_whole_sectors(measure):
 def timed(case, **times):
     cells = [{"contender": name, "form": "", "median": time} for name, time in times.items()]
     return new_row(case, cells) | {"floor": 70.0}
-
-
-def test_a_target_is_met_only_if_every_case_is_measured_and_meets_it():
-    def met(*rows):
-        return next(v.met for v in targets.verdicts(rows) if v.cases == "`linear_recurrence`")
-
-    first, second = (case for case in fixed_cases() if case.operator == "linear_recurrence")
-    assert met() == "not measured"
-    assert met(timed(first, monofold=99)) == "only 1 of 2 measured"
-    assert met(timed(first, monofold=99), timed(second, monofold=101)) == "**no**: 1 of 2 miss"
-    assert met(timed(first, monofold=99), timed(second, monofold=80)) == "yes"
 
 
 def test_a_later_run_replaces_only_what_it_measured():

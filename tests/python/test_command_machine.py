@@ -6,7 +6,9 @@ import monofold as mf
 import numpy as np
 import pytest
 from monofold import _core, _frozen
-from monofold._cli import bench, bench_cases, bench_contenders
+from monofold._bench import TITLES
+from monofold._bench.numpy import FUNCTIONS
+from monofold._cli import bench, bench_cases
 from support import command, marks
 from support.processes import run_python
 
@@ -14,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("backend")
 on_cpu = marks.on("numpy")
 
 SMALL = ("bench", "--megabytes", "0.05")
+CASES = [case for case, _ in bench_cases.cases(0)]
 
 
 def info():
@@ -25,7 +28,7 @@ def info():
 def table(text):
     """Each case's cells, by their column's name."""
     _, head, *lines = text.strip().splitlines()
-    return [dict(zip(head[28:].split(), line[28:].split(), strict=True)) for line in lines]
+    return [dict(zip(head[32:].split(), line[32:].split(), strict=True)) for line in lines]
 
 
 @pytest.fixture
@@ -38,7 +41,7 @@ def no_gpu(monkeypatch):
 
 @pytest.fixture
 def briefly(monkeypatch):
-    monkeypatch.setattr(bench, "ROUNDS", 1)
+    monkeypatch.setattr(bench, "TURNS", 1)
     monkeypatch.setattr(bench, "BATCH_SECONDS", 0)
 
 
@@ -118,14 +121,14 @@ def test_bench_times_each_case_beside_a_peer(backend, briefly):
     peer = backend.name.split("-")[0]
     device = "cuda" if backend.name.endswith(("cuda", "cupy")) else "cpu"
     rows = table(command.printed(*SMALL, "--device", device, "--peer", peer))
-    assert len(rows) == len(bench_cases.CASES)
+    assert len(rows) == len(CASES)
     for row in rows[: -1 if peer == "jax" else None]:
         assert re.fullmatch(r"[\d,]+", row["monofold"])
-        assert re.fullmatch(r"[\d,]+", row[bench_contenders.PEERS[peer].name])
+        assert re.fullmatch(r"[\d,]+", row[TITLES[peer]])
 
 
 @on_cpu
-@pytest.mark.parametrize("function", sorted({case.function for case in bench_cases.CASES}))
+@pytest.mark.parametrize("function", sorted({case.operator for case in CASES}))
 def test_bench_stops_at_a_wrong_result_of_ours(monkeypatch, briefly, function):
     right = getattr(mf, function)
 
@@ -142,9 +145,9 @@ def test_bench_stops_at_a_wrong_result_of_ours(monkeypatch, briefly, function):
 
 @on_cpu
 def test_bench_does_not_time_a_peer_that_is_wrong_or_fails(monkeypatch, briefly):
-    monkeypatch.setattr(bench_contenders.NumPy, "_softmax", lambda _, x: x)
-    monkeypatch.setattr(bench_contenders.NumPy, "_top_k", lambda _, x: 1 / 0)
+    monkeypatch.setitem(FUNCTIONS, "softmax", {"": lambda x, axis: x})
+    monkeypatch.setitem(FUNCTIONS, "top_k", {"": lambda x, k, axis: 1 / 0})
     rows = table(command.printed(*SMALL, "--device", "cpu", "--peer", "numpy"))
-    found = {case.function: row for case, row in zip(bench_cases.CASES, rows, strict=True)}
+    found = {case.operator: row for case, row in zip(CASES, rows, strict=True)}
     assert (found["softmax"]["NumPy"], found["softmax"]["speed-up"]) == ("wrong", "-")
     assert found["top_k"]["NumPy"] == "failed"

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from monofold import __version__
-from monofold._cli.bench_contenders import PEERS
+from monofold._bench import TITLES
 from monofold._cli.operations import OPERATIONS, Operation
 
 _EXAMPLES = """examples:
@@ -148,7 +148,7 @@ def parse(words: Sequence[str]) -> argparse.Namespace:
     text = "the size of each input (default: 64 on the CPU, 256 on a GPU)"
     command.add_argument("--megabytes", type=_megabytes, metavar="N", help=text)
     text = "compare with this one alone; may be repeated"
-    command.add_argument("--peer", action="append", choices=tuple(PEERS), help=text)
+    command.add_argument("--peer", action="append", choices=tuple(TITLES), help=text)
 
     if not first.startswith("-") and first not in commands.choices:
         near = difflib.get_close_matches(first, commands.choices)

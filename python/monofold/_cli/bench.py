@@ -1,98 +1,85 @@
 """`monofold bench`."""
 
 import importlib.util
-import math
-import time
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from types import ModuleType
+
+import numpy as np
 
 from monofold import _core
+from monofold._bench import OURS, TITLES
+from monofold._bench import monofold as ours
+from monofold._bench.case import Case
+from monofold._bench.timing import BATCH_SECONDS, Timer
 from monofold._cli import bench_cases, gpu, info
-from monofold._cli.bench_cases import Case
-from monofold._cli.bench_contenders import PEERS, Call, Contender, Monofold
 from monofold._cli.data import Array, check_fits_in_memory
 from monofold._cli.messages import Refusal, note
+from monofold._frozen.arrays import wait_for_gpu
 
-ROUNDS = 3
-BATCH_SECONDS = 0.02
+TURNS = 3
 _MEGABYTES = {"cpu": 64, "cuda": 256}
+_PEERS = {"cpu": ("numpy", "torch", "jax"), "cuda": ("cupy", "torch", "jax")}
 _COPIES = 12  # of the input, at most, that checking a case holds
-_MOST_CALLS = 1000
 
 
-def _peers(device: str, wanted: Sequence[str] | None) -> Iterator[Contender]:
-    for package, kind in PEERS.items():
-        if device not in kind.devices or (wanted and package not in wanted):
-            continue
+def _peers(device: str, wanted: Sequence[str] | None) -> dict[str, ModuleType]:
+    peers = {}
+    for package in (each for each in _PEERS[device] if not wanted or each in wanted):
         if importlib.util.find_spec(package) is None:
             if wanted:
-                note(f"{kind.name} is not installed")
+                note(f"{TITLES[package]} is not installed")
             continue
         try:
-            yield kind(device)
+            peer = importlib.import_module(f"monofold._bench.{package}")
+            peer.put(np.zeros(1, np.float32), device)
+            peers[TITLES[package]] = peer
         except Exception as error:  # A peer's trouble is no reason to stop.
-            note(f"{kind.name} is left out on {device}: {error}")
+            note(f"{TITLES[package]} is left out on {device}: {error}")
+    return peers
 
 
-def _seconds(contender: Contender, call: Call, count: int) -> float:
-    start = time.perf_counter()
-    for _ in range(count - 1):
-        call()
-    contender.wait(call())
-    return (time.perf_counter() - start) / count
-
-
-def _least_seconds(calls: dict[Contender, Call]) -> dict[Contender, float]:
-    """They take turns, so that a busy moment falls on all alike."""
-    least = {contender: _seconds(contender, call, 1) for contender, call in calls.items()}
-    for _ in range(ROUNDS):
-        for contender, call in calls.items():
-            count = min(math.ceil(BATCH_SECONDS / least[contender]), _MOST_CALLS)
-            least[contender] = min(least[contender], _seconds(contender, call, max(count, 1)))
-    return least
-
-
-def _fetch(contender: Contender, result: Any) -> list[Array]:
-    parts = result if isinstance(result, tuple | list) else [result]
-    return [contender.get(part) for part in parts]
-
-
-def _measure(case: Case, values: Array, contenders: Sequence[Contender]) -> list[str]:
-    """A line of the table. The first contender is monofold."""
-    inputs, ours = case.inputs(values), contenders[0]
-    name, expected = case.name(inputs), case.expected(inputs)
-    calls, cells, moved = {}, dict.fromkeys(contenders, "-"), 0
-    for contender in contenders:
+def _measure(
+    case: Case, inputs: tuple[Array, ...], device: str, peers: Mapping[str, ModuleType]
+) -> list[str]:
+    """A line of the table."""
+    title, expected = case.name.replace(" f32", ""), bench_cases.expected(case, inputs)
+    # All allocate their results. But on a GPU the peers have a pool, which our arrays lack.
+    case = replace(case, mode="stream" if device == "cuda" else "call")
+    calls, cells, moved = {}, dict.fromkeys([OURS, *peers], "-"), 0
+    for name, contender in {OURS: ours, **peers}.items():
+        mover = peers.get(name, gpu)
         try:
-            if (call := contender.prepare(case, [*map(contender.put, inputs)])) is None:
-                continue
-            results = _fetch(contender, call())
-            is_right = case.is_right(results, inputs[0], expected)
+            arrays = tuple(mover.put(array, device) for array in inputs)
+            for form, prepare in contender.forms(case, arrays).items():
+                call = prepare()
+                results = [*map(mover.get, call.outputs(call.run()))]
+                if bench_cases.is_right(case, results, inputs[0], expected):
+                    calls[name, form] = call
+                elif name == OURS:
+                    raise Refusal(f"monofold's result of {title} is wrong: run `monofold verify`")
+                else:
+                    cells[name] = "wrong"
+                moved = moved or sum(array.nbytes for array in (*inputs, *results))
         except Exception as error:
-            if contender is ours:
+            if name == OURS:
                 raise
-            note(f"{contender.name} failed at {name}: {error}")
-            cells[contender] = "failed"
-            continue
-        if is_right:
-            calls[contender] = call
-        elif contender is ours:
-            raise Refusal(f"monofold's result of {name} is wrong: run `monofold verify`")
-        else:
-            cells[contender] = "wrong"
-        if contender is ours:
-            moved = sum(array.nbytes for array in (*inputs, *results))
+            note(f"{name} failed at {title}: {error}")
+            cells[name] = "failed"
 
-    seconds = _least_seconds(calls)
-    cells |= {contender: f"{1e6 * each:,.0f}" for contender, each in seconds.items()}
-    own = seconds.pop(ours)
+    timer = Timer(wait_for_gpu) if device == "cuda" else Timer()
+    seconds: dict[str, float] = {}
+    for (name, _), samples in timer.in_turns(calls, BATCH_SECONDS, TURNS).items():
+        seconds[name] = min(*samples, seconds.get(name, np.inf))
+    cells |= {name: f"{1e6 * each:,.0f}" for name, each in seconds.items()}
+    own = seconds.pop(OURS)
     speedup = f"{min(seconds.values()) / own:.2f}x" if seconds else "-"
-    return [name, *cells.values(), f"{moved / own / 1e9:,.1f}", speedup]
+    return [title, *cells.values(), f"{moved / own / 1e9:,.1f}", speedup]
 
 
 def _print_line(cells: Sequence[str]) -> None:
-    print(f"{cells[0]:<28}" + "".join(f"{cell:>10}" for cell in cells[1:]), flush=True)
+    print(f"{cells[0]:<32}" + "".join(f"{cell:>10}" for cell in cells[1:]), flush=True)
 
 
 def run(options: Namespace) -> int:
@@ -104,11 +91,10 @@ def run(options: Namespace) -> int:
             continue
         megabytes = options.megabytes or _MEGABYTES[device]
         check_fits_in_memory(f"--megabytes {megabytes:g}", _COPIES * megabytes * 1e6)
-        contenders = [Monofold(device), *_peers(device, options.peer)]
+        peers = _peers(device, options.peer)
         print(f"CPU: {info.cpu()}" if device == "cpu" else f"GPU: {_core.gpus()[0][0]}")
-        _print_line(["float32, microseconds", *(c.name for c in contenders), "GB/s", "speed-up"])
-        values = bench_cases.random_values(megabytes)
-        for case in bench_cases.CASES:
-            _print_line(_measure(case, values, contenders))
+        _print_line(["float32, microseconds", OURS, *peers, "GB/s", "speed-up"])
+        for case, inputs in bench_cases.cases(megabytes):
+            _print_line(_measure(case, inputs, device, peers))
         print()
     return 0

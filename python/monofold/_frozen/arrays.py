@@ -64,6 +64,9 @@ class RawArray:
             weakref.finalize(self, _call, "cuMemFree_v2", address)
             self.address = address.value
 
+    def __len__(self) -> int:
+        return len(self.host)
+
     @classmethod
     def of(cls, host: Array, on_gpu: bool) -> Self:
         self = cls(host, on_gpu)

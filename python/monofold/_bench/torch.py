@@ -1,0 +1,98 @@
+"""PyTorch, one kernel at a time."""
+
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from monofold._bench.case import CONFIDENCE, Case
+from monofold._bench.timing import Arrays, Call, Forms
+
+
+def margin_by_top_two(x: Tensor, dim: int) -> Arrays:
+    values, indices = x.topk(2, dim)
+    return indices.select(dim, 0), values.select(dim, 0) - values.select(dim, 1)
+
+
+def margin_by_masking(x: Tensor, dim: int) -> Arrays:
+    best, index = x.max(dim)
+    positions = torch.arange(x.shape[dim], device=x.device).view(-1, *[1] * (x.ndim - 1 - dim))
+    return index, best - x.masked_fill(positions == index.unsqueeze(dim), -torch.inf).amax(dim)
+
+
+def confidence(x: Tensor, dim: int) -> Arrays:
+    return *margin_by_masking(x, dim), x.logsumexp(dim)
+
+
+def variance(x: Tensor, dim: int | tuple[int, ...] | None = None) -> Tensor:
+    return x.var(dim, correction=0)
+
+
+def _product(data: Tensor, indices: Tensor, indptr: Tensor, x: Tensor, out: Any = None) -> Call:
+    with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
+        matrix = torch.sparse_csr_tensor(indptr, indices, data, (len(indptr) - 1, len(x)))
+    return Call(partial(torch.mv, matrix, x, out=out))
+
+
+def _segment_sum(values: Tensor, offsets: Tensor) -> Call:
+    return Call(partial(torch.segment_reduce, values, "sum", offsets=offsets, unsafe=True))
+
+
+def _scatter_add(values: Tensor, ids: Tensor) -> Call:
+    sums = values.new_empty((int(ids.max()) + 1, *values.shape[1:]))
+    return Call(lambda: sums.zero_().index_add_(0, ids, values))
+
+
+FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
+    "sum": {"": torch.sum},
+    "max": {"": torch.amax},
+    "argmax": {"": torch.argmax},
+    "argmax_margin": {"topk": margin_by_top_two, "masked max": margin_by_masking},
+    "var": {"": variance},
+    "logsumexp": {"": torch.logsumexp},
+    CONFIDENCE: {"": confidence},
+    "softmax": {"": torch.softmax},
+    "log_softmax": {"": torch.log_softmax},
+    "top_k": {"topk": torch.topk},
+    "cumsum": {"": torch.cumsum},
+    "logcumsumexp": {"": torch.logcumsumexp},
+}
+PLANNED: dict[str, Callable[..., Call]] = {
+    "spmv": _product,
+    "segment_sum": _segment_sum,
+    "scatter_add": _scatter_add,
+}
+WITHOUT_OUT = ("argmax_margin", "var", CONFIDENCE, "top_k", "segment_sum", "scatter_add")
+
+
+def torch_keywords(case: Case) -> dict[str, Any]:
+    result = case.keywords(torch)
+    axis = result.pop("axis")
+    if axis is not None or case.operator == "cumsum":
+        result["dim"] = axis or 0
+    return result
+
+
+def version() -> str:
+    return str(torch.__version__)
+
+
+def put(array: Any, device: str) -> Tensor:
+    return torch.from_numpy(array).to(device)
+
+
+def get(array: Tensor) -> Any:
+    return array.cpu().numpy()
+
+
+def forms(case: Case, inputs: Arrays, out: Arrays = ()) -> Forms:
+    into = {"out": out[0]} if out and out[0].ndim and case.operator not in WITHOUT_OUT else {}
+    if case.operator in PLANNED:
+        return {"": partial(PLANNED[case.operator], *inputs, **into)}
+    return {
+        form: partial(Call, partial(function, *inputs, **torch_keywords(case), **into))
+        for form, function in FUNCTIONS.get(case.operator, {}).items()
+    }
