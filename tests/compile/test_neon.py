@@ -10,7 +10,7 @@ ROOT = Path(__file__).parents[2]
 COMPILER = shutil.which("aarch64-linux-gnu-g++")
 
 
-@pytest.mark.skipif(COMPILER is None, reason="needs a cross compiler for AArch64")
+@pytest.mark.skipif(COMPILER is None, reason="needs aarch64-linux-gnu-g++")
 def test_the_vector_loops_compile_for_neon():
     flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Iinclude", "-Isrc"]
     names = ["-DMONOFOLD_VECTOR_BYTES=16", "-DMONOFOLD_TABLE=kBaseline"]

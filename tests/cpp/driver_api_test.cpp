@@ -95,6 +95,6 @@ TEST(DriverApi, FunctionsTakeTheToolkitsParameters) {
 
 #else
 
-TEST(DriverApi, MatchesTheToolkit) { GTEST_SKIP() << "no CUDA toolkit to compare with"; }
+TEST(DriverApi, MatchesTheToolkit) { GTEST_SKIP() << "needs the CUDA toolkit's cuda.h"; }
 
 #endif

@@ -17,7 +17,7 @@ class RealData : public DeviceTest {
   void SetUp() override {
     const char* folder = std::getenv("MONOFOLD_TEST_DATA");
     if (folder == nullptr || !std::filesystem::is_directory(folder)) {
-      GTEST_SKIP() << "no data: MONOFOLD_TEST_DATA names its folder";
+      GTEST_SKIP() << "needs real data: set MONOFOLD_TEST_DATA to its folder";
     }
     folder_ = folder;
     DeviceTest::SetUp();

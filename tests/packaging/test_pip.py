@@ -1,4 +1,4 @@
-"""The five jobs run from a wheel, an sdist and a Git URL, each in an environment of its own."""
+"""The five jobs run from a manylinux wheel, an sdist and a Git URL, each in a fresh environment."""
 
 import email
 import json
@@ -47,13 +47,22 @@ def test_the_wheel_requires_only_numpy_and_has_the_extras(workshop):
     assert {"cli", "cuda", "dask", "jax", "mpi"} <= set(metadata.get_all("Provides-Extra"))
 
 
-@pytest.mark.parametrize("form", ["wheel", "sdist", "git"])
+def test_the_manylinux_wheel_needs_only_the_systems_libraries(workshop):
+    assert ("manylinux_2_28_" if FULL else "manylinux_2_") in workshop.manylinux.name
+    with zipfile.ZipFile(workshop.manylinux) as wheel:
+        (module,) = (name for name in wheel.namelist() if ".so" in name)
+        path = wheel.extract(module, workshop.folder / "unpacked")
+    assert workshop.run("patchelf", "--print-rpath", path).strip() == ""
+
+
+@pytest.mark.parametrize("form", ["manylinux", "sdist", "git"])
 def test_the_five_jobs_run(workshop, form):
     requirement = f"git+file://{workshop.checkout}" if form == "git" else getattr(workshop, form)
     python = workshop.install(form, requirement)
     installed = json.loads(workshop.pip(python, "list", "--format=json"))
     assert {each["name"] for each in installed} == {"monofold", "numpy"}
-    assert workshop.run(python, "-I", JOBS) == "All five are right.\n"
+    no_compiler = {"PATH": str(python.parent), "CXX": "absent"}
+    assert workshop.run(python, "-I", JOBS, **no_compiler) == "All five are right.\n"
     version = workshop.run(python, "-c", "import monofold; print(monofold.__version__)")
     assert version.strip() == PROJECT["project"]["version"]
     workshop.run(python, "-c", "import numpy; numpy.save('sales.npy', [1.5, 2.25])")

@@ -94,6 +94,16 @@ class Workshop:
         return wheel
 
     @functools.cached_property
+    def manylinux(self):
+        """That of `make wheel`, or else the small wheel with the tag that this system earns it."""
+        if FULL:
+            self.run("make", "-C", self.checkout, "wheel", f"PYTHON={sys.executable}")
+        else:
+            self.run("auditwheel", "repair", "--wheel-dir", self.checkout / "dist", self.wheel)
+        (wheel,) = self.checkout.glob("dist/*.whl")
+        return wheel
+
+    @functools.cached_property
     def sdist(self):
         hook = f"import {PROJECT['build-system']['build-backend']} as backend"
         hook += f"; import os; os.chdir({str(self.checkout)!r})"

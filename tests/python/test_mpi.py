@@ -51,7 +51,7 @@ def on_loopback():
 def test_processes_under_mpirun(backend):
     pytest.importorskip("mpi4py")
     if "Open MPI" not in (output_of("mpirun", "--version") or ""):
-        pytest.skip("needs Open MPI's mpirun")
+        pytest.skip("needs Open MPI's mpirun, as in Debian's openmpi-bin")
     launch = [*on_loopback(), "mpirun", "--oversubscribe", "--timeout", "300", "-n", "5"]
     # With `-m mpi4py`, a rank whose check fails ends the others.
     program = [sys.executable, "-m", "mpi4py", SUITE / "programs/ranks_mpi.py", backend.name]

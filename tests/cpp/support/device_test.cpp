@@ -25,7 +25,7 @@ void DeviceTest::SetUp() {
   device_ = example::best_device();
   if (device_.cuda() != nullptr) return;
   ASSERT_FALSE(emulated()) << "the emulator did not load";
-  GTEST_SKIP() << "no GPU";
+  GTEST_SKIP() << "needs a GPU";
 }
 
 void DeviceTest::TearDown() { detail::tuning() = {}; }

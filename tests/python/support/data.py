@@ -12,5 +12,5 @@ DATA = Path(os.environ.get("MONOFOLD_TEST_DATA", REPOSITORY.parent / "shared" / 
 
 def data_file(name):
     if not (DATA / name).is_file():
-        pytest.skip(f"{DATA / name} is absent; MONOFOLD_TEST_DATA names the data folder")
+        pytest.skip("needs real data: set MONOFOLD_TEST_DATA to its folder")
     return DATA / name
