@@ -58,10 +58,13 @@ TEST_P(Int32Indices, ComeFromSegments) {
   const auto segments = Segments::from_offsets(device(), put<int32_t>({0, 2, 2, 5}).view());
   const auto at = output<int32_t>(3);
   segment_reduce(device(), "argmax", x.view(), segments, at.view());
-  EXPECT_TRUE(same_bits(at.read(), {1, -1, 1}));
+  EXPECT_TRUE(same_bits(at.read(), {1, -1, 3}));
   const auto running = output<int32_t>(5);
   segment_scan(device(), "argmax", x.view(), segments, running.view());
-  EXPECT_TRUE(same_bits(running.read(), {0, 1, 0, 1, 1}));
+  EXPECT_TRUE(same_bits(running.read(), {0, 1, 2, 3, 3}));
+  const auto by_ids = Segments::from_ids(device(), put<int8_t>({2, 0, 0, 2, 0}).view(), 3);
+  segment_reduce(device(), "argmax", x.view(), by_ids, at.view(), /*empty=*/-7);
+  EXPECT_TRUE(same_bits(at.read(), {4, -7, 3}));
 }
 
 TEST_P(Int32Indices, ComeFromTopK) {

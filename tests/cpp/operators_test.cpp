@@ -53,7 +53,7 @@ TEST_P(Operators, NanvarLeavesNanOut) {
 TEST_P(Operators, AComplexVarMeanHasARealVariance) {
   const auto z = put<std::complex<double>>({{1e9, 4}, {1e9 + 2, 8}});
   const auto variance = output<float>(1);
-  const auto average = output<std::complex<float>>(1);
+  const auto average = put<std::complex<float>>({0});
   var_mean(device(), z.view(), 0, variance.view(), average.view(), /*ddof=*/1);
   EXPECT_TRUE(same_bits(variance.read(), {10}));
   EXPECT_TRUE(same_bits(average.read(), {{1e9, 6}}));

@@ -42,7 +42,7 @@ def test_a_few_chunks(backend):
 
 
 @marks.sweep
-@marks.each("op", saved.OPERATORS, emulated=["argmax_margin"])
+@marks.each("op", [*saved.OPERATORS, "nanvar", "var_mean"], emulated=["argmax_margin"])
 @marks.each("shape", [(60_001,), (1001, 37)], emulated=[(60_001,)])
 def test_every_operator(backend, op, shape):
     x = 1 + inputs.values(shape) / 256

@@ -68,7 +68,10 @@ def test_written_out_answers(backend):
 @marks.sweep
 @marks.each(
     "op",
-    ["var", "nanmean", "argmax", "argmin_margin", "all", "vector_norm", ("argmax", "std", "min")],
+    [
+        *("var", "nanmean", "argmax", "argmin_margin", "all", "vector_norm"),
+        *(("argmax", "std", "min"), ("nanvar", "var_mean", "max")),
+    ],
     emulated=["var", ("argmax", "std", "min")],
 )
 def test_each_element_is_the_reduction_of_its_prefix(backend, op):

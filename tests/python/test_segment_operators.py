@@ -24,7 +24,7 @@ FEW = HostSegments([3, 0, 40, 600, 1])
 OPERATORS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all"),
     *("logsumexp", "nansum", "nanmean", "nanmin", "nanmax", "nanargmin", "nanargmax"),
-    *("vector_norm", "argmax_margin", "argmin_margin"),
+    *("nanvar", "var_mean", "vector_norm", "argmax_margin", "argmin_margin"),
 ]
 SCAN_OPTIONS = [
     {"reverse": True},

@@ -11,8 +11,9 @@ using detail::Builtin;
 const std::vector<Op>& operators() {
   static const std::vector<Op> built = [] {
     std::vector<Op> found;
-    for (const char* name : {"sum", "nansum", "prod", "mean", "var", "vector_norm", "logsumexp",
-                             "max", "nanmin", "argmin", "argmax_margin", "any", "vecdot"}) {
+    for (const char* name :
+         {"sum", "nansum", "prod", "mean", "var", "vector_norm", "logsumexp", "max", "nanmin",
+          "argmin", "argmax_margin", "any", "vecdot", "nanvar", "var_mean"}) {
       try {
         found.emplace_back(name);
       } catch (const ValueError&) {

@@ -80,6 +80,12 @@ def var(row, ddof=0):
     )
 
 
+def nanvar(row, ddof=0):
+    present = [x for x in row if not is_nan(x)]
+    results = [([NAN], NAN), *var(present, ddof)]
+    return [results[count] for count in itertools.accumulate(int(not is_nan(x)) for x in row)]
+
+
 def std(row, ddof=0):
     return by_itself([x[0].sqrt()] for x, _ in var(row, ddof))
 

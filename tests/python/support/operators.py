@@ -143,7 +143,7 @@ def merge_moments(earlier, later, steps=0):
     return first, moved, count + theirs, (squares + more) + inner(weighted, gap)
 
 
-def squared_deviations(rows):
+def squared_deviations(rows, absent=False):
     """Their plain sum, and the rescaled one. Both are NaN unless the elements are finite."""
 
     def small(state):
@@ -157,29 +157,45 @@ def squared_deviations(rows):
         _, small_offset, _, small_squares = merge_moments(small(earlier), small(later))
         fits = squares < np.inf
         offset, squares = np.where(fits, offset, small_offset), np.where(fits, squares, np.inf)
-        return first, offset, count, squares, np.where(fits, enlarged, small_squares)
+        both = first, offset, count, squares, np.where(fits, enlarged, small_squares)
+        return [
+            np.where(later[2] == 0, left, np.where(earlier[2] == 0, right, merged))
+            for left, right, merged in zip(earlier, later, both, strict=True)
+        ]
 
     ones = np.ones_like(rows.real)
     if rows.shape[1] == 0:
         return add(ones), add(ones)
-    sums = fold([rows, np.zeros_like(rows), ones, 0 * ones, 0 * ones], combine)[3:]
-    return [np.where(np.isfinite(rows).all(axis=1), each, np.nan) for each in sums]
+    sums = fold([rows, np.zeros_like(rows), ones - absent, 0 * ones, 0 * ones], combine)[3:]
+    return [np.where((np.isfinite(rows) | absent).all(axis=1), each, np.nan) for each in sums]
 
 
-def freedom(rows, ddof):
-    return np.maximum(np.float64(rows.shape[1]) - ddof, 0)
+def freedom(count, ddof):
+    return np.maximum(np.float64(count) - ddof, 0)
 
 
-@reduction(real_type)
-def var(rows, ddof=0):
-    plain, rescaled = squared_deviations(rows)
-    rescued = shifted(quotient(rescaled, freedom(rows, ddof)), 2)
-    return np.where(plain == np.inf, rescued, quotient(plain, freedom(rows, ddof)))
+def variance_of(rows, absent, ddof):
+    plain, rescaled = squared_deviations(rows, absent)
+    divisor = freedom((~absent).sum(axis=1), ddof)
+    rescued = shifted(quotient(rescaled, divisor), 2)
+    return np.where(plain == np.inf, rescued, quotient(plain, divisor))
+
+
+var = reduction(real_type)(lambda rows, ddof=0: variance_of(rows, np.zeros(rows.shape, bool), ddof))
+nanvar = reduction(real_type)(lambda rows, ddof=0: variance_of(rows, np.isnan(rows), ddof))
+
+
+def var_mean(x, axis=None, *, keepdims=False, dtype=None, ddof=0):
+    of_mean = np.result_type(dtype, np.complex64) if dtype and is_complex(x.dtype) else dtype
+    return (
+        var(x, axis, keepdims=keepdims, dtype=dtype, ddof=ddof),
+        mean(x, axis, keepdims=keepdims, dtype=of_mean),
+    )
 
 
 @reduction(real_type)
 def std(rows, ddof=0):
-    (plain, rescaled), divisor = squared_deviations(rows), freedom(rows, ddof)
+    (plain, rescaled), divisor = squared_deviations(rows), freedom(rows.shape[1], ddof)
     variance = quotient(plain, divisor)
     large = shifted(np.sqrt(quotient(shrunk(plain, rescaled), divisor)), 1)
     small = shifted(np.sqrt(quotient(rescaled, divisor)), -1)
