@@ -117,7 +117,7 @@ bool TileFolder::needs_own_start(const Tile& tile) const {
     if (loops_.form.appends_sum) append_sums(panel, states);
   };
   if (loops_.rescue == nullptr) return fold_in_vectors();
-  loops_.rescue(problem_, tile, stays_in_range(fold_in_vectors) && !loops_.form.skips_nans, states);
+  loops_.rescue(problem_, tile, stays_in_range(fold_in_vectors), states);
 }
 
 // The panel is still in the cache.

@@ -85,6 +85,7 @@ constexpr void add_floats(Table& table) {
   add_comparisons<T>(table);
   add_recurrences<T>(type.operators[static_cast<int>(VectorFold::recurrence)]);
   add_folds<Variance<T>>(table, VectorFold::variance);
+  add_folds<NanVariance<T>>(table, VectorFold::nan_variance);
   add_folds_and_scans<Extreme<T>>(table, VectorFold::extreme).fold_ragged =
       &RowFolds<Extreme<T>>::fold_ragged;
 

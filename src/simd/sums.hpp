@@ -1,4 +1,4 @@
-// Sum and PlainMoments of ops/, with a sequence or a subtree in each lane.
+// Sum, PlainMoments and PresentMoments of ops/, with a sequence or a subtree in each lane.
 //
 // A vector operator has these members, and gives the bits of the operator that it stands for:
 //
@@ -72,6 +72,28 @@ struct Variance : Plain<T, 4> {
     const V squares = (earlier[kSquares] + later[kSquares]) + gap * weight * gap;
     return {earlier[kFirst], later[kCount] == 0 ? earlier[kOffset] : offset, count,
             later[kCount] == 0 ? earlier[kSquares] : squares};
+  }
+};
+
+template <class T>
+struct NanVariance : Variance<T> {
+  using Whole = Variance<T>;
+  using V = Vector<T>;
+  using State = typename Whole::State;
+  using Whole::Whole;
+
+  static V padding() { return splat<T>(quiet_nan<T>()); }
+  static State lift(V x, int /*count*/ = 0) {
+    const auto is_present = x == x;  // NOLINT(misc-redundant-expression)
+    return {is_present ? x : V{}, -V{}, is_present ? splat<T>(1) : V{}, -V{}};
+  }
+
+  static State combine(const State& earlier, const State& later) {
+    const State both = Whole::combine(earlier, later);
+    const auto is_absent = earlier[Whole::kCount] == 0;
+    return make_array<4>([&]<int I>(Index<I>) {
+      return I == Whole::kCount ? both[I] : is_absent ? later[I] : both[I];
+    });
   }
 };
 

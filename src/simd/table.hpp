@@ -132,7 +132,7 @@ struct HalfLoops {
   void (*narrow)(const char* from, char* to, int count);
 };
 
-inline constexpr int kFolds = 8;
+inline constexpr int kFolds = 9;
 inline constexpr int kTypes = 15;
 
 struct TypeLoops {

@@ -27,9 +27,9 @@ struct NanVariance : Rescued<NanVariance<T>, PresentMoments<T>> {
     return Whole{{{}, ddof}}.finish(state.moments, state.count);
   }
 
-  // A total is of no use if it has taken in a NaN, or if its count may have been rounded.
+  // A total is of no use if its count may have been rounded.
   MONOFOLD_INLINE static bool is_in_range(const Moments<T>& total) {
-    return Whole::is_in_range(total) && !is_nan(total.first) &&
+    return Whole::is_in_range(total) &&
            total.count <= power_of_two<Output>(MathOf<Output>::kFractionBits);
   }
 

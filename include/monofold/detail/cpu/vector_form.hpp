@@ -35,6 +35,7 @@ enum class VectorFold {
   none,
   sum,
   variance,
+  nan_variance,
   logsumexp,
   extreme,
   arg_best,
@@ -51,9 +52,7 @@ struct VectorForm {
   bool own_finish = false;
   // Whether it lifts only the first element in its own way, with one more input.
   bool own_start = false;
-  // These two are for the plain arithmetic of a rescued operator. The first leaves NaN out, so the
-  // loops' totals count only if they are in range. The second has the elements' sum after each.
-  bool skips_nans = false;
+  // Whether the elements' sum follows each total of a rescued operator's plain arithmetic.
   bool appends_sum = false;
 };
 
@@ -64,8 +63,8 @@ inline constexpr VectorForm kFormOfCombine<Sum<T>> = {VectorFold::sum, dtype_of<
 template <class T>
 inline constexpr VectorForm kFormOfCombine<PlainMoments<T>> = {VectorFold::variance, dtype_of<T>};
 template <class T>
-inline constexpr VectorForm kFormOfCombine<PresentMoments<T>> = {
-    .fold = VectorFold::variance, .lanes = dtype_of<T>, .skips_nans = true};
+inline constexpr VectorForm kFormOfCombine<PresentMoments<T>> = {VectorFold::nan_variance,
+                                                                 dtype_of<T>};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<MomentsAndSum<T>> = {
     .fold = VectorFold::variance, .lanes = dtype_of<T>, .appends_sum = true};

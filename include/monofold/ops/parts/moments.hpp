@@ -57,7 +57,11 @@ struct PresentMoments : PlainMoments<T> {
   using Whole = PlainMoments<T>;
   using State = Moments<T>;
 
-  MONOFOLD_INLINE State lift(T x) const { return is_nan(x) ? State{} : Whole::lift(x); }
+  MONOFOLD_INLINE State lift(T x) const {
+    State state = Whole::lift(is_nan(x) ? T{} : x);
+    state.count = is_nan(x) ? 0 : 1;
+    return state;
+  }
 
   MONOFOLD_INLINE State combine(State earlier, State later) const {
     const State both = Whole::combine(earlier, later);
