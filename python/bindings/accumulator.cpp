@@ -4,10 +4,9 @@
 #include <nanobind/stl/string.h>
 
 #include "accumulate/accumulation.hpp"
-#include "core/broadcast.hpp"
-#include "functions.hpp"
-#include "operators.hpp"
-#include "result_types.hpp"
+#include "parts.hpp"
+#include "reader.hpp"
+#include "results.hpp"
 #include "user_operators.hpp"
 
 namespace monofold::python {
@@ -62,20 +61,30 @@ class Accumulator {
   int64_t count() const { return state_.range().length(); }
 
   void update(nb::handle chunk, nb::handle stream, nb::handle device) {
-    const OperatorCall call(op_, chunk, dtype(), stream, device, "chunk");
-    released([&] { state_.update(call.device(), call.ops(), call.inputs()); });
-    remember(call.call());
+    const nb::object type = dtype();
+    const nb::handle arguments[] = {chunk, op_, type};
+    Reader reader(arguments, stream, device, "chunk");
+    const detail::Operands x = reader.operands();
+    released([&] { state_.update(reader.call().device(), x.ops, x.arrays); });
+    remember(reader.call());
   }
 
   nb::object scan(nb::handle chunk, nb::handle exclusive, nb::handle out, nb::handle stream,
                   nb::handle device) {
-    OperatorCall call(op_, chunk, dtype(), stream, device, "chunk");
-    const bool is_exclusive = static_cast<bool>(nb::bool_(exclusive));
-    const auto outputs =
-        call.outputs(detail::broadcast_shape(call.inputs(), call.input_names()), out);
-    released([&] { state_.scan(call.device(), call.ops(), call.inputs(), outputs, is_exclusive); });
-    remember(call.call());
-    return call.deliver();
+    const nb::object type = dtype();
+    const nb::handle arguments[] = {chunk, op_, type, exclusive};
+    Reader reader(arguments, stream, device, "chunk");
+    const detail::Operands x = reader.operands();
+    const bool is_exclusive = reader.flag();
+    const Call& call = reader.call();
+    detail::Results results(conventions_of(call, out));
+    results.shape = x.shape();
+    results.length = state_.range().end + (results.shape.size() > 0 ? results.shape[0] : 0);
+    results.add(x);
+    const ResultArrays arrays(call, results, op_, out);
+    released([&] { state_.scan(call.device(), x.ops, x.arrays, arrays.views(), is_exclusive); });
+    remember(call);
+    return arrays.deliver();
   }
 
   void merge(const Accumulator& later) {
@@ -83,12 +92,8 @@ class Accumulator {
     std::vector<Op> ops;
     if (const auto& form = state_.form(); form && count() > 0 && later.count() > 0) {
       const auto* context = state_.context();
-      const Device device = context != nullptr ? Device(Cuda{.ordinal = context->ordinal}) : Cpu{};
-      for (const nb::handle op : members_of(op_)) {
-        ops.push_back(is_user_operator(op)
-                          ? bind_operator(op, form->blank_inputs(), state_.chosen(), device)
-                          : parse_op(op));
-      }
+      ops =
+          bound_ops(*form, context != nullptr ? Device(Cuda{.ordinal = context->ordinal}) : Cpu{});
     }
     released([&] { state_.merge(ops, later.state_); });
     if (!like_.is_none()) return;
@@ -102,28 +107,36 @@ class Accumulator {
         nb::borrow(like.is_none() ? (out.is_none() ? nb::handle(like_) : out) : like);
     while (nb::isinstance<nb::tuple>(model) && nb::len(model) > 0) model = model[0];
     if (model.is_none()) model = nb::list();
-    // Arrays of the chunks' types stand in for them.
-    const Call place(like.is_none() ? "out" : "like", model, stream);
-    nb::list chunk;
-    for (const DType type : form.types) chunk.append(place.empty_array(type));
-    const nb::object arrays = form.types.size() == 1 ? nb::object(chunk[0]) : nb::tuple(chunk);
-    OperatorCall call(op_, arrays, dtype(), stream, nb::none(), "like");
-    const auto outputs = call.outputs(form.shape, out);
-    released([&] { state_.result(call.device(), call.ops(), outputs); });
-    return call.deliver();
+    const Call call(like.is_none() ? "out" : "like", model, stream);
+    const std::vector<Op> ops = bound_ops(form, call.device());
+    detail::Results results(conventions_of(call, out));
+    results.shape = form.shape;
+    results.length = state_.range().end;
+    results.add(ops, detail::common_type(form.blank_inputs()), state_.chosen());
+    const ResultArrays arrays(call, results, op_, out);
+    released([&] { state_.result(call.device(), ops, arrays.views()); });
+    return arrays.deliver();
   }
 
  private:
   Accumulator(nb::object op, Accumulation state, nb::object like)
       : op_(std::move(op)), state_(std::move(state)), like_(std::move(like)) {}
 
+  std::vector<Op> bound_ops(const Accumulation::Form& form, const Device& device) const {
+    std::vector<Op> ops;
+    for (const nb::handle op : members_of(op_)) {
+      ops.push_back(is_user_operator(op)
+                        ? bind_operator(op, form.blank_inputs(), state_.chosen(), device)
+                        : parse_op(op));
+    }
+    return ops;
+  }
+
   static nb::object as_python(std::span<const Op> ops) {
     nb::list members;
     for (const Op op : ops) {
       const bool has_parameter = detail::Builtin::of(op).public_parameter() != nullptr;
-      members.append(
-          has_parameter ? nb::module_::import_("monofold.ops").attr("Op")(op.name(), op.parameter())
-                        : nb::str(op.name()));
+      members.append(has_parameter ? hook("Op")(op.name(), op.parameter()) : nb::str(op.name()));
     }
     return ops.size() == 1 ? nb::object(members[0]) : nb::tuple(members);
   }

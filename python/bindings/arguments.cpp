@@ -18,32 +18,26 @@ DType dtype_named(std::string_view argument, std::string_view name) {
 }
 
 DType parse_dtype(std::string_view argument, nb::handle dtype) {
-  static const nb::handle kNameOf =
-      nb::object(nb::module_::import_("monofold._dtypes").attr("name_of")).release();
+  static const nb::handle kNameOf = hook("name_of");
   return dtype_named(argument, nb::str(kNameOf(dtype)).c_str());
 }
 
 Dims parse_dims(std::string_view argument, nb::handle integers) {
-  const auto parse = [&](nb::handle item) {
-    if (PyBool_Check(item.ptr()) || PyIndex_Check(item.ptr()) == 0) {
-      throw TypeError(join(argument, " takes integers, but is ", nb::repr(integers).c_str()));
-    }
-    // Clips a huge value, which whoever uses it then finds out of range.
-    const Py_ssize_t value = PyNumber_AsSsize_t(item.ptr(), nullptr);
-    if (value == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
-    return value;
-  };
-  if (PyTuple_Check(integers.ptr()) == 0) return {parse(integers)};
+  if (!is_tuple(integers)) return {parse_integer(argument, integers)};
   Dims dims;
-  for (const nb::handle item : nb::borrow<nb::tuple>(integers)) dims.push_back(parse(item));
+  for (const nb::handle each : nb::borrow<nb::tuple>(integers))
+    dims.push_back(parse_integer(argument, each));
   return dims;
 }
 
 int64_t parse_integer(std::string_view argument, nb::handle value) {
-  if (PyIndex_Check(value.ptr()) == 0) {
+  if (PyBool_Check(value.ptr()) || PyIndex_Check(value.ptr()) == 0) {
     throw TypeError(join(argument, " must be one integer, but is ", nb::repr(value).c_str()));
   }
-  return parse_dims(argument, value)[0];
+  // Clips a huge value, which whoever uses it then finds out of range.
+  const Py_ssize_t integer = PyNumber_AsSsize_t(value.ptr(), nullptr);
+  if (integer == -1 && PyErr_Occurred() != nullptr) throw nb::python_error();
+  return integer;
 }
 
 Number parse_number(std::string_view argument, nb::handle value) {
@@ -58,7 +52,7 @@ Number parse_number(std::string_view argument, nb::handle value) {
     return Complex<double>{PyComplex_RealAsDouble(value.ptr()),
                            PyComplex_ImagAsDouble(value.ptr())};
   }
-  const nb::object plain = nb::module_::import_("monofold._dtypes").attr("python_number")(value);
+  const nb::object plain = hook("python_number")(value);
   if (plain.is_none()) {
     throw TypeError(
         join(argument, " must be a number, but is of type ", nb::inst_name(value).c_str()));

@@ -7,7 +7,7 @@
 #include <optional>
 #include <string_view>
 
-#include "interpreter.hpp"
+#include "hooks.hpp"
 
 namespace monofold::python {
 
@@ -25,6 +25,9 @@ int64_t parse_integer(std::string_view argument, nb::handle value);
 Number parse_number(std::string_view argument, nb::handle value);
 
 nb::tuple to_tuple(const Dims& dims);
+
+inline bool is_tuple(nb::handle value) { return PyTuple_Check(value.ptr()) != 0; }
+inline nb::handle item(nb::handle tuple, std::size_t i) { return PyTuple_GET_ITEM(tuple.ptr(), i); }
 
 uint64_t parse_stream(nb::handle stream);
 

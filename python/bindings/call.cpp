@@ -30,13 +30,13 @@ Call::Call(std::string_view name, nb::handle first, nb::handle stream, nb::handl
   if (!device.is_none()) choose_device(device);
   static bool looked_for_nvrtc = false;
   if ((gpu_ != kOnCpu || through_) && !looked_for_nvrtc) {
-    nb::module_::import_("monofold._devices").attr("find_nvrtc")();
+    hook("find_nvrtc")();
     looked_for_nvrtc = true;
   }
 }
 
 void Call::choose_device(nb::handle device) {
-  const nb::object wanted = nb::module_::import_("monofold._devices").attr("parse_device")(device);
+  const nb::object wanted = hook("parse_device")(device);
   const int ordinal = wanted.is_none() || wanted.attr("ordinal").is_none()
                           ? kOnCpu
                           : nb::cast<int>(wanted.attr("ordinal"));

@@ -76,20 +76,4 @@ inline int gpu_of(const Device& device) {
   return device.cuda() != nullptr ? device.cuda()->ordinal : kOnCpu;
 }
 
-// Lets other Python threads run during a call on arrays of this shape, unless it is over in about
-// the time that doing so would take.
-class ReleasedUnlessBrief {
- public:
-  ReleasedUnlessBrief(const Device& device, const Dims& shape) {
-    constexpr double kBriefElements = 1024;
-    double elements = 1;
-    for (const int64_t extent : shape)
-      elements *= static_cast<double>(std::max<int64_t>(extent, 1));
-    if (gpu_of(device) != kOnCpu || elements > kBriefElements) released_.emplace();
-  }
-
- private:
-  std::optional<ReleasedGil> released_;
-};
-
 }  // namespace monofold::python

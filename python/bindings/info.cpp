@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "functions.hpp"
+#include "parts.hpp"
 #include "runtime/cuda/compiler.hpp"
 #include "runtime/cuda/disk_cache.hpp"
 #include "runtime/cuda/queue.hpp"

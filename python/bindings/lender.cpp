@@ -1,19 +1,17 @@
 // Lets monofold turn to the array libraries' pools when the driver has no memory left.
-#include "functions.hpp"
 #include "other_streams.hpp"
+#include "parts.hpp"
 #include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
 namespace {
-
-nb::object pools() { return nb::module_::import_("monofold._pools"); }
 
 std::shared_ptr<void> lend(const detail::gpu::Queue& queue, std::size_t bytes) {
   if (!HeldGil::is_possible()) return nullptr;
   const HeldGil held;
   drop_unshared();
   const int gpu = queue.context().ordinal;
-  const nb::object array = pools().attr("borrow")(gpu, bytes);
+  const nb::object array = hook("pools").attr("borrow")(gpu, bytes);
   if (array.is_none()) return nullptr;
   const auto stream = reinterpret_cast<uint64_t>(queue.stream());
   const Library& library = library_of(array);
@@ -28,7 +26,7 @@ void trim() {
   if (!HeldGil::is_possible()) return;
   const HeldGil held;
   drop_unshared();
-  pools().attr("trim")();
+  hook("pools").attr("trim")();
 }
 
 }  // namespace

@@ -9,14 +9,14 @@
 namespace monofold::python {
 namespace {
 
-// Forwards to a monofold._library.Library.
+// Forwards to a monofold._arrays.library.Library.
 class PythonLibrary : public Library {
  public:
   explicit PythonLibrary(nb::object library) : library_(std::move(library)) {}
 
-  nb::handle delegate(nb::handle array) const override {
-    if (!delegates_) return {};
-    const nb::object found = library_.attr("delegate")(array);
+  nb::handle adapter(nb::handle array) const override {
+    if (!has_adapter_) return {};
+    const nb::object found = library_.attr("adapter")(array);
     return found.is_none() ? nb::handle() : nb::handle(found);
   }
 
@@ -52,6 +52,10 @@ class PythonLibrary : public Library {
     return library_.attr("inside")(stream, gpu);
   }
 
+  bool narrows_indices() const override {
+    return !narrows_indices_.is_none() && nb::cast<bool>(narrows_indices_());
+  }
+
   bool is_mutable() const override { return is_mutable_; }
 
   nb::object deliver(const Output& result, uint64_t stream) const override {
@@ -60,13 +64,14 @@ class PythonLibrary : public Library {
 
  private:
   nb::object library_;
-  bool delegates_ = nb::cast<bool>(library_.attr("delegates"));
+  bool has_adapter_ = nb::cast<bool>(library_.attr("has_adapter"));
+  nb::object narrows_indices_ = library_.attr("narrows_indices");
   bool is_mutable_ = nb::cast<bool>(library_.attr("is_mutable"));
 };
 
 // PyTorch's types share one, so that a call knows them to share a stream.
 const Library* make_library(nb::handle type) {
-  nb::object found = nb::module_::import_("monofold._libraries").attr("library_of")(type);
+  nb::object found = hook("library_of")(type);
   if (!nb::isinstance<nb::str>(found)) return new PythonLibrary(std::move(found));
   if (!found.equal(nb::str("torch"))) return make_numpy_library().release();
   static const Library* torch = nullptr;
@@ -90,11 +95,11 @@ const Library& library_of(nb::handle array) {
   return *by_type.try_emplace(type.inc_ref().ptr(), library).first->second;
 }
 
-nb::handle delegate_for(nb::handle arrays) {
-  if (PyTuple_Check(arrays.ptr()) == 0) return library_of(arrays).delegate(arrays);
+nb::handle adapter_for(nb::handle arrays) {
+  if (PyTuple_Check(arrays.ptr()) == 0) return library_of(arrays).adapter(arrays);
   if (nb::len(arrays) > detail::kMaxInputs) return {};
   for (const nb::handle array : nb::borrow<nb::tuple>(arrays)) {
-    if (const nb::handle found = library_of(array).delegate(array)) return found;
+    if (const nb::handle found = library_of(array).adapter(array)) return found;
   }
   return {};
 }

@@ -1,5 +1,5 @@
 // What a call needs from an array library. NumPy and PyTorch are handled in C++, since their users
-// count microseconds; the others are written in Python (see monofold/_library.py).
+// count microseconds; the others are written in Python (see monofold/_arrays/library.py).
 #pragma once
 
 #include <array>
@@ -52,9 +52,9 @@ class Library {
  public:
   virtual ~Library() = default;
 
-  // The monofold._delegate.Delegate that takes over a call on this array, or null. There is one for
+  // The Adapter that takes over a call on this array, or null. There is one for
   // an array that has no memory yet, or whose library has to record what is done with it.
-  virtual nb::handle delegate(nb::handle /*array*/) const { return {}; }
+  virtual nb::handle adapter(nb::handle /*array*/) const { return {}; }
 
   // The ordinal of the array's GPU, or kOnCpu.
   virtual int gpu_of(std::string_view name, nb::handle array) const = 0;
@@ -89,6 +89,9 @@ class Library {
 
   virtual DType unsigned_sum() const { return DType::uint64; }
 
+  // Whether the library's own indices are int32, as things stand.
+  virtual bool narrows_indices() const { return false; }
+
   virtual bool is_mutable() const { return true; }
 
   // What the caller gets for an array from `empty`, once the work on it is under way.
@@ -99,8 +102,8 @@ class Library {
 
 const Library& library_of(nb::handle array);
 
-// The delegate of an array, or of the first in a tuple of arrays that has one. Otherwise null.
-nb::handle delegate_for(nb::handle arrays);
+// The adapter of an array, or of the first in a tuple of arrays that has one. Otherwise null.
+nb::handle adapter_for(nb::handle arrays);
 
 std::unique_ptr<Library> make_numpy_library();
 std::unique_ptr<Library> make_torch_library();

@@ -7,7 +7,7 @@
 
 #include "call.hpp"
 #include "core/message.hpp"
-#include "functions.hpp"
+#include "parts.hpp"
 #include "runtime/cuda/queue.hpp"
 
 namespace monofold::python {
@@ -79,19 +79,16 @@ NB_MODULE(_core, core) {
   set_lender();
   bind_user_operators(core);
   bind_info(core);
-  bind_builtins(core);
-  bind_reductions(core);
-  bind_scans(core);
+  bind_functions(core);
   bind_accumulator(core);
-  bind_softmax(core);
-  bind_top_k(core);
   bind_segments(core);
   bind_sparse(core);
   bind_xla(core);
+  core.def("set_hooks", [](nb::handle given) { hooks = given.inc_ref(); });
   core.def(
-      "delegate_for",
+      "adapter_for",
       [](const nb::tuple& arrays) {
-        const nb::handle found = delegate_for(arrays);
+        const nb::handle found = adapter_for(arrays);
         return found.is_valid() ? nb::borrow(found) : nb::none();
       },
       kEntered);

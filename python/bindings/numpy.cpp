@@ -65,7 +65,7 @@ class NumPy : public Library {
       array = numpy_.attr("asarray")(array);
     }
     const bool is_swapped = PyArray_ISBYTESWAPPED(fields_of(array));
-    if (is_swapped) array = nb::module_::import_("monofold._dtypes").attr("native")(array);
+    if (is_swapped) array = hook("native")(array);
     const DType dtype =
         dtypes_.parse(name, reinterpret_cast<PyObject*>(PyArray_DESCR(fields_of(array))));
     Array memory = from_array(std::move(array), dtype);
@@ -107,7 +107,7 @@ class NumPy : public Library {
 
  private:
   nb::object numpy_ = nb::module_::import_("numpy");
-  DTypeObjects dtypes_{nb::module_::import_("monofold._dtypes").attr("numpy_dtype")};
+  DTypeObjects dtypes_{nb::borrow(hook("numpy_dtype"))};
 };
 
 }  // namespace

@@ -1,20 +1,17 @@
-// Segments, and the calls that take them.
+// Segments, as a class and as an argument.
 #include <monofold/error.hpp>
 
 #include <map>
 
-#include "core/broadcast.hpp"
-#include "functions.hpp"
-#include "operators.hpp"
+#include "parts.hpp"
 #include "plan_arrays.hpp"
-#include "result_types.hpp"
-#include "segments/call.hpp"
+#include "reader.hpp"
+#include "segments/function.hpp"
 #include "segments/table.hpp"
+#include "shared_plans.hpp"
 
 namespace monofold::python {
 namespace {
-
-using detail::Task;
 
 // An empty array of the call's library and device. Making one takes JAX longer than a small plan.
 nb::object stand_in(const Call& call) {
@@ -36,31 +33,26 @@ class OwningSegments {
 
   const Segments& segments() const { return segments_; }
 
-  // The outputs' shape. Offsets that do not span the values are checked again, now that those are
-  // known, so that the error names the first that is wrong.
-  Dims shape_for(const Call& call, std::string_view name, const Dims& shape, Task task) const {
+  // Offsets that do not span the values are checked again, now that those are known, so that the
+  // error names the first that is wrong.
+  void check_offsets(const Call& call, const char* name, const Dims& shape) const {
     const std::optional<int64_t> size = segments_.size();
-    if (kind_ == "offsets" && size && shape.size() > 0 && shape[0] != *size) {
-      PlanArrays plan(call);
-      const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
-      table.storage.admit(plan.target(), name, "segments");
-      const detail::gpu::Queue* queue = plan.target().queue();
-      if (queue == nullptr ||
-          (table.rows.on_gpu.is_complete && queue->capture().graph == nullptr)) {
-        try {
-          Segments::from_offsets(call.device(), offsets(call, plan), {.size = shape[0]});
-        } catch (const ValueError& error) {
-          throw ValueError(std::string(error.what()) + " along the first axis of " +
-                           std::string(name));
-        }
-      }
+    if (!size || shape.size() == 0 || shape[0] == *size || kind_ != "offsets") return;
+    PlanArrays plan(call);
+    const detail::SegmentTable& table = detail::SegmentTable::of(segments_);
+    table.storage.admit(plan.target(), name, "segments");
+    const detail::gpu::Queue* queue = plan.target().queue();
+    if (queue != nullptr && (!table.rows.on_gpu.is_complete || queue->capture().graph != nullptr))
+      return;
+    try {
+      Segments::from_offsets(call.device(), offsets(call, plan), {.size = shape[0]});
+    } catch (const ValueError& error) {
+      throw ValueError(std::string(error.what()) + " along the first axis of " + name);
     }
-    return detail::segmented_shape(name, shape, segments_, task);
   }
 
-  Dims shape_for(const OperatorCall& call, Task task) const {
-    return shape_for(call.call(), call.input_names()[0],
-                     detail::broadcast_shape(call.inputs(), call.input_names()), task);
+  SharedPlan* share(int64_t key) const {
+    return new SharedPlan(key, library_of(like_).gpu_of(kind_, like_), segments_);
   }
 
   // "offsets" or "ids", and a new array from which the same segments can be built.
@@ -111,56 +103,27 @@ class OwningSegments {
   Segments segments_;
 };
 
-std::vector<Number> parse_empty(nb::handle empty) {
-  std::vector<Number> numbers;
-  if (empty.is_none()) return numbers;
-  if (!nb::isinstance<nb::tuple>(empty)) return {parse_number("empty", empty)};
-  if (nb::len(empty) == 0) throw ValueError("empty is a tuple of no numbers");
-  for (const nb::handle each : empty) numbers.push_back(parse_number("empty", each));
-  return numbers;
-}
-
-nb::object reduce_segments(const OwningSegments& self, nb::handle op, nb::handle x,
-                           nb::handle empty, nb::handle dtype, nb::handle out, nb::handle stream) {
-  OperatorCall call(op, x, dtype, stream);
-  const std::vector<Number> numbers = parse_empty(empty);
-  const auto outputs = call.outputs(self.shape_for(call, Task::reduce), out);
-  {
-    const ReleasedGil released;
-    segment_reduce(call.device(), call.ops(), call.inputs(), self.segments(), outputs, numbers);
-  }
-  return call.deliver();
-}
-
-nb::object scan_segments(const OwningSegments& self, nb::handle op, nb::handle x, bool exclusive,
-                         bool reverse, bool include_initial, nb::handle dtype, nb::handle out,
-                         nb::handle stream) {
-  OperatorCall call(op, x, dtype, stream);
-  const ScanOptions options{exclusive, reverse, include_initial};
-  const auto outputs = call.outputs(self.shape_for(call, detail::task_of(options)), out);
-  {
-    const ReleasedGil released;
-    segment_scan(call.device(), call.ops(), call.inputs(), self.segments(), outputs, options);
-  }
-  return call.deliver();
-}
-
-template <auto Normalize>
-nb::object normalize_segments(const OwningSegments& self, nb::handle x, nb::handle dtype,
-                              nb::handle out, nb::handle stream) {
-  const Call call("x", x, stream);
-  const InputView& input = call.input().view;
-  const Output result =
-      call.output("out", out, self.shape_for(call, "x", input.shape(), Task::softmax),
-                  softmax_type(input.dtype(), dtype));
-  {
-    const ReleasedGil released;
-    Normalize(call.device(), input, self.segments(), result.memory.view);
-  }
-  return call.deliver(result, out);
-}
-
 }  // namespace
+
+// Takes the class below, or a monofold.Segments. Inference reads only what that says of itself.
+detail::SegmentsArgument Reader::segments(const char* divided, const Dims& shape) {
+  const nb::handle value = *next_++;
+  if (!has_shapes_) return {};
+  if (!is_call_) {
+    const nb::object size = value.attr("size");
+    return {parse_integer("num_segments", value.attr("num_segments")),
+            size.is_none() ? std::nullopt : std::optional(parse_integer("size", size)),
+            nb::cast<bool>(value.attr("has_ids"))};
+  }
+  static const nb::handle kTable = interned("_table");
+  const nb::object table =
+      nb::isinstance<OwningSegments>(value) ? nb::borrow(value) : value.attr(kTable);
+  hold(table);
+  const auto& owning = nb::cast<const OwningSegments&>(table);
+  owning.check_offsets(call(), divided, shape);
+  elements_ *= static_cast<double>(1 + owning.segments().num_segments());
+  return detail::argument_of(owning.segments());
+}
 
 void bind_segments(nb::module_& core) {
   const auto any = nb::arg().none();
@@ -168,10 +131,7 @@ void bind_segments(nb::module_& core) {
   nb::class_<OwningSegments>(core, "Segments")
       .def(nb::init<const nb::str&, nb::handle, nb::handle, nb::handle, bool, nb::handle>(),
            nb::arg(), any, any, any, flag, any, kEntered)
-      .def("reduce", &reduce_segments, any, any, any, any, any, any, kEntered)
-      .def("scan", &scan_segments, any, any, flag, flag, flag, any, any, any, kEntered)
-      .def("softmax", &normalize_segments<segment_softmax>, any, any, any, any, kEntered)
-      .def("log_softmax", &normalize_segments<segment_log_softmax>, any, any, any, any, kEntered)
+      .def("share", &OwningSegments::share, kEntered)
       .def("source", &OwningSegments::source, kEntered)
       .def_prop_ro("num_segments",
                    [](const OwningSegments& self) { return self.segments().num_segments(); })

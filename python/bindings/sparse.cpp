@@ -3,11 +3,12 @@
 
 #include <ranges>
 
-#include "functions.hpp"
+#include "parts.hpp"
 #include "plan_arrays.hpp"
-#include "result_types.hpp"
+#include "reader.hpp"
+#include "shared_plans.hpp"
+#include "sparse/function.hpp"
 #include "sparse/matrix.hpp"
-#include "sparse/product.hpp"
 #include "watched_positions.hpp"
 
 namespace monofold::python {
@@ -109,32 +110,10 @@ class OwningMatrix {
                           plan.deliver(arrays[2], matrix_.dtype()));
   }
 
-  nb::object multiply(nb::handle x, nb::handle alpha, nb::handle beta, int semiring,
-                      nb::handle dtype, nb::handle out, nb::handle stream) {
-    const Call call("x", x, stream);
-    const InputView& input = call.input().view;
-    const Number factors[] = {parse_number("alpha", alpha), parse_number("beta", beta)};
-    const Dims shape = detail::product_shape(matrix_, input);
-    const auto ring = static_cast<Semiring>(semiring);
-    const bool reads_out = !beta.equal(nb::int_(0));
-    if (ring != Semiring::plus_times && (reads_out || !alpha.equal(nb::int_(1)))) {
-      throw ValueError("alpha and beta are only for the semiring plus_times");
-    }
-    if (reads_out && out.is_none()) throw ValueError("beta is not 0, so out is needed");
-    const Current now = current(call);
-    const Output result =
-        call.output("out", out, shape, parse_chosen(dtype).value_or(input.dtype()));
-    released([&] {
-      if (ring == Semiring::plus_times) {
-        spmv(call.device(), now.matrix, input, result.memory.view, factors[0], factors[1]);
-      } else {
-        spmv(call.device(), now.matrix, input, result.memory.view, ring);
-      }
-    });
-    return call.deliver(result, out);
+  SharedPlan* share(int64_t key) const {
+    return new SharedPlan(key, library_of(data_).gpu_of("data", data_), matrix_);
   }
 
- private:
   // Copies, since another thread may replace the members once the GIL is released.
   struct Current {
     CsrMatrix matrix;
@@ -161,6 +140,7 @@ class OwningMatrix {
     return {matrix_, values_->owner};
   }
 
+ private:
   CsrMatrix matrix_;
   nb::object data_;
   std::shared_ptr<const WatchedPositions> watched_;
@@ -172,6 +152,20 @@ class OwningMatrix {
 
 }  // namespace
 
+// Takes the class below. Inference reads only a `shape` and a `dtype`.
+detail::MatrixArgument Reader::matrix() {
+  const nb::handle value = *next_++;
+  if (!has_shapes_) return {};
+  if (!is_call_) {
+    const Dims shape = parse_dims("shape", value.attr("shape"));
+    return {shape[0], shape[1], parse_dtype("data", value.attr("dtype"))};
+  }
+  const OwningMatrix::Current now = nb::cast<OwningMatrix&>(value).current(call());
+  if (now.owner.is_valid()) hold(now.owner);
+  elements_ *= static_cast<double>(1 + now.matrix.rows() + now.matrix.nnz());
+  return detail::argument_of(matrix_.emplace(now.matrix));
+}
+
 void bind_sparse(nb::module_& core) {
   const auto any = nb::arg().none();
   nb::class_<OwningMatrix>(core, "CsrMatrix")
@@ -182,7 +176,7 @@ void bind_sparse(nb::module_& core) {
       .def("packed", &OwningMatrix::packed, any, kEntered)
       .def("positions", &OwningMatrix::positions, kEntered)
       .def("entries", &OwningMatrix::entries, any, kEntered)
-      .def("multiply", &OwningMatrix::multiply, any, any, any, nb::arg(), any, any, any, kEntered)
+      .def("share", &OwningMatrix::share, kEntered)
       .def("is_rearranged", &OwningMatrix::is_rearranged)
       .def_prop_ro("shape",
                    [](const OwningMatrix& self) {

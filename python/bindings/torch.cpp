@@ -14,12 +14,10 @@ bool is_true(nb::handle flag) { return flag.is(Py_True); }
 
 class PyTorch : public Library {
  public:
-  nb::handle delegate(nb::handle tensor) const override {
+  nb::handle adapter(nb::handle tensor) const override {
     if (is_surely_plain(tensor)) return {};
-    if (!delegate_of_.is_valid()) {
-      delegate_of_ = nb::module_::import_("monofold.torch._delegate").attr("delegate_of");
-    }
-    const nb::object found = delegate_of_(tensor);
+    static const nb::handle kAdapterOf = nb::object(hook("load_torch_adapter")()).release();
+    const nb::object found = kAdapterOf(tensor);
     return found.is_none() ? nb::handle() : nb::handle(found);
   }
 
@@ -60,7 +58,11 @@ class PyTorch : public Library {
 
   // Lets autograd notice if it had saved the old values.
   void mark_written(nb::handle tensor) const override {
-    increment_version_(nb::make_tuple(tensor));
+    if (increment_version_.is_none()) {
+      torch_.attr("autograd").attr("graph").attr("increment_version")(tensor);
+    } else {
+      increment_version_(nb::make_tuple(tensor));
+    }
   }
 
   // Sharing a storage with another process moves it, as does resizing it.
@@ -105,7 +107,8 @@ class PyTorch : public Library {
 
   uint64_t current_stream(nb::handle /*like*/, int gpu) const override {
     if (const auto stream = exchange_.current_stream(gpu)) return *stream;
-    return nb::cast<uint64_t>(current_stream_(gpu));
+    if (!current_stream_.is_none()) return nb::cast<uint64_t>(current_stream_(gpu));
+    return parse_stream(torch_.attr("cuda").attr("current_stream")(gpu));
   }
 
   nb::object inside(uint64_t stream, int gpu) const override {
@@ -148,8 +151,9 @@ class PyTorch : public Library {
     return allocate_on_current_gpu_;
   }
 
-  // A function that PyTorch does not promise to have, or None.
-  nb::object internal(std::initializer_list<const char*> path) const {
+  // A quicker way than PyTorch's public one, or None in a version where it has not been tested.
+  nb::object shortcut(std::initializer_list<const char*> path) const {
+    if (!is_true(hook("is_tested_pytorch")(torch_))) return nb::none();
     nb::object found = torch_.attr("_C");
     for (const char* name : path) found = nb::getattr(found, name, nb::none());
     return found;
@@ -180,16 +184,15 @@ class PyTorch : public Library {
   std::array<nb::object, 3> watchers_{torch_.attr("_C").attr("_len_torch_dispatch_stack"),
                                       torch_.attr("_C").attr("_are_functorch_transforms_active"),
                                       torch_.attr("_C").attr("_is_tracing")};
-  mutable nb::object delegate_of_;
   nb::object strided_ = torch_.attr("strided");
   nb::object empty_strided_ = torch_.attr("empty_strided");
-  nb::object allocate_on_cpu_ = internal({"_dynamo", "guards", "_empty_strided_cpu"});
-  nb::object allocate_on_current_gpu_ = internal({"_dynamo", "guards", "_empty_strided_cuda"});
-  nb::object current_gpu_ = internal({"_cuda_getDevice"});
-  nb::object increment_version_ = torch_.attr("_C").attr("_increment_version");
+  nb::object allocate_on_cpu_ = shortcut({"_dynamo", "guards", "_empty_strided_cpu"});
+  nb::object allocate_on_current_gpu_ = shortcut({"_dynamo", "guards", "_empty_strided_cuda"});
+  nb::object current_gpu_ = shortcut({"_cuda_getDevice"});
+  nb::object increment_version_ = shortcut({"_increment_version"});
   nb::object is_inference_mode_enabled_ = torch_.attr("is_inference_mode_enabled");
   // The public way builds a Stream object, which takes as long as a launch.
-  nb::object current_stream_ = internal({"_cuda_getCurrentRawStream"});
+  nb::object current_stream_ = shortcut({"_cuda_getCurrentRawStream"});
   DTypeObjects dtypes_{torch_.attr("__getattribute__")};
 
   nb::handle current_level_ = interned("_current_level");

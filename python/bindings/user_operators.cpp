@@ -15,8 +15,8 @@
 
 #include "call.hpp"
 #include "core/broadcast.hpp"
-#include "functions.hpp"
 #include "library.hpp"
+#include "parts.hpp"
 #include "runtime/cuda/disk_cache.hpp"
 #include "runtime/cuda/embedded_headers.hpp"
 #include "runtime/cuda/queue.hpp"
@@ -129,8 +129,7 @@ nb::dict headers() {
 
 bool is_user_operator(nb::handle op) {
   if (nb::isinstance<nb::str>(op)) return false;
-  static const nb::handle kOperator =
-      nb::object(nb::module_::import_("monofold._operator").attr("Operator")).release();
+  static const nb::handle kOperator = hook("Operator");
   return PyType_IsSubtype(Py_TYPE(op.ptr()), reinterpret_cast<PyTypeObject*>(kOperator.ptr())) != 0;
 }
 

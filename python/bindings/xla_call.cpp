@@ -2,8 +2,15 @@
 
 #include <monofold/error.hpp>
 
+#include <ranges>
+
+#include "core/fusion.hpp"
 #include "core/message.hpp"
+#include "library.hpp"
 #include "runtime/cpu/float_mode.hpp"
+#include "runtime/cuda/queue.hpp"
+#include "segments/function.hpp"
+#include "sparse/function.hpp"
 
 namespace monofold::python::xla {
 namespace {
@@ -32,8 +39,8 @@ std::vector<View> views_of(const Buffers& buffers) {
   return views;
 }
 
-ValueError malformed(std::string_view attribute) {
-  return ValueError(join("the call's attribute ", attribute, " is missing or of another type"));
+ValueError malformed(std::string_view name) {
+  return ValueError(join("the compiled call's ", name, " is missing or of another type"));
 }
 
 // XLA refuses a handler that is newer than itself, and in time one that is much older.
@@ -79,12 +86,14 @@ class XlaAllocator : public Allocator {
 
 void run(const Frame& frame, const Device& device, Function* function) {
   try {
-    function(Call(frame, device));
+    Call call(frame, device);
+    function(call);
   } catch (const OutOfMemory&) {
     if (device.cuda() == nullptr) throw;
     // No result takes an input's place, so the call can start again.
     XlaAllocator allocator(frame);
-    function(Call(frame, Cuda{device.cuda()->stream, &allocator}));
+    Call call(frame, Cuda{device.cuda()->stream, &allocator});
+    function(call);
   }
 }
 
@@ -94,50 +103,150 @@ Call::Call(const Frame& frame, const Device& device)
     : attributes_(frame.attributes),
       device_(device),
       inputs_(views_of<InputView>(frame.arguments)),
-      outputs_(views_of<OutputView>(frame.results)) {}
+      outputs_(views_of<OutputView>(frame.results)),
+      tokens_(text_at("tokens")) {}
 
-const void* Call::find(std::string_view name, int kind) const {
+const void* Call::find(std::string_view attribute, int kind) const {
   for (int64_t i = 0; i < attributes_.size; ++i) {
-    if (name != std::string_view(attributes_.names[i]->data, attributes_.names[i]->size)) continue;
-    if (attributes_.kinds[i] != kind) throw malformed(name);
-    return attributes_.values[i];
+    const std::string_view name(attributes_.names[i]->data, attributes_.names[i]->size);
+    if (name == attribute && attributes_.kinds[i] == kind) return attributes_.values[i];
   }
-  return nullptr;
+  throw malformed(join("attribute ", attribute));
 }
 
-std::string_view Call::text(std::string_view name) const {
-  const auto* text = static_cast<const Text*>(find(name, kStringAttribute));
-  if (text == nullptr) throw malformed(name);
+std::string_view Call::text_at(std::string_view attribute) const {
+  const auto* text = static_cast<const Text*>(find(attribute, kStringAttribute));
   return {text->data, text->size};
 }
 
 template <class T>
-std::span<const T> Call::vector(std::string_view name) const {
-  const auto* array = static_cast<const Array*>(find(name, kArrayAttribute));
-  if (array == nullptr || array->type != kTypeOf<T>) throw malformed(name);
-  return {static_cast<const T*>(array->data), array->size};
+T Call::only(std::string_view attribute, const char* name) const {
+  const auto* vector = static_cast<const Array*>(find(attribute, kArrayAttribute));
+  if (vector->type != kTypeOf<T> || vector->size != 1) throw malformed(name);
+  return *static_cast<const T*>(vector->data);
 }
 
-std::span<const int64_t> Call::integers(std::string_view name) const {
-  return vector<int64_t>(name);
+bool Call::skip(char token) {
+  const bool is_next = tokens_.substr(next_token_).starts_with(token);
+  next_token_ += is_next ? 1 : 0;
+  return is_next;
 }
 
-std::span<const double> Call::reals(std::string_view name) const { return vector<double>(name); }
-
-int64_t Call::integer(std::string_view name) const {
-  const std::span<const int64_t> values = integers(name);
-  if (values.size() != 1) throw malformed(name);
-  return values[0];
+std::string Call::take(char token, const char* name) {
+  if (!skip(token)) throw malformed(name);
+  return join("_", next_token_ - 1);
 }
 
-std::optional<Number> Call::number(std::string_view name) const {
-  const auto* array = static_cast<const Array*>(find(name, kArrayAttribute));
-  if (array == nullptr) return std::nullopt;
-  if (array->size == 2) return Complex<double>{reals(name)[0], reals(name)[1]};
-  if (array->size != 1) throw malformed(name);
-  if (array->type == kTypeOf<int64_t>) return integer(name);
-  if (array->type == kTypeOf<uint64_t>) return vector<uint64_t>(name)[0];
-  return reals(name)[0];
+const InputView& Call::array(const char* name) {
+  take('a', name);
+  return inputs_.at(next_input_++);
+}
+
+std::span<const InputView> Call::arrays(const char* name) {
+  const bool is_tuple = skip('(');
+  const InputView* first = &array(name);
+  while (is_tuple && !skip(')')) array(name);
+  return {first, inputs_.data() + next_input_};
+}
+
+// The operators are a text of their names, and then the parameters of those that have one.
+detail::Operands Call::operands() {
+  const std::span<const InputView> x = arrays("x");
+  take('(', "op");
+  for (const auto word : std::views::split(text("op"), ' ')) {
+    const std::string_view name(word.begin(), word.end());
+    const bool has_parameter = detail::Builtin::of(Op(name)).public_parameter() != nullptr;
+    ops_.push_back(detail::Builtin::casting(
+        has_parameter ? Op(name, only<double>(take('#', "op"), "op")) : Op(name)));
+  }
+  take(')', "op");
+  detail::check_fusable(ops_, x.size());
+  return {x, detail::Builtin::of(ops_[0]).input_names, ops_, dtype()};
+}
+
+detail::WeaklyTyped Call::array_or_number(const char* name) {
+  if (tokens_.substr(next_token_).starts_with('a')) {
+    const InputView& given = array(name);
+    return {given, given.dtype()};
+  }
+  if (!skip('t')) return {number(name)};
+  const DType type = dtype_named(name, text(name));
+  return {number(name), type};
+}
+
+std::optional<DType> Call::dtype() {
+  take('-', "dtype");
+  return {};
+}
+
+int64_t Call::integer(const char* name) { return only<int64_t>(take('#', name), name); }
+
+Dims Call::integers(const char* name) {
+  if (!skip('(')) return {integer(name)};
+  Dims dims;
+  while (!skip(')')) dims.push_back(integer(name));
+  return dims;
+}
+
+// A complex one is a pair of reals.
+Number Call::number(const char* name) {
+  const std::string attribute = take('#', name);
+  const auto* vector = static_cast<const Array*>(find(attribute, kArrayAttribute));
+  if (vector->type == kTypeOf<int64_t>) return only<int64_t>(attribute, name);
+  if (vector->type == kTypeOf<uint64_t>) return only<uint64_t>(attribute, name);
+  if (vector->type != kTypeOf<double> || vector->size != 2) return only<double>(attribute, name);
+  const auto* parts = static_cast<const double*>(vector->data);
+  return Complex<double>{parts[0], parts[1]};
+}
+
+std::vector<Number> Call::numbers(const char* name) {
+  take('(', name);
+  std::vector<Number> all;
+  while (!skip(')')) all.push_back(number(name));
+  return all;
+}
+
+template <class T>
+std::optional<T> Call::shared_plan() {
+  if (skip_none()) return {};
+  const int gpu = device_.cuda() ? detail::gpu::Queue(*device_.cuda()).context().ordinal : kOnCpu;
+  const std::optional<Plan> found = SharedPlan::find(integer("key"), gpu);
+  return found ? std::optional(std::get<T>(*found)) : std::nullopt;
+}
+
+// The fields of monofold._jax.plans.SegmentArrays.
+detail::SegmentsArgument Call::segments(const char* /*divided*/, const Dims& shape) {
+  take('(', "segments");
+  segments_ = shared_plan<Segments>();
+  const std::string_view kind = text("kind");
+  const InputView& positions = array("segments");
+  const int64_t count = integer("num_segments");
+  const SegmentOptions options{flag(), shape[0]};
+  take(')', "segments");
+  if (segments_) return detail::argument_of(*segments_);
+  return detail::argument_of(
+      segments_.emplace(kind == "ids"       ? Segments::from_ids(device_, positions, count, options)
+                        : kind == "lengths" ? Segments::from_lengths(device_, positions, options)
+                                            : Segments::from_offsets(device_, positions, options)));
+}
+
+// The fields of monofold._jax.plans.MatrixArrays, the values, and whether to transpose.
+detail::MatrixArgument Call::matrix() {
+  take('(', "A");
+  const std::optional<CsrMatrix> planned = shared_plan<CsrMatrix>();
+  const std::string_view kind = text("kind");
+  const InputView& first = array("indices");
+  const InputView& second = array("indptr");
+  const Dims shape = integers("shape");
+  const MatrixOptions options{flag()};
+  const InputView& data = array("data");
+  const auto convert = kind == "coo" ? CsrMatrix::from_coo : CsrMatrix::from_csc;
+  const CsrMatrix own = planned         ? planned->with_data(device_, data)
+                        : kind == "csr" ? CsrMatrix(device_, data, first, second, shape, options)
+                                        : convert(device_, data, first, second, shape, options);
+  const CsrMatrix& given = matrix_.emplace(flag() ? own.transposed(device_) : own);
+  take(')', "A");
+  return detail::argument_of(given);
 }
 
 Error* handle(Frame& frame, bool on_gpu, Function* function) noexcept {

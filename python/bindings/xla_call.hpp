@@ -1,45 +1,65 @@
 // A call from a program that XLA compiled. It comes on any thread, and nothing here uses Python.
 #pragma once
 
-#include <monofold/device.hpp>
-#include <monofold/number.hpp>
-
-#include <span>
-#include <vector>
-
+#include "core/function.hpp"
+#include "shared_plans.hpp"
 #include "xla_api.hpp"
 
 namespace monofold::python::xla {
 
-class Call {
+// Its arguments come as a sequence of tokens, which monofold/_jax/ffi.py writes. The attribute
+// `tokens` has a letter for each, and a text's or a number's value is the attribute that its
+// position names.
+//
+//   -  None       a  the next operand     s  a text       #  a number
+//   (  )          a tuple                 t  a type's name, and then a number of that type
+class Call final : public detail::Arguments {
  public:
   Call(const Frame& frame, const Device& device);
 
   const Device& device() const { return device_; }
-  const std::vector<InputView>& inputs() const { return inputs_; }
-  const std::vector<OutputView>& outputs() const { return outputs_; }
+  detail::Outputs outputs() const { return outputs_; }
 
-  // An attribute is a string or a vector. Each of these throws if the call has no such one.
-  std::string_view text(std::string_view name) const;
-  std::span<const int64_t> integers(std::string_view name) const;
-  std::span<const double> reals(std::string_view name) const;
-  int64_t integer(std::string_view name) const;
-
-  // An attribute that may be absent. A complex one is a pair of reals.
-  std::optional<Number> number(std::string_view name) const;
+  bool skip_none() override { return skip('-'); }
+  const InputView& array(const char* name) override;
+  std::span<const InputView> arrays(const char* name) override;
+  detail::Operands operands() override;
+  detail::WeaklyTyped array_or_number(const char* name) override;
+  // The results' own types say what was chosen.
+  std::optional<DType> dtype() override;
+  Dims integers(const char* name) override;
+  int64_t integer(const char* name) override;
+  bool flag() override { return integer("a flag") != 0; }
+  std::string_view text(const char* name) override { return text_at(take('s', name)); }
+  Number number(const char* name) override;
+  std::vector<Number> numbers(const char* name) override;
+  detail::SegmentsArgument segments(const char* divided, const Dims& shape) override;
+  detail::MatrixArgument matrix() override;
 
  private:
-  const void* find(std::string_view name, int kind) const;
+  bool skip(char token);
+  // Returns the name of its attribute.
+  std::string take(char token, const char* name);
+  const void* find(std::string_view attribute, int kind) const;
+  std::string_view text_at(std::string_view attribute) const;
   template <class T>
-  std::span<const T> vector(std::string_view name) const;
+  T only(std::string_view attribute, const char* name) const;
+  template <class T>
+  std::optional<T> shared_plan();
 
   const Attributes& attributes_;
   Device device_;
   std::vector<InputView> inputs_;
   std::vector<OutputView> outputs_;
+  std::string_view tokens_;
+  std::size_t next_token_ = 0;
+  std::size_t next_input_ = 0;
+  std::vector<Op> ops_;
+  std::optional<Segments> segments_;
+  std::optional<CsrMatrix> matrix_;
 };
 
-using Function = void(const Call&);
+using Function = void(Call&);
 
 // Answers XLA's question about a handler, or else runs the function, whose exception becomes the
 // error.

@@ -1,7 +1,7 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
-from monofold._delegate import Delegate
+from monofold._arrays.adapter import Adapter
 
 version: str
 headers_digest: str
@@ -31,6 +31,8 @@ class UsedOnStream:
     def __enter__(self) -> None: ...
     def __exit__(self, *exception: object) -> None: ...
 
+class SharedPlan: ...
+
 class Segments:
     def __init__(
         self,
@@ -46,23 +48,7 @@ class Segments:
     def num_segments(self) -> int: ...
     @property
     def size(self) -> int | None: ...
-    def reduce(
-        self, op: object, x: object, empty: object, dtype: object, out: object, stream: object, /
-    ) -> Any: ...
-    def scan(
-        self,
-        op: object,
-        x: object,
-        exclusive: bool,
-        reverse: bool,
-        include_initial: bool,
-        dtype: object,
-        out: object,
-        stream: object,
-        /,
-    ) -> Any: ...
-    def softmax(self, x: object, dtype: object, out: object, stream: object, /) -> Any: ...
-    def log_softmax(self, x: object, dtype: object, out: object, stream: object, /) -> Any: ...
+    def share(self, key: int, /) -> SharedPlan: ...
     def source(self) -> tuple[str, Any]: ...
 
 class CsrMatrix:
@@ -89,72 +75,32 @@ class CsrMatrix:
     def nnz(self) -> int: ...
     @property
     def dtype(self) -> str: ...
-    def multiply(
-        self,
-        x: object,
-        alpha: object,
-        beta: object,
-        semiring: int,
-        dtype: object,
-        out: object,
-        stream: object,
-        /,
-    ) -> Any: ...
+    def share(self, key: int, /) -> SharedPlan: ...
 
-def reduce(
-    op: object,
-    x: object,
-    axis: object,
-    keepdims: bool,
-    dtype: object,
-    out: object,
-    stream: object,
-    device: object,
+# Each takes the arguments of its descriptor in src/, and then `out`, `stream` and `device`.
+reduce: Callable[..., Any]
+vecdot: Callable[..., Any]
+scan: Callable[..., Any]
+linear_recurrence: Callable[..., Any]
+softmax: Callable[..., Any]
+log_softmax: Callable[..., Any]
+top_k: Callable[..., Any]
+segment_reduce: Callable[..., Any]
+segment_scan: Callable[..., Any]
+segment_softmax: Callable[..., Any]
+segment_log_softmax: Callable[..., Any]
+spmv: Callable[..., Any]
+elementwise: Callable[..., Any]
+
+def infer(
+    name: str,
+    arguments: tuple[Any, ...],
+    has_shapes: bool,
+    unsigned_sum: str,
+    narrows_indices: bool,
     /,
 ) -> Any: ...
-def vecdot(
-    x: object,
-    y: object,
-    axis: object,
-    keepdims: bool,
-    dtype: object,
-    out: object,
-    stream: object,
-    device: object,
-    /,
-) -> Any: ...
-def scan(
-    op: object,
-    x: object,
-    axis: object,
-    exclusive: bool,
-    reverse: bool,
-    include_initial: bool,
-    dtype: object,
-    out: object,
-    stream: object,
-    device: object,
-    /,
-) -> Any: ...
-def linear_recurrence(
-    a: object,
-    b: object,
-    axis: object,
-    initial: object,
-    exclusive: bool,
-    reverse: bool,
-    include_initial: bool,
-    dtype: object,
-    out: object,
-    stream: object,
-    device: object,
-    /,
-) -> Any: ...
-def softmax(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
-def log_softmax(x: object, axis: object, dtype: object, out: object, stream: object, /) -> Any: ...
-def top_k(
-    x: object, k: object, axis: object, mode: object, out: object, stream: object, /
-) -> Any: ...
+def set_hooks(hooks: object, /) -> None: ...
 def describe(binary: bytes, /) -> tuple[list[str], list[str], bool, int, list[tuple[str, int]]]: ...
 def adopt(
     binary: bytes,
@@ -172,10 +118,9 @@ def compile_for_gpu(source: str, gpu: int, /) -> bytes: ...
 def headers() -> dict[str, str]: ...
 def load_from_cache(key: str, /) -> bytes | None: ...
 def store_in_cache(key: str, binary: bytes, /) -> None: ...
-def delegate_for(arrays: tuple[object, ...], /) -> Delegate | None: ...
+def adapter_for(arrays: tuple[object, ...], /) -> Adapter | None: ...
 def xla_handlers() -> dict[str, tuple[object, object]]: ...
-def builtin_signatures() -> dict[str, tuple[int, int, float | None]]: ...
-def input_count(op: object, /) -> int: ...
+def builtin_signatures() -> dict[str, tuple[int, tuple[str, ...], str | None, float | None]]: ...
 def driver_version() -> int: ...
 def gpus() -> list[tuple[str, int, int, int]]: ...
 def nvrtc() -> tuple[int, int, bytes]: ...

@@ -7,6 +7,15 @@ from dataclasses import dataclass
 
 from monofold import _core
 
+__all__ = [
+    "ThroughCuda",
+    "cuda_available",
+    "get_cpu_isa",
+    "get_num_threads",
+    "set_cpu_isa",
+    "set_num_threads",
+]
+
 
 @dataclass(frozen=True)
 class ThroughCuda:

@@ -12,8 +12,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from monofold import _core, _host_compiler, _laws
-from monofold._library import ON_CPU
+from monofold import _core
+from monofold._arrays.library import ON_CPU
+from monofold._custom import host_compiler, laws
 from monofold._source import Description, Source, Types
 
 MOST_PARAMETERS = 16
@@ -39,8 +40,8 @@ def _compile(
     program = source.program(dtypes, chosen)
     if gpu == ON_CPU:
         module = _MODULE.format(program=program)
-        binary = source.compile(_host_compiler.compile_for_cpu, module, dtypes)
-        opener = ctypes.cast(_host_compiler.load(binary).monofold_open, ctypes.c_void_p).value or 0
+        binary = source.compile(host_compiler.compile_for_cpu, module, dtypes)
+        opener = ctypes.cast(host_compiler.load(binary).monofold_open, ctypes.c_void_p).value or 0
     else:
         binary = source.compile(lambda text: _core.compile_for_gpu(text, gpu), program, dtypes)
         opener = 0
@@ -75,7 +76,7 @@ def _as_bytes(name: str, value: Any, dtype: np.dtype[Any]) -> bytes:
     except OverflowError:
         raise ValueError(f"the parameter {name} has type {dtype}, which is too small") from None
     # NumPy would round it in the program's rounding mode. A sum of one number only converts it.
-    return bytes(_core.reduce("sum", given, None, False, dtype, None, None, None).tobytes())
+    return bytes(_core.reduce(given, "sum", dtype, None, False, None, None, None).tobytes())
 
 
 def _exact(value: Any) -> str:
@@ -187,7 +188,7 @@ class Operator:
         square root of their type's epsilon, or for `identity` 8 times that epsilon. With
         `any_order` they may not differ at all.
         """
-        _laws.check(self._source, self._members, sample, dtype, tolerance)
+        laws.check(self._source, self._members, sample, dtype, tolerance)
 
     def _members(self, description: Description) -> bytes:
         members = bytearray(description.size)

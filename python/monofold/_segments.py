@@ -1,16 +1,19 @@
 """Ragged data: reductions, scans and softmax of each segment of an array's first axis."""
 
-import functools
+from collections.abc import Callable
 from typing import Any, Self
 
-from monofold import _calls, _core, ops
-from monofold._delegate import Delegate
-from monofold._dtypes import as_integers
-from monofold._handles import new_handle, plan_of
+from monofold import _core, ops
+from monofold._arrays.adapter import Adapter
+from monofold._arrays.dtypes import as_integers
+from monofold._arrays.handles import SegmentPlan, new_handle
+from monofold._functions.calls import adapter_for, entry_point
 from monofold._top_k import top_k
 
+__all__ = ["Segments", "segment_log_softmax", "segment_reduce", "segment_scan", "segment_softmax"]
 
-class Segments:
+
+class Segments(SegmentPlan):
     """A division of an axis into segments, checked and planned once on the device of its array.
 
     Checking waits for a GPU's stream. With `validate=False` nothing waits, and bad input gives
@@ -20,36 +23,25 @@ class Segments:
     Segments(num_segments=3, size=5)
     """
 
-    _handle: Any
-    _num_segments: int
-    _size: int | None
+    # Of segments that are planned only when a traced program runs.
+    _adapter: Adapter | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         raise TypeError("make Segments with from_offsets, from_lengths or from_ids")
-
-    @classmethod
-    def _of(cls, handle: Any, num_segments: int, size: int | None) -> Self:
-        self = object.__new__(cls)
-        self._handle, self._num_segments, self._size = handle, num_segments, size
-        return self
 
     @classmethod
     def _build(
         cls, kind: str, array: Any, count: Any, size: Any, validate: bool, stream: Any
     ) -> Self:
         arguments = kind, array, count, size, bool(validate), stream
-        if other := _calls.delegate_for((array,)):
-            handle, length = other.plan_segments(*arguments), array.shape[0]
-            if kind == "ids":
-                return cls._of(handle, count, length)
-            return cls._of(handle, length - 1 if kind == "offsets" else length, size)
+        if adapter := adapter_for((array,)):
+            handle, length = adapter.plan_segments(*arguments), array.shape[0]
+            count, size = (count, length) if kind == "ids" else (length - (kind == "offsets"), size)
+            self = cls._of(handle, count, size)
+            self._adapter = adapter if adapter.plans_late else None
+            return self
         table = _core.Segments(*arguments)
         return cls._of(new_handle(table), table.num_segments, table.size)
-
-    @functools.cached_property
-    def _table(self) -> _core.Segments:
-        table: _core.Segments = plan_of(self._handle).built
-        return table
 
     @classmethod
     def from_offsets(
@@ -96,17 +88,30 @@ class Segments:
         return f"Segments(num_segments={self.num_segments}, size={self.size})"
 
 
-def _delegate_for(x: Any, segments: Segments, op: object = None) -> Delegate | None:
-    """Also checks what the bindings cannot."""
-    ops_given = op if isinstance(op, tuple) else (op,)
-    if any(each is top_k or (isinstance(each, str) and each == "top_k") for each in ops_given):
-        raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
-    if not isinstance(segments, Segments):
-        raise TypeError(
-            f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
-            "try Segments.from_offsets"
-        )
-    return _calls.delegate_for(x if isinstance(x, tuple) else (x,))
+def _on_segments(name: str) -> Callable[..., Any]:
+    """The entry point, after the checks that the bindings cannot make."""
+    function = entry_point(name)
+
+    def call(segments: Segments, op: object, *arguments: Any) -> Any:
+        for each in op if isinstance(op, tuple) else (op,):
+            if each is top_k or (isinstance(each, str) and each == "top_k"):
+                raise ValueError(
+                    "op is top_k, which has no segmented form: pad the segments into rows"
+                )
+        if not isinstance(segments, Segments):
+            raise TypeError(
+                f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
+                "try Segments.from_offsets"
+            )
+        if segments._adapter is not None:
+            return segments._adapter.call(name, *arguments, None)
+        return function(*arguments, None)
+
+    return call
+
+
+_reduce, _scan = _on_segments("segment_reduce"), _on_segments("segment_scan")
+_softmax, _log_softmax = _on_segments("segment_softmax"), _on_segments("segment_log_softmax")
 
 
 def segment_reduce(
@@ -127,9 +132,7 @@ def segment_reduce(
     >>> segment_reduce("max", [1.0, 5.0, 2.0], Segments.from_ids([2, 0, 2], 3), empty=0)
     array([5., 0., 2.])
     """
-    if other := _delegate_for(x, segments, op):
-        return other.segment_reduce(op, x, segments, empty, dtype, out, stream)
-    return segments._table.reduce(op, x, empty, dtype, out, stream)
+    return _reduce(segments, op, x, op, dtype, segments, empty, out, stream)
 
 
 def segment_scan(
@@ -149,10 +152,8 @@ def segment_scan(
     >>> segment_scan("sum", [1, 2, 3, 4, 5], Segments.from_offsets([0, 2, 5]))
     array([ 1,  3,  3,  7, 12])
     """
-    options = bool(exclusive), bool(reverse), bool(include_initial)
-    if other := _delegate_for(x, segments, op):
-        return other.segment_scan(op, x, segments, *options, dtype, out, stream)
-    return segments._table.scan(op, x, *options, dtype, out, stream)
+    options = exclusive, reverse, include_initial
+    return _scan(segments, op, x, op, dtype, segments, *options, out, stream)
 
 
 def segment_softmax(
@@ -163,9 +164,7 @@ def segment_softmax(
     >>> segment_softmax([7.0, 0.0, 7.0], Segments.from_ids([1, 0, 1], 2))
     array([0.5, 1. , 0.5])
     """
-    if other := _delegate_for(x, segments):
-        return other.segment_softmax(x, segments, dtype, out, stream)
-    return segments._table.softmax(x, dtype, out, stream)
+    return _softmax(segments, None, x, segments, dtype, out, stream)
 
 
 def segment_log_softmax(
@@ -176,6 +175,4 @@ def segment_log_softmax(
     >>> segment_log_softmax([5.0, 1.0, -np.inf], Segments.from_lengths([1, 2]))
     array([  0.,   0., -inf])
     """
-    if other := _delegate_for(x, segments):
-        return other.segment_log_softmax(x, segments, dtype, out, stream)
-    return segments._table.log_softmax(x, dtype, out, stream)
+    return _log_softmax(segments, None, x, segments, dtype, out, stream)

@@ -8,12 +8,17 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from monofold import _calls, _core, _matrices
-from monofold._dtypes import as_integers, name_of
-from monofold._handles import new_handle, plan_of
+from monofold import _core
+from monofold._arrays import matrices
+from monofold._arrays.adapter import Adapter
+from monofold._arrays.dtypes import as_integers, name_of
+from monofold._arrays.handles import new_handle, plan_of
+from monofold._functions import calls
+
+__all__ = ["CsrMatrix", "spmv"]
 
 Semiring = Literal["plus_times", "min_plus", "max_times"]
-_SEMIRINGS = ("plus_times", "min_plus", "max_times")  # in the order of the C++ enumeration
+_SEMIRINGS = ("plus_times", "min_plus", "max_times")
 
 
 def _requires_grad(data: Any) -> bool:
@@ -33,9 +38,9 @@ def _alias(data: Any) -> Any:
 
 def _safe_from_donation(data: Any, stream: Any) -> Any:
     """JAX deletes an array that is donated. A sum over no axes copies it, in any 64-bit mode."""
-    if not hasattr(data, "is_deleted"):
+    if not hasattr(data, "is_deleted") or calls.adapter_for((data,)):
         return data
-    return _core.reduce("sum", data, (), False, data.dtype, None, stream, None)
+    return _core.reduce(data, "sum", data.dtype, (), False, None, stream, None)
 
 
 @dataclass
@@ -79,6 +84,8 @@ class CsrMatrix:
     # Whether the plan has sorted the entries, and so has a copy of the values.
     _is_converted: bool
     _source: _Source | None
+    # Of a matrix that is planned only when a traced program runs.
+    _adapter: Adapter | None = None
     _shape: tuple[int, int]
     _nnz: int
     _dtype: Any
@@ -91,7 +98,7 @@ class CsrMatrix:
         validate: bool = True,
         stream: Any = None,
     ) -> None:
-        kind, data, first, second = _matrices.arrays_of(matrix)
+        kind, data, first, second = matrices.arrays_of(matrix)
         if not isinstance(matrix, tuple):
             if shape is not None and tuple(shape) != tuple(matrix.shape):
                 raise ValueError(f"shape is {shape}, but the matrix has {tuple(matrix.shape)}")
@@ -104,8 +111,10 @@ class CsrMatrix:
         options = extents, bool(validate), stream
         self._matrix, self._is_transposed, self._has_weights = None, False, False
         self._data, self._is_converted, self._source = data, kind != "csr", None
-        if other := _calls.delegate_for(arrays):
-            self._handle = other.plan_matrix(kind, *arrays, *options)
+        if adapter := calls.adapter_for(arrays):
+            self._handle = adapter.plan_matrix(kind, *arrays, *options)
+            if adapter.plans_late:
+                self._adapter, data = adapter, adapter.array("data", data)
             self._shape, self._nnz, self._dtype = tuple(extents), len(data), data.dtype
         else:
             built = _core.CsrMatrix.build(kind, *arrays, *options)
@@ -116,7 +125,7 @@ class CsrMatrix:
             if kind == "csr" and all(isinstance(each, np.ndarray) for each in (first, second)):
                 plan.given = weakref.ref(first), weakref.ref(second)
             if kind == "csr" and not isinstance(matrix, tuple):
-                plan.has_changed = _matrices.watch(matrix, built, validate)
+                plan.has_changed = matrices.watch(matrix, built, validate)
                 self._source = _Source(matrix, validate, plan.has_changed, {False: self._copy()})
 
     def _copy(self) -> Self:
@@ -125,6 +134,7 @@ class CsrMatrix:
         copy._matrix, copy._data, copy._source = self._matrix, self._data, self._source
         copy._shape, copy._nnz, copy._dtype = self._shape, self._nnz, self._dtype
         copy._has_weights, copy._is_converted = self._has_weights, self._is_converted
+        copy._adapter = self._adapter
         return copy
 
     __copy__ = _copy
@@ -132,7 +142,7 @@ class CsrMatrix:
     def _latest(self, stream: Any = None) -> "CsrMatrix":
         """This matrix, or if it has a source, one of what that holds now."""
         source = self._source
-        if source is None or _calls.is_traced():
+        if source is None or calls.is_traced():
             return self
         if source.has_changed():
             fresh = CsrMatrix(source.matrix, validate=source.validate, stream=stream)._source
@@ -182,13 +192,13 @@ class CsrMatrix:
         """
         other = self._copy()
         other._is_transposed, other._shape = not self._is_transposed, self._shape[::-1]
-        if self._matrix is not None and not _calls.is_traced():
+        if self._matrix is not None and not calls.is_traced():
             other._matrix = self._matrix.transposed(None)
         return other
 
     def packed(self, *, stream: Any = None) -> "CsrMatrix":
         """A transpose with a copy of the values in its own order, whose products are faster."""
-        if not self._is_transposed or _calls.delegate_for((self._data,)):
+        if not self._is_transposed or self._adapter or calls.adapter_for((self._data,)):
             return self
         other = self._latest(stream)._copy()
         matrix = other._current(stream).packed(stream)
@@ -200,7 +210,7 @@ class CsrMatrix:
         """The entries as first planned, with other values in that order. It shares the plan."""
         other = self._copy()
         other._source = None
-        if _calls.delegate_for((data,)):
+        if self._adapter or calls.adapter_for((data,)):
             if tuple(data.shape) != (shape := (self._nnz,)):
                 raise ValueError(f"data has shape {tuple(data.shape)}, but must have {shape}")
             other._matrix, other._data, other._dtype = None, data, data.dtype
@@ -218,7 +228,7 @@ class CsrMatrix:
         shape = self._shape[::-1] if self._is_transposed else self._shape
         plan = plan_of(self._handle)
         if not self._is_converted:
-            return _restore, ((self._data, *_matrices.positions(plan)), shape, self._is_transposed)
+            return _restore, ((self._data, *matrices.positions(plan)), shape, self._is_transposed)
         # The arrays that were converted may have changed since.
         row, col, copied = plan.built.entries(None)
         data = self._data_to_read()
@@ -279,7 +289,7 @@ def _under_autocast(A: CsrMatrix, x: Any, stream: Any) -> tuple[CsrMatrix, Any]:
     if own == given or own not in ("float16", "bfloat16", "float32"):
         return A, x
     data, dtype = A._data_to_read(), torch.get_autocast_dtype(device)
-    if data is not None or _calls.is_traced():
+    if data is not None or calls.is_traced():
         values = torch.as_tensor(A._data if data is None else data)
         return A.with_data(values.to(dtype), stream=stream), x.to(dtype)
     plan, key = plan_of(A._handle), (dtype, A._is_transposed)
@@ -318,7 +328,7 @@ def spmv(
         A = A._latest(stream)
     if getattr(x, "dtype", None) is not A._dtype and hasattr(x, "requires_grad"):
         A, x = _under_autocast(A, x, stream)
-    if other := _calls.delegate_for((x, A._data)):
-        return other.spmv(A, x, alpha, beta, semiring, dtype, out, stream)
-    matrix = A._current(stream)
-    return matrix.multiply(x, alpha, beta, _SEMIRINGS.index(semiring), dtype, out, stream)
+    if adapter := A._adapter or calls.adapter_for((x, A._data)):
+        given = A, A._data_to_read(), out
+        return adapter.call("spmv", x, given, alpha, beta, semiring, dtype, out, stream, None)
+    return _core.spmv(x, A._current(stream), alpha, beta, semiring, dtype, out, stream, None)

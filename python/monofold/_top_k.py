@@ -1,15 +1,11 @@
 """The k largest or smallest elements along an axis."""
 
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from monofold import _calls
+from monofold._functions.calls import entry_point
+from monofold.ops import ValuesIndices
 
-
-class ValuesIndices(NamedTuple):
-    """The result of `top_k`."""
-
-    values: Any
-    indices: Any
+_top_k = entry_point("top_k")
 
 
 def top_k(
@@ -21,7 +17,7 @@ def top_k(
     out: Any = None,
     stream: Any = None,
 ) -> ValuesIndices:
-    """The k largest or smallest elements along an axis, the best first, and their int64 indices.
+    """The k largest or smallest elements along an axis, the best first, and their indices.
 
     A tie goes to the lowest index, and NaN ranks first in both modes, so the first index is the
     `argmax` or the `argmin`. k is at most the axis's length, and at most 4096. `out` is a pair of
@@ -34,4 +30,5 @@ def top_k(
         x = [x]
     elif getattr(x, "ndim", None) == 0:
         x = x[None]
-    return ValuesIndices(*_calls.top_k(x, k, axis, mode, out, stream))
+    result: ValuesIndices = _top_k(x, k, axis, mode, out, stream, None)
+    return result

@@ -9,11 +9,13 @@ import math
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from monofold import _dtypes, _kinds, _parts, _summaries
+from monofold import _members
 from monofold._accumulator import Accumulator, Specs
-from monofold._axes import Axes, parse_axes, parse_scan_axis
-from monofold._ranks import Collective, ranks_of
-from monofold._reductions import Axis
+from monofold._arrays import dtypes, kinds, parts
+from monofold._arrays.axes import Axes, parse_axes, parse_scan_axis
+from monofold._distributed import summaries
+from monofold._distributed.ranks import Collective, ranks_of
+from monofold._functions.reductions import Axis
 
 __all__ = ["allreduce", "scan", "vecdot"]
 
@@ -67,14 +69,14 @@ class _Call(Collective):
 
     def _claim(self, rank: int, function: str, options: dict[str, Any]) -> _Claim:
         arrays, axes = self.part
-        shape = _parts.common_shape(arrays)
+        shape = parts.common_shape(arrays)
         extents = ["any" if axis in axes[:1] else str(n) for axis, n in enumerate(shape)]
         terms = {
             "the function": function,
             "op": repr(self._op),
-            "dtype": "None" if self._dtype is None else _dtypes.name_of(self._dtype),
+            "dtype": "None" if self._dtype is None else dtypes.name_of(self._dtype),
             **{name: str(bool(value)) for name, value in options.items()},
-            "the elements' type": ", ".join(_dtypes.name_of(each.dtype) for each in arrays),
+            "the elements' type": ", ".join(dtypes.name_of(each.dtype) for each in arrays),
             "the shape": f"({', '.join(extents)})",
             "axis": ", ".join(map(str, axes)),
         }
@@ -82,18 +84,18 @@ class _Call(Collective):
         return _Claim(rank, length, terms, Accumulator(self._op).to_bytes())
 
     def summarize(self, offset: int, reverse: bool = False) -> bytes:
-        rows = _parts.as_rows(*self.part, reverse)
-        return _summaries.summarize(self._op, self._dtype, offset, [rows])
+        rows = parts.as_rows(*self.part, reverse)
+        return summaries.summarize(self._op, self._dtype, offset, [rows])
 
     def merge(self, earlier: bytes, later: bytes) -> bytes:
-        return _summaries.merged(self._op, earlier, later).to_bytes()
+        return summaries.merged(self._op, earlier, later).to_bytes()
 
 
 def _inputs(op: Specs, x: Any) -> list[Any]:
-    given = x if _parts.holds_inputs(op, x) else (x,)
+    given = x if _members.holds_inputs(op, x) else (x,)
     if not given:
         raise ValueError("x is an empty tuple, but must hold the operator's arrays")
-    return _parts.with_one_rank([_kinds.as_array(each) for each in given])
+    return parts.with_one_rank([kinds.as_array(each) for each in given])
 
 
 def _reduced_part(op: Specs, x: Any, axis: Axis) -> _Part:
@@ -109,8 +111,8 @@ def _allreduce(
     call = _Call(comm, "allreduce", op, dtype, find_part)
 
     def result(total: bytes) -> Any:
-        reduced = _summaries.merged(op, total).result(like=call.part.arrays[0])
-        return _parts.with_axes_kept(reduced, call.part.axes) if keepdims else reduced
+        reduced = summaries.merged(op, total).result(like=call.part.arrays[0])
+        return parts.with_axes_kept(reduced, call.part.axes) if keepdims else reduced
 
     own = call.attempt(call.summarize, call.rows_before)
     _, total = call.sweep(own, call.merge, needs_total=True)
@@ -136,7 +138,7 @@ def vecdot(
     def find_part() -> _Part:
         if axis is None or isinstance(axis, tuple):
             return _reduced_part("vecdot", (x, y), axis)
-        aligned = _parts.align_vectors(_kinds.as_array(x), _kinds.as_array(y), axis)
+        aligned = parts.align_vectors(kinds.as_array(x), kinds.as_array(y), axis)
         return _reduced_part("vecdot", *aligned)
 
     return _allreduce(comm, "vecdot", keepdims, dtype, find_part)
@@ -156,7 +158,7 @@ def scan(
 
     def find_part() -> _Part:
         arrays = _inputs(op, x)
-        return _Part(arrays, (parse_scan_axis(axis, len(_parts.common_shape(arrays))),))
+        return _Part(arrays, (parse_scan_axis(axis, len(parts.common_shape(arrays))),))
 
     call = _Call(comm, "scan", op, dtype, find_part, exclusive=exclusive, reverse=reverse)
     exclusive, reverse = bool(exclusive), bool(reverse)
@@ -165,13 +167,13 @@ def scan(
     def summarize() -> bytes:
         # No rank comes after the last, so that one need not read its part twice.
         if call.is_last(reverse):
-            return _summaries.summarize(op, dtype, offset)
+            return summaries.summarize(op, dtype, offset)
         return call.summarize(offset, reverse)
 
     def result(before: bytes | None) -> Any:
-        running = Accumulator(op, dtype=dtype) if before is None else _summaries.merged(op, before)
+        running = Accumulator(op, dtype=dtype) if before is None else summaries.merged(op, before)
         arrays, (along,) = call.part
-        return _summaries.continue_scan(running, arrays, along, exclusive, reverse)
+        return summaries.continue_scan(running, arrays, along, exclusive, reverse)
 
     before, _ = call.sweep(call.attempt(summarize), call.merge, needs_before=True, reverse=reverse)
     return call.finish(call.attempt(result, before))

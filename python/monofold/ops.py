@@ -16,6 +16,13 @@ class IndexMargin(NamedTuple):
     margin: Any
 
 
+class ValuesIndices(NamedTuple):
+    """The result of `top_k`."""
+
+    values: Any
+    indices: Any
+
+
 @dataclass(frozen=True, slots=True)
 class Op:
     """A built-in operator, with the value of its parameter."""

@@ -9,21 +9,11 @@
 #include "core/message.hpp"
 #include "core/operands.hpp"
 #include "reduce/cuda.hpp"
+#include "reduce/function.hpp"
 
 namespace monofold {
 namespace detail {
 namespace {
-
-void check_length(Op op, const Dims& shape, AxisSet axes) {
-  int64_t length = 1;
-  for (int axis = 0; axis < shape.size(); ++axis) {
-    if (axes[static_cast<std::size_t>(axis)]) length *= shape[axis];
-  }
-  if (const int least = Builtin::of(op).min_length; length < least) {
-    throw ValueError(join(op.name(), " needs an axis of length ", least,
-                          " or more, but x of shape ", shape, " gives it ", length));
-  }
-}
 
 void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
   if (fusion.size() == 1) {
@@ -47,7 +37,7 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
   if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
   const Dims& shape = inputs[0].shape();
   const AxisSet folded = check_axes(axes, shape.size());
-  for (const Op op : ops) check_length(op, shape, folded);
+  check_folded_length(ops, shape, folded);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const bool keeps_axes = outputs[i].rank() == shape.size();
     check_shape(fusion.output_name(i), outputs[i], reduced_shape(shape, folded, keeps_axes));
@@ -69,6 +59,23 @@ void reduce_on(const Target& target, std::span<const Op> ops, std::span<const In
 }
 
 }  // namespace
+
+int64_t check_folded_length(std::span<const Op> ops, const Dims& shape, AxisSet axes) {
+  int64_t length = 1;
+  for (int axis = 0; axis < shape.size(); ++axis) {
+    // Broadcasting may give a shape that no view can have, which is refused later.
+    if (axes[static_cast<std::size_t>(axis)] &&
+        __builtin_mul_overflow(length, shape[axis], &length))
+      return INT64_MAX;
+  }
+  for (const Op op : ops) {
+    if (const int least = Builtin::of(op).min_length; length < least) {
+      throw ValueError(join(op.name(), " needs an axis of length ", least,
+                            " or more, but x of shape ", shape, " gives it ", length));
+    }
+  }
+  return length;
+}
 
 void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype) {
   const Target target(device, Target::MayStream{});

@@ -25,8 +25,8 @@ void flip(Problem& problem, const ScanOptions& options) {
 
 int64_t only_axis(const Dims& shape) {
   if (shape.size() == 1) return 0;
-  throw ValueError(
-      join("a scan needs its axis unless the input is a vector, but that has shape ", shape));
+  throw ValueError(join("a scan needs its axis unless the input is a vector, but that has ",
+                        shape.size(), " axes"));
 }
 
 void check_options(const ScanOptions& options) {

@@ -1,9 +1,9 @@
 #include <monofold/error.hpp>
 #include <monofold/ops/linear_recurrence_from.hpp>
 
-#include "core/broadcast.hpp"
 #include "core/message.hpp"
-#include "scan/checked_scan.hpp"
+#include "core/numbers.hpp"
+#include "scan/function.hpp"
 
 namespace monofold {
 namespace detail {
@@ -37,7 +37,46 @@ OutputView first_slice(const OutputView& out, int axis, bool reverse) {
   return {static_cast<char*>(out.data()) + skipped, out.dtype(), shape, out.byte_strides()};
 }
 
+// Promotes `type` by the argument, as NumPy would.
+ArrayOrNumber read_promoting(Arguments& in, const char* name, DType& type) {
+  const WeaklyTyped given = in.array_or_number(name);
+  if (given.type) type = promote(type, *given.type);
+  if (!given.value.is_number()) return given.value;
+  const InputView number = given.value.view();
+  const bool is_exact = !is_float(type) && !is_complex(type);
+  if (is_complex(number.dtype())) {
+    type = promote(type, is_exact ? DType::complex128 : DType::complex64);
+  } else if (!is_exact && !is_float(number.dtype())) {
+    return complex_of(number).real;
+  } else if (is_exact && is_float(number.dtype())) {
+    if (given.is_long_integer) throw ValueError(join(name, " does not fit in 64 bits"));
+    type = DType::float64;
+  }
+  return given.value;
+}
+
 }  // namespace
+
+RecurrenceFunction::RecurrenceFunction(Arguments& in)
+    : b(in.array("b")),
+      type(b.dtype()),
+      a(read_promoting(in, "a", type)),
+      initial(in.skip_none() ? std::nullopt : std::optional(read_promoting(in, "initial", type))),
+      chosen(in.dtype()),
+      shape(broadcast_shape(std::array{a.view(), b}, ops::linear_recurrence::kInputNames)),
+      axis(in.skip_none() ? only_axis(shape) : in.integer("axis")),
+      options(in.scan_options()) {}
+
+void RecurrenceFunction::infer_shape(Results& results) const {
+  results.shape = scanned_shape(shape, axis, options);
+  if (initial) along_axis(initial->view(), shape, check_axis(axis, shape.size()));
+}
+
+void RecurrenceFunction::infer_types(Results& results) const {
+  const Op op = kName;
+  results.add({&op, 1}, type, chosen);
+}
+
 }  // namespace detail
 
 void linear_recurrence(const Device& device, const ArrayOrNumber& a, const InputView& b,

@@ -8,8 +8,8 @@
 #include "scan/checked_scan.hpp"
 #include "segments/cpu.hpp"
 #include "segments/cuda.hpp"
+#include "segments/function.hpp"
 #include "segments/table.hpp"
-#include "softmax/form.hpp"
 
 namespace monofold {
 namespace detail {
@@ -77,7 +77,7 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
   table.storage.admit(target, fusion.input_name(0), "segments");
 
   const Dims shape =
-      segmented_shape(fusion.input_name(0), inputs[0].shape(), segments, request.task);
+      segmented_shape(fusion.input_name(0), inputs[0].shape(), argument_of(segments), request.task);
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     check_shape(fusion.output_name(i), outputs[i], shape);
   }
@@ -98,7 +98,7 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
 
 void normalize(const Device& device, Task task, const InputView& x, const Segments& segments,
                const OutputView& out) {
-  check_softmax_types(x, out);
+  check_softmax_types(x.dtype(), out.dtype());
   const Op op = "logsumexp";
   run(device, {task}, {&op, 1}, {&x, 1}, segments, {&out, 1});
 }
@@ -111,17 +111,23 @@ Task task_of(const ScanOptions& options) {
   return options.exclusive ? Task::exclusive_scan : Task::scan;
 }
 
-Dims segmented_shape(std::string_view name, Dims shape, const Segments& segments, Task task) {
+SegmentsArgument argument_of(const Segments& segments) {
+  return {segments.num_segments(), segments.size(), SegmentTable::of(segments).order.has_value(),
+          &segments};
+}
+
+Dims segmented_shape(std::string_view name, Dims shape, const SegmentsArgument& segments,
+                     Task task) {
   if (shape.size() == 0) throw ValueError(join(name, " has no axis to divide into segments"));
-  if (const auto size = segments.size(); size && *size != shape[0]) {
+  if (const auto size = segments.size; size && *size != shape[0]) {
     throw ValueError(join(name, " has shape ", shape, ", but the segments span ", *size,
                           " elements of its first axis"));
   }
-  if (task == Task::longer_scan && SegmentTable::of(segments).order) {
+  if (task == Task::longer_scan && segments.has_ids) {
     throw ValueError("include_initial has no place for its results in segments made from ids");
   }
-  if (task == Task::reduce) shape[0] = segments.num_segments();
-  if (task == Task::longer_scan) shape[0] += segments.num_segments();
+  if (task == Task::reduce) shape[0] = segments.count;
+  if (task == Task::longer_scan) shape[0] += segments.count;
   return shape;
 }
 

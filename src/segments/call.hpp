@@ -18,7 +18,4 @@ struct SegmentCall {
 
 Task task_of(const ScanOptions& options);
 
-// That of the outputs, for inputs of this shape. Throws unless the segments span them.
-Dims segmented_shape(std::string_view name, Dims shape, const Segments& segments, Task task);
-
 }  // namespace monofold::detail

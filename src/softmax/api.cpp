@@ -12,13 +12,10 @@
 namespace monofold {
 namespace detail {
 
-void check_softmax_types(const InputView& x, const OutputView& out) {
-  if (is_complex(x.dtype())) {
-    throw TypeError(join("x has dtype ", x.dtype(), ", which softmax does not take"));
-  }
-  if (!is_float(out.dtype())) {
-    throw TypeError(
-        join("dtype, the type of out, must be a real floating type, but is ", out.dtype()));
+void check_softmax_types(DType x, DType out) {
+  if (is_complex(x)) throw TypeError(join("x has dtype ", x, ", which softmax does not take"));
+  if (!is_float(out)) {
+    throw TypeError(join("dtype, the type of out, must be a real floating type, but is ", out));
   }
 }
 
@@ -28,7 +25,7 @@ void normalize(const Device& device, SoftmaxForm form, const InputView& x, const
                const OutputView& out) {
   const Target target(device);
   const AxisSet folded = check_axes(axes, x.rank());
-  check_softmax_types(x, out);
+  check_softmax_types(x.dtype(), out.dtype());
   check_shape("out", out, x.shape());
   check_distinct_elements("out", out);
   if (!is_in_place(out, x)) check_disjoint("out", out, "x", x);

@@ -8,7 +8,7 @@ namespace monofold::detail {
 
 enum class SoftmaxForm { plain, log };
 
-void check_softmax_types(const InputView& x, const OutputView& out);
+void check_softmax_types(DType x, DType out);
 
 // The reduction by Unfinished<LogSumExp> that leaves each sequence's state in an array.
 inline Problem problem_of_states(Problem problem, void* states) {

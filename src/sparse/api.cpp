@@ -5,22 +5,44 @@
 #include "core/message.hpp"
 #include "core/numbers.hpp"
 #include "sparse/cpu.hpp"
+#include "sparse/function.hpp"
 #include "sparse/matrix.hpp"
 
 namespace monofold {
 namespace detail {
 namespace {
 
-void check_types(const InputView& x, const OutputView& out, Semiring semiring) {
-  if (!is_float(x.dtype()) && semiring != Semiring::plus_times) {
-    throw TypeError(
-        join("x has dtype ", x.dtype(), ", but this semiring needs a real floating type"));
+constexpr const char* kSemirings[] = {"plus_times", "min_plus", "max_times"};
+
+void check_types(DType matrix, DType x, DType out, Semiring semiring) {
+  if (promote(matrix, x) != x) {
+    throw TypeError(join("x has dtype ", x, ", but must have the matrix's ", matrix,
+                         " or a type that holds it"));
   }
-  const bool is_half = is_float(x.dtype()) && size_of(x.dtype()) == 2;
-  if (out.dtype() != x.dtype() && (!is_half || out.dtype() != DType::float32)) {
-    throw TypeError(join("dtype, the type of out, is ", out.dtype(), ", but must be that of x, ",
-                         x.dtype(), is_half ? ", or float32" : ""));
+  if (!is_float(x) && semiring != Semiring::plus_times) {
+    throw TypeError(join("x has dtype ", x, ", but this semiring needs a real floating type"));
   }
+  const bool is_half = is_float(x) && size_of(x) == 2;
+  if (out != x && (!is_half || out != DType::float32)) {
+    throw TypeError(join("dtype, the type of out, is ", out, ", but must be that of x, ", x,
+                         is_half ? ", or float32" : ""));
+  }
+}
+
+Dims product_shape(const MatrixArgument& matrix, Dims x) {
+  if (x.size() < 1 || x.size() > 2 || x[0] != matrix.columns) {
+    throw ValueError(join("x has shape ", x, ", but must have (", matrix.columns, ",) or (",
+                          matrix.columns, ", k)"));
+  }
+  x[0] = matrix.rows;
+  return x;
+}
+
+bool equals(const Number& number, int64_t integer) {
+  const InputView view = number.view();
+  if (view.dtype() == DType::int64) return std::memcmp(view.data(), &integer, sizeof(integer)) == 0;
+  const Complex<double> value = complex_of(view);
+  return value.real == static_cast<double>(integer) && value.imag == 0;
 }
 
 Complex<double> check_factor(std::string_view name, const Number& number, double usual,
@@ -50,8 +72,8 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
   matrix.values.admit(target, "x");
   if (order != nullptr) order->admit(target, "x");
 
-  check_shape("out", out, product_shape(given, x));
-  check_types(x, out, semiring);
+  check_types(given.dtype(), x.dtype(), out.dtype(), semiring);
+  check_shape("out", out, product_shape(argument_of(given), x.shape()));
   check_distinct_elements("out", out);
   check_disjoint("out", out, "x", x);
   check_disjoint("out", out, "the matrix's data", matrix.values.array);
@@ -91,18 +113,31 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
 
 }  // namespace
 
-Dims product_shape(const CsrMatrix& matrix, const InputView& x) {
-  if (promote(matrix.dtype(), x.dtype()) != x.dtype()) {
-    throw TypeError(join("x has dtype ", x.dtype(), ", but must have the matrix's ", matrix.dtype(),
-                         " or a type that holds it"));
+SpmvFunction::SpmvFunction(Arguments& in)
+    : x(in.array("x")),
+      matrix(in.matrix()),
+      alpha(in.number("alpha")),
+      beta(in.number("beta")),
+      semiring(static_cast<Semiring>(in.choice("semiring", kSemirings))),
+      chosen(in.dtype()) {}
+
+void SpmvFunction::infer_shape(Results& results) const {
+  results.shape = product_shape(matrix, x.shape());
+  const bool reads_out = !equals(beta, 0);
+  if (semiring != Semiring::plus_times && (reads_out || !equals(alpha, 1))) {
+    throw ValueError("alpha and beta are only for the semiring plus_times");
   }
-  Dims shape = x.shape();
-  if (shape.size() < 1 || shape.size() > 2 || shape[0] != matrix.columns()) {
-    throw ValueError(join("x has shape ", shape, ", but must have (", matrix.columns(), ",) or (",
-                          matrix.columns(), ", k)"));
-  }
-  shape[0] = matrix.rows();
-  return shape;
+  if (reads_out && !results.has_out()) throw ValueError("beta is not 0, so out is needed");
+}
+
+void SpmvFunction::infer_types(Results& results) const {
+  const DType result = chosen.value_or(x.dtype());
+  check_types(matrix.dtype, x.dtype(), result, semiring);
+  results.add(result);
+}
+
+void SpmvFunction::run(const Device& device, Outputs out) const {
+  multiply(device, *matrix.plan, x, out[0], semiring, alpha, beta);
 }
 
 }  // namespace detail

@@ -16,7 +16,4 @@ struct SparseProduct {
   const InputView* order;  // null unless the matrix is a transpose that is not packed
 };
 
-// That of the result. Throws unless `x` suits the matrix.
-Dims product_shape(const CsrMatrix& matrix, const InputView& x);
-
 }  // namespace monofold::detail

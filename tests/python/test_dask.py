@@ -54,6 +54,23 @@ def check(backend, function, x, chunks, **options):
     assert_same_bits(computed(backend, result), definition_of(function)(x, **options), case)
 
 
+@pytest.mark.parametrize("function", ["softmax", "log_softmax"])
+@pytest.mark.parametrize("axis", [0, -1, (0, 2), None])
+def test_the_softmaxes(backend, function, axis):
+    x, rng = inputs.values((40, 7, 33)), np.random.default_rng(0)
+    for chunks in (-1, *(random_chunks(x.shape, rng) for _ in range(3))):
+        check(backend, function, x, chunks, axis=axis)
+    check(backend, function, x[:0].astype(np.int8), 5, axis=axis, dtype=np.float32)
+
+
+def test_a_softmax_keeps_the_size_of_the_blocks_and_takes_filtered_rows(backend):
+    x = inputs.values((64, 64))
+    tiled = lazy(backend, x, 16)
+    assert mf.softmax(tiled).chunksize == (4, 64)
+    filtered = mf.softmax(tiled[tiled[:, 0] > 0]).compute()
+    assert_same_bits(backend.get(filtered), definition_of("softmax")(x[x[:, 0] > 0]))
+
+
 @pytest.mark.parametrize("function", REDUCTIONS)
 def test_every_reduction(backend, function):
     x = inputs.values((sum(UNEVEN), 5))

@@ -5,6 +5,7 @@ import functools
 
 import monofold as mf
 import numpy as np
+import pytest
 from support import definition, driver, inputs, marks, sparse
 from support.checks import assert_same_bits
 from support.jobs import Job, every_job
@@ -63,12 +64,32 @@ def test_a_result_survives_later_calls(backend):
         job.check(result, seed)
 
 
-def test_indices_are_64_bit_whatever_the_mode_and_the_mode_is_left_alone(backend):
-    x = backend.put(inputs.values((4, 5)))
-    for enabled in (False, True):
-        with backend.jax.enable_x64(enabled):
-            assert mf.argmax(x, axis=1).dtype == np.int64
-            assert backend.jax.config.jax_enable_x64 == enabled
+@pytest.mark.parametrize("x64", [False, True])
+@pytest.mark.parametrize("is_traced", [False, True])
+def test_indices_have_jaxs_own_type_and_integer_sums_64_bits(backend, x64, is_traced):
+    def calls(x):
+        segments = mf.Segments.from_ids(backend.put(np.int32([0, 1, 0, 1])), 2)
+        index, margin = mf.argmax_margin(x)
+        indices = mf.argmax(x), mf.top_k(x, 2).indices, mf.scan("argmin", x, 0), index
+        return (*indices, mf.segment_reduce("nanargmax", x, segments)), (mf.sum(x), margin)
+
+    x = backend.put(inputs.values((4, 5), "int32"))
+    with backend.jax.enable_x64(x64):
+        indices, others = (backend.jax.jit(calls) if is_traced else calls)(x)
+        assert backend.jax.config.jax_enable_x64 == x64
+    assert {each.dtype.name for each in indices} == {"int64" if x64 else "int32"}
+    assert {each.dtype.name for each in others} == {"int64"}
+
+
+def test_indices_that_do_not_fit_have_64_bits(backend):
+    def dtype_for(*shape):
+        x = backend.jax.ShapeDtypeStruct(shape, np.int8)
+        return backend.jax.eval_shape(lambda x: mf.argmax(x, 1), x).dtype
+
+    assert (dtype_for(2**31, 4), dtype_for(4, 2**31 + 1)) == (np.int32, np.int64)
+    running = mf.Accumulator("argmax")
+    running.update(backend.put(np.float32([1, 3, 2])))
+    assert running.result().dtype == np.int32
 
 
 @every_job

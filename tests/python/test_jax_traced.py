@@ -163,7 +163,7 @@ def test_between_xlas_own_operations_and_in_a_loop(backend):
 
     def step(carry, rows):
         running = mf.cumsum(-rows.T, 1)
-        return carry + mf.sum(running), rows[0, mf.argmax(rows[0]).astype(int)]
+        return carry + mf.sum(running), rows[0, mf.argmax(rows[0])]
 
     x = inputs.values((6, 9000, 3))
     total, best = jitted(backend, lambda x: jax.lax.scan(step, np.float32(0), x), x)
@@ -196,7 +196,7 @@ def test_vmap_gives_each_member_its_own_bits(backend, compiled):
 
 def test_vmap_makes_one_call(backend):
     program = backend.jax.jit(backend.jax.vmap(mf.cumsum)).lower(backend.put(inputs.values((5, 9))))
-    assert program.as_text().count("@monofold_scan") == 1
+    assert program.as_text().count("@monofold_function") == 1
     assert "while" not in program.as_text()
 
 
@@ -205,23 +205,20 @@ def test_sharded_arrays_and_shard_map(backend):
     assert run_program("jax_on_two_devices", JAX_PLATFORMS="cpu", JAX_NUM_CPU_DEVICES="2") == "ok"
 
 
-@pytest.mark.parametrize("function", [mf.sum, mf.softmax, functools.partial(mf.top_k, k=1)])
-def test_a_derivative_is_refused(backend, function):
-    jax, x = backend.jax, backend.put(inputs.values(5))
+def test_indices_pass_through_a_loops_carry(backend):
+    def step(best, row):
+        return mf.argmax(row), best
 
-    def loss(x):
-        return jax.tree.leaves(function(x))[0].sum()
-
-    for differentiate in (jax.grad(loss), jax.jacfwd(loss), jax.grad(jax.jit(loss))):
-        with pytest.raises(TypeError, match=r"no derivative in JAX.*stop_gradient"):
-            differentiate(x)
+    x = inputs.values((6, 50))
+    last, earlier = jitted(backend, lambda x: backend.jax.lax.scan(step, -1, x), x)
+    assert [*backend.get(earlier), backend.get(last)] == [-1, *x.argmax(1)]
 
 
 def test_indices_and_stopped_gradients_pass_through_grad(backend):
     jax, x = backend.jax, inputs.values(9)
 
     def loss(x):
-        return x[mf.argmax(x).astype(int)] * mf.logsumexp(jax.lax.stop_gradient(x))
+        return x[mf.argmax(x)] * mf.logsumexp(jax.lax.stop_gradient(x))
 
     expected = np.where(x == x.max(), exponentials.logsumexp(x), np.float32(0))
     assert_same_bits(backend.get(jitted(backend, jax.grad(loss), x)), expected)
@@ -275,8 +272,7 @@ def test_tracing_raises_the_error_that_a_direct_call_does(backend, call):
         (lambda x: mf.sum(x, x.argmax()), "axis is being traced"),
         (lambda x: mf.sum(x.astype("float8_e5m2")), "float8_e5m2 is not supported"),
         (lambda x: mf.reduce(mf.Operator("a + b", "0"), x), "op is an Operator"),
-        (lambda x: mf.segment_softmax(x, mf.Segments.from_lengths([3])), "outside jax.jit"),
-        (lambda x: mf.CsrMatrix((np.float32([1]), [0], [0, 1]), (1, 3)) @ x, "outside jax.jit"),
+        (lambda x: mf.vecdot(x, np.ma.ones(3)), "y is a masked array"),
         (lambda x: mf.Accumulator("sum").scan(x), "traced by JAX|JAX is tracing"),
     ],
 )

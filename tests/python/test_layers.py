@@ -4,7 +4,9 @@ import ast
 import graphlib
 import re
 
+import monofold as mf
 import pytest
+from monofold import _core
 from support import marks
 from support.processes import REPOSITORY
 
@@ -84,8 +86,22 @@ def test_the_modules_import_each_other_one_way(backend):
         module: {name if name in files else name.rpartition(".")[0] for name in imported_by(file)}
         for module, file in files.items()
     }
-    # The PyTorch layer is built on the public functions, which load it when they first need it.
-    imports["monofold"].remove("monofold.torch")
-    imports["monofold._calls"].remove("monofold.torch._delegate")
     order = list(graphlib.TopologicalSorter(imports).static_order())
-    assert order.index("monofold._core") < order.index("monofold") < order.index("monofold.torch")
+    assert order.index("monofold._core") < order.index("monofold") < order.index("monofold._cli")
+
+
+@marks.on("numpy")
+def test_the_bindings_import_nothing_of_the_package(backend):
+    files = list((REPOSITORY / "python/bindings").iterdir())
+    assert files
+    assert [file.name for file in files if 'import_("monofold' in file.read_text()] == []
+
+
+@marks.on("numpy")
+@pytest.mark.parametrize("folder", ["_torch", "_jax", "_dask"])
+def test_an_adapter_knows_no_function_by_name(backend, folder):
+    files = list((REPOSITORY / "python/monofold" / folder).glob("*.py"))
+    assert files
+    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_text()))]
+    texts = {node.value for node in nodes if isinstance(node, ast.Constant)}
+    assert texts & {*mf.__all__, *_core.builtin_signatures()} <= {"min", "max"}

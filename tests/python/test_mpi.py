@@ -10,7 +10,8 @@ import threading
 import monofold as mf
 import numpy as np
 import pytest
-from monofold import _summaries, mpi
+from monofold import mpi
+from monofold._distributed import summaries
 from own_operators import MATRIX_PRODUCT
 from support import definition, inputs, marks, operators, own, ranks, scans
 from support.checks import assert_same_bits
@@ -145,7 +146,7 @@ def test_ranks_on_the_cpu_and_on_a_gpu(backend):
 @pytest.mark.parametrize("step", ["summarize", "merged"])
 def test_a_failure_at_any_point_raises_on_every_rank(backend, monkeypatch, call, step):
     """The step fails on one rank, at each of its uses in turn."""
-    x, real, here = inputs.values(100), getattr(_summaries, step), threading.local()
+    x, real, here = inputs.values(100), getattr(summaries, step), threading.local()
 
     def failing(*arguments):
         here.uses_left -= 1
@@ -163,7 +164,7 @@ def test_a_failure_at_any_point_raises_on_every_rank(backend, monkeypatch, call,
 
         return ranks.on_threads(7, backend, work)
 
-    monkeypatch.setattr(_summaries, step, failing)
+    monkeypatch.setattr(summaries, step, failing)
     for culprit in range(7):
         expected = ["no room" if r == culprit else f"on rank {culprit}: no room" for r in range(7)]
         use = 0

@@ -8,7 +8,7 @@ import weakref
 
 import monofold as mf
 import pytest
-from monofold._dlpack import DLPack
+from monofold._arrays.dlpack import DLPack
 from support import backends, definition, device_array, driver, inputs, marks, sparse
 from support.checks import assert_same_bits, wait_until
 from support.frameworks import framework_of

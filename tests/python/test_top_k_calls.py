@@ -39,7 +39,7 @@ def test_out_in_any_layout(backend, layout, k):
         ({"k": 4097}, ValueError, "k is 4097, but may be at most 4096"),
         ({"k": 2**70}, ValueError, "k is"),
         ({"k": 2.0}, TypeError, "k must be one integer"),
-        ({"k": True}, TypeError, "k takes integers"),
+        ({"k": True}, TypeError, "k must be one integer"),
         ({"k": 3}, ValueError, r"values has shape \(3, 2\), but must have \(3, 3\)"),
         ({"k": 2, "axis": 2}, np.exceptions.AxisError, "axis 2 is out of bounds"),
         ({"k": 2, "axis": None}, TypeError, "axis must be one integer"),

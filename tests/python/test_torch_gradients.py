@@ -3,6 +3,7 @@
 import monofold as mf
 import numpy as np
 import pytest
+from monofold._gradients import rules
 from support import backends, definition, exponentials, inputs, marks, scans, sparse, tensors
 from support.checks import assert_same_bits
 from support.tensors import assert_same_tensors, inexact, leaves, with_gradients
@@ -306,7 +307,7 @@ def test_bad_arguments_are_named(backend, call, error, message):
 
 
 def test_an_operator_without_a_rule_says_so(backend, monkeypatch):
-    monkeypatch.delitem(mf.torch._gradients.RULES, "prod")
+    monkeypatch.delitem(rules.RULES, "prod")
     x = torch.full((3,), 2.0, device=backend.device, requires_grad=True)
     result = mf.prod(x)
     assert result.item() == 8

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 import monofold as mf
+from monofold._arrays.parts import as_x
 from monofold._cli import gpu
 from monofold._cli.data import Array, converted
 from monofold._cli.messages import Advance, progress
 from monofold._cli.operations import Operation
-from monofold._parts import as_x
 
 CHUNK_BYTES = 1 << 26
 

@@ -1,7 +1,12 @@
 """The library's functions that are commands."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal
+
+import monofold as mf
+from monofold._functions import extremes, reductions
+from monofold._members import SIGNATURES, Signature
 
 
 @dataclass(frozen=True)
@@ -29,33 +34,26 @@ def _scan(
     return Operation(function, summary, "scan", operator, options, inputs=inputs, wraps=wraps)
 
 
-def _margin(function: str, summary: str) -> Operation:
-    return Operation(function, summary, fields=("index", "margin"), along_rows=True)
+def _reduction(function: str, signature: Signature) -> Operation:
+    """Its summary is the first sentence of the function's documentation."""
+    sentence = re.split(r"\.\s|\.$", getattr(mf, function).__doc__ or "")[0].replace("`", "")
+    return Operation(
+        function,
+        sentence[:1].lower() + sentence[1:],
+        options=(signature.parameter,) if signature.parameter else (),
+        fields=signature.fields,
+        inputs=signature.inputs,
+        along_rows="margin" in signature.fields or signature.inputs == 2,
+        wraps=function in ("sum", "nansum", "prod", "vecdot"),
+    )
 
 
 OPERATIONS = (
-    Operation("sum", "the sum", wraps=True),
-    Operation("prod", "the product", wraps=True),
-    Operation("mean", "the mean"),
-    Operation("var", "the variance", options=("ddof",)),
-    Operation("std", "the standard deviation", options=("ddof",)),
-    Operation("min", "the smallest element"),
-    Operation("max", "the largest element"),
-    Operation("argmin", "the index of the smallest element"),
-    Operation("argmax", "the index of the largest element"),
-    _margin("argmin_margin", "argmin, and the distance to the second smallest"),
-    _margin("argmax_margin", "argmax, and the lead over the second largest"),
-    Operation("nansum", "sum, without missing values", wraps=True),
-    Operation("nanmean", "mean, without missing values"),
-    Operation("nanmin", "min, without missing values"),
-    Operation("nanmax", "max, without missing values"),
-    Operation("nanargmin", "argmin, without missing values"),
-    Operation("nanargmax", "argmax, without missing values"),
-    Operation("any", "whether some element is not zero"),
-    Operation("all", "whether no element is zero"),
-    Operation("logsumexp", "log(sum(exp(x)))"),
-    Operation("vector_norm", "the norm", options=("ord",)),
-    Operation("vecdot", "the sum of conj(x) * y", inputs=2, along_rows=True, wraps=True),
+    *(
+        _reduction(*each)
+        for each in SIGNATURES.items()
+        if each[0] in reductions.__all__ + extremes.__all__
+    ),
     _scan("cumsum", "the running sum", "sum", wraps=True),
     _scan("cumprod", "the running product", "prod", wraps=True),
     _scan("cumulative_min", "the running minimum", "min"),

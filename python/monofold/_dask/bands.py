@@ -14,8 +14,8 @@ import numpy as np
 from dask.array.core import slices_from_chunks
 from dask.utils import parse_bytes
 
-from monofold import _parts
-from monofold._axes import Axes
+from monofold._arrays import parts
+from monofold._arrays.axes import Axes
 from monofold._dask.chunks import Chunks, band_axis
 
 # One worker holds a whole band, so it may be only so many of the chunks that Dask aims at.
@@ -79,6 +79,6 @@ def _broadcast_tile(blocks: Sequence[Any], declared: tuple[int, ...]) -> list[An
     # A copy would drop the mask.
     if any(isinstance(block, np.ma.MaskedArray) for block in blocks):
         raise TypeError("x has a block of type MaskedArray: fill it first")
-    if (shape := _parts.common_shape(blocks)) != declared:
+    if (shape := parts.common_shape(blocks)) != declared:
         raise ValueError(f"x has a block of shape {shape}, but its chunks say {declared}")
-    return [_parts.broadcast(block, shape) for block in blocks]
+    return [parts.broadcast(block, shape) for block in blocks]

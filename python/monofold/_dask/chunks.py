@@ -8,8 +8,8 @@ from typing import Any, NoReturn
 import dask.array as da
 import numpy as np
 
-from monofold import _parts
-from monofold._axes import Axes
+from monofold._arrays import parts
+from monofold._arrays.axes import Axes
 
 Chunks = tuple[tuple[int, ...], ...]
 
@@ -42,14 +42,14 @@ def common(arrays: Sequence[Any]) -> Chunks:
     """
 
     def along(axis: int, extent: int) -> tuple[int, ...]:
-        whole = [each.chunks[axis] for each in arrays if _parts.known_shape(each)[axis] == extent]
+        whole = [each.chunks[axis] for each in arrays if parts.known_shape(each)[axis] == extent]
         if not any(map(_is_unknown, whole)):
             return _sizes_between({end for sizes in whole for end in itertools.accumulate(sizes)})
         if not all(_is_unknown(sizes) and len(sizes) == len(whole[0]) for sizes in whole):
             refuse_unknown_sizes()
         return tuple(whole[0])
 
-    return tuple(along(*each) for each in enumerate(_parts.common_shape(arrays)))
+    return tuple(along(*each) for each in enumerate(parts.common_shape(arrays)))
 
 
 def band_axis(chunks: Chunks, axes: Axes) -> int | None:
@@ -82,6 +82,20 @@ def into_ranges(chunks: Chunks, axes: Axes) -> Chunks:
             sizes = chunks[axis] if place == 0 else (extents[place],)
             result[axis] = tuple(part for size in sizes for part in _split(size, most // inner))
     return tuple(result)
+
+
+def whole_rows(array: Any, axes: Axes) -> Chunks:
+    """No cut along the axes. The others are cut anew, so that blocks keep about their size."""
+    chunks = common([array])
+    if all(len(chunks[axis]) == 1 for axis in axes):
+        return chunks
+    sizes = [-1 if axis in axes else "auto" for axis in range(array.ndim)]
+    if any(map(_is_unknown, chunks)) or array.size == 0:
+        return tuple(
+            (sum(own),) if size == -1 else own for size, own in zip(sizes, chunks, strict=True)
+        )
+    limit = math.prod(map(max, chunks)) * array.dtype.itemsize
+    return tuple(da.core.normalize_chunks(tuple(sizes), array.shape, limit, array.dtype, chunks))
 
 
 def _split(size: int, most: int) -> list[int]:

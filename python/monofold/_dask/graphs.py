@@ -15,12 +15,13 @@ from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.task_spec import List, Task, TaskRef
 
-from monofold import _parts
-from monofold._axes import Axes
+from monofold._arrays import parts
+from monofold._arrays.axes import Axes
+from monofold._arrays.dtypes import numpy_dtype
 from monofold._dask import bands
 from monofold._dask import chunks as cutting
 from monofold._dask.chunks import Chunks
-from monofold._dask.jobs import Reduction, Scan, TopK
+from monofold._distributed.jobs import Reduction, Rows, Scan, TopK
 
 # How many blocks' summaries a task merges.
 TREE_FAN_IN = 16
@@ -30,18 +31,16 @@ Index = tuple[int, ...]
 
 
 def _leaf(result: Any, place: int) -> Any:
-    return _parts.leaves(result)[place]
+    return parts.leaves(result)[place]
 
 
-def _meta(array: Any, rank: int, dtype: Any = None) -> Any:
+def _meta(array: Any, rank: int, dtype: str | None = None) -> Any:
     """An empty array of the chunks' library. Dask's way is a cast, which can warn."""
-    return np.empty_like(array._meta, dtype, shape=(0,) * rank)
+    return np.empty_like(array._meta, dtype and numpy_dtype(dtype), shape=(0,) * rank)
 
 
 class _Graph:
-    def __init__(
-        self, label: str, job: Reduction | Scan | TopK, arrays: Sequence[Any], chunks: Chunks
-    ) -> None:
+    def __init__(self, label: str, job: Any, arrays: Sequence[Any], chunks: Chunks) -> None:
         self.job, self.chunks = job, chunks
         self._arrays = [cutting.recut(array, chunks) for array in arrays]
         self._label, self._token = label, tokenize(job, *self._arrays)
@@ -92,7 +91,7 @@ class _Graph:
             return lazy(name, HighLevelGraph({**graph.layers, name: layer}, needs), array.dtype)
 
         if isinstance(form, tuple):
-            return _parts.map_leaves(member, form)
+            return parts.map_leaves(member, form)
         return lazy(self._name, graph, form.dtype)
 
 
@@ -141,12 +140,9 @@ def reduction(
     form: Any,
     band_axis: int | None = None,
 ) -> Any:
-    """`form` is the result for arrays with one more axis, which is last and empty.
-
-    With a `band_axis`, a task sums up a band of blocks, and otherwise one block.
-    """
+    """With a `band_axis`, a task sums up a band of blocks, and otherwise one block."""
     graph = _Graph(label, job, arrays, chunks)
-    shape = _parts.leaves(form)[0].shape[:-1]
+    shape = parts.leaves(form)[0].shape
     left = [axis for axis in range(len(chunks)) if len(shape) == len(chunks) or axis not in axes]
     like = _meta(arrays[0], 1)
     for line in graph.lines(axes):
@@ -180,3 +176,10 @@ def scan(label: str, job: Scan, arrays: Sequence[Any], form: Any) -> Any:
     sizes = list(chunks[job.axis])
     sizes[0 if job.reverse else -1] += job.include_initial
     return graph.results(form, (*chunks[: job.axis], tuple(sizes), *chunks[job.axis + 1 :]))
+
+
+def rows(label: str, job: Rows, arrays: Sequence[Any], form: Any) -> Any:
+    graph = _Graph(label, job, arrays, cutting.whole_rows(arrays[0], job.axes))
+    for (index,) in graph.lines(()):
+        graph.output(index, job.alone, *graph.blocks(index))
+    return graph.results(form, graph.chunks)

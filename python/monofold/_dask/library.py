@@ -1,35 +1,20 @@
-"""Takes over calls on Dask arrays.
+"""Takes over calls on Dask arrays, and turns a primitive's job into a task graph."""
 
-A job is first run on NumPy arrays with one more axis, which is empty. That checks the arguments at
-once and gives the results' types, so no such rule is written twice.
-"""
-
-import dataclasses
-import math
-import operator
 import sys
-from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import dask
 import dask.array as da
 import numpy as np
 
-from monofold import _core, _kinds, _parts, ops
-from monofold._axes import parse_axes, parse_axis, parse_scan_axis
-from monofold._dask import bands, chunks, graphs, jobs, unplaced
-from monofold._delegate import Delegate
-from monofold._library import Library, Shape
-
-# Neither order nor position matters to these, so their blocks need not be ranges.
-_UNORDERED = ("min", "max", "nanmin", "nanmax", "any", "all")
-_UNORDERED_IF_EXACT = ("sum", "nansum", "prod", "vecdot")
-
-
-def _check_unplaced(**placement: Any) -> None:
-    for name, value in placement.items():
-        if value is not None:
-            raise TypeError(f"{name} is given, but a call on Dask arrays is lazy, and takes none")
+from monofold import _core
+from monofold._arrays import kinds, parts
+from monofold._arrays.adapter import Adapter, Shaped
+from monofold._arrays.library import Library, Shape
+from monofold._dask import bands, chunks, graphs
+from monofold._distributed import jobs
+from monofold._distributed.unplaced import Unplaced
+from monofold._primitives import BINDERS, PRIMITIVES
 
 
 def _is_on_gpu(name: str, array: Any) -> bool:
@@ -46,187 +31,66 @@ def _is_on_gpu(name: str, array: Any) -> bool:
     return False
 
 
-def _lazy(**given: Any) -> list[Any]:
-    """The arguments as Dask arrays."""
-    if dask.config.get("array.query-planning", None):
-        raise TypeError("Dask's experimental array.query-planning is on, which is not supported")
-    arrays = {name: _kinds.as_array(value) for name, value in given.items()}
-    places = {_is_on_gpu(name, array): name for name, array in arrays.items()}
+def _check_one_device(arrays: dict[str, Any]) -> None:
+    places = {_is_on_gpu(name, x): name for name, x in arrays.items() if x is not None}
     if len(places) > 1:
         raise ValueError(
             f"{places[False]} is on the CPU, but {places[True]} is on a GPU: they must be on one "
             "device"
         )
-    return [x if isinstance(x, da.Array) else da.from_array(x, -1) for x in arrays.values()]
 
 
-def _inputs(op: Any, x: Any) -> list[Any]:
-    if _parts.holds_inputs(op, x):
-        return _parts.with_one_rank(_lazy(**{f"x[{i}]": each for i, each in enumerate(x)}))
-    return _lazy(x=da.stack(x) if isinstance(x, tuple) else x)
+def _build(label: str, job: Any, arrays: Any, results: Any) -> Any:
+    cuts, along = chunks.common(arrays), None
+    if chunks.is_unplaced(cuts, job.axes):
+        if not isinstance(job, jobs.Reduction) or job.needs_ranges:
+            chunks.refuse_unknown_sizes()
+        job = Unplaced(**vars(job))
+    elif isinstance(job, jobs.Rows):
+        return graphs.rows(label, job, arrays, results)
+    elif isinstance(job, jobs.Scan):
+        return graphs.scan(label, job, arrays, results)
+    elif job.needs_ranges:
+        along = bands.choose_axis(arrays, cuts, job.axes)
+        cuts = chunks.into_ranges(cuts, job.axes) if along is None else cuts
+    return graphs.reduction(label, job, arrays, cuts, job.axes, results, along)
 
 
-def _scan_axis(axis: Any, arrays: Sequence[Any]) -> int:
-    along = parse_scan_axis(axis, arrays[0].ndim)
-    if chunks.is_unplaced(chunks.common(arrays), (along,)):
-        chunks.refuse_unknown_sizes()
-    return along
-
-
-def _stand_ins(arrays: Sequence[Any]) -> list[Any]:
-    return [
-        np.broadcast_to(np.zeros((), each.dtype), (*_parts.known_shape(each), 0)) for each in arrays
-    ]
-
-
-def _label(kind: str, op: Any) -> str:
-    return f"monofold-{kind}-{op}" if isinstance(op, str) else f"monofold-{kind}"
-
-
-def _needs_ranges(op: Any, form: Any) -> bool:
-    is_exact = all(array.dtype.kind in "iu" for array in _parts.leaves(form))
-    unordered = _UNORDERED + (_UNORDERED_IF_EXACT if is_exact else ())
-    extremes = ops.vector_norm(ord=math.inf), ops.vector_norm(ord=-math.inf)
-    names = (
-        each.name if isinstance(each, ops.Op) else each
-        for each in _parts.members(op)
-        if each not in extremes
-    )
-    return any(name not in unordered for name in names)
-
-
-def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:
-    if result.kind in "biu":
-        return np.dtype(np.uint64 if result.kind == "u" else np.int64)
-    return np.dtype(np.float32) if result.itemsize == 2 else result
-
-
-def _with_axis(initial: Any, shape: Shape, axis: int) -> Any:
-    others = shape[:axis] + shape[axis + 1 :]
-    pairs = zip(_parts.known_shape(initial)[::-1], others[::-1], strict=False)
-    if initial.ndim > len(others) or any(own not in (1, extent) for own, extent in pairs):
-        raise ValueError(
-            f"initial has shape {initial.shape}, which does not broadcast to {others}, the shape "
-            "without the axis"
-        )
-    return _parts.with_axes_kept(_parts.with_rank(initial, len(others)), (axis,))
-
-
-class Lazy(Delegate):
+class Lazy(Adapter):
     arrays = "Dask arrays: use map_blocks, or compute them first"
 
-    def reduce(
-        self,
-        op: Any,
-        x: Any,
-        axis: Any,
-        keepdims: Any,
-        dtype: Any,
-        out: Any,
-        stream: Any,
-        device: Any,
-    ) -> Any:
-        _check_unplaced(out=out, stream=stream, device=device)
-        arrays = _inputs(op, x)
-        job = jobs.Reduction(op, parse_axes(axis, arrays[0].ndim), bool(keepdims), dtype)
-        form = job.alone(*_stand_ins(arrays))
-        cuts = chunks.common(arrays)
-        along = None
-        if chunks.is_unplaced(cuts, job.axes):
-            if _needs_ranges(op, form):
-                chunks.refuse_unknown_sizes()
-            job = unplaced.Unplaced(op, job.axes, job.keepdims, dtype)
-        elif _needs_ranges(op, form):
-            along = bands.choose_axis(arrays, cuts, job.axes)
-            cuts = chunks.into_ranges(cuts, job.axes) if along is None else cuts
-        return graphs.reduction(_label("reduce", op), job, arrays, cuts, job.axes, form, along)
+    def call(self, name: str, *arguments: Any) -> Any:
+        if name in PRIMITIVES and PRIMITIVES[name].has_plan:
+            raise self.refuse(name)
+        for option, value in zip(("out", "stream", "device"), arguments[-3:], strict=True):
+            if value is not None:
+                raise TypeError(
+                    f"{option} is given, but a call on Dask arrays is lazy, and takes none"
+                )
+        if dask.config.get("array.query-planning", None):
+            raise TypeError(
+                "Dask's experimental array.query-planning is on, which is not supported"
+            )
+        primitive, arrays = BINDERS[name](self, *arguments[:-3])
+        names = [*primitive.arrays.replace("?", "").split(), "x[2]", "x[3]"]
+        _check_one_device(dict(zip(names, arrays, strict=False)))
+        shaped = [x if x is None else Shaped(parts.known_shape(x), x.dtype) for x in arrays]
+        results = _core.infer(primitive.name, primitive.arguments(*shaped), True, "uint64", False)
+        op = getattr(primitive, "op", None)
+        label = f"monofold-{primitive.name}" + (f"-{op}" if isinstance(op, str) else "")
+        return _build(label, *primitive.chunked(results, *arrays), results)
 
-    def vecdot(
-        self,
-        x: Any,
-        y: Any,
-        axis: Any,
-        keepdims: Any,
-        dtype: Any,
-        out: Any,
-        stream: Any,
-        device: Any,
-    ) -> Any:
-        x, y = _lazy(x=x, y=y)
-        if axis is not None and not isinstance(axis, tuple):
-            (x, y), axis = _parts.align_vectors(x, y, axis)
-        return self.reduce("vecdot", (x, y), axis, keepdims, dtype, out, stream, device)
-
-    def top_k(self, x: Any, k: Any, axis: Any, mode: Any, out: Any, stream: Any) -> Any:
-        _check_unplaced(out=out, stream=stream)
-        arrays = _lazy(x=da.stack(x) if isinstance(x, tuple) else x)
-        along = parse_axis(axis, arrays[0].ndim)
-        form = _core.top_k(_stand_ins(arrays)[0], k, along, mode, None, None)
-        job = jobs.TopK(operator.index(k), along, mode)
-        cuts = chunks.common(arrays)
-        if chunks.is_unplaced(cuts, (along,)):
-            chunks.refuse_unknown_sizes()
-        return graphs.reduction("monofold-top_k", job, arrays, cuts, (along,), form)
-
-    def scan(
-        self,
-        op: Any,
-        x: Any,
-        axis: Any,
-        exclusive: Any,
-        reverse: Any,
-        include_initial: Any,
-        dtype: Any,
-        out: Any,
-        stream: Any,
-        device: Any,
-    ) -> Any:
-        _check_unplaced(out=out, stream=stream, device=device)
-        arrays = _inputs(op, x)
-        along = _scan_axis(axis, arrays)
-        job = jobs.Scan(op, along, bool(exclusive), bool(reverse), bool(include_initial), dtype)
-        return graphs.scan(_label("scan", op), job, arrays, job.alone(*_stand_ins(arrays)))
-
-    def linear_recurrence(
-        self,
-        a: Any,
-        b: Any,
-        axis: Any,
-        initial: Any,
-        exclusive: Any,
-        reverse: Any,
-        include_initial: Any,
-        dtype: Any,
-        out: Any,
-        stream: Any,
-        device: Any,
-    ) -> Any:
-        _check_unplaced(out=out, stream=stream, device=device)
-        optional = {"a": a, "initial": initial}
-        numbers = {name: value for name, value in optional.items() if _parts.is_number(value)}
-        arrays = _lazy(b=b, **{name: optional[name] for name in optional if name not in numbers})
-        starts = [] if "initial" in numbers else [arrays.pop()]
-        arrays = _parts.with_one_rank(arrays)
-        shape, along = _parts.common_shape(arrays), _scan_axis(axis, arrays)
-        arrays += [_with_axis(each, shape, along) for each in starts]
-
-        options = bool(exclusive), bool(reverse), bool(include_initial)
-        job = jobs.Recurrence("linear_recurrence", along, *options, None, dtype, numbers, None)
-        form = job.alone(*_stand_ins(arrays))
-        working, factor = _working_type(form.dtype), None
-        if "a" in numbers:
-            is_rounded = isinstance(a, int) and arrays[0].dtype.kind not in "biu"
-            factor = np.full((1,) * len(shape), float(a) if is_rounded else a)
-            factor = jobs.cast(factor, working) if working.kind in "iu" else factor
-        job = dataclasses.replace(job, dtype=working, result_type=form.dtype, factor=factor)
-        return graphs.scan("monofold-linear_recurrence", job, arrays, form)
+    def array(self, name: str, value: Any, beside: Any = None) -> Any:
+        array = kinds.as_array(da.stack(value) if isinstance(value, tuple) else value)
+        _is_on_gpu(name, array)
+        return array if isinstance(array, da.Array) else da.from_array(array, -1)
 
 
 class Dask(Library):
-    delegates = True
+    has_adapter = True
     _lazy = Lazy()
 
-    def delegate(self, array: Any) -> Delegate:
+    def adapter(self, array: Any) -> Adapter:
         return self._lazy
 
     def _refuse(self, name: str) -> NoReturn:

@@ -8,8 +8,8 @@ from typing import Any, Self
 
 import numpy as np
 
+from monofold._arrays.library import ON_CPU, Library, Shape
 from monofold._frozen.inputs import Array, dtype_named, name_of
-from monofold._library import ON_CPU, Library, Shape
 
 
 def _checked(function: str, *arguments: object) -> None:

@@ -10,11 +10,14 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
-import monofold as mf
-from monofold._axes import integer
-from monofold.torch import _dense
-from monofold.torch._operation import is_inexact
-from monofold.torch._shapes import extent
+from monofold._arrays.axes import integer
+from monofold._functions import reductions, scans
+from monofold._functions import softmax as softmaxes
+from monofold._primitives.dense import NAN_LAST, TopK
+from monofold._top_k import top_k
+from monofold._torch.adapter import RECORDED
+from monofold._torch.operation import is_inexact
+from monofold._torch.operators import apply
 
 _MOST_K = 4096
 _PLAIN = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
@@ -104,7 +107,7 @@ def sum(
 ) -> Tensor:
     dtype = _chosen(input, dtype, out)
     _check(input, dtype, _TYPES, keepdim)
-    return _into(out, mf.sum(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
+    return _into(out, reductions.sum(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
 
 
 def mean(
@@ -113,7 +116,7 @@ def mean(
     _check(input, dtype, (*_FLOATS, torch.complex64, torch.complex128), keepdim)
     if dtype is not None and dtype.is_complex and not input.is_complex():
         input = input.to(dtype)
-    return _into(out, mf.mean(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
+    return _into(out, reductions.mean(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
 
 
 def var(
@@ -132,14 +135,14 @@ def var(
     _require(unbiased is None or correction is None, "both unbiased and correction are given")
     if correction is None:
         correction = 0 if unbiased is False else 1
-    return _into(out, mf.var(input, _axes(input, dim), ddof=correction, keepdims=keepdim))
+    return _into(out, reductions.var(input, _axes(input, dim), ddof=correction, keepdims=keepdim))
 
 
 def cumsum(input: Any, dim: Any, *, dtype: Any = None, out: Any = None) -> Tensor:
     dtype = _chosen(input, dtype, out)
     _check(input, dtype)
     _require(dtype != torch.bool, "the dtype is torch.bool")
-    return _into(out, _along(mf.cumsum, input, dim, dtype))
+    return _into(out, _along(scans.cumsum, input, dim, dtype))
 
 
 def cumsum_(input: Any, dim: Any, *, dtype: Any = None) -> Tensor:
@@ -153,7 +156,7 @@ def logsumexp(input: Any, dim: Any, keepdim: Any = False, *, out: Any = None) ->
     _require(dim is not None and (axes or input.ndim == 0), "dim names no axis")
     dtype = None if out is not None else _autocast(input)
     dtype = dtype if input.is_floating_point() else torch.get_default_dtype()
-    return _into(out, mf.logsumexp(input, axes, keepdims=keepdim, dtype=dtype))
+    return _into(out, reductions.logsumexp(input, axes, keepdims=keepdim, dtype=dtype))
 
 
 def _normalize(function: Callable[..., Any], x: Any, dim: Any, dtype: Any, out: Any) -> Tensor:
@@ -164,11 +167,11 @@ def _normalize(function: Callable[..., Any], x: Any, dim: Any, dtype: Any, out: 
 
 
 def softmax(input: Any, dim: Any, dtype: Any = None, *, out: Any = None) -> Tensor:
-    return _normalize(mf.softmax, input, dim, dtype, out)
+    return _normalize(softmaxes.softmax, input, dim, dtype, out)
 
 
 def log_softmax(input: Any, dim: Any, dtype: Any = None, *, out: Any = None) -> Tensor:
-    return _normalize(mf.log_softmax, input, dim, dtype, out)
+    return _normalize(softmaxes.log_softmax, input, dim, dtype, out)
 
 
 def functional_softmax(
@@ -187,13 +190,17 @@ def topk(
     input: Any, k: Any, dim: Any = -1, largest: Any = True, sorted: Any = True, *, out: Any = None
 ) -> Any:
     _check(input, None, (*_FLOATS, *_INTEGERS), largest, sorted)
-    x, axis, k = input.reshape(1) if input.ndim == 0 else input, _axis(input, dim), extent("k", k)
+    x, axis, k = (
+        input.reshape(1) if input.ndim == 0 else input,
+        _axis(input, dim),
+        RECORDED.extent("k", k),
+    )
     _require(0 <= k <= x.shape[axis] and (input.ndim > 0 or k == 1), "k is out of range")
     _require(k <= _MOST_K, f"k is over {_MOST_K}")
     if largest or not x.is_floating_point():
-        values, indices = mf.top_k(x, k, axis, mode="largest" if largest else "smallest")
+        values, indices = top_k(x, k, axis, mode="largest" if largest else "smallest")
     else:
-        values, indices = _dense.top_k(x, k, axis, _dense.NAN_LAST)
+        values, indices = apply(TopK(k, axis, NAN_LAST), x)
     if input.ndim == 0:
         values, indices = values.reshape(()).clone(), indices.reshape(())
     if out is not None:

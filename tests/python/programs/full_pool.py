@@ -8,7 +8,7 @@ os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "true"
 os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.1"
 
 import monofold as mf
-from monofold import _pools
+from monofold._arrays import pools
 from support import backends, definition, device_array, driver, inputs, scans, sparse
 from support.checks import assert_same_bits, wait_until
 from support.segments import HostSegments, reduced
@@ -65,7 +65,7 @@ match backend.name:
     case "emulated":
         Part.block, Whole = device_array.Allocation(8 << 20), device_array.Allocation
         rest, device_array.Allocation = take_all(Whole), Part
-        _pools.allocators[0] = lambda size: device_array.empty([size], dtype="u1")
+        pools.allocators[0] = lambda size: device_array.empty([size], dtype="u1")
         for actual, expected in calls():
             assert_same_bits(backend.get(actual), expected)
         del actual
@@ -75,9 +75,9 @@ match backend.name:
         compiled = backend.jax.jit(mf.cumsum)
         check_calls()
         with contextlib.suppress(MemoryError):  # which empties monofold's own pools
-            _pools.allocators, known = {}, _pools.allocators
+            pools.allocators, known = {}, pools.allocators
             mf.Segments.from_ids(ids, 1 << 37)
-        _pools.allocators = known
+        pools.allocators = known
         rest = take_all(device_array.Allocation)
         check_calls()
     case _:

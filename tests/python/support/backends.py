@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from support import device_array, driver
+from support.checks import MaybeIndices
 
 EMULATED = os.environ.get("MONOFOLD_EMULATED") == "1"
 ALIGNMENT = 256  # That of a CUDA allocation.
@@ -180,7 +181,7 @@ class JaxBackend(Backend):
     def get(self, array):
         assert isinstance(array, self.jax.Array)
         assert array.devices() == {self.device}
-        return np.array(array)
+        return np.array(array).view(MaybeIndices if array.dtype == np.int32 else np.ndarray)
 
 
 # name: (class, the package that it needs, whether it needs a real GPU)

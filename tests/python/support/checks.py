@@ -11,6 +11,10 @@ from support.dtypes import bits_of, finfo, is_complex
 WIDENING = ("sum", "nansum", "prod", "cumsum", "cumprod")
 
 
+class MaybeIndices(np.ndarray):
+    """JAX's int32, which is also the type of its indices, where the definitions have int64."""
+
+
 def fetch(backend, result):
     return tuple(map(backend.get, result)) if isinstance(result, tuple) else backend.get(result)
 
@@ -25,6 +29,8 @@ def assert_same_bits(actual, expected, case=""):
         for actual_part, expected_part in zip(actual, expected, strict=True):
             assert_same_bits(actual_part, expected_part, case)
         return
+    if isinstance(actual, MaybeIndices) and np.asarray(expected).dtype == np.int64:
+        actual = actual.astype(np.int64)
     actual, expected = np.asarray(actual), np.asarray(expected)
     assert (actual.dtype, actual.shape) == (expected.dtype, expected.shape), case
     if is_complex(expected.dtype):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pytest
 from monofold import mpi
-from monofold._ranks import Ranks
+from monofold._distributed.ranks import Ranks
 
 from support import definition, inputs, operators, scans
 from support.checks import assert_same_bits, fetch

@@ -139,7 +139,7 @@ def with_gradients(backend, function, given):
 
 def skip_no_step(monkeypatch):
     """The CPU then takes a GPU's way through a backward pass, which cannot look at the values."""
-    monkeypatch.setattr(mf.torch._arithmetic, "is_intercepted", lambda _: True)
+    monkeypatch.setattr("monofold._torch.namespace.is_intercepted", lambda _: True)
 
 
 def on_host(tensor):

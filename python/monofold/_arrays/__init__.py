@@ -1,0 +1,1 @@
+"""Arrays of any library: their kinds, types, axes and memory."""

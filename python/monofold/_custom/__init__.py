@@ -1,0 +1,1 @@
+"""Compiles and checks a user's own Operator."""

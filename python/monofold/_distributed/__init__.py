@@ -1,0 +1,1 @@
+"""What Dask, MPI and torch.distributed do with parts of an array."""

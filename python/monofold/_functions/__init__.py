@@ -1,0 +1,1 @@
+"""The public functions along axes: their signatures and documentation."""

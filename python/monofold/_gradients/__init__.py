@@ -1,0 +1,1 @@
+"""The gradient rules, which PyTorch and JAX share."""

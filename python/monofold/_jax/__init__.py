@@ -1,0 +1,1 @@
+"""monofold inside JAX."""

@@ -1,0 +1,112 @@
+"""Puts a call of one of the handlers in bindings/xla.cpp into the program that JAX is tracing."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import jax
+import numpy as np
+
+from monofold import _core, _devices, _members
+from monofold._arrays.dtypes import numpy_dtype
+from monofold._arrays.parts import leaves, with_one_rank
+from monofold._primitives.sparse import Matrix
+
+
+@functools.cache
+def _register() -> None:
+    for name, (on_cpu, on_gpu) in _core.xla_handlers().items():
+        jax.ffi.register_ffi_target(f"monofold_{name}", on_cpu, platform="cpu")
+        jax.ffi.register_ffi_target(f"monofold_{name}", on_gpu, platform="CUDA")
+    try:
+        jax.devices("cuda")
+    except RuntimeError:
+        return
+    _devices.find_nvrtc()  # A handler cannot, since it never takes the GIL.
+
+
+def stream_of(device: Any) -> int:
+    """The handle of the one stream on which XLA computes on a GPU."""
+    _register()
+    result = jax.ShapeDtypeStruct((8,), np.uint8)
+    with jax.default_device(device), jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
+        handle = jax.ffi.ffi_call("monofold_stream", result)(np.uint8(0))
+        return int(np.asarray(handle).view(np.uint64)[0])
+
+
+class _Tokens:
+    """A descriptor's arguments, as bindings/xla_call.hpp reads them."""
+
+    def __init__(self) -> None:
+        self.letters = ""
+        self.operands: list[Any] = []
+        self.attributes: dict[str, Any] = {}
+
+    def _add(self, letter: str, value: Any = None) -> None:
+        if value is not None:
+            self.attributes[f"_{len(self.letters)}"] = value
+        self.letters += letter
+
+    def write(self, value: Any) -> None:
+        if isinstance(value, Matrix):
+            value = (*value.handle.tokens(), value.data, value.is_transposed)
+        elif hasattr(value, "tokens"):
+            value = value.tokens()
+        if value is None or isinstance(value, np.dtype):
+            self._add("-")
+        elif isinstance(value, str):
+            self._add("s", value)
+        elif isinstance(value, tuple):
+            self._add("(")
+            for each in value:
+                self.write(each)
+            self._add(")")
+        elif isinstance(value, np.generic):
+            self._add("t")
+            self.write(value.dtype.name)
+            self.write(value.item())
+        elif type(value) in (bool, int, float, complex):
+            self._add("#", _as_vector(value))
+        else:
+            self._add("a")
+            self.operands.append(value)
+
+
+def _as_vector(number: complex) -> Any:
+    """JAX's caches would take the scalars 0.0 and -0.0 for one."""
+    if isinstance(number, complex):
+        return np.array([number.real, number.imag])
+    if isinstance(number, int) and -(2**63) <= number < 2**64:
+        return np.array([number], np.int64 if number < 2**63 else np.uint64)
+    return np.array([float(number)])
+
+
+def infer(name: str, arguments: tuple[Any, ...], narrows_indices: bool) -> list[Any]:
+    results = leaves(_core.infer(name, arguments, True, "uint64", narrows_indices))
+    return [jax.ShapeDtypeStruct(each.shape, numpy_dtype(each.dtype)) for each in results]
+
+
+def call(
+    name: str, arguments: tuple[Any, ...], results: Sequence[Any], op: Any = None
+) -> list[Any]:
+    """It needs JAX's 64-bit mode. Operators, if there are any, are the second argument."""
+    _register()
+    if op is not None:
+        names, parameters = _members.encode(op)
+        arguments = arguments[0], (names, *parameters), *arguments[2:]
+    tokens = _Tokens()
+    for value in (name, *arguments):
+        tokens.write(value)
+    target = jax.ffi.ffi_call("monofold_function", results, vmap_method="expand_dims")
+    # Inside shard_map, JAX would take the results to be the same on every device.
+    varying = {
+        axis for each in tokens.operands for axis in jax.typeof(each).manual_axis_type.varying
+    }
+    called = target(*tokens.operands, tokens=tokens.letters, **tokens.attributes)
+    return list(jax.lax.pcast(called, tuple(varying), to="varying"))
+
+
+def elementwise(function: str, arrays: Sequence[Any], dtype: Any = None) -> Any:
+    # With one rank, vmap has only to put an axis in front of each.
+    arguments = tuple(with_one_rank(arrays)), function, dtype
+    return call("elementwise", arguments, infer("elementwise", arguments, False))[0]

@@ -1,0 +1,21 @@
+"""Each function's rules, which every framework's adapter applies."""
+
+from monofold._primitives import dense, recurrence, segments, sparse
+from monofold._primitives.primitive import Primitive
+
+_ALL: tuple[type[Primitive], ...] = (
+    dense.Reduce,
+    dense.Scan,
+    recurrence.LinearRecurrence,
+    dense.Softmax,
+    dense.LogSoftmax,
+    dense.TopK,
+    segments.SegmentReduce,
+    segments.SegmentScan,
+    segments.SegmentSoftmax,
+    segments.SegmentLogSoftmax,
+    sparse.Spmv,
+)
+PRIMITIVES = {kind.name: kind for kind in _ALL}
+# By the name of a descriptor: from an adapter and its arguments, to a primitive and its arrays.
+BINDERS = {kind.name: kind.bind for kind in _ALL} | {"vecdot": dense.bind_vecdot}

@@ -1,0 +1,164 @@
+"""The primitive of linear_recurrence, whose `a` and `initial` are each an array or a number."""
+
+import cmath
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from monofold._arrays import parts
+from monofold._arrays.adapter import Adapter
+from monofold._arrays.axes import from_end, parse_axis, parse_scan_axis
+from monofold._arrays.dtypes import numpy_dtype
+from monofold._distributed import jobs
+from monofold._gradients import folds, rules
+from monofold._gradients.arithmetic import double_type, fitted, number, stretched, widened
+from monofold._gradients.namespace import Array, namespace_of
+from monofold._gradients.recurrence import Recurrence
+from monofold._gradients.sequences import AlongAxes
+from monofold._primitives.primitive import (
+    Batched,
+    Bound,
+    DType,
+    Gradients,
+    Number,
+    Primitive,
+    batch_first,
+    present,
+    rank_of,
+    sample_rank,
+    shape_of,
+)
+
+
+@dataclass
+class LinearRecurrence(Primitive):
+    a_number: Number | None
+    initial_number: Number | None
+    dtype: DType
+    axis: int
+    exclusive: bool
+    reverse: bool
+    include_initial: bool
+
+    name = "linear_recurrence"
+    arrays = "b a? initial?"
+
+    @classmethod
+    def bind(cls, adapter: Adapter, b: Any, a: Any, initial: Any, *arguments: Any) -> Bound:
+        dtype, axis, *options = arguments
+        given, arrays, numbers = (b, a, initial), [], []
+        for name, value in (("a", a), ("initial", initial)):
+            is_number = adapter.is_number(value) or (name == "initial" and value is None)
+            arrays.append(None if is_number else adapter.array(name, value, given))
+            numbers.append(value if is_number else None)
+        b = adapter.array("b", b, given)
+        along = parse_scan_axis(axis, rank_of(b, arrays[0]))
+        flags = [bool(each) for each in options]
+        return cls(numbers[0], numbers[1], adapter.dtype(dtype), along, *flags), (b, *arrays)
+
+    def arguments(self, b: Array, a: Array, initial: Array) -> tuple[Any, ...]:
+        a = self.a_number if a is None else a
+        initial = self.initial_number if initial is None else initial
+        return (
+            b,
+            a,
+            initial,
+            self.dtype,
+            self.axis,
+            self.exclusive,
+            self.reverse,
+            self.include_initial,
+        )
+
+    def extents(self, b: Array, a: Array, _: Array) -> Sequence[Any]:
+        shape = shape_of(b, a)
+        shape[parse_axis(self.axis, len(shape))] += int(self.include_initial)
+        return shape
+
+    def unread(self, needed: Sequence[bool], *_: Array) -> Collection[int]:
+        return () if needed[1] else (0, 2)
+
+    def gradient(
+        self, grads: Any, _: Any, needed: Any, b: Array, a: Array, initial: Array
+    ) -> Gradients:
+        shape, result, grad = shape_of(b, a), grads[0].dtype, widened(grads[0])
+        xp, reverse, wide = namespace_of(grad), self.reverse, double_type(grad.dtype)
+        axis, length = from_end(self.axis, len(shape)), shape[self.axis]
+
+        def run(a: Array, b: Array, start: Any, dtype: Any, *options: bool) -> Array:
+            return xp.call(self.name, b, a, start, dtype, axis, *options)
+
+        # From here on, `grad` is that of every state: the initial one, and one for each element.
+        if not self.include_initial:
+            zeros = grad.new_zeros([*shape[:axis], 1, *shape[len(shape) + axis + 1 :]])
+            grad = xp.cat((zeros, grad) if self.exclusive == reverse else (grad, zeros), axis)
+        first, last = (length, 0) if reverse else (0, length)
+        if self.a_number is None:
+            gates = rules.as_gates(a, result, shape)
+        else:
+            gates = number(self.a_number, grad.new_zeros((), dtype=wide))
+        if self.a_number is None or not cmath.isfinite(self.a_number):
+            fold = folds.Scan(AlongAxes(shape, [axis], grad), False, reverse)
+            recurrence = Recurrence(fold, grad.narrow(axis, int(not reverse), length), gates)
+            gates = recurrence.gates
+
+        def of_states(dtype: Any) -> Array:
+            terms, start = grad.narrow(axis, int(reverse), length), grad.select(axis, last)
+            return run(gates.conj(), terms, start, dtype, False, not reverse, True)
+
+        of_b = of_a = of_initial = None
+        if needed[1]:
+            terms = rules.as_folded(b, result, shape)
+            start = None if self.initial_number is None else number(self.initial_number, grad)
+            if initial is not None:
+                start = rules.as_folded(initial, result, initial.shape)
+            later = of_states(wide).narrow(axis, int(not reverse), length)
+            earlier = run(gates, terms, start, wide, True, reverse, False)
+            if start is not None:
+                start = start.expand(grad.select(axis, first).shape).unsqueeze(axis)
+            of_a = recurrence.of_gates(later, earlier, terms, start)
+            del later, earlier
+        if needed[0] or needed[2]:
+            through = of_states(grad.dtype)
+            of_b = through.narrow(axis, int(not reverse), length)
+            of_initial = through.select(axis, first)
+        each = zip((of_b, of_a, of_initial), (b, a, initial), needed, strict=True)
+        return [fitted(part, x) if wanted else None for part, x, wanted in each]
+
+    def batched(
+        self, size: int, dims: Sequence[Any], b: Array, a: Array, initial: Array
+    ) -> Batched:
+        rank = sample_rank((b, a), dims)
+        b, a = batch_first(b, dims[0], size, rank), batch_first(a, dims[1], size, rank)
+        if dims[0] is None and dims[1] is None:
+            b = stretched(b, (size, *b.shape[1:]))  # `initial` adds nothing to the shape.
+        initial = batch_first(initial, dims[2], size, rank - 1)
+        along = replace(self, axis=from_end(self.axis, rank))
+        return namespace_of(b).apply(along, b, a, initial), 0
+
+    def chunked(
+        self, result: Any, b: Array, a: Array, initial: Array
+    ) -> tuple[Any, Sequence[Array]]:
+        arrays = parts.with_one_rank(present((b, a)))
+        rank, dtype = arrays[0].ndim, numpy_dtype(result.dtype)
+        numbers = {"initial": self.initial_number} if initial is None else {}
+        if initial is not None:
+            arrays.append(parts.with_axes_kept(parts.with_rank(initial, rank - 1), (self.axis,)))
+        working, factor = _working_type(dtype), None
+        if a is None:
+            gate = numbers["a"] = self.a_number
+            is_rounded = isinstance(gate, int) and b.dtype.kind not in "biu"
+            factor = np.full((1,) * rank, gate, float if is_rounded else None)
+            factor = jobs.cast(factor, working) if working.kind in "iu" else factor
+        options = self.exclusive, self.reverse, self.include_initial
+        return jobs.Recurrence(
+            self.name, self.axis, *options, working, dtype, numbers, factor
+        ), arrays
+
+
+def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:
+    if result.kind in "biu":
+        return np.dtype(np.uint64 if result.kind == "u" else np.int64)
+    return np.dtype(np.float32) if result.itemsize == 2 else result

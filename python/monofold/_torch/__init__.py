@@ -1,0 +1,1 @@
+"""monofold inside PyTorch. Importing `adapter` registers the operators in `torch.ops.monofold`."""

@@ -1,0 +1,25 @@
+// Every function's descriptor. See core/function.hpp.
+#pragma once
+
+#include "elementwise/function.hpp"
+#include "reduce/function.hpp"
+#include "scan/function.hpp"
+#include "segments/function.hpp"
+#include "softmax/function.hpp"
+#include "sparse/function.hpp"
+#include "top_k/function.hpp"
+
+namespace monofold::detail {
+
+// Calls visit.operator()<Descriptor>() for each.
+template <class Visit>
+void for_each_function(const Visit& visit) {
+  const auto each = [&]<class... Function> { (visit.template operator()<Function>(), ...); };
+  each.template
+  operator()<ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
+             SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
+             SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
+             SegmentSoftmaxFunction<SoftmaxForm::log>, SpmvFunction, ElementwiseFunction>();
+}
+
+}  // namespace monofold::detail
