@@ -21,6 +21,7 @@ from monofold._sparse import *
 from monofold._top_k import top_k as top_k
 from monofold.ops import IndexMargin as IndexMargin
 from monofold.ops import ValuesIndices as ValuesIndices
+from monofold.ops import VarMean as VarMean
 
 __version__ = _core.version
 _core.set_hooks(_hooks)

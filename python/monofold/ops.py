@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from monofold._operator import Operator
 
-__all__ = ["IndexMargin", "Op", "Spec", "std", "var", "vector_norm"]
+__all__ = ["IndexMargin", "Op", "Spec", "std", "var", "var_mean", "vector_norm"]
 
 
 class IndexMargin(NamedTuple):
@@ -21,6 +21,13 @@ class ValuesIndices(NamedTuple):
 
     values: Any
     indices: Any
+
+
+class VarMean(NamedTuple):
+    """The result of `var_mean`."""
+
+    var: Any
+    mean: Any
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,6 +72,15 @@ def std(*, ddof: float = 0, correction: float | None = None) -> Op:
     3.0 2.0
     """
     return Op("std", _ddof(ddof, correction))
+
+
+def var_mean(*, ddof: float = 0, correction: float | None = None) -> Op:
+    """The operator of `monofold.var_mean`.
+
+    >>> mf.scan(var_mean(), [1.0, 3.0])
+    VarMean(var=array([0., 1.]), mean=array([1., 2.]))
+    """
+    return Op("var_mean", _ddof(ddof, correction))
 
 
 def vector_norm(*, ord: float = 2) -> Op:

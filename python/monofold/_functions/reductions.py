@@ -17,6 +17,7 @@ __all__ = [
     "std",
     "sum",
     "var",
+    "var_mean",
     "vecdot",
     "vector_norm",
 ]
@@ -161,6 +162,28 @@ def std(
     """
     op = ops.std(ddof=ddof, correction=correction)
     return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+
+
+def var_mean(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> ops.VarMean:
+    """The `var` and the `mean`, in one pass.
+
+    >>> var_mean([[1.0, 3.0], [5.0, 5.0]], axis=1)
+    VarMean(var=array([1., 0.]), mean=array([2., 5.]))
+    """
+    op = ops.var_mean(ddof=ddof, correction=correction)
+    result: ops.VarMean = _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return result
 
 
 def logsumexp(
