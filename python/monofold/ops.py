@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from monofold._operator import Operator
 
-__all__ = ["IndexMargin", "Op", "Spec", "std", "var", "var_mean", "vector_norm"]
+__all__ = ["IndexMargin", "Op", "Spec", "nanvar", "std", "var", "var_mean", "vector_norm"]
 
 
 class IndexMargin(NamedTuple):
@@ -72,6 +72,15 @@ def std(*, ddof: float = 0, correction: float | None = None) -> Op:
     3.0 2.0
     """
     return Op("std", _ddof(ddof, correction))
+
+
+def nanvar(*, ddof: float = 0, correction: float | None = None) -> Op:
+    """The operator of `monofold.nanvar`.
+
+    >>> mf.scan(nanvar(), [1.0, np.nan, 3.0])
+    array([0., 0., 1.])
+    """
+    return Op("nanvar", _ddof(ddof, correction))
 
 
 def var_mean(*, ddof: float = 0, correction: float | None = None) -> Op:

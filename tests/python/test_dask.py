@@ -13,7 +13,8 @@ from support.dask_arrays import da, dask, lazy
 pytestmark = [marks.on("numpy", "cupy"), pytest.mark.usefixtures("dask_in_one_thread")]
 
 REDUCTIONS = """sum prod mean var std min max argmin argmax any all logsumexp vector_norm nansum
-    nanmean nanmin nanmax nanargmin nanargmax argmax_margin argmin_margin""".split()  # noqa: SIM905
+    nanmean nanmin nanmax nanargmin nanargmax argmax_margin argmin_margin
+    nanvar var_mean""".split()  # noqa: SIM905
 SCANS = ["cumsum", "cumprod", "cumulative_min", "cumulative_max", "logcumsumexp"]
 SCAN_OPTIONS = [
     {"reverse": reverse, **shift}

@@ -109,7 +109,7 @@ def test_the_other_functions(backend, dtype, compiled):
     ],
 )
 def test_the_whole_range_though_xla_flushes_subnormals(backend, dtype):
-    names = ["prod", "var", "norm_2", "norm_3", "vecdot", "linear_recurrence"]
+    names = ["prod", "var", "nanvar", "norm_2", "norm_3", "vecdot", "linear_recurrence"]
     functions = {"softmax": lambda x, y: mf.softmax(x), "log": lambda x, y: mf.log_softmax(x)}
     if dtypes.is_complex(dtype):
         functions.clear()

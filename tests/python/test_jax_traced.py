@@ -16,7 +16,7 @@ pytestmark = marks.on("jax-cpu", "jax-cuda")
 REDUCTIONS = (
     *("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "logsumexp", "vector_norm"),
     *("any", "all", "min", "max", "nanmin", "nanmax", "argmin", "argmax", "nanargmin"),
-    *("nanargmax", "argmin_margin", "argmax_margin"),
+    *("nanargmax", "argmin_margin", "argmax_margin", "nanvar", "var_mean"),
 )
 SCANS = ("cumsum", "cumprod", "cumulative_min", "cumulative_max", "logcumsumexp")
 ON_ONE_ARRAY = (*REDUCTIONS, *SCANS, "softmax", "log_softmax")

@@ -27,6 +27,7 @@ OF_ANY_TYPE = {
     **{name: (name, getattr(exact, name)) for name in ("sum", "nansum", "mean", "nanmean")},
     **{name: (name, getattr(exact, name)) for name in ("prod", "std")},
     "var": (mf.ops.var(ddof=1), partial(exact.var, ddof=1)),
+    "nanvar": ("nanvar", exact.nanvar),
     **{
         f"norm_{order}": (mf.ops.vector_norm(ord=order), partial(exact.vector_norm, ord=order))
         for order in (2, 1, INF, -INF, 3, 0.5, -1.5)

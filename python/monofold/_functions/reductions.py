@@ -12,6 +12,7 @@ __all__ = [
     "mean",
     "nanmean",
     "nansum",
+    "nanvar",
     "prod",
     "reduce",
     "std",
@@ -161,6 +162,27 @@ def std(
     2.0
     """
     op = ops.std(ddof=ddof, correction=correction)
+    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+
+
+def nanvar(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The `var` of the elements that are not NaN.
+
+    >>> print(nanvar([1.0, np.nan, 3.0]))
+    1.0
+    """
+    op = ops.nanvar(ddof=ddof, correction=correction)
     return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
 
 

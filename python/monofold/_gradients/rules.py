@@ -93,6 +93,20 @@ def _plain_var(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
 _var = homogeneous(2)(_plain_var)
 
 
+@homogeneous(2)
+def _var_of_present(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array) -> Array:
+    counts = fold.results("sum", ~is_absent).to(grad.dtype.to_real())
+    weights = over(grad + grad, (counts - number(ddof, grad)).clamp(min=0))
+    centred = cleared(x - fold.centres(x.detach(), is_absent), is_absent)
+    offsets = times(weights, over(fold.results("sum", centred), counts))
+    return times(centred, fold.collect(weights)) - fold.collect(offsets)
+
+
+def _nanvar(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
+    is_absent = x.isnan()
+    return cleared(_var_of_present(fold, grad, cleared(x, is_absent), ddof, is_absent), is_absent)
+
+
 @homogeneous(1)
 def _std(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
     std = fold.results(ops.std(ddof=ddof), x)
@@ -172,6 +186,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "nanmean": _nanmean,
     "prod": _prod,
     "var": _var,
+    "nanvar": _nanvar,
     "std": _std,
     "logsumexp": _logsumexp,
     "vector_norm": _vector_norm,

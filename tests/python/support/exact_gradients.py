@@ -64,6 +64,14 @@ def var(row, ddof=0):
     return along(deviations(row), 2 / mp.mpf(len(row) - ddof) if len(row) > ddof else 0)
 
 
+def nanvar(row):
+    present = [x for x in row if not mp.isnan(x)]
+    if (gradients := var(present) if present else []) is None:
+        return None
+    rest = iter(gradients)
+    return [(0, 0) if mp.isnan(x) else next(rest) for x in row]
+
+
 @of_finite
 def std(row):
     distances = deviations(row)

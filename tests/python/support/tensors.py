@@ -17,6 +17,8 @@ COMPLEX_OPS = {
     **{name: name for name in ("sum", "nansum", "mean", "nanmean", "prod", "vecdot")},
     "linear_recurrence": "linear_recurrence",
     "var": mf.ops.var(ddof=1),
+    "nanvar": mf.ops.nanvar(ddof=1),
+    "var_mean": "var_mean",
     "std": "std",
     **{
         f"norm_{order}": mf.ops.vector_norm(ord=order)
