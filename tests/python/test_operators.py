@@ -6,14 +6,15 @@ import monofold as mf
 import numpy as np
 import pytest
 from support import dtypes, inputs, marks, operators
-from support.checks import assert_same_bits, check
+from support.checks import assert_same_bits, check, fetch
 from support.definition import widened
 
 INF, NAN = np.inf, np.nan
-ARITHMETIC = ("nansum", "prod", "mean", "nanmean", "var", "std", "vector_norm", "any", "all")
+MOMENTS = ("mean", "nanmean", "var", "nanvar", "std")
+ARITHMETIC = ("nansum", "prod", *MOMENTS, "vector_norm", "any", "all")
 ORDERING = ("min", "max", "nanmin", "nanmax", "nanargmin", "nanargmax")
 every_function = marks.each(
-    "function", ARITHMETIC + ORDERING, emulated=("prod", "var", "all", "max", "nanargmin")
+    "function", ARITHMETIC + ORDERING, emulated=("prod", "var", "nanvar", "all", "max", "nanargmin")
 )
 
 
@@ -72,7 +73,7 @@ def test_special_values(backend, function, dtype):
 @marks.sweep
 @marks.not_emulated
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "complex128"])
-@pytest.mark.parametrize("function", ["prod", "var", "nanmean"])
+@pytest.mark.parametrize("function", ["prod", "var", "nanmean", "var_mean"])
 def test_every_kernel(backend, function, dtype):
     for shape, axis in [((100_003, 7), 1), ((100_003, 7), 0), ((3001, 256), 0), ((701, 901), None)]:
         x = (1 + inputs.values(shape, dtype) / 256).astype(dtype)
@@ -96,6 +97,11 @@ def test_every_kernel(backend, function, dtype):
         ("var", [2281.5, 2281.25], 0.015625),
         ("var", [INF], NAN),
         ("var", [3e38, -3e38, 0, 0], INF),
+        ("nanvar", [NAN, 1, NAN, NAN, 3], 1),
+        ("nanvar", [NAN, 5], 0),
+        ("nanvar", [NAN], NAN),
+        ("nanvar", [NAN, INF, 1], NAN),
+        ("nanvar", [], NAN),
         ("prod", range(64), 0),
         ("prod", [2.0**100] * 4 + [2.0**-100] * 4, 1),
         ("prod", [2.0**-75, 2.0**-74], 2.0**-149),
@@ -143,6 +149,49 @@ def test_ddof(backend, ddof):
     actual = check(backend, "var", x, axis=1, ddof=ddof)
     np.testing.assert_allclose(actual, numpy_result("var", x, axis=1, ddof=ddof), rtol=1e-6)
     assert_same_bits(backend.get(mf.var(backend.put(x), 1, correction=ddof)), actual)
+
+
+@marks.sweep
+@marks.types(dtypes.ALL_AND_COMPLEX, emulated=["float32"])
+def test_var_mean_has_the_bits_of_var_and_mean(backend, dtype):
+    x = (with_special_values if dtypes.is_inexact(dtype) else inputs.values)((20, 1001), dtype)
+    for view, axis in [(x, 1), (x.T.copy(), 0), (x[:, :3].copy(), 1), (x[:, :0], 1)]:
+        given = backend.put(view)
+        apart = mf.var(given, axis, ddof=1), mf.mean(given, axis)
+        together = check(backend, "var_mean", view, axis=axis, ddof=1)
+        assert_same_bits(together, fetch(backend, apart))
+
+
+@marks.sweep
+@marks.not_emulated
+@pytest.mark.parametrize("given", ["int32", "float64", "complex128"])
+def test_var_mean_takes_a_dtype(backend, given):
+    check(backend, "var_mean", inputs.values((3, 101), given), axis=1, dtype="float32")
+
+
+@marks.sweep
+@marks.types(["bfloat16", "float32", "complex128"], emulated=["float32"])
+@marks.each("share", [1e-5, 0.02, 0.9], emulated=[0.02])
+def test_nanvar_with_any_share_of_nans(backend, share, dtype):
+    for shape, axis in [((50_003, 7), 1), ((50_003, 7), 0), ((1025, 256), 0), ((301, 901), None)]:
+        x = (1000 + inputs.values(shape, dtype)).astype(dtype)
+        x[np.random.default_rng(0).random(shape) < share] = NAN
+        check(backend, "nanvar", x.T if axis is None else x, axis=axis, ddof=1)
+
+
+@marks.sweep
+@pytest.mark.parametrize("ddof", [0, 1, -1, 1001])
+def test_without_nan_nanvar_has_the_bits_of_var(backend, ddof):
+    x = inputs.values((4, 1001))
+    assert_same_bits(check(backend, "nanvar", x, axis=1, ddof=ddof), operators.var(x, 1, ddof=ddof))
+
+
+@marks.on("numpy", "cupy")
+def test_nanvar_counts_more_elements_than_float32_can(backend):
+    x = np.zeros((1 << 24) + 2, np.float32)
+    x[:2] = NAN, 1
+    # The count is odd, and leaves one degree of freedom.
+    np.testing.assert_allclose(backend.get(mf.nanvar(backend.put(x), ddof=1 << 24)), 1, rtol=1e-6)
 
 
 @marks.on("numpy")

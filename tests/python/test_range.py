@@ -18,7 +18,7 @@ CUT = 37  # where a row is cut into two segments, and into two chunks
 # How far a result may be off, in units of the working type's precision.
 ERRORS = {
     **dict.fromkeys(["sum", "nansum", "mean", "nanmean", "vecdot", "logsumexp"], 8),
-    **dict.fromkeys(["var", "std", "vector_norm"], 16),
+    **dict.fromkeys(["var", "nanvar", "std", "vector_norm"], 16),
     "prod": 1,
     "linear_recurrence": 8,
 }
@@ -26,7 +26,7 @@ ERRORS = {
 SUMS = ("sum", "nansum", "vecdot")
 ORDERED = "min max nanmin nanmax argmin argmax nanargmin nanargmax argmin_margin argmax_margin"
 OPERATORS = [
-    *((name, {}) for name in [*ERRORS, *ORDERED.split(), "any", "all"]),
+    *((name, {}) for name in [*ERRORS, *ORDERED.split(), "var_mean", "any", "all"]),
     ("std", {"ddof": 1}),
     *(("vector_norm", {"ord": ord}) for ord in (0, 1, 3, -2, 0.5, 40, np.inf, -np.inf)),
 ]
@@ -136,7 +136,7 @@ def test_every_operator_in_every_form_over_the_whole_range(backend, name, parame
 @marks.types(["bfloat16", "float32", "float64", "complex64"])
 @marks.each(
     "function",
-    ["mean", "nanmean", "var", "std", "vector_norm", "prod", "cumprod"],
+    ["mean", "nanmean", "var", "nanvar", "var_mean", "std", "vector_norm", "prod", "cumprod"],
     emulated=["std", "prod"],
 )
 def test_long_sequences_of_extremes_have_the_defined_bits(backend, function, dtype):
@@ -179,6 +179,8 @@ def f4(*values):
         ("std", f4(1e-30, -1e-30), 1e-30),
         ("std", f4(3e38, -3e38), 3e38),
         ("var", f4(*[1e18, -1e18] * 500), 1e36),
+        ("nanvar", f4(*[1e18, np.nan, -1e18] * 500), 1e36),
+        ("var_mean", f4(*[3e38] * 1000), (0, 3e38)),
         ("mean", f4(*[1e36] * 1000), 1e36),
         ("mean", f4(3e38, 3e38, -3e38, -3e38, 5e-30), 1e-30),
     ],

@@ -100,7 +100,7 @@ def _with_special_values(cases: list[Case]) -> list[Case]:
     ]
 
 
-_ANY_TYPE = "sum nansum prod mean nanmean var std vector_norm any all"
+_ANY_TYPE = "sum nansum prod mean nanmean var nanvar var_mean std vector_norm any all"
 _ORDERED = "min max nanmin nanmax argmin argmax nanargmin nanargmax argmin_margin argmax_margin"
 _SINGLE = ("float32",)
 _SOME = ("bfloat16", "float64", "complex64")
@@ -112,7 +112,7 @@ _DENSE = [
     *_each("cumulative_min cumulative_max logcumsumexp", REAL),
     *_each("top_k", REAL, k=40),
     *_each("top_k", ("int8", *FLOATS), k=5, mode="smallest"),
-    *_each("var std", _SINGLE, ddof=1),
+    *_each("var nanvar var_mean std", _SINGLE, ddof=1),
     *(c for ord in (0, 1, 3, np.inf, -np.inf) for c in _each("vector_norm", _SOME, ord=ord)),
     *_each("sum mean cumsum softmax", ("float16",), dtype="float32"),
     *_each("cumsum linear_recurrence", _SINGLE, exclusive=True, reverse=True),

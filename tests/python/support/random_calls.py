@@ -10,7 +10,7 @@ import numpy as np
 
 from support import checks, dtypes, inputs, operators, own, scans, segments, sparse, top_k
 
-ANY_TYPE = ("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "vector_norm")
+ANY_TYPE = ("sum", "nansum", "prod", "mean", "nanmean", "var", "nanvar", "std", "vector_norm")
 PICKS = ("{}", "nan{}", "arg{}", "nanarg{}", "arg{}_margin")
 ORDERED = (*(pick.format(end) for pick in PICKS for end in ("min", "max")), "any", "all")
 INEXACT = ("float32", "float64", "complex64")
