@@ -12,6 +12,7 @@ from importlib import resources
 from typing import Any, NamedTuple
 
 import monofold as mf
+from monofold import _core
 from monofold._frozen import cases
 from monofold._frozen.arrays import RawArray
 from monofold._frozen.cases import Case
@@ -83,6 +84,9 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
         return _scan_chunks(operator[0], arrays)
     if case.function == "Accumulator.result":
         result = _reduce_chunks(operator[0], arrays, len(on_host[0]))
+    elif case.function == "elementwise":
+        function, dtype = options["function"], options.get("dtype")
+        result = _core.elementwise(tuple(arrays), function, dtype, None, None, None)
     else:
         result = getattr(mf, case.function)(*operator, *arrays, **options)
     return result if isinstance(result, tuple) else (result,)

@@ -14,6 +14,7 @@ COMPLEX = tuple(inputs.PARTS)
 REAL = ("bool", *(f"{u}int{bits}" for u in ("", "u") for bits in (8, 16, 32, 64)), *FLOATS)
 EVERY_TYPE = (*REAL, *COMPLEX)
 
+_BINARY = ("add", "subtract", "multiply", "divide", "equal", "less")
 _values = functools.lru_cache(16)(inputs.values)
 
 
@@ -52,6 +53,8 @@ class Case:
 
         if self.function in ("vecdot", "linear_recurrence"):
             return [dense(self.shape, 1), dense(self.shape, 0)]
+        if self.function == "elementwise" and self.options["function"] in _BINARY:
+            return [dense(self.shape, 0), dense(self.shape[-1:], 1)]
         if self.function.startswith("Accumulator"):
             whole = dense(self.shape[::-1], 0).T if self.hard else dense(self.shape, 0)
             return [np.array(rows, order=self.order) for rows in self.chunks(whole)]
@@ -142,7 +145,22 @@ _RAGGED_AND_CHUNKED = [
     *_chunked("result", "sum", (*_SOME, "int8")),
     *_chunked("scan", "sum prod max logsumexp", _SINGLE),
 ]
-OPERATORS = [*_DENSE, *_RAGGED_AND_CHUNKED, *_with_special_values(_RAGGED_AND_CHUNKED)]
+# The steps of gradients. Every kind of values meets every other.
+_ELEMENTWISE = [
+    Case("elementwise", dtype, (inputs.HARD_ROWS, 16 * inputs.HARD_ROWS), options, hard=True)
+    for options, dtypes in [
+        *(({"function": name}, FLOATS[2:]) for name in (*_BINARY, "ceil", "fraction", "exponent")),
+        ({"function": "cast", "dtype": "float16"}, ("bfloat16", "float32")),
+        ({"function": "cast", "dtype": "float32"}, ("int64", "float16", "float64")),
+    ]
+    for dtype in dtypes
+]
+OPERATORS = [
+    *_DENSE,
+    *_RAGGED_AND_CHUNKED,
+    *_with_special_values(_RAGGED_AND_CHUNKED),
+    *_ELEMENTWISE,
+]
 
 # Shapes that reach each family of GPU kernels, and each way in which blocks work together.
 FAMILIES = [
@@ -161,6 +179,7 @@ FAMILIES = [
     Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
     Case("spmv", "float32", (300_001,)),
     Case("spmv", "float32", (9001,), {"transposed": True}),
+    Case("elementwise", "float32", (301, 64), {"function": "divide"}),
     Case("Accumulator.result", "float32", (2_000_003,), {"op": "sum"}),
     Case("Accumulator.scan", "float32", (100_003,), {"op": "sum"}),
     Case("Accumulator.scan", "float32", (3001, 33), {"op": "sum"}),

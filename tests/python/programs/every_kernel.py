@@ -48,6 +48,7 @@ CASES = [
     *ragged("segment_scan", (30_001,), op="max", include_initial=True),
     *ragged("segment_softmax", (30_001,), (9001, 9)),
     *ragged("spmv", (900_001,), (9001, 3)),
+    *ragged("elementwise", (30_001,), (301, 77), function="add"),
     *chunked("result", "argmax_margin", (100_001,), (30_001, 9), (41, 2001)),
     *chunked("scan", "sum", (70_001, 3), (41, 2001)),
 ]

@@ -4,7 +4,7 @@ import numpy as np
 from monofold import _frozen
 from monofold._frozen.inputs import BFLOAT16
 
-from support import checks, dtypes, segments, sparse, top_k
+from support import checks, definition, dtypes, segments, sparse, top_k
 
 
 def typed(array):
@@ -31,6 +31,17 @@ def of_chunks(case, x, op):
     return tuple(case.chunks(checks.definition_of(segments.SCANS[op])(x, axis=0)))
 
 
+def of_elements(*arrays, function, dtype=None):
+    if function == "cast":
+        result = definition.widened(arrays[0]).astype(dtype)
+    elif function in ("fraction", "exponent"):
+        fraction, exponent = np.frexp(*arrays)
+        result = fraction if function == "fraction" else exponent * np.isfinite(fraction)
+    else:
+        result = getattr(np, function)(*arrays)
+    return definition.finished(result, result.dtype)
+
+
 @np.errstate(all="ignore")
 def defined_results(case):
     arrays, options = [typed(array) for array in case.arrays()], dict(case.options)
@@ -40,6 +51,8 @@ def defined_results(case):
         return of_chunks(case, np.concatenate(arrays), **options)
     if case.function == "spmv":
         return of_matrix(*arrays, **options)
+    if case.function == "elementwise":
+        return of_elements(*arrays, **options)
     if case.function == "reduce":
         return tuple(checks.definition_of(op)(*arrays, **options) for op in options.pop("op"))
     function = top_k.top_k if case.function == "top_k" else checks.definition_of(case.function)
