@@ -83,10 +83,7 @@ def _binary(function: str, is_reflected: bool = False) -> Callable[..., "Array"]
             return _of_complex(function, a, b)
         if a.dtype.itemsize > 2:
             return a.like(ffi.elementwise(function, (a.value, b.value)))
-        result = method(
-            self.to(dtype_of("float32")),
-            other.to(dtype_of("float32")) if isinstance(other, Array) else other,
-        )
+        result: Array = _XLA[function](a.to(dtype_of("float32")), b.to(dtype_of("float32")))
         return result.to(a.dtype) if result.dtype.kind == 2 else result
 
     return method

@@ -13,20 +13,19 @@ import jax
 
 from monofold._arrays.handles import Plan
 
-
-def _static() -> Any:
-    return field(metadata={"static": True})
+# Such a field is part of the program, and not one of its operands.
+_STATIC = {"static": True}
 
 
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class SegmentArrays:
-    key: int | None = _static()
-    kind: str = _static()
-    array: Any = field()
-    num_segments: int = _static()
-    validate: bool = _static()
-    size: int | None = _static()
+    key: int | None = field(metadata=_STATIC)
+    kind: str = field(metadata=_STATIC)
+    array: Any
+    num_segments: int = field(metadata=_STATIC)
+    validate: bool = field(metadata=_STATIC)
+    size: int | None = field(metadata=_STATIC)
 
     @property
     def has_ids(self) -> bool:
@@ -39,12 +38,12 @@ class SegmentArrays:
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class MatrixArrays:
-    key: int | None = _static()
-    kind: str = _static()
-    first: Any = field()
-    second: Any = field()
-    shape: tuple[int, ...] = _static()
-    validate: bool = _static()
+    key: int | None = field(metadata=_STATIC)
+    kind: str = field(metadata=_STATIC)
+    first: Any
+    second: Any
+    shape: tuple[int, ...] = field(metadata=_STATIC)
+    validate: bool = field(metadata=_STATIC)
 
     def tokens(self) -> tuple[Any, ...]:
         return self.key, self.kind, self.first, self.second, self.shape, self.validate

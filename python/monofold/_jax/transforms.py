@@ -35,7 +35,7 @@ class Transforms:
         # Rules compare indices with positions, which have 64 bits.
         self._wide: Transforms = Transforms(adapter, False) if narrows_indices else self
         self._differentiated = Jax(adapter, self.apply, True)
-        DType.namespace = self._plain
+        DType.namespace = self._plain  # Types are promoted alike in all of them.
 
     def apply(self, primitive: Primitive, arrays: Sequence[Any]) -> list[Any]:
         with jax.enable_x64(True):
@@ -81,9 +81,8 @@ class Transforms:
 
         def forward(*primals: Any) -> tuple[list[Any], Any]:
             arrays = jax.tree.map(lambda each: each.value, primals)
-            needed = tuple(getattr(each, "perturbed", False) for each in primals)
             needed = tuple(
-                wanted and _is_inexact(form[1]) for wanted, form in zip(needed, forms, strict=True)
+                getattr(x, "perturbed", False) and _is_inexact(x.value.dtype) for x in primals
             )
             with jax.enable_x64(True):
                 results = run(*arrays)

@@ -50,7 +50,9 @@ class Schema:
 
     def decode(self, arguments: Sequence[Any]) -> tuple[Primitive, Sequence[Any]]:
         """Gives the arrays too."""
-        values = [tuple(x) if isinstance(x, list) else x for x in arguments[self.array_count :]]
+        values: list[Any] = [
+            tuple(x) if isinstance(x, list) else x for x in arguments[self.array_count :]
+        ]
         if self._has_op:
             values[:2] = [_members.decode(*values[:2])]
         return self._kind(*values), arguments[: self.array_count]
