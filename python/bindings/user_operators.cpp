@@ -66,7 +66,7 @@ Names type_names(const SourceDescription& source, int first, int count) {
 }
 
 // The fields of a monofold._source.Description.
-nb::tuple describe(const nb::bytes& binary) {
+nb::tuple describe_binary(const nb::bytes& binary) {
   const SourceDescription source = find_description(binary);
   const detail::OperatorFacts& facts = source.op.facts;
   nb::list parameters;
@@ -148,7 +148,7 @@ Op bind_operator(nb::handle op, std::span<const InputView> inputs, std::optional
 void bind_user_operators(nb::module_& core) {
   const nb::exception<detail::gpu::CompileFailure> failure(core, "CompileFailure",
                                                            PyExc_RuntimeError);
-  core.def("describe", &describe);
+  core.def("describe", &describe_binary);
   core.def("adopt", &adopt, nb::arg(), nb::arg(), nb::arg(), nb::arg().none(), nb::arg(), nb::arg(),
            nb::arg());
   core.def("common_type", [](const Names& dtypes) { return name_of(common_type(dtypes)); });
