@@ -63,7 +63,7 @@ class Case:
         lengths = self.lengths()
         if self.function == "spmv":
             indices = (inputs.words(self.shape[0], 2) % len(lengths)).astype(np.int32)
-            indptr = np.append(0, lengths).cumsum().astype(np.int32)
+            indptr = np.concatenate([[0], lengths]).cumsum().astype(np.int32)
             x = _values((len(lengths), *self.shape[1:]), self.dtype, 1)
             return [np.asarray(x, order=self.order), dense(self.shape[:1], 0), indices, indptr]
         if self.options.get("by") == "ids":
