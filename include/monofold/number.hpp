@@ -16,6 +16,8 @@ class Number {
     std::memcpy(bytes_, &number, sizeof(number));
   }
 
+  DType dtype() const { return dtype_; }
+  const void* data() const { return bytes_; }
   // It has no axes, and points into this object.
   InputView view() const { return {bytes_, dtype_, {}, {}}; }
 

@@ -15,6 +15,7 @@ class Call {
   Device device() const;
   std::string_view name() const { return name_; }
   int gpu() const { return gpu_; }
+  bool is_on_cpu() const { return gpu_ == kOnCpu && !through_; }
   const Library& library() const { return library_; }
   const Array& input() const { return input_; }
 

@@ -63,7 +63,7 @@ nb::object infer(std::string_view name, const nb::tuple& arguments, bool has_sha
     detail::Results results({dtype_named("dtype", unsigned_sum), narrows_indices});
     if (has_shapes) function.infer_shape(results);
     function.infer_types(results);
-    described = describe(results, reader.op());
+    described = describe_results(results, reader.op());
   });
   if (described.is_valid()) return described;
   throw ValueError(detail::join("no function ", name, " takes ", values.size(), " arguments"));

@@ -61,20 +61,17 @@ InputView Reader::describe(const char* name, nb::handle array) const {
   const Dims shape = has_shapes_ ? parse_dims("shape", array.attr("shape")) : Dims{1};
   Dims strides;
   for (int axis = 0; axis < shape.size(); ++axis) strides.push_back(0);
-  return {buffer_, parse_dtype(name, array.attr("dtype")), shape, strides};
+  return {this, parse_dtype(name, array.attr("dtype")), shape, strides};
 }
 
 const InputView& Reader::read(const char* name, nb::handle array) {
-  inputs_.reserve(detail::kMaxInputs);
-  if (!is_call_) return inputs_.emplace_back(describe(name, array));
-  if (call_) {
+  const InputView& view = inputs_.add([&]() -> InputView {
+    if (!is_call_) return describe(name, array);
+    if (!call_) return call_.emplace(name, array, stream_, device_).input().view;
     const Array other = call_->read(name, array);
     hold(other.owner);
-    inputs_.push_back(other.view);
-  } else {
-    inputs_.push_back(call_.emplace(name, array, stream_, device_).input().view);
-  }
-  const InputView& view = inputs_.back();
+    return other.view;
+  });
   // Inputs of one shape are not broadcast against each other.
   if (inputs_.size() == 1 || !(view.shape() == inputs_[0].shape())) {
     for (const int64_t extent : view.shape()) elements_ *= static_cast<double>(extent + !extent);
@@ -93,32 +90,39 @@ detail::Operands Reader::operands() {
   const nb::handle x = *next_++;
   op_ = *next_++;
   const std::size_t count = count_members(op_);
-  ops_.reserve(count);
+  if (count > detail::kMaxOutputs) {
+    throw ValueError(join("op has ", count, " operators, but one pass gives at most ",
+                          detail::kMaxOutputs, " results"));
+  }
+  // A user's operator joins the built-in ones once the arrays' types are known.
+  InlineVector<Op, detail::kMaxOutputs> builtins;
   for (std::size_t i = 0; i < count; ++i) {
-    if (!is_user_operator(member_at(op_, i))) ops_.push_back(parse_op(member_at(op_, i)));
+    const nb::handle member = member_at(op_, i);
+    if (!is_user_operator(member)) builtins.add([&] { return parse_op(member); });
   }
   const auto any = [&](auto holds) {
-    return std::ranges::any_of(ops_, [&](Op op) { return holds(Builtin::of(op)); });
+    return std::ranges::any_of(builtins, [&](Op op) { return holds(Builtin::of(op)); });
   };
-  const bool has_users = ops_.size() < count;
+  const bool has_users = builtins.size() < count;
   // For built-in operators that take one array, a tuple is an array-like.
   const bool is_several =
       is_tuple(x) && (has_users || any([](const Builtin& op) { return op.input_count() > 1; }));
   const std::size_t arrays = is_several ? nb::len(x) : 1;
-  if (!has_users || !ops_.empty()) detail::check_fusable(ops_, arrays);
-  const auto names = ops_.empty() ? name_inputs(arrays) : Builtin::of(ops_[0]).input_names;
+  const bool has_only_users = has_users && builtins.size() == 0;
+  if (!has_only_users) detail::check_fusable(builtins, arrays);
+  const auto names = has_only_users ? name_inputs(arrays) : Builtin::of(builtins[0]).input_names;
   const auto name_at = [&](std::size_t i) { return arrays == 1 ? name_ : names[i]; };
   for (std::size_t i = 0; i < arrays; ++i) read(name_at(i), is_several ? item(x, i) : x);
 
   const std::optional<DType> chosen = dtype();
+  for (std::size_t i = 0, next_builtin = 0; i < count; ++i) {
+    ops_.add([&] {
+      if (!has_users || !is_user_operator(member_at(op_, i))) return builtins[next_builtin++];
+      return bind_operator(member_at(op_, i), inputs_, chosen,
+                           call_ ? call_->device() : Device(Cpu{}));
+    });
+  }
   if (has_users) {
-    // A user's operator joins the built-in ones once the arrays' types are known.
-    for (std::size_t i = 0; i < count; ++i) {
-      if (!is_user_operator(member_at(op_, i))) continue;
-      ops_.insert(ops_.begin() + static_cast<std::ptrdiff_t>(i),
-                  bind_operator(member_at(op_, i), inputs_, chosen,
-                                call_ ? call_->device() : Device(Cpu{})));
-    }
     detail::check_fusable(ops_, arrays);
   } else if (chosen && !any([](const Builtin& op) { return op.takes_dtype; })) {
     throw TypeError(join("dtype is given, but ", ops_[0].name(), " takes none"));

@@ -1,10 +1,9 @@
 // Reads a descriptor's arguments from Python values.
 #pragma once
 
-#include <memory_resource>
-
 #include "call.hpp"
 #include "core/function.hpp"
+#include "inline_vector.hpp"
 
 namespace monofold::python {
 
@@ -30,7 +29,7 @@ class Reader final : public detail::Arguments {
   // What operands() has read as the operator or operators, or else None.
   nb::handle op() const { return op_; }
   // Whether a call on the CPU is over in about the time that releasing the GIL would take.
-  bool is_brief() const { return elements_ <= 1024 && gpu_of(call().device()) == kOnCpu; }
+  bool is_brief() const { return elements_ <= 1024 && call().is_on_cpu(); }
 
   bool skip_none() override;
   const InputView& array(const char* name) override { return read(name, *next_++); }
@@ -61,11 +60,8 @@ class Reader final : public detail::Arguments {
   // An upper bound on the work.
   double elements_ = 1;
 
-  // Enough for any call's inputs, so that none allocates and no view moves.
-  std::byte buffer_[detail::kMaxInputs * sizeof(InputView) + detail::kMaxOutputs * sizeof(Op)];
-  std::pmr::monotonic_buffer_resource arena_{buffer_, sizeof(buffer_)};
-  std::pmr::vector<InputView> inputs_{&arena_};
-  std::pmr::vector<Op> ops_{&arena_};
+  InlineVector<InputView, detail::kMaxInputs> inputs_;
+  InlineVector<Op, detail::kMaxOutputs> ops_;
   nb::handle op_ = Py_None;
   std::optional<Call> call_;
   nb::object owners_;

@@ -1,10 +1,9 @@
 // A call's results as Python has them: arrays, named tuples of arrays, and tuples of those.
 #pragma once
 
-#include <memory_resource>
-
 #include "call.hpp"
 #include "core/function.hpp"
+#include "inline_vector.hpp"
 
 namespace monofold::python {
 
@@ -28,14 +27,11 @@ class ResultArrays {
   const detail::Results& results_;
   nb::handle op_;
   nb::handle out_;
-  // Enough for the usual call, which then allocates nothing.
-  std::byte buffer_[2 * (sizeof(Output) + sizeof(OutputView))];
-  std::pmr::monotonic_buffer_resource arena_{buffer_, sizeof(buffer_)};
-  std::pmr::vector<Output> arrays_{&arena_};
-  std::pmr::vector<OutputView> views_{&arena_};
+  InlineVector<Output, detail::kMaxOutputs> arrays_;
+  InlineVector<OutputView, detail::kMaxOutputs> views_;
 };
 
 // The results in that form, with a Shaped for each array.
-nb::object describe(const detail::Results& results, nb::handle op);
+nb::object describe_results(const detail::Results& results, nb::handle op);
 
 }  // namespace monofold::python

@@ -1,5 +1,6 @@
 """Ragged data: reductions, scans and softmax of each segment of an array's first axis."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, Self
 
@@ -88,30 +89,21 @@ class Segments(SegmentPlan):
         return f"Segments(num_segments={self.num_segments}, size={self.size})"
 
 
-def _on_segments(name: str) -> Callable[..., Any]:
+_ENTRY_POINTS = {name: entry_point(name) for name in __all__ if name.startswith("segment_")}
+
+
+def _function(name: str, segments: Segments, op: object = None) -> Callable[..., Any]:
     """The entry point, after the checks that the bindings cannot make."""
-    function = entry_point(name)
-
-    def call(segments: Segments, op: object, *arguments: Any) -> Any:
-        for each in op if isinstance(op, tuple) else (op,):
-            if each is top_k or (isinstance(each, str) and each == "top_k"):
-                raise ValueError(
-                    "op is top_k, which has no segmented form: pad the segments into rows"
-                )
-        if not isinstance(segments, Segments):
-            raise TypeError(
-                f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
-                "try Segments.from_offsets"
-            )
-        if segments._adapter is not None:
-            return segments._adapter.call(name, *arguments, None)
-        return function(*arguments, None)
-
-    return call
-
-
-_reduce, _scan = _on_segments("segment_reduce"), _on_segments("segment_scan")
-_softmax, _log_softmax = _on_segments("segment_softmax"), _on_segments("segment_log_softmax")
+    for each in op if isinstance(op, tuple) else (op,):
+        if each is top_k or (isinstance(each, str) and each == "top_k"):
+            raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
+    if not isinstance(segments, Segments):
+        raise TypeError(
+            f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
+            "try Segments.from_offsets"
+        )
+    adapter = segments._adapter
+    return _ENTRY_POINTS[name] if adapter is None else functools.partial(adapter.call, name)
 
 
 def segment_reduce(
@@ -132,7 +124,8 @@ def segment_reduce(
     >>> segment_reduce("max", [1.0, 5.0, 2.0], Segments.from_ids([2, 0, 2], 3), empty=0)
     array([5., 0., 2.])
     """
-    return _reduce(segments, op, x, op, dtype, segments, empty, out, stream)
+    function = _function("segment_reduce", segments, op)
+    return function(x, op, dtype, segments, empty, out, stream, None)
 
 
 def segment_scan(
@@ -152,8 +145,8 @@ def segment_scan(
     >>> segment_scan("sum", [1, 2, 3, 4, 5], Segments.from_offsets([0, 2, 5]))
     array([ 1,  3,  3,  7, 12])
     """
-    options = exclusive, reverse, include_initial
-    return _scan(segments, op, x, op, dtype, segments, *options, out, stream)
+    function = _function("segment_scan", segments, op)
+    return function(x, op, dtype, segments, exclusive, reverse, include_initial, out, stream, None)
 
 
 def segment_softmax(
@@ -164,7 +157,7 @@ def segment_softmax(
     >>> segment_softmax([7.0, 0.0, 7.0], Segments.from_ids([1, 0, 1], 2))
     array([0.5, 1. , 0.5])
     """
-    return _softmax(segments, None, x, segments, dtype, out, stream)
+    return _function("segment_softmax", segments)(x, segments, dtype, out, stream, None)
 
 
 def segment_log_softmax(
@@ -175,4 +168,4 @@ def segment_log_softmax(
     >>> segment_log_softmax([5.0, 1.0, -np.inf], Segments.from_lengths([1, 2]))
     array([  0.,   0., -inf])
     """
-    return _log_softmax(segments, None, x, segments, dtype, out, stream)
+    return _function("segment_log_softmax", segments)(x, segments, dtype, out, stream, None)

@@ -13,12 +13,11 @@ from monofold._arrays import matrices
 from monofold._arrays.adapter import Adapter
 from monofold._arrays.dtypes import as_integers, name_of
 from monofold._arrays.handles import new_handle, plan_of
-from monofold._functions import calls
+from monofold._functions.calls import adapter_for, is_traced
 
 __all__ = ["CsrMatrix", "spmv"]
 
 Semiring = Literal["plus_times", "min_plus", "max_times"]
-_SEMIRINGS = ("plus_times", "min_plus", "max_times")
 
 
 def _requires_grad(data: Any) -> bool:
@@ -38,7 +37,7 @@ def _alias(data: Any) -> Any:
 
 def _safe_from_donation(data: Any, stream: Any) -> Any:
     """JAX deletes an array that is donated. A sum over no axes copies it, in any 64-bit mode."""
-    if not hasattr(data, "is_deleted") or calls.adapter_for((data,)):
+    if not hasattr(data, "is_deleted") or adapter_for((data,)):
         return data
     return _core.reduce(data, "sum", data.dtype, (), False, None, stream, None)
 
@@ -85,7 +84,7 @@ class CsrMatrix:
     _is_converted: bool
     _source: _Source | None
     # Of a matrix that is planned only when a traced program runs.
-    _adapter: Adapter | None = None
+    _adapter: Adapter | None
     _shape: tuple[int, int]
     _nnz: int
     _dtype: Any
@@ -111,7 +110,8 @@ class CsrMatrix:
         options = extents, bool(validate), stream
         self._matrix, self._is_transposed, self._has_weights = None, False, False
         self._data, self._is_converted, self._source = data, kind != "csr", None
-        if adapter := calls.adapter_for(arrays):
+        self._adapter = None
+        if adapter := adapter_for(arrays):
             self._handle = adapter.plan_matrix(kind, *arrays, *options)
             if adapter.plans_late:
                 self._adapter, data = adapter, adapter.array("data", data)
@@ -142,7 +142,7 @@ class CsrMatrix:
     def _latest(self, stream: Any = None) -> "CsrMatrix":
         """This matrix, or if it has a source, one of what that holds now."""
         source = self._source
-        if source is None or calls.is_traced():
+        if source is None or is_traced():
             return self
         if source.has_changed():
             fresh = CsrMatrix(source.matrix, validate=source.validate, stream=stream)._source
@@ -192,13 +192,13 @@ class CsrMatrix:
         """
         other = self._copy()
         other._is_transposed, other._shape = not self._is_transposed, self._shape[::-1]
-        if self._matrix is not None and not calls.is_traced():
+        if self._matrix is not None and not is_traced():
             other._matrix = self._matrix.transposed(None)
         return other
 
     def packed(self, *, stream: Any = None) -> "CsrMatrix":
         """A transpose with a copy of the values in its own order, whose products are faster."""
-        if not self._is_transposed or self._adapter or calls.adapter_for((self._data,)):
+        if not self._is_transposed or self._adapter or adapter_for((self._data,)):
             return self
         other = self._latest(stream)._copy()
         matrix = other._current(stream).packed(stream)
@@ -210,7 +210,7 @@ class CsrMatrix:
         """The entries as first planned, with other values in that order. It shares the plan."""
         other = self._copy()
         other._source = None
-        if self._adapter or calls.adapter_for((data,)):
+        if self._adapter or adapter_for((data,)):
             if tuple(data.shape) != (shape := (self._nnz,)):
                 raise ValueError(f"data has shape {tuple(data.shape)}, but must have {shape}")
             other._matrix, other._data, other._dtype = None, data, data.dtype
@@ -289,7 +289,7 @@ def _under_autocast(A: CsrMatrix, x: Any, stream: Any) -> tuple[CsrMatrix, Any]:
     if own == given or own not in ("float16", "bfloat16", "float32"):
         return A, x
     data, dtype = A._data_to_read(), torch.get_autocast_dtype(device)
-    if data is not None or calls.is_traced():
+    if data is not None or is_traced():
         values = torch.as_tensor(A._data if data is None else data)
         return A.with_data(values.to(dtype), stream=stream), x.to(dtype)
     plan, key = plan_of(A._handle), (dtype, A._is_transposed)
@@ -322,13 +322,11 @@ def spmv(
     """
     if not isinstance(A, CsrMatrix):
         raise TypeError(f"A must be a monofold.CsrMatrix, but is of type {type(A).__name__}")
-    if semiring not in _SEMIRINGS:
-        raise ValueError(f"semiring must be one of {', '.join(_SEMIRINGS)}; got {semiring!r}")
     if A._source is not None:
         A = A._latest(stream)
-    if getattr(x, "dtype", None) is not A._dtype and hasattr(x, "requires_grad"):
+    if hasattr(x, "requires_grad") and x.dtype is not A._dtype:
         A, x = _under_autocast(A, x, stream)
-    if adapter := A._adapter or calls.adapter_for((x, A._data)):
+    if adapter := A._adapter or adapter_for((x, A._data)):
         given = A, A._data_to_read(), out
         return adapter.call("spmv", x, given, alpha, beta, semiring, dtype, out, stream, None)
     return _core.spmv(x, A._current(stream), alpha, beta, semiring, dtype, out, stream, None)

@@ -88,7 +88,7 @@ std::vector<InputView> broadcast(std::span<const InputView> inputs,
   return views;
 }
 
-std::vector<InputView> align_vectors(const InputView& x, const InputView& y, int64_t axis) {
+std::array<InputView, 2> align_vectors(const InputView& x, const InputView& y, int64_t axis) {
   const int64_t x_length = x.shape()[check_axis(axis, x.rank())];
   const int64_t y_length = y.shape()[check_axis(axis, y.rank())];
   if (x_length != y_length) {

@@ -3,6 +3,7 @@
 
 #include <monofold/view.hpp>
 
+#include <array>
 #include <span>
 #include <vector>
 
@@ -23,6 +24,6 @@ std::vector<InputView> broadcast(std::span<const InputView> inputs,
 
 // For vecdot, whose axis counts in each array by itself and is not broadcast. Gives both arrays the
 // same rank, with their vectors along that axis.
-std::vector<InputView> align_vectors(const InputView& x, const InputView& y, int64_t axis);
+std::array<InputView, 2> align_vectors(const InputView& x, const InputView& y, int64_t axis);
 
 }  // namespace monofold::detail

@@ -6,12 +6,13 @@
 
 namespace monofold::detail {
 
-int Arguments::choice(const char* name, std::span<const char* const> choices) {
+int Arguments::choice(const char* name, std::span<const std::string_view> choices) {
   const std::string_view given = text(name);
   const auto found = std::ranges::find(choices, given);
   if (found != choices.end()) return static_cast<int>(found - choices.begin());
   std::string listed;
-  for (const char* each : choices) listed += join(listed.empty() ? "'" : " or '", each, "'");
+  for (const std::string_view each : choices)
+    listed += join(listed.empty() ? "'" : " or '", each, "'");
   throw ValueError(join(name, " must be ", listed, ", but is '", given, "'"));
 }
 

@@ -81,7 +81,7 @@ class Arguments {
   Axes axes() { return skip_none() ? Axes(all_axes) : Axes(integers("axis")); }
   ScanOptions scan_options() { return {flag(), flag(), flag()}; }
   // The position of a text among these.
-  int choice(const char* name, std::span<const char* const> choices);
+  int choice(const char* name, std::span<const std::string_view> choices);
 
  protected:
   ~Arguments() = default;

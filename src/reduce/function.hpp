@@ -41,7 +41,7 @@ struct VecDotFunction : ReduceFunction {
     x.arrays = aligned;
   }
 
-  std::vector<InputView> aligned;
+  std::array<InputView, 2> aligned;
 };
 
 }  // namespace monofold::detail

@@ -12,7 +12,7 @@ namespace monofold {
 namespace detail {
 namespace {
 
-constexpr const char* kSemirings[] = {"plus_times", "min_plus", "max_times"};
+constexpr std::string_view kSemirings[] = {"plus_times", "min_plus", "max_times"};
 
 void check_types(DType matrix, DType x, DType out, Semiring semiring) {
   if (promote(matrix, x) != x) {
@@ -38,15 +38,20 @@ Dims product_shape(const MatrixArgument& matrix, Dims x) {
   return x;
 }
 
-bool equals(const Number& number, int64_t integer) {
-  const InputView view = number.view();
-  if (view.dtype() == DType::int64) return std::memcmp(view.data(), &integer, sizeof(integer)) == 0;
-  const Complex<double> value = complex_of(view);
-  return value.real == static_cast<double>(integer) && value.imag == 0;
+// The usual case, which needs no conversion.
+bool is_integer(const Number& number, int64_t integer) {
+  return number.dtype() == DType::int64 &&
+         std::memcmp(number.data(), &integer, sizeof(integer)) == 0;
 }
 
-Complex<double> check_factor(std::string_view name, const Number& number, double usual,
-                             DType dtype) {
+bool equals(const Number& number, int integer) {
+  if (is_integer(number, integer)) return true;
+  const Complex<double> value = complex_of(number.view());
+  return value.real == integer && value.imag == 0;
+}
+
+Complex<double> check_factor(std::string_view name, const Number& number, int usual, DType dtype) {
+  if (is_integer(number, usual)) return {static_cast<double>(usual), 0};
   const Complex<double> factor = complex_of(number.view());
   if (factor.imag != 0 && !is_complex(dtype)) {
     throw TypeError(join(name, " is complex, but x has dtype ", dtype));

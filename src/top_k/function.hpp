@@ -9,7 +9,7 @@ namespace monofold::detail {
 struct TopKFunction {
   static constexpr const char* kName = "top_k";
   static constexpr int kArity = 4, kArrays = 1;
-  static constexpr const char* kModes[] = {"largest", "smallest"};
+  static constexpr std::string_view kModes[] = {"largest", "smallest"};
   static constexpr const char* kOutputs[] = {"out.values", "out.indices"};
 
   explicit TopKFunction(Arguments& in)

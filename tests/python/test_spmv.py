@@ -211,7 +211,7 @@ def test_each_column_has_the_bits_that_it_has_alone(backend, layout, dtype, coun
 @pytest.mark.parametrize(
     ("options", "error", "message"),
     [
-        ({"semiring": "max_plus"}, ValueError, "semiring must be one of"),
+        ({"semiring": "max_plus"}, ValueError, "semiring must be 'plus_times' or"),
         ({"semiring": "min_plus", "alpha": 2}, ValueError, "alpha and beta"),
         ({"alpha": 1j}, TypeError, "alpha is complex"),
         ({"beta": "1"}, TypeError, "beta must be a number"),
