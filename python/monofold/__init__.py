@@ -10,12 +10,12 @@ from monofold import _core, _hooks
 from monofold import ops as ops
 from monofold._accumulator import Accumulator as Accumulator
 from monofold._devices import *
-from monofold._functions.extremes import *
-from monofold._functions.reductions import *
-from monofold._functions.scans import *
-from monofold._functions.softmax import *
+from monofold._extremes import *
 from monofold._operator import Operator as Operator
+from monofold._reductions import *
+from monofold._scans import *
 from monofold._segments import *
+from monofold._softmax import *
 from monofold._source import CompileError as CompileError
 from monofold._sparse import *
 from monofold._top_k import top_k as top_k

@@ -8,7 +8,7 @@ from monofold import _core, ops
 from monofold._arrays.adapter import Adapter
 from monofold._arrays.dtypes import as_integers
 from monofold._arrays.handles import SegmentPlan, new_handle
-from monofold._functions.calls import adapter_for, entry_point
+from monofold._calls import adapter_for, entry_point
 from monofold._top_k import top_k
 
 __all__ = ["Segments", "segment_log_softmax", "segment_reduce", "segment_scan", "segment_softmax"]

@@ -13,7 +13,7 @@ from monofold._arrays import matrices
 from monofold._arrays.adapter import Adapter
 from monofold._arrays.dtypes import as_integers, name_of
 from monofold._arrays.handles import new_handle, plan_of
-from monofold._functions.calls import adapter_for, is_traced
+from monofold._calls import adapter_for, is_traced
 
 __all__ = ["CsrMatrix", "spmv"]
 
@@ -249,7 +249,13 @@ class CsrMatrix:
             common = np.promote_types(own, given)
         except TypeError:
             return x  # and spmv says what is wrong
-        return x if common == given else x.astype(common)
+        if common == given:
+            return x
+        jax = sys.modules["jax"] if hasattr(x, "aval") else None
+        if jax is None or jax.dtypes.canonicalize_dtype(own) == own:
+            return x.astype(common)
+        with jax.enable_x64(True):  # or JAX would narrow the type to one that is too small
+            return x.astype(common)
 
     def __matmul__(self, x: Any) -> Any:
         """`spmv(self, x)`, after promoting `x` to a type that holds the matrix's."""

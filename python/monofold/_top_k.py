@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from monofold._functions.calls import entry_point
+from monofold._calls import entry_point
 from monofold.ops import ValuesIndices
 
 _top_k = entry_point("top_k")

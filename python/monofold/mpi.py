@@ -15,7 +15,7 @@ from monofold._arrays import dtypes, kinds, parts
 from monofold._arrays.axes import Axes, parse_axes, parse_scan_axis
 from monofold._distributed import summaries
 from monofold._distributed.ranks import Collective, ranks_of
-from monofold._functions.reductions import Axis
+from monofold._reductions import Axis
 
 __all__ = ["allreduce", "scan", "vecdot"]
 

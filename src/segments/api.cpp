@@ -21,19 +21,20 @@ struct Request {
   std::span<const Number> empty = {};
 };
 
-EmptyResults check_empty(const Fusion& fusion, std::span<const Number> empty,
-                         std::span<const OutputView> outputs) {
+// `output` gives each one's name and type.
+template <class Output>
+EmptyResults check_empty(std::span<const Number> empty, std::size_t outputs, const Output& output) {
   EmptyResults results{};
   if (empty.empty()) return results;
-  if (empty.size() != 1 && empty.size() != outputs.size()) {
+  if (empty.size() != 1 && empty.size() != outputs) {
     throw ValueError(join("empty has ", empty.size(),
-                          " numbers, but must have one, or one for each of the ", outputs.size(),
+                          " numbers, but must have one, or one for each of the ", outputs,
                           " outputs"));
   }
-  for (std::size_t i = 0; i < outputs.size(); ++i) {
-    if (!store_if_it_fits(empty[i % empty.size()], outputs[i].dtype(), results.bytes[i])) {
-      throw ValueError(join("empty is not a value of ", outputs[i].dtype(), ", the type of ",
-                            fusion.output_name(i)));
+  for (std::size_t i = 0; i < outputs; ++i) {
+    const auto [name, dtype] = output(i);
+    if (!store_if_it_fits(empty[i % empty.size()], dtype, results.bytes[i])) {
+      throw ValueError(join("empty is not a value of ", dtype, ", the type of ", name));
     }
   }
   results.chosen = true;
@@ -89,7 +90,9 @@ void run(const Device& device, const Request& request, std::span<const Op> ops,
   SegmentCall call{request.task, request.reverse,
                    fusion.make_problem(Family::segments, inputs, 1, outputs, copies),
                    table.order ? &*table.order : nullptr,
-                   check_empty(fusion, request.empty, outputs)};
+                   check_empty(request.empty, outputs.size(), [&](std::size_t i) {
+                     return std::pair(fusion.output_name(i), outputs[i].dtype());
+                   })};
   if (outputs[0].size() == 0) return;
   target.queue() != nullptr ? run_on_gpu(target, table, fusion, call)
                             : run_on_cpu(table, fusion, call);
@@ -109,6 +112,29 @@ Task task_of(const ScanOptions& options) {
   check_options(options);
   if (options.include_initial) return Task::longer_scan;
   return options.exclusive ? Task::exclusive_scan : Task::scan;
+}
+
+void SegmentReduceFunction::infer_shape(Results& results) const {
+  infer_shape_of(Task::reduce, results);
+  // One of them may have to stand for an index.
+  for (const Number& number : empty) {
+    const bool is_large =
+        !is_float(number.dtype()) && std::abs(complex_of(number.view()).real) > INT32_MAX;
+    if (is_large) results.length = INT64_MAX;
+  }
+}
+
+void SegmentReduceFunction::infer_types(Results& results) const {
+  results.add(x);
+  if (empty.empty()) return;
+  std::vector<std::pair<const char*, DType>> outputs;
+  for (const Result& result : results.all()) {
+    for (std::size_t i = 0; i < result.names.size(); ++i) {
+      const char* numbered = numbered_outputs(kMaxOutputs)[outputs.size()];
+      outputs.emplace_back(x.ops.size() == 1 ? result.names[i] : numbered, result.types[i]);
+    }
+  }
+  check_empty(empty, outputs.size(), [&](std::size_t i) { return outputs[i]; });
 }
 
 SegmentsArgument argument_of(const Segments& segments) {

@@ -23,8 +23,6 @@ struct SegmentedOperands {
     results.length = shape[0];
   }
 
-  void infer_types(Results& results) const { results.add(x); }
-
   Operands x;
   Dims shape;
   SegmentsArgument segments;
@@ -38,7 +36,8 @@ struct SegmentReduceFunction : SegmentedOperands {
       : SegmentedOperands(in),
         empty(in.skip_none() ? std::vector<Number>() : in.numbers("empty")) {}
 
-  void infer_shape(Results& results) const { infer_shape_of(Task::reduce, results); }
+  void infer_shape(Results& results) const;
+  void infer_types(Results& results) const;
 
   void run(const Device& device, Outputs out) const {
     segment_reduce(device, x.ops, x.arrays, *segments.plan, out, empty);
@@ -54,6 +53,7 @@ struct SegmentScanFunction : SegmentedOperands {
   explicit SegmentScanFunction(Arguments& in) : SegmentedOperands(in), options(in.scan_options()) {}
 
   void infer_shape(Results& results) const { infer_shape_of(task_of(options), results); }
+  void infer_types(Results& results) const { results.add(x); }
 
   void run(const Device& device, Outputs out) const {
     segment_scan(device, x.ops, x.arrays, *segments.plan, out, options);

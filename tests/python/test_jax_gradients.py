@@ -5,7 +5,7 @@ import functools
 import monofold as mf
 import numpy as np
 import pytest
-from support import backends, dtypes, extremes, inputs, marks, tensors
+from support import backends, definition, dtypes, extremes, inputs, marks, scans, tensors
 from support.checks import assert_same_bits
 
 torch = pytest.importorskip("torch")
@@ -164,6 +164,27 @@ def test_in_a_loop_and_a_checkpoint(backend):
     assert_same_bits(backend.get(jax.jit(jax.grad(loss))(backend.put(x))), leaf.grad.numpy())
 
 
+def test_an_array_that_vmap_shares_gets_the_tree_sum_of_its_gradients(backend):
+    jax, x, w = backend.jax, inputs.values((5003, 4)), inputs.values(4, seed=1)
+
+    def loss(w, x):
+        return mf.sum(jax.vmap(mf.vecdot, (0, None))(x, w))
+
+    actual = jax.jit(jax.grad(loss))(backend.put(w), backend.put(x))
+    assert_same_bits(backend.get(actual), definition.sum(x, axis=0))
+
+
+def test_linear_functions_have_transposes(backend):
+    jax, x = backend.jax, inputs.values(9)
+    (back,) = jax.linear_transpose(mf.cumsum, x)(backend.put(x))
+    assert_same_bits(backend.get(back), scans.cumsum(x, reverse=True))
+    for function in mf.softmax, mf.cumprod:
+        with pytest.raises(TypeError, match="is not linear"):
+            jax.linear_transpose(function, x)(backend.put(x))
+
+
 def test_forward_mode_is_refused(backend):
-    with pytest.raises(TypeError, match="forward-mode"):
-        backend.jax.jacfwd(mf.sum)(backend.put(inputs.values(5)))
+    jax, x = backend.jax, backend.put(inputs.values(5))
+    for call in jax.jacfwd(mf.sum), jax.jit(lambda x: jax.jvp(mf.softmax, (x,), (x,))):
+        with pytest.raises(TypeError, match="only in reverse mode"):
+            call(x)

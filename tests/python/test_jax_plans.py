@@ -116,6 +116,11 @@ def test_vmap_over_vectors_and_over_a_matrixs_values(backend):
     ("call", "error", "words"),
     [
         (lambda x, i: mf.segment_softmax(x, mf.Segments.from_lengths([2])), ValueError, "span 2"),
+        (
+            lambda x, i: mf.segment_reduce("max", i, mf.Segments.from_ids(i, 2), empty=0.5),
+            ValueError,
+            "empty is not a value of int32",
+        ),
         (lambda x, i: mf.Segments.from_ids(x, 2), TypeError, "ids has dtype float32"),
         (lambda x, i: mf.Segments.from_ids(i[None], 2), ValueError, "must be a vector"),
         (lambda x, i: mf.Segments.from_ids(i, i[0]), TypeError, "num_segments is being traced"),
@@ -136,3 +141,30 @@ def test_bad_traced_ids_are_found_when_the_program_runs(backend):
     call = backend.jax.jit(lambda ids: mf.segment_reduce("sum", ids, mf.Segments.from_ids(ids, 2)))
     with pytest.raises((RuntimeError, ValueError), match=r"ids\[1\] is 5"):
         call(backend.put(np.int32([0, 5]))).block_until_ready()
+
+
+def test_an_empty_index_that_int32_cannot_hold(backend):
+    segments = mf.Segments.from_lengths(backend.put(np.int32([0, 2])))
+    found = mf.segment_reduce("argmax", backend.put(np.float32([1, 2])), segments, empty=2**40)
+    assert backend.get(found).tolist() == [2**40, 1]
+
+
+@pytest.mark.parametrize("solver", ["cg", "bicgstab", "gmres"])
+def test_jaxs_solvers_take_a_matrix(backend, solver):
+    solve = getattr(backend.jax.scipy.sparse.linalg, solver)
+    entries = np.float32([4, 1, 1, 3]), (np.int32([0, 0, 1, 1]), np.int32([0, 1, 0, 1]))
+    A = mf.CsrMatrix(backend.jax.tree.map(backend.put, entries), (2, 2))
+    total = backend.jax.value_and_grad(lambda b: solve(lambda v: A @ v, b)[0].sum())
+    value, gradient = fetch(backend, total(backend.put(np.float32([5, 4]))))
+    np.testing.assert_allclose([value, *gradient], [2, 2 / 11, 3 / 11], rtol=1e-4)
+
+
+def test_a_wider_matrix_promotes_a_vector_whatever_the_mode(backend):
+    host, x = sparse.with_row_lengths([3, 40], 50), inputs.values(50)
+    arrays = host.data.astype(np.float64), *host[1:3]
+    A, expected = (
+        mf.CsrMatrix(tuple(map(backend.put, arrays)), host.shape),
+        mf.CsrMatrix(arrays, host.shape) @ x,
+    )
+    for call in A.matvec, backend.jax.jit(A.matvec):
+        assert_same_bits(backend.get(call(backend.put(x))), expected)

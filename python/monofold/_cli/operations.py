@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import monofold as mf
-from monofold._functions import extremes, reductions
+from monofold import _extremes, _reductions
 from monofold._members import SIGNATURES, Signature
 
 
@@ -52,7 +52,7 @@ OPERATIONS = (
     *(
         _reduction(*each)
         for each in SIGNATURES.items()
-        if each[0] in reductions.__all__ + extremes.__all__
+        if each[0] in _reductions.__all__ + _extremes.__all__
     ),
     _scan("cumsum", "the running sum", "sum", wraps=True),
     _scan("cumprod", "the running product", "prod", wraps=True),

@@ -12,7 +12,7 @@ from monofold._arrays.adapter import Adapter
 from monofold._arrays.handles import plan_of
 from monofold._arrays.parts import leaves
 from monofold._jax.plans import MatrixArrays, SegmentArrays, share
-from monofold._jax.transforms import Transforms
+from monofold._jax.transforms import apply
 from monofold._primitives import BINDERS
 
 
@@ -26,18 +26,15 @@ class Traced(Adapter):
     arrays = "arrays that JAX is tracing"
     plans_late = True
 
-    def __init__(self) -> None:
-        self._transforms = {x64: Transforms(self, not x64) for x64 in (False, True)}
-
     def call(self, name: str, *arguments: Any) -> Any:
         *own, out, stream, device = arguments
         _check_unplaced(out=out, stream=stream, device=device)
         if _members.has_operator(own[1]):
             raise TypeError("op is an Operator, which does not take arrays that JAX is tracing")
-        transforms = self._transforms[jax.config.jax_enable_x64]
+        narrows_indices = not jax.config.jax_enable_x64
         with jax.enable_x64(True):
             primitive, arrays = BINDERS[name](self, *own)
-        return primitive.nested(transforms.apply(primitive, arrays))
+        return primitive.nested(apply(self, narrows_indices, primitive, arrays))
 
     def array(self, name: str, value: Any, beside: Any = None) -> Any:
         if isinstance(value, jax.Array):

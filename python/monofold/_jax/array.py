@@ -9,7 +9,7 @@ import functools
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -29,8 +29,6 @@ _XLA: dict[str, Callable[..., Any]] = {
 
 
 class DType:
-    namespace: ClassVar[Any]
-
     def __init__(self, dtype: np.dtype[Any]) -> None:
         self.dtype, self.itemsize = dtype, dtype.itemsize
         self.is_complex = dtype.kind == "c"

@@ -98,15 +98,26 @@ def call(
     for value in (name, *arguments):
         tokens.write(value)
     target = jax.ffi.ffi_call("monofold_function", results, vmap_method="expand_dims")
-    # Inside shard_map, JAX would take the results to be the same on every device.
-    varying = {
-        axis for each in tokens.operands for axis in jax.typeof(each).manual_axis_type.varying
-    }
-    called = target(*tokens.operands, tokens=tokens.letters, **tokens.attributes)
-    return list(jax.lax.pcast(called, tuple(varying), to="varying"))
+    return list(target(*tokens.operands, tokens=tokens.letters, **tokens.attributes))
+
+
+def placed_alike(arrays: Sequence[Any]) -> list[Any]:
+    """Gathered from explicit shardings, and varying over the same axes of a shard_map."""
+    types = [jax.typeof(x) for x in arrays]
+    varying = {axis for each in types for axis in each.manual_axis_type.varying}
+
+    def placed(x: Any, own: Any) -> Any:
+        if any(own.sharding.spec):
+            x = jax.sharding.reshard(x, jax.NamedSharding(own.sharding.mesh, jax.P()))
+        missing = tuple(varying - own.manual_axis_type.varying)
+        return jax.lax.pcast(x, missing, to="varying") if missing else x
+
+    return [placed(x, own) for x, own in zip(arrays, types, strict=True)]
 
 
 def elementwise(function: str, arrays: Sequence[Any], dtype: Any = None) -> Any:
     # With one rank, vmap has only to put an axis in front of each.
     arguments = tuple(with_one_rank(arrays)), function, dtype
-    return call("elementwise", arguments, infer("elementwise", arguments, False))[0]
+    (result,) = call("elementwise", arguments, infer("elementwise", arguments, False))
+    # Inside shard_map, JAX would take the result to be the same on every device.
+    return placed_alike([result, *arrays])[0]

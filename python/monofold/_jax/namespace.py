@@ -10,7 +10,7 @@ import numpy as np
 
 from monofold._arrays.adapter import Adapter
 from monofold._arrays.handles import SegmentPlan
-from monofold._gradients.namespace import Namespace
+from monofold._gradients.namespace import REGISTERED, Namespace
 from monofold._jax.array import Array, DType, dtype_of, promote_types, together, unwrapped
 from monofold._jax.plans import MatrixArrays, SegmentArrays
 from monofold._primitives import BINDERS
@@ -119,3 +119,7 @@ class Jax(Namespace):
             major = jnp.searchsorted(offsets.astype(np.int64), jnp.arange(nnz), side="right") - 1
             positions = (major, minor) if matrix.kind == "csr" else (minor, major)
         return [*(Array(each.astype(np.int64), self) for each in positions), None]
+
+
+# Types are promoted alike in every instance, and need nothing of one.
+REGISTERED.append((DType, object.__new__(Jax)))

@@ -10,9 +10,8 @@ from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
 
+from monofold import _reductions, _scans, _softmax
 from monofold._arrays.axes import integer
-from monofold._functions import reductions, scans
-from monofold._functions import softmax as softmaxes
 from monofold._primitives.dense import NAN_LAST, TopK
 from monofold._top_k import top_k
 from monofold._torch.adapter import RECORDED
@@ -107,7 +106,7 @@ def sum(
 ) -> Tensor:
     dtype = _chosen(input, dtype, out)
     _check(input, dtype, _TYPES, keepdim)
-    return _into(out, reductions.sum(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
+    return _into(out, _reductions.sum(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
 
 
 def mean(
@@ -116,7 +115,7 @@ def mean(
     _check(input, dtype, (*_FLOATS, torch.complex64, torch.complex128), keepdim)
     if dtype is not None and dtype.is_complex and not input.is_complex():
         input = input.to(dtype)
-    return _into(out, reductions.mean(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
+    return _into(out, _reductions.mean(input, _axes(input, dim), keepdims=keepdim, dtype=dtype))
 
 
 def var(
@@ -135,14 +134,14 @@ def var(
     _require(unbiased is None or correction is None, "both unbiased and correction are given")
     if correction is None:
         correction = 0 if unbiased is False else 1
-    return _into(out, reductions.var(input, _axes(input, dim), ddof=correction, keepdims=keepdim))
+    return _into(out, _reductions.var(input, _axes(input, dim), ddof=correction, keepdims=keepdim))
 
 
 def cumsum(input: Any, dim: Any, *, dtype: Any = None, out: Any = None) -> Tensor:
     dtype = _chosen(input, dtype, out)
     _check(input, dtype)
     _require(dtype != torch.bool, "the dtype is torch.bool")
-    return _into(out, _along(scans.cumsum, input, dim, dtype))
+    return _into(out, _along(_scans.cumsum, input, dim, dtype))
 
 
 def cumsum_(input: Any, dim: Any, *, dtype: Any = None) -> Tensor:
@@ -156,7 +155,7 @@ def logsumexp(input: Any, dim: Any, keepdim: Any = False, *, out: Any = None) ->
     _require(dim is not None and (axes or input.ndim == 0), "dim names no axis")
     dtype = None if out is not None else _autocast(input)
     dtype = dtype if input.is_floating_point() else torch.get_default_dtype()
-    return _into(out, reductions.logsumexp(input, axes, keepdims=keepdim, dtype=dtype))
+    return _into(out, _reductions.logsumexp(input, axes, keepdims=keepdim, dtype=dtype))
 
 
 def _normalize(function: Callable[..., Any], x: Any, dim: Any, dtype: Any, out: Any) -> Tensor:
@@ -167,11 +166,11 @@ def _normalize(function: Callable[..., Any], x: Any, dim: Any, dtype: Any, out: 
 
 
 def softmax(input: Any, dim: Any, dtype: Any = None, *, out: Any = None) -> Tensor:
-    return _normalize(softmaxes.softmax, input, dim, dtype, out)
+    return _normalize(_softmax.softmax, input, dim, dtype, out)
 
 
 def log_softmax(input: Any, dim: Any, dtype: Any = None, *, out: Any = None) -> Tensor:
-    return _normalize(softmaxes.log_softmax, input, dim, dtype, out)
+    return _normalize(_softmax.log_softmax, input, dim, dtype, out)
 
 
 def functional_softmax(

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from monofold._functions.calls import entry_point
-from monofold._functions.reductions import Axis
+from monofold._calls import entry_point
+from monofold._reductions import Axis
 from monofold.ops import IndexMargin
 
 __all__ = [

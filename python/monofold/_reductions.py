@@ -3,7 +3,7 @@
 from typing import Any
 
 from monofold import ops
-from monofold._functions.calls import entry_point
+from monofold._calls import entry_point
 
 __all__ = [
     "all",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold._functions.calls import entry_point
+from monofold._calls import entry_point
 
 __all__ = ["log_softmax", "softmax"]
 

@@ -1,1 +1,0 @@
-"""The public functions along axes: their signatures and documentation."""
