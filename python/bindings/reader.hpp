@@ -25,7 +25,7 @@ class Reader final : public detail::Arguments {
   Reader(const nb::handle* values, bool has_shapes)
       : next_(values), is_call_(false), has_shapes_(has_shapes) {}
 
-  const Call& call() const { return *call_; }  // NOLINT(bugprone-unchecked-optional-access)
+  const Call& call() const { return *call_; }
   // What operands() has read as the operator or operators, or else None.
   nb::handle op() const { return op_; }
   // Whether a call on the CPU is over in about the time that releasing the GIL would take.

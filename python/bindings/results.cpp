@@ -23,7 +23,7 @@ nb::handle part_of(std::string_view name, nb::handle out, std::size_t i, std::si
 
 // The named tuple whose fields these outputs are.
 nb::handle named_tuple(std::span<const char* const> names) {
-  static auto& known = *new std::unordered_map<const void*, nb::handle>;
+  static auto& known = *new std::unordered_map<const char* const*, nb::handle>;
   if (const auto found = known.find(names.data()); found != known.end()) return found->second;
   nb::list fields;
   for (const char* name : names) fields.append(name + std::strlen("out."));

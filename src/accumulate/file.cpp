@@ -203,8 +203,8 @@ Accumulation Accumulation::load(std::string_view saved) {
       loaded.may_differ_ = loaded.may_differ_ || old.may_differ;
       states = old.bytes;
     }
-    loaded.summaries_.push_back(
-        Summary::unpack(sequences, old.state_bytes, loaded.range_, states.data()));
+    const char* packed = states.data();  // Its size follows from the range.
+    loaded.summaries_.push_back(Summary::unpack(sequences, old.state_bytes, loaded.range_, packed));
   }
   require(reader.left() == 0, "it goes on after its end");
   loaded.form_ = std::move(form);

@@ -28,8 +28,8 @@ std::vector<T> elements_of(const Strided& array) {
   return values;
 }
 
-const Strided& mapped(const Device& device, const char* function,
-                      const std::vector<Strided>& inputs, const Strided& out) {
+Strided mapped(const Device& device, const char* function, const std::vector<Strided>& inputs,
+               const Strided& out) {
   std::vector<Buffer<unsigned char>> buffers;
   const auto upload = [&](const Strided& array) {
     unsigned char* data = buffers.emplace_back(device, *array.memory).data();
