@@ -29,7 +29,7 @@ NAMED_TUPLES: dict[tuple[str, ...], Any] = {
 
 
 def has_operator(op: Any) -> bool:
-    return any(isinstance(member, Operator) for member in members(op))
+    return any(map(has_operator, op)) if isinstance(op, tuple) else isinstance(op, Operator)
 
 
 def holds_inputs(op: Any, x: Any) -> bool:

@@ -36,7 +36,9 @@ def parse_axes(axis: Any, rank: int) -> Axes:
         return tuple(range(rank))
     if rank == 0 and axis in (0, -1, (0,), (-1,)):
         return ()  # as in NumPy and PyTorch, one number passes for a vector
-    axes = [parse_axis(each, rank) for each in (axis if isinstance(axis, tuple) else (axis,))]
+    if not isinstance(axis, tuple):
+        return (parse_axis(axis, rank),)
+    axes = [parse_axis(each, rank) for each in axis]
     if len(set(axes)) < len(axes):
         raise ValueError(f"axis {axis} names an axis twice")
     return tuple(sorted(axes))

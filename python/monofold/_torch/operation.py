@@ -12,7 +12,7 @@ from torch.autograd import forward_ad
 
 from monofold import _core
 from monofold._arrays.parts import leaves
-from monofold._primitives.primitive import Gradients, Primitive
+from monofold._primitives.primitive import Gradients, Primitive, present
 from monofold._torch.schema import Schema
 
 _LIBRARY = torch.library.Library("monofold", "DEF")
@@ -49,10 +49,6 @@ def _without_symbols(value: Any) -> Any:
     )
 
 
-def _any(holds: Callable[[Tensor], bool], arrays: Sequence[Tensor | None]) -> bool:
-    return any(holds(each) for each in arrays if each is not None)
-
-
 class Operation:
     """Kernels get the schema's arguments. A Function gets the arrays, and then the primitive."""
 
@@ -81,10 +77,11 @@ class Operation:
         _LIBRARY.impl(name, self._transform, "FuncTorchDynamicLayerFrontMode")
 
     def apply(self, primitive: Primitive, *arrays: Tensor | None) -> Sequence[Tensor]:
-        if torch.compiler.is_dynamo_compiling() or _any(is_intercepted, arrays):
+        tensors = present(arrays)
+        if torch.compiler.is_dynamo_compiling() or any(map(is_intercepted, tensors)):
             return self._dispatch(primitive, arrays)
         # These two skip the dispatcher, which takes several times as long as a small call.
-        if _any(is_recorded, arrays):
+        if any(map(is_recorded, tensors)):
             return self._recorded.apply(*arrays, primitive)  # type: ignore[no-any-return]
         return leaves(primitive.run(*arrays))
 
@@ -123,7 +120,7 @@ class Operation:
         return self._schema.pack(self.describe(primitive, *arrays))
 
     def _record(self, *arguments: Any) -> Any:
-        if not _any(is_recorded, arguments[: self._schema.array_count]):
+        if not any(map(is_recorded, present(arguments[: self._schema.array_count]))):
             with torch._C._AutoDispatchBelowAutograd():
                 return self._operator(*arguments)
         primitive, arrays = self._schema.decode(arguments)
@@ -142,7 +139,7 @@ class Operation:
 
     def _run_and_save(self, ctx: Any, *given: Any) -> tuple[Tensor, ...]:
         *arrays, primitive = given
-        if _any(is_intercepted, arrays):
+        if any(map(is_intercepted, present(arrays))):
             with torch._C._AutoDispatchBelowAutograd():
                 results = self._dispatch(primitive, arrays)
         else:
