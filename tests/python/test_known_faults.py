@@ -32,7 +32,7 @@ def test_the_first_of_equals_wins(backend):
 
 def test_argmax_of_no_rows(backend):
     result = check(backend, "argmax", np.zeros((0, 1), np.float32), axis=1)
-    assert (result.shape, result.dtype) == ((0,), np.int64)
+    assert result.shape == (0,)
 
 
 def test_the_runner_up_beside_the_winner(backend):

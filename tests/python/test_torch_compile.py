@@ -2,11 +2,13 @@
 
 import contextlib
 import gc
+import importlib
 import weakref
 
 import monofold as mf
 import numpy as np
 import pytest
+from monofold._arrays.handles import plan_of
 from support import marks, tensors
 from support.frameworks import framework_of
 from support.processes import REPOSITORY, run_python
@@ -87,7 +89,7 @@ def test_plans_that_are_built_in_the_graph(backend, compiler):
     with torch.no_grad():
         totals = mf.segment_reduce("logsumexp", given[0], segments, empty=0)
         assert_same_tensors(matrix @ totals, expected[0])
-    plan = weakref.ref(mf._handles.plan_of(segments._handle))
+    plan = weakref.ref(plan_of(segments._handle))
     del _, segments
     gc.collect()
     assert plan() is None
@@ -169,7 +171,8 @@ def test_torch_func_inside_the_graph(backend):
 
 
 def test_a_handle_whose_plan_is_gone_is_refused(backend):
-    handle = mf.torch._delegate._handle(tensors.segments(backend)[0]._handle).clone()
+    importlib.import_module("monofold.torch")
+    handle = torch.from_numpy(tensors.segments(backend)[0]._handle).clone()
     gc.collect()
     with pytest.raises(RuntimeError, match=r"Segments or CsrMatrix .* is gone"):
         torch.ops.monofold.segment_softmax(handle, tensors.random(backend, 8), None, 4)

@@ -1,9 +1,11 @@
 """Gradients at ties, zeros, masks and the ends of the range, of the first and second order."""
 
+import importlib
 import math
 
 import monofold as mf
 import pytest
+from monofold._gradients.elementary import power_of_two
 from support import marks, tensors
 from support.tensors import assert_same_tensors, inexact
 
@@ -215,6 +217,7 @@ def test_a_gradient_of_zero_can_be_differentiated(backend, name, form):
 
 @pytest.mark.parametrize(("dtype", "most"), [("float32", 126), ("float64", 1022)])
 def test_the_scales_are_exact(backend, dtype, most):
+    importlib.import_module("monofold.torch")
     exponents = range(-most, most + 1)
     given = tensors.integers(backend, exponents), getattr(torch, dtype)
-    assert mf.torch._elementary.power_of_two(*given).tolist() == [2.0**e for e in exponents]
+    assert power_of_two(*given).tolist() == [2.0**e for e in exponents]
