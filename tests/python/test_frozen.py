@@ -79,8 +79,9 @@ def test_every_family_through_an_array_library(backend):
 @marks.on("emulated")
 def test_a_sample_in_the_emulator(backend, monkeypatch):
     sample = [c for c in cases.OPERATORS if c.dtype == "float32" and c.function in ("sum", "spmv")]
-    monkeypatch.setattr(cases, "FAMILIES", sample[:2])
-    assert _frozen.verify("cuda") == (2, [])
+    elementwise = [case for case in cases.FAMILIES if case.function == "elementwise"]
+    monkeypatch.setattr(cases, "FAMILIES", [*sample[:2], elementwise[0]])
+    assert _frozen.verify("cuda") == (3, [])
 
 
 @marks.slow
