@@ -122,6 +122,15 @@ def test_so_may_chunks_and_the_arrays_of_plans(backend):
     assert_same_bits(backend.get(running.result()), definition.sum(x))
 
 
+@marks.on("jax-cpu")
+def test_the_question_for_xlas_stream_reaches_its_handler(backend):
+    """Every direct call on a GPU starts with it."""
+    from monofold._jax.ffi import stream_of
+
+    with pytest.raises((RuntimeError, ValueError), match="the CPU has no stream"):
+        stream_of(backend.device)
+
+
 @marks.on("jax-cuda")
 def test_and_an_input_of_a_call_on_another_stream(backend):
     job = Job("cumsum", backend)

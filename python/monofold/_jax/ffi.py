@@ -30,7 +30,7 @@ def stream_of(device: Any) -> int:
     _register()
     result = jax.ShapeDtypeStruct((8,), np.uint8)
     with jax.default_device(device), jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
-        handle = jax.ffi.ffi_call("monofold_stream", result)(np.uint8(0))
+        handle = jax.ffi.ffi_call("monofold_stream", result)(np.uint8(0), tokens="a")
         return int(np.asarray(handle).view(np.uint64)[0])
 
 
