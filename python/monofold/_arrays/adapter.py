@@ -22,7 +22,7 @@ class Adapter:
     A primitive's `bind` turns the arguments into the framework's own by the methods after `call`.
     """
 
-    # What the arrays are, for the message of a call that is refused.
+    # What the arrays are, for the message of an adapter that refuses some calls.
     arrays: str
     # Whether a plan is made only when the graph runs, so that any call with it is the adapter's.
     plans_late = False

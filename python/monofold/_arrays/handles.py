@@ -20,7 +20,7 @@ class Plan(bytearray):
     casts: dict[Any, Any]
     # The form that it has in JAX's programs, and what lets those find it.
     traced: Any = None
-    shared: list[Any]
+    shared: Any = None
     # NumPy's `indices` and `indptr` that a matrix was built from.
     given: tuple[weakref.ref[Any], ...] = ()
     # Whether the library's matrix that it was built from has other arrays or positions by now.
@@ -34,7 +34,7 @@ def new_handle(built: object) -> Any:
     # Random, so that a handle which was saved by another process finds nothing.
     key = os.urandom(16)
     plan = _PLANS[key] = Plan(key)
-    plan.built, plan.casts, plan.shared = built, {}, []
+    plan.built, plan.casts = built, {}
     return np.frombuffer(plan, np.uint8)
 
 

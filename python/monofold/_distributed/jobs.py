@@ -113,8 +113,6 @@ class Scan:
     include_initial: bool
     dtype: Any
 
-    needs_ranges = True
-
     @property
     def axes(self) -> Axes:
         return (self.axis,)

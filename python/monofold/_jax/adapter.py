@@ -23,7 +23,6 @@ def _check_unplaced(**placement: Any) -> None:
 
 
 class Traced(Adapter):
-    arrays = "arrays that JAX is tracing"
     plans_late = True
 
     def call(self, name: str, *arguments: Any) -> Any:

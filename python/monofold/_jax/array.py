@@ -16,6 +16,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from monofold._arrays.dtypes import numpy_dtype
+from monofold._gradients.arithmetic import times
 from monofold._jax import ffi
 
 _XLA: dict[str, Callable[..., Any]] = {
@@ -92,11 +93,9 @@ def _of_complex(function: str, a: "Array", b: "Array") -> "Array":
     if function == "equal":
         return apply(a.real, b.real) & apply(a.imag, b.imag)  # type: ignore[no-any-return]
     if function == "multiply":
-        parts = a.real * b.real - a.imag * b.imag, a.real * b.imag + a.imag * b.real
-    else:
-        assert function in ("add", "subtract")
-        parts = apply(a.real, b.real), apply(a.imag, b.imag)
-    return a.like(jax.lax.complex(parts[0].value, parts[1].value))
+        return times(a, b)  # type: ignore[no-any-return]
+    assert function in ("add", "subtract")
+    return a.like(jax.lax.complex(apply(a.real, b.real).value, apply(a.imag, b.imag).value))
 
 
 def _moving(function: Callable[..., Any]) -> Callable[..., "Array"]:

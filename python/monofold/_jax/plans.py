@@ -52,5 +52,5 @@ class MatrixArrays:
 def share(plan: Plan) -> int:
     """The key is random, so that a program which another process compiled finds nothing."""
     key = int.from_bytes(os.urandom(8), signed=True)
-    plan.shared.append(plan.built.share(key))
+    plan.shared = plan.built.share(key)
     return key

@@ -32,6 +32,7 @@ from monofold._primitives.primitive import (
     present,
     rank_of,
     sample_rank,
+    scanned_shape,
     shape_of,
 )
 from monofold.ops import ValuesIndices
@@ -108,9 +109,7 @@ class Scan(Folding):
         return *self.operands(arrays), self.axis, self.exclusive, self.reverse, self.include_initial
 
     def extents(self, x: Array, y: Array) -> Sequence[Any]:
-        shape = shape_of(x, y)
-        shape[parse_axis(self.axis, len(shape))] += int(self.include_initial)
-        return shape
+        return scanned_shape(x, y, self.axis, self.include_initial)
 
     def gradient(self, grads: Gradients, _: Any, needed: Any, x: Array, y: Array) -> Gradients:
         shape = shape_of(x, y)
@@ -132,8 +131,27 @@ class Scan(Folding):
         )
 
 
+class Normalizing(Primitive):
+    """A softmax of its last array. The gradient reads the result, or in 16 bits that array."""
+
+    dtype: Any
+
+    def is_rounded(self, x: Array) -> bool:
+        return is_16_bit(x.dtype if self.dtype is None else self.dtype)
+
+    def bound_to(self, adapter: Adapter, *arrays: Array) -> Bound:
+        x = arrays[-1]
+        return self, (*arrays[:-1], adapter.saved(x) if self.is_rounded(x) else x)
+
+    def unread(self, _: Any, *arrays: Array) -> Collection[int]:
+        return () if self.is_rounded(arrays[-1]) else (len(arrays) - 1,)
+
+    def kept(self, results: Sequence[Array]) -> Sequence[Array]:
+        return () if is_16_bit(results[0].dtype) else results
+
+
 @dataclass
-class Softmax(Primitive):
+class Softmax(Normalizing):
     axes: Axes
     dtype: DType
 
@@ -142,19 +160,13 @@ class Softmax(Primitive):
     @classmethod
     def bind(cls, adapter: Adapter, x: Any, axis: Any, dtype: Any) -> Bound:
         x, dtype = adapter.array("x", x), adapter.dtype(dtype)
-        return cls(parse_axes(axis, x.ndim), dtype), (bind_logits(adapter, x, dtype),)
+        return cls(parse_axes(axis, x.ndim), dtype).bound_to(adapter, x)
 
     def arguments(self, x: Array) -> tuple[Any, ...]:
         return x, self.axes, self.dtype
 
     def extents(self, x: Array) -> Sequence[Any]:
         return list(x.shape)
-
-    def unread(self, _: Any, x: Array) -> Collection[int]:
-        return () if is_rounded(x, self.dtype) else (0,)
-
-    def kept(self, results: Sequence[Array]) -> Sequence[Array]:
-        return () if is_16_bit(results[0].dtype) else results
 
     def gradient(self, grads: Gradients, results: Any, _: Any, x: Array) -> Gradients:
         sequences = AlongAxes(x.shape, self.axes, x)
@@ -170,15 +182,6 @@ class Softmax(Primitive):
 
 class LogSoftmax(Softmax):
     name = "log_softmax"
-
-
-def is_rounded(x: Array, dtype: Any) -> bool:
-    """Whether a softmax has 16 bits, so that its gradient needs the input and not the result."""
-    return is_16_bit(x.dtype if dtype is None else dtype)
-
-
-def bind_logits(adapter: Adapter, x: Array, dtype: Any) -> Array:
-    return adapter.saved(x) if is_rounded(x, dtype) else x
 
 
 @dataclass

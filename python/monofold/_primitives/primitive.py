@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar
 
 from monofold import _core
 from monofold._arrays.adapter import Adapter
+from monofold._arrays.axes import parse_axis
 from monofold._gradients.namespace import Array, namespace_of
 
 # Types of attributes, besides Python's own. An extent or a number may be a symbol.
@@ -85,6 +86,12 @@ def rank_of(*arrays: Array | None) -> int:
 
 def shape_of(x: Array, y: Array | None) -> list[int]:
     return list(x.shape if y is None else namespace_of(x).broadcast_shapes(x.shape, y.shape))
+
+
+def scanned_shape(x: Array, y: Array | None, axis: int, include_initial: bool) -> list[int]:
+    shape = shape_of(x, y)
+    shape[parse_axis(axis, len(shape))] += int(include_initial)
+    return shape
 
 
 def sample_rank(arrays: Sequence[Array | None], dims: Sequence[int | None]) -> int:

@@ -9,7 +9,7 @@ import numpy as np
 
 from monofold._arrays import parts
 from monofold._arrays.adapter import Adapter
-from monofold._arrays.axes import from_end, parse_axis, parse_scan_axis
+from monofold._arrays.axes import from_end, parse_scan_axis
 from monofold._arrays.dtypes import numpy_dtype
 from monofold._distributed import jobs
 from monofold._gradients import folds, rules
@@ -28,6 +28,7 @@ from monofold._primitives.primitive import (
     present,
     rank_of,
     sample_rank,
+    scanned_shape,
     shape_of,
 )
 
@@ -73,9 +74,7 @@ class LinearRecurrence(Primitive):
         )
 
     def extents(self, b: Array, a: Array, _: Array) -> Sequence[Any]:
-        shape = shape_of(b, a)
-        shape[parse_axis(self.axis, len(shape))] += int(self.include_initial)
-        return shape
+        return scanned_shape(b, a, self.axis, self.include_initial)
 
     def unread(self, needed: Sequence[bool], *_: Array) -> Collection[int]:
         return () if needed[1] else (0, 2)

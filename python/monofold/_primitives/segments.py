@@ -1,6 +1,6 @@
 """The primitives on segments. `segments` is a handle, and `count` the number of its segments."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +8,9 @@ from monofold._arrays.adapter import Adapter
 from monofold._arrays.handles import SegmentPlan, plan_of
 from monofold._arrays.parts import members
 from monofold._gradients import folds, rules
-from monofold._gradients.arithmetic import is_16_bit
 from monofold._gradients.namespace import Array, namespace_of
 from monofold._gradients.sequences import InSegments
-from monofold._primitives.dense import bind_logits, is_rounded
+from monofold._primitives.dense import Normalizing
 from monofold._primitives.operands import Folding, bind_operands
 from monofold._primitives.primitive import (
     Batched,
@@ -123,7 +122,7 @@ class SegmentScan(OnSegments, Folding):
 
 
 @dataclass
-class SegmentSoftmax(OnSegments):
+class SegmentSoftmax(OnSegments, Normalizing):
     dtype: DType
     count: Extent
 
@@ -133,19 +132,13 @@ class SegmentSoftmax(OnSegments):
     @classmethod
     def bind(cls, adapter: Adapter, x: Any, segments: Any, dtype: Any) -> Bound:
         handle, x, dtype = adapter.segments(segments), adapter.array("x", x), adapter.dtype(dtype)
-        return cls(dtype, segments._num_segments), (handle, bind_logits(adapter, x, dtype))
+        return cls(dtype, segments._num_segments).bound_to(adapter, handle, x)
 
     def arguments(self, segments: Any, x: Array) -> tuple[Any, ...]:
         return x, segments, self.dtype
 
     def extents(self, _: Array, x: Array) -> Sequence[Any]:
         return _shape(x, None)
-
-    def unread(self, _: Any, handle: Array, x: Array) -> Collection[int]:
-        return () if is_rounded(x, self.dtype) else (1,)
-
-    def kept(self, results: Sequence[Array]) -> Sequence[Array]:
-        return () if is_16_bit(results[0].dtype) else results
 
     def gradient(
         self, grads: Gradients, results: Any, _: Any, handle: Array, x: Array

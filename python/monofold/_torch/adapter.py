@@ -34,8 +34,6 @@ def _handle(handle: Any) -> Tensor:
 
 
 class Recorded(Adapter):
-    arrays = "tensors that require grad or that PyTorch is tracing"
-
     def call(self, name: str, *arguments: Any) -> Any:
         own, (out, stream, device) = arguments[:-3], arguments[-3:]
         with on(stream, own, out, device=device):
