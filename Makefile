@@ -78,7 +78,7 @@ wheel: $(VENV)/wheel.installed $(manylinux)/installed
 	auditwheel repair --plat manylinux_2_28_x86_64 --wheel-dir dist build/wheel/*.whl
 
 bench: package $(VENV)/bench.installed
-	$(on_device) $(python) -m bench $(ARGS)
+	$(on_device) $(python) -m bench.draw $(ARGS)
 
 clean:
 	rm -rf build $(VENV)

@@ -13,7 +13,7 @@ from pathlib import Path
 from monofold._bench.case import Case
 
 from bench import BUILD_DIR, tables
-from bench.cases import fixed_cases, sweep_cases
+from bench.cases import fixed_cases
 from bench.contenders import PEERS, TITLES
 from bench.first_call import first_call_rows
 from bench.native.build import build, library_names
@@ -45,15 +45,11 @@ def parse_arguments() -> argparse.Namespace:
     add_list("--groups", GROUPS, "all", "groups of cases")
     add("--cases", type=re.compile, default="", metavar="REGEX", help="only the names that match")
     add_list("--peers", PEERS, "all", "peers")
-    add("--sweep", type=int, default=216, metavar="N", help="shapes of reductions (default: 216)")
-    add("--scan-sweep", type=int, default=108, metavar="N", help="shapes of scans (default: 108)")
-    add("--seed", type=int, default=0, help="of the sweeps' shapes")
-    add_list("--sweep-peers", PEERS, "pytorch,cupy", "the peers in the sweep of reductions")
     add(
         "--seconds",
         type=float,
         default=math.inf,
-        help="end in about this time: slow peers, then the sweep's peers, then shapes are left out",
+        help="end in about this time: slow peers are left out, and then cases",
     )
     add("--batch-ms", type=float, default=20, metavar="MS", help="a batch's length (default: 20)")
     add("--no-warm-up", action="store_true", help="do not compile ahead in parallel processes")
@@ -65,12 +61,8 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def chosen_cases(arguments: argparse.Namespace) -> list[Case]:
-    cases = [
-        *fixed_cases(),
-        *sweep_cases("scan-sweep", arguments.scan_sweep, arguments.seed),
-        *sweep_cases("sweep", arguments.sweep, arguments.seed, arguments.sweep_peers),
-    ]
-    cases = [c for c in cases if c.group in arguments.groups and arguments.cases.search(c.name)]
+    cases = [c for c in fixed_cases() if c.group in arguments.groups]
+    cases = [case for case in cases if arguments.cases.search(case.name)]
     if absent := [c for c in cases if c.matrix_file and not c.matrix_file.is_file()]:
         print(f"{len(absent)} cases need real matrices: set MONOFOLD_TEST_DATA", file=sys.stderr)
     return [case for case in cases if case not in absent]

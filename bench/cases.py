@@ -1,9 +1,7 @@
 """The cases of the GPU's benchmark."""
 
 import itertools
-import math
 import os
-import random
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -17,9 +15,6 @@ REAL_MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "raj
 REPEATED = " repeated"  # along the diagonal
 ONE_LONG_ROW = "10^8 among 10^6 ones"
 SEGMENT_SUMS = ("segment_sum", "segment_cumsum")
-SWEEP_OPERATORS = {"sweep": ("sum", "argmax", "argmax_margin"), "scan-sweep": ("cumsum",)}
-SWEEP_ITEM_BYTES = {"float32": 4, "float64": 8, "bfloat16": 2}
-SWEEP_LEAST_BYTES = 256 << 20
 
 
 def large_reductions() -> Iterator[Case]:
@@ -170,28 +165,6 @@ def operator_cases() -> Iterator[Case]:
             yield Case("operators", operator, shape, axis, peers=("cupy", "builtin"))
         yield Case("operators", operator, (4096, 1000), 1, mode="first on the GPU")
         yield Case("operators", operator, (4096, 1000), 1, mode="first on the CPU")
-
-
-def sweep_cases(
-    group: str, count: int, seed: int = 0, peers: tuple[str, ...] = ()
-) -> Iterator[Case]:
-    """Shapes that nothing was tuned for. A longer sweep begins with every shorter one's cases."""
-    generator = random.Random(seed)
-    kinds = itertools.product(("last", "first", "middle"), SWEEP_ITEM_BYTES, SWEEP_OPERATORS[group])
-    for position, dtype, operator in itertools.islice(itertools.cycle(kinds), count):
-        least_items = SWEEP_LEAST_BYTES * generator.uniform(1, 2) / SWEEP_ITEM_BYTES[dtype]
-        length = round(2 ** generator.uniform(1, 27))
-        if generator.random() < 0.8:
-            length |= 1
-        others = max(2, math.ceil(least_items / length))
-        outer = max(2, round(others ** generator.random()))
-        layouts = {
-            "last": ((others, length), 1),
-            "first": ((length, others), 0),
-            "middle": ((outer, length, max(2, math.ceil(others / outer))), 1),
-        }
-        shape, axis = layouts[position]
-        yield Case(group, operator, shape, axis, dtype, peers=peers)
 
 
 def fixed_cases() -> list[Case]:

@@ -12,17 +12,6 @@ from monofold._bench import OURS
 from bench.contenders import PEERS, TITLES
 from bench.results import Results, Row, roof_share
 
-# For the README: a case of each family.
-HEADLINE_CASES = (
-    "sum 268435456 f32",
-    "argmax_margin 4096x128256 axis 1 bf16",
-    "softmax 4096x128256 axis 1 bf16",
-    "top_k 2048x151936 axis 1 f32 k=50",
-    "cumsum 268435456 f32",
-    "cumsum 4194304x16 axis 0 f32",
-    "spmv 27pt 160^3 f32",
-    "segment_sum 5pt 4096^2 f32",
-)
 OUR_COLOUR = "#2f6fb5"
 BAR_COLOUR = "#b5d0ee"
 # A marker shape as well as a colour each, so that the charts read without colour too.
@@ -83,43 +72,13 @@ def cases_chart(rows: Sequence[Row], gpu: str) -> Figure:
     return figure
 
 
-def sweep_chart(rows: Sequence[Row], gpu: str) -> Figure:
-    operators = list(dict.fromkeys(row["operator"] for row in rows))
-    figure = Figure(figsize=(8, 3), layout="constrained")
-    panels = figure.subplots(1, len(operators), sharex=True, sharey=True, squeeze=False)[0]
-    legend = {}
-    for axes, operator in zip(panels, operators, strict=True):
-        chosen = [row for row in rows if row["operator"] == operator]
-        for contender in (*PEERS, OURS):
-            if shares := _shares(chosen, contender):
-                ours = {"color": OUR_COLOUR, "s": 16, "linewidths": 0}
-                marks = ours if contender == OURS else {**_peer_marks(contender), "alpha": 0.6}
-                lengths = [chosen[i]["length"] for i in shares]
-                legend[TITLES[contender]] = axes.scatter(lengths, list(shares.values()), **marks)
-        axes.axhline(1, color="#555555", linewidth=0.8, linestyle="--")
-        axes.set(xscale="log", title=operator)
-        axes.grid()
-    panels[0].set_ylim(bottom=0)
-    panels[0].set_ylabel("Share of the memory roof")
-    panels[0].yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
-    figure.supxlabel(f"Length of the folded axis, {gpu}", fontsize="medium")
-    figure.legend(list(legend.values()), list(legend), loc="outside upper center", ncols=9)
-    return figure
-
-
 def draw(results: Results, folder: Path, suffix: str = "svg") -> None:
     if results["machine"] is None:
         return
-    charts = [
-        ("headline", cases_chart, HEADLINE_CASES),
-        ("cases", cases_chart, ("large", "layouts")),
-        ("sparse", cases_chart, ("sparse",)),
-        ("sweep", sweep_chart, ("sweep",)),
-        ("scan-sweep", sweep_chart, ("scan-sweep",)),
-    ]
+    charts = {"cases": ("large", "layouts"), "sparse": ("sparse",)}
     with matplotlib.rc_context(STYLE):
-        for name, chart, chosen in charts:
-            rows = [row for row in results["rows"] if {row["group"], row["name"]} & {*chosen}]
+        for name, groups in charts.items():
+            rows = [row for row in results["rows"] if row["group"] in groups]
             if any(_shares(rows, contender) for contender in TITLES):
-                figure = chart(rows, results["machine"]["gpu"])
+                figure = cases_chart(rows, results["machine"]["gpu"])
                 figure.savefig(folder / f"{name}.{suffix}", metadata={"Date": None})

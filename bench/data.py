@@ -20,6 +20,10 @@ VIEWS: dict[str, Callable[[Tensor], Tensor]] = {
     "[:, ::2]": lambda x: x[:, ::2],
     "[:, :100]": lambda x: x[:, :100],
     "[1:-1, 1:-1]": lambda x: x[1:-1, 1:-1],
+    "[..., ::2]": lambda x: x[..., ::2],
+    "[..., 1:-1]": lambda x: x[..., 1:-1],
+    " Fortran": lambda x: x.view(x.shape[::-1]).permute(*reversed(range(x.ndim))),
+    " channels-last": lambda x: x.view(len(x), *x.shape[2:], -1).movedim(-1, 1),
 }
 
 
@@ -41,16 +45,52 @@ def _empty(case: Case, shape: tuple[int, ...], generator: torch.Generator) -> Te
 
 def uniform(case: Case, generator: torch.Generator) -> Tensors:
     x = _empty(case, case.shape, generator)
+    if x.is_complex() or x.dtype == torch.float16:  # whose sums of one sign would overflow
+        return (x.normal_(generator=generator),)
     if x.is_floating_point():
         # NumPy adds in a loop, which would drift far on values of one sign.
         return (x.uniform_(0 if x.is_cuda else -1, 1, generator=generator),)
+    if not x.dtype.is_signed:
+        return (x.random_(generator=generator),)
     return (x.random_(-100, 101, generator=generator),)
 
 
 def normal(case: Case, generator: torch.Generator) -> Tensors:
     """Integers are spread evenly, from 0 to their type's largest."""
     x = _empty(case, case.shape, generator)
-    return ((x.normal_ if x.is_floating_point() else x.random_)(generator=generator),)
+    is_inexact = x.is_floating_point() or x.is_complex()
+    return ((x.normal_ if is_inexact else x.random_)(generator=generator),)
+
+
+def two_normal(case: Case, generator: torch.Generator) -> Tensors:
+    return normal(case, generator) + normal(case, generator)
+
+
+def with_gaps(case: Case, generator: torch.Generator) -> Tensors:
+    """One element in 16 is NaN."""
+    (x,) = normal(case, generator)
+    return (x.masked_fill_(torch.empty_like(x).uniform_(generator=generator) < 1 / 16, torch.nan),)
+
+
+def _folded_length(case: Case, x: Tensor) -> int:
+    shape = VIEWS[case.view](x).shape
+    return int(np.prod(shape if case.axis is None else np.take(shape, case.axis)))
+
+
+def rare_ones(case: Case, generator: torch.Generator) -> Tensors:
+    """Most sequences are all zeros, and must be read to their end."""
+    x = _empty(case, case.shape, generator)
+    chances = torch.rand(case.shape, generator=generator, device=generator.device)
+    return (x.copy_(chances < 0.25 / _folded_length(case, x)),)
+
+
+def factors(case: Case, generator: torch.Generator) -> Tensors:
+    """So near 1 that their products stay in range. Odd integers wrap, but never to 0."""
+    (x,) = normal(case, generator)
+    if not (x.is_floating_point() or x.is_complex()):
+        return (x.bitwise_or_(1),)
+    logarithms = x.to(torch.promote_types(x.dtype, torch.float32))
+    return (x.copy_(logarithms.mul_(0.5 / math.sqrt(_folded_length(case, x))).exp_()),)
 
 
 def magnitudes(case: Case, generator: torch.Generator) -> Tensors:

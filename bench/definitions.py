@@ -20,8 +20,16 @@ def along_last(x: Tensor, axis: Axis) -> Tensor:
     return x.movedim(axes, tuple(range(-len(axes), 0))).flatten(-len(axes))
 
 
+def is_inexact(x: Tensor) -> bool:
+    return bool(x.is_floating_point() or x.is_complex())
+
+
+def _summed(x: Tensor) -> torch.dtype:
+    return x.dtype if is_inexact(x) else torch.int64
+
+
 def _widened(x: Tensor) -> Tensor:
-    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+    return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x.to(_summed(x))
 
 
 def tree_sum(x: Tensor, axis: Axis) -> Tensors:
@@ -29,7 +37,7 @@ def tree_sum(x: Tensor, axis: Axis) -> Tensors:
     while level.shape[-1] > 1:
         pairs = level[..., 0:-1:2] + level[..., 1::2]
         level = torch.cat([pairs, level[..., -1:]], -1) if level.shape[-1] % 2 else pairs
-    return (level[..., 0].to(x.dtype),)
+    return (level[..., 0].to(_summed(x)),)
 
 
 def tree_norm(x: Tensor, axis: Axis) -> Tensors:
@@ -47,14 +55,35 @@ def tree_cumsum(x: Tensor, axis: int | None, dtype: torch.dtype | None = None) -
     for level in range(height):
         halves = sums.view(-1, 2, 1 << level)
         halves[:, 1].add_(halves[:, 0, -1:].clone())
-    return (sums[..., :length].movedim(-1, axis or 0).to(dtype or x.dtype),)
+    return (sums[..., :length].movedim(-1, axis or 0).to(dtype or _summed(x)),)
 
 
 def maximum(x: Tensor, axis: Axis) -> Tensors:
     return (along_last(x, axis).amax(-1),)
 
 
-def argmax(x: Tensor, axis: int | None) -> Tensors:
+def nanmax(x: Tensor, axis: Axis) -> Tensors:
+    (largest,) = maximum(x.nan_to_num(-torch.inf), axis)
+    return (largest.masked_fill(largest.isneginf(), torch.nan),)
+
+
+def cumulative_max(x: Tensor, axis: int) -> Tensors:
+    return (_by_doubling(torch.maximum, x.movedim(axis, 0).clone()).movedim(0, axis),)
+
+
+def _by_doubling(combine: Callable[[Tensor, Tensor], Tensor], x: Tensor) -> Tensor:
+    """Scans the first axis in place. PyTorch's own scans take seconds on a few long sequences."""
+    for height in range((len(x) - 1).bit_length()):
+        reach = 1 << height
+        x[reach:] = combine(x[:-reach], x[reach:])
+    return x
+
+
+def any_set(x: Tensor, axis: Axis) -> Tensors:
+    return ((along_last(x, axis) != 0).any(-1),)
+
+
+def argmax(x: Tensor, axis: Axis) -> Tensors:
     """The lowest index that holds the maximum."""
     values = along_last(x, axis)
     length = values.shape[-1]
@@ -65,8 +94,8 @@ def argmax(x: Tensor, axis: int | None) -> Tensors:
 def argmax_margin(x: Tensor, axis: int | None) -> Tensors:
     values = along_last(x, axis)
     (index,) = argmax(x, axis)
-    second = values.scatter(-1, index.unsqueeze(-1), -torch.inf).amax(-1)
-    return index, values.amax(-1) - second
+    second = values.scatter(-1, index.unsqueeze(-1), values.amin(-1, keepdim=True)).amax(-1)
+    return index, (values.amax(-1) - second).to(_summed(x))
 
 
 def top_k(x: Tensor, k: int, axis: int) -> Tensors:
@@ -74,12 +103,49 @@ def top_k(x: Tensor, k: int, axis: int) -> Tensors:
     return tuple(part.narrow(axis, 0, k).clone() for part in ranked)
 
 
+def _doubled(x: Tensor) -> Tensor:
+    return x.to(torch.complex128 if x.is_complex() else torch.float64)
+
+
+def _rounded_like(x: Tensor, result: Tensor) -> Tensors:
+    """Statistics of integers stay float64."""
+    if not is_inexact(x):
+        return (result,)
+    return (result.to(x.dtype if result.is_complex() else x.dtype.to_real()),)
+
+
 def in_float64(function: Callable[..., Tensor], **options: object) -> Callable[..., Tensors]:
-    return lambda x, axis: (function(x.double(), dim=axis, **options).to(x.dtype),)
+    """The function gets the folded axes last. One that keeps the shape has them moved back."""
+
+    def define(*arrays: Tensor, axis: Axis) -> Tensors:
+        rows = [_doubled(along_last(x, axis).contiguous()) for x in arrays]
+        result = function(*rows, dim=-1, **options)
+        is_map = result.ndim == rows[0].ndim
+        return _rounded_like(arrays[0], result.movedim(-1, axis) if is_map else result)
+
+    return define
+
+
+def nanvar(x: Tensor, dim: int) -> Tensor:
+    return (x - x.nanmean(dim, keepdim=True)).square().nanmean(dim)
+
+
+def cumprod(x: Tensor, dim: int) -> Tensor:
+    return x.log().cumsum(dim).exp()
+
+
+def logcumsumexp(x: Tensor, dim: int) -> Tensor:
+    return x.exp().cumsum(dim).log()
+
+
+def prod(x: Tensor, axis: Axis) -> Tensors:
+    return (
+        in_float64(torch.prod)(x, axis=axis) if is_inexact(x) else (along_last(x, axis).prod(-1),)
+    )
 
 
 def confidence(x: Tensor, axis: int) -> Tensors:
-    return *argmax_margin(x, axis), *in_float64(torch.logsumexp)(x, axis)
+    return *argmax_margin(x, axis), *in_float64(torch.logsumexp)(x, axis=axis)
 
 
 def linear_recurrence(a: Tensor, b: Tensor, axis: int) -> Tensors:

@@ -15,6 +15,7 @@ from torch.utils.dlpack import from_dlpack
 from bench import contenders
 from bench.contenders.monofold import plan
 from bench.data import Tensors
+from bench.definitions import is_inexact
 from bench.operators import OPERATORS, Problem
 from bench.results import Cell, Row, error_text, new_row
 from bench.timing import GPU, captured
@@ -36,7 +37,7 @@ def check(problem: Problem, call: Call, *, strictly: bool) -> float:
     """
     outputs = _tensors(call.outputs(GPU.run(call)[1]))
     for output in outputs:
-        output.fill_(torch.nan if output.is_floating_point() else -1)
+        output.fill_(torch.nan if is_inexact(output) else 77)
     del outputs, output
     seconds, result = GPU.run(call)
     (problem.check_strictly if strictly else problem.check_close)(_tensors(call.outputs(result)))
@@ -71,7 +72,7 @@ def measure(
             errors[entry] = error_text(error)
         torch.cuda.synchronize()
 
-    with torch.cuda.stream(_capture_stream() if case.mode == "graph" else None):
+    with torch.cuda.stream(capture_stream() if case.mode == "graph" else None):
         calls: dict[Entry, Call] = {}
         for name in names:
             forms: Forms = {}
@@ -114,7 +115,7 @@ def _plan_bytes(case: Case, inputs: Tensors) -> int:
 
 
 @functools.cache
-def _capture_stream() -> torch.cuda.Stream:
+def capture_stream() -> torch.cuda.Stream:
     return torch.cuda.Stream()
 
 

@@ -11,12 +11,12 @@ from torch import Tensor
 from bench import data, definitions
 from bench.cases import OWN
 from bench.data import Tensors
-from bench.definitions import in_float64
+from bench.definitions import in_float64, is_inexact
 
 # Of the largest expected magnitude. Loose enough for any order of addition.
 TOLERANCES = {torch.float64: 1e-9, torch.float32: 1e-3, torch.float16: 4e-3, torch.bfloat16: 2e-2}
 # Of each expected magnitude and the mean one together: for monofold against float64.
-ACCURACIES = {torch.float32: 2e-5, torch.bfloat16: 8e-3}
+ACCURACIES = {torch.float64: 1e-10, torch.float32: 2e-5, torch.float16: 1e-3, torch.bfloat16: 8e-3}
 SECTOR_BYTES = 32
 
 
@@ -31,6 +31,14 @@ class Operator:
 
 OPERATORS = {
     "sum": Operator(data.uniform, definitions.tree_sum),
+    "mean": Operator(data.uniform, in_float64(torch.mean), exact=False),
+    "nanmean": Operator(data.with_gaps, in_float64(torch.nanmean), exact=False),
+    "nanvar": Operator(data.with_gaps, in_float64(definitions.nanvar), exact=False),
+    "prod": Operator(data.factors, definitions.prod, exact=False),
+    "vector_norm": Operator(data.normal, in_float64(torch.linalg.vector_norm), exact=False),
+    "vecdot": Operator(data.two_normal, in_float64(torch.linalg.vecdot), exact=False),
+    "any": Operator(data.rare_ones, definitions.any_set),
+    "nanmax": Operator(data.with_gaps, definitions.nanmax),
     "max": Operator(data.normal, definitions.maximum),
     "argmax": Operator(data.magnitudes, definitions.argmax, index_output=0),
     "argmax_margin": Operator(data.normal, definitions.argmax_margin, index_output=0),
@@ -43,7 +51,11 @@ OPERATORS = {
     "log_softmax": Operator(data.normal, in_float64(torch.log_softmax), "copy", exact=False),
     "top_k": Operator(data.normal, definitions.top_k, index_output=1),
     "cumsum": Operator(data.uniform, definitions.tree_cumsum, "copy"),
-    "logcumsumexp": Operator(data.normal, in_float64(torch.logcumsumexp), "copy", exact=False),
+    "cumprod": Operator(data.factors, in_float64(definitions.cumprod), "copy", exact=False),
+    "cumulative_max": Operator(data.normal, definitions.cumulative_max, "copy"),
+    "logcumsumexp": Operator(
+        data.normal, in_float64(definitions.logcumsumexp), "copy", exact=False
+    ),
     "linear_recurrence": Operator(
         data.decays_and_inputs, definitions.linear_recurrence, "copy", exact=False
     ),
@@ -93,12 +105,12 @@ class Problem:
         for number, (got, wanted) in enumerate(self._paired(outputs)):
             if got.dtype != wanted.dtype:
                 raise WrongResult(f"output {number} is {got.dtype}, not {wanted.dtype}")
-            if OPERATORS[self.case.operator].exact or not wanted.is_floating_point():
+            if OPERATORS[self.case.operator].exact or not is_inexact(wanted):
                 agrees = _bits(got) == _bits(wanted)
             else:
-                scale = wanted.abs() + wanted.abs().mean()
-                agrees = (got - wanted).abs() <= ACCURACIES[wanted.dtype] * scale
-            _require(agrees, number, got, wanted)
+                scale = wanted.abs() + wanted.abs().nanmean() + torch.finfo(wanted.dtype).tiny
+                agrees = (got - wanted).abs() <= ACCURACIES[wanted.dtype.to_real()] * scale
+            _require(agrees | (got.isnan() & wanted.isnan()), number, got, wanted)
 
     def check_close(self, outputs: Tensors) -> None:
         """For peers, which may add in any order and break ties in any way."""
@@ -127,7 +139,7 @@ class Problem:
 
 def _bytes_touched(x: Tensor) -> int:
     """A strided view costs the whole of every sector that holds one of its elements."""
-    if x.is_contiguous():
+    if x.nbytes == x.untyped_storage().nbytes():
         return int(x.nbytes)
     sectors = -(-x.untyped_storage().nbytes() // SECTOR_BYTES)
     touched = x.new_zeros((sectors, SECTOR_BYTES // x.itemsize), dtype=torch.bool)

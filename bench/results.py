@@ -25,7 +25,6 @@ class Row(TypedDict):
     name: str
     group: str
     operator: str
-    length: int | None  # of the axis that is folded
     cells: list[Cell]
     input_bytes: NotRequired[int]
     bytes: NotRequired[int]  # that must be moved
@@ -47,8 +46,7 @@ class Results(TypedDict):
 
 
 def new_row(case: Case, cells: list[Cell]) -> Row:
-    length = case.shape[case.axis] if isinstance(case.axis, int) else None
-    return Row(name=case.name, group=case.group, operator=case.operator, length=length, cells=cells)
+    return Row(name=case.name, group=case.group, operator=case.operator, cells=cells)
 
 
 def merged(runs: Sequence[Results]) -> Results:

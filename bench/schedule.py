@@ -7,11 +7,9 @@ from collections.abc import Collection
 from monofold._bench.case import Case
 
 from bench import contenders
-from bench.cases import SWEEP_OPERATORS
 from bench.results import Cell
 
 PEER_SHARE_OF_TIME = 0.25
-SECONDS_A_CASE_WITHOUT_PEERS = 0.15
 
 
 class Schedule:
@@ -32,10 +30,10 @@ class Schedule:
     def blame(self, peer: str, case: Case) -> None:
         self._crashes.add((peer, case.group))
 
-    def entrants(self, case: Case, cases_left: int) -> tuple[list[str], list[Cell]]:
+    def entrants(self, case: Case) -> tuple[list[str], list[Cell]]:
         """Those that run the case, and a cell for each peer that sits it out."""
         ours, *peers = contenders.entered(case, self.peers)
-        excuses = {peer: self._excuse(peer, case, cases_left) for peer in peers}
+        excuses = {peer: self._excuse(peer, case) for peer in peers}
         absent = [
             Cell(contender=peer, form="", error=f"skipped: {excuse}")
             for peer, excuse in excuses.items()
@@ -43,10 +41,7 @@ class Schedule:
         ]
         return [ours, *(peer for peer in peers if not excuses[peer])], absent
 
-    def _excuse(self, peer: str, case: Case, cases_left: int) -> str:
+    def _excuse(self, peer: str, case: Case) -> str:
         if (peer, case.group) in self._crashes:
             return "it crashed on another case of the group"
-        if self._spent[peer] > self._allowance:
-            return "it has used its share of the time"
-        is_late = self.seconds_left() < cases_left * SECONDS_A_CASE_WITHOUT_PEERS
-        return "time is short" if is_late and case.group in SWEEP_OPERATORS else ""
+        return "it has used its share of the time" if self._spent[peer] > self._allowance else ""

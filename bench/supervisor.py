@@ -10,7 +10,6 @@ from monofold._bench import OURS
 from monofold._bench.case import Case
 
 from bench import contenders
-from bench.cases import SWEEP_OPERATORS
 from bench.processes import Child, ChildFailed, Connection
 from bench.results import Cell, Machine, Row, error_text, new_row
 from bench.schedule import Schedule
@@ -19,7 +18,6 @@ MOST_CRASHES = 6
 START_LIMIT_SECONDS = 180
 STALL_LIMIT_SECONDS = 30
 POOL_LIMIT_BYTES = 24 << 30
-SWEEP_BATCH_SHARE = 0.25  # the sweeps have many cases, and only their summary counts
 REFERENCE = "reference"  # blamed for a crash while inputs or expected outputs are made
 
 
@@ -43,7 +41,7 @@ def measure_all(
     machine: Machine | None = None
     crashed: list[Cell] = []
     for attempt in range(MOST_CRASHES + 1):
-        work = [(case, schedule.entrants(case, 0)[0]) for case in left]
+        work = [(case, schedule.entrants(case)[0]) for case in left]
         with Child(_serve, work, batch_seconds) as child:
             if attempt == 0:
                 warm_up()  # while the child imports
@@ -53,7 +51,7 @@ def measure_all(
             on_machine(machine)
             try:
                 while left and schedule.seconds_left() > 0:
-                    names, absent = schedule.entrants(left[0], len(left))
+                    names, absent = schedule.entrants(left[0])
                     row = _await_row(child, left[0], names, schedule)
                     row["cells"] += {c["contender"]: c for c in absent + crashed}.values()
                     on_row(row)
@@ -129,12 +127,12 @@ def _serve(
 
     while True:
         case, entered = connection.recv()
-        seconds = batch_seconds * (SWEEP_BATCH_SHARE if case.group in SWEEP_OPERATORS else 1)
         try:
             # The other libraries cannot use what PyTorch's pool holds on to.
             if torch.cuda.memory_reserved() > POOL_LIMIT_BYTES:
                 torch.cuda.empty_cache()
-            send("row", measure(case, entered, machine["roofs"], seconds, partial(send, "running")))
+            announce = partial(send, "running")
+            send("row", measure(case, entered, machine["roofs"], batch_seconds, announce))
         except Exception as error:
             send("crashed", error_text(error))
 

@@ -1,7 +1,6 @@
 """A run's results as Markdown."""
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 
 from monofold._bench import OURS
 
@@ -18,8 +17,7 @@ from bench.results import (
     time_of,
 )
 
-WORST_SWEEP_ROWS = 8
-DENSE_GROUPS = ("large", "layouts", "sweep", "scan-sweep")
+DENSE_GROUPS = ("large", "layouts")
 SCANS = ("cumsum", "logcumsumexp", "linear_recurrence")
 
 Column = tuple[str, Callable[[Row], str]]
@@ -154,33 +152,6 @@ def _segments(rows: Sequence[Row]) -> list[str]:
     ]
 
 
-def _summary(groups: dict[str, Sequence[Row]]) -> str:
-    lines = []
-    for title, rows in groups.items():
-        shares = [share for row in rows if (share := roof_share(row))]
-        line = [title, f"{len(shares)} of {len(rows)}", percent(geometric_mean([*shares]))]
-        line.append(percent(min(shares, default=None)))
-        lines.append([*line, ratio(geometric_mean([speedup(row) for row in rows]))])
-    header = ["", "Measured", "Share of roof, geometric mean", "Lowest share"]
-    header.append("Best peer / ours, geometric mean")
-    width = len(header) if any(line[-1] for line in lines) else len(header) - 1
-    return table(header[:width], (line[:width] for line in lines))
-
-
-def _sweep(kind: str, rows: Sequence[Row]) -> list[str]:
-    operators = dict.fromkeys(row["operator"] for row in rows)
-    groups: dict[str, Sequence[Row]] = {
-        name: [row for row in rows if row["operator"] == name] for name in operators
-    }
-    worst = sorted(rows, key=lambda row: roof_share(row) or 0)[:WORST_SWEEP_ROWS]
-    return [
-        f"## Sweep of {kind} over odd shapes",
-        _summary(groups | {"All": rows} if len(groups) > 1 else groups),
-        "The shapes furthest from the roof:",
-        _table_of(worst, DENSE_COLUMNS),
-    ]
-
-
 def _first_call(rows: Sequence[Row]) -> list[str]:
     columns = [_time_column(form.capitalize(), OURS, form, 1e-3) for *_, form in _entries(rows)]
     return [
@@ -214,8 +185,6 @@ SECTIONS: dict[str, Callable[[Sequence[Row]], list[str]]] = {
     "small-sparse": _small_sparse,
     "segments": _segments,
     "operators": _operators,
-    "sweep": partial(_sweep, "reductions"),
-    "scan-sweep": partial(_sweep, "scans"),
     "first-call": _first_call,
 }
 

@@ -19,7 +19,7 @@ INDUCTOR_CACHE = BUILD_DIR / "inductor"
 CORE_SHARES = {OURS: 0.3, "cupy": 0.15, "compile": 0.6}
 MOST_CORES = 16  # each process holds a case's input on the GPU
 POOL_LIMIT_BYTES = 1 << 30
-LIMIT_SECONDS = 90
+LIMIT_SECONDS = 150
 
 
 def configure_caches() -> None:
@@ -37,9 +37,10 @@ def warm_up(cases: Sequence[Case], peers: Collection[str], seconds: float) -> No
         for library in {"roofs", *peers}.intersection(library_names()):
             builders.submit(build, library)
         workers = []
-        for name, share in CORE_SHARES.items():
+        shares = {name: CORE_SHARES[name] for name in CORE_SHARES if name in (OURS, *peers)}
+        for name, weight in shares.items():
             work = [c for c in cases if name in contenders.entered(c, peers) and _is_cheap(c)]
-            count = min(max(1, round(share * cores)), len(work))
+            count = min(max(1, round(cores * weight / sum(shares.values()))), len(work))
             for first in range(count):
                 workers.append(stack.enter_context(Child(_run_once, name, work[first::count])))
         for worker in workers:

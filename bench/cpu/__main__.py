@@ -22,14 +22,15 @@ QUICK_SHRINK = 32
 QUICK_SECONDS = 0.01
 
 
-def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
-    def counts(text: str) -> list[int]:
-        return [*dict.fromkeys(map(int, text.split(",")))]
+def thread_counts(text: str) -> list[int]:
+    return [*dict.fromkeys(map(int, text.split(",")))]
 
+
+def parse_arguments(words: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m bench.cpu", description=__doc__)
     add = parser.add_argument
     every_cpu = f"1,{mf.get_num_threads()}"
-    add("--threads", type=counts, default=every_cpu, metavar="LIST", help="default: %(default)s")
+    add("--threads", type=thread_counts, default=every_cpu, metavar="LIST", help=every_cpu)
     add("--cases", type=re.compile, default="", metavar="REGEX", help="only the names that match")
     add("--seconds", type=float, default=0.3, help="spent on each timing (default: %(default)s)")
     add("--shrink", type=int, default=1, metavar="N", help="make the inputs N times smaller")

@@ -92,9 +92,24 @@ def test_a_peer_that_crashed_or_is_slow_sits_out():
     schedule = Schedule(["pytorch", "cupy", "jax"], seconds=1000)
     schedule.blame("cupy", case)
     schedule.charge("jax", 300)
-    names, absent = schedule.entrants(case, cases_left=1)
+    names, absent = schedule.entrants(case)
     assert names == ["monofold", "pytorch"]
     assert [cell["contender"] for cell in absent] == ["cupy", "jax"]
+
+
+@pytest.mark.parametrize("group", ["large", "cpu"])
+def test_every_operation_of_a_draw_passes_its_check(group):
+    from bench.draw import cases, measure, report
+
+    drawn = [*cases.drawn_cases(group, 2 * len(cases.OPERATIONS), seed=1)]
+    assert drawn[:5] == [*cases.drawn_cases(group, 5, seed=1)]
+    rows = []
+    for case in drawn:
+        shape = tuple(min(extent, 12) for extent in case.shape)
+        options = tuple((key, 2) for key, _ in case.options)
+        tiny = replace(case, shape=shape, mode="call", options=options)
+        rows += measure.on_cpu(tiny, [1], seconds=1e-6)
+    assert f"of {len(drawn)} cases have under 0.9" in report.markdown(rows)
 
 
 def test_the_cpu_benchmark_checks_and_reports_every_case(tmp_path, capsys):

@@ -21,7 +21,7 @@ def _margin(xp: Any, x: Any, axis: int) -> Any:
     index = x.argmax(-1)
     places = (*xp.ix_(*map(xp.arange, index.shape)), index)
     best = x[places]
-    x[places] = -np.inf
+    x[places] = -np.inf if x.dtype.kind == "f" else np.iinfo(x.dtype).min
     margin = best - x.max(-1)
     x[places] = best
     return index, margin
@@ -82,6 +82,10 @@ def _segment_sum(values: Any, offsets: Any) -> Call:
 
 
 FUNCTIONS: Table = table_of(np) | {
+    **{name: {"": getattr(np, name)} for name in ("mean", "prod", "any", "cumprod", "vecdot")},
+    **{name: {"": getattr(np, name)} for name in ("nanmean", "nanvar", "nanmax")},
+    "vector_norm": {"": np.linalg.vector_norm},
+    "cumulative_max": {"": np.maximum.accumulate},
     "logcumsumexp": {"": np.logaddexp.accumulate},
     "linear_recurrence": {"": _linear_recurrence},
 }

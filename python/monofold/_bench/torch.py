@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from monofold._bench.case import CONFIDENCE, Case
+from monofold._bench.case import CONFIDENCE, Axis, Case
 from monofold._bench.timing import Arrays, Call, Forms
 
 
@@ -20,7 +20,8 @@ def margin_by_top_two(x: Tensor, dim: int) -> Arrays:
 def margin_by_masking(x: Tensor, dim: int) -> Arrays:
     best, index = x.max(dim)
     positions = torch.arange(x.shape[dim], device=x.device).view(-1, *[1] * (x.ndim - 1 - dim))
-    return index, best - x.masked_fill(positions == index.unsqueeze(dim), -torch.inf).amax(dim)
+    least = -torch.inf if x.is_floating_point() else torch.iinfo(x.dtype).min
+    return index, best - x.masked_fill(positions == index.unsqueeze(dim), least).amax(dim)
 
 
 def confidence(x: Tensor, dim: int) -> Arrays:
@@ -29,6 +30,27 @@ def confidence(x: Tensor, dim: int) -> Arrays:
 
 def variance(x: Tensor, dim: int | tuple[int, ...] | None = None) -> Tensor:
     return x.var(dim, correction=0)
+
+
+def _on_one_axis(
+    function: Callable[..., Tensor], x: Tensor, dim: Axis = None, **out: Any
+) -> Tensor:
+    """For the functions that take no tuple of axes."""
+    if not isinstance(dim, tuple):
+        return function(x) if dim is None else function(x, dim, **out)
+    return function(x.movedim(dim, tuple(range(-len(dim), 0))).flatten(-len(dim)), -1, **out)
+
+
+def _mean(x: Tensor, dim: Axis = None) -> Tensor:
+    return x.mean(dim, dtype=None if x.is_floating_point() or x.is_complex() else torch.float64)
+
+
+def _nanvar(x: Tensor, dim: Axis = None) -> Tensor:
+    return (x - x.nanmean(dim, keepdim=True)).square_().nanmean(dim)
+
+
+def _logsumexp(x: Tensor, dim: Axis = None, **out: Any) -> Tensor:
+    return torch.logsumexp(x, tuple(range(x.ndim)) if dim is None else dim, **out)
 
 
 def _product(data: Tensor, indices: Tensor, indptr: Tensor, x: Tensor, out: Any = None) -> Call:
@@ -49,15 +71,25 @@ def _scatter_add(values: Tensor, ids: Tensor) -> Call:
 FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
     "sum": {"": torch.sum},
     "max": {"": torch.amax},
-    "argmax": {"": torch.argmax},
+    "mean": {"": _mean},
+    "nanmean": {"": torch.nanmean},
+    "nanvar": {"": _nanvar},
+    "prod": {"": partial(_on_one_axis, torch.prod)},
+    "vector_norm": {"": torch.linalg.vector_norm},
+    "vecdot": {"": torch.linalg.vecdot},
+    "any": {"": torch.any},
+    "nanmax": {"": lambda x, **axis: x.nan_to_num(-torch.inf).amax(**axis)},
+    "argmax": {"": partial(_on_one_axis, torch.argmax)},
     "argmax_margin": {"topk": margin_by_top_two, "masked max": margin_by_masking},
     "var": {"": variance},
-    "logsumexp": {"": torch.logsumexp},
+    "logsumexp": {"": _logsumexp},
     CONFIDENCE: {"": confidence},
     "softmax": {"": torch.softmax},
     "log_softmax": {"": torch.log_softmax},
     "top_k": {"topk": torch.topk},
     "cumsum": {"": torch.cumsum},
+    "cumprod": {"": torch.cumprod},
+    "cumulative_max": {"": torch.cummax},
     "logcumsumexp": {"": torch.logcumsumexp},
 }
 PLANNED: dict[str, Callable[..., Call]] = {
@@ -65,7 +97,17 @@ PLANNED: dict[str, Callable[..., Call]] = {
     "segment_sum": _segment_sum,
     "scatter_add": _scatter_add,
 }
-WITHOUT_OUT = ("argmax_margin", "var", CONFIDENCE, "top_k", "segment_sum", "scatter_add")
+TAKE_OUT = (
+    "sum",
+    "max",
+    "argmax",
+    "logsumexp",
+    "softmax",
+    "log_softmax",
+    "cumsum",
+    "logcumsumexp",
+    "spmv",
+)
 
 
 def torch_keywords(case: Case) -> dict[str, Any]:
@@ -89,7 +131,7 @@ def get(array: Tensor) -> Any:
 
 
 def forms(case: Case, inputs: Arrays, out: Arrays = ()) -> Forms:
-    into = {"out": out[0]} if out and out[0].ndim and case.operator not in WITHOUT_OUT else {}
+    into = {"out": out[0]} if out and out[0].ndim and case.operator in TAKE_OUT else {}
     if case.operator in PLANNED:
         return {"": partial(PLANNED[case.operator], *inputs, **into)}
     return {
