@@ -48,6 +48,7 @@ set_source_files_properties(${cpu_sources} ${builtin_sources} embedded_headers.c
 # Without traps, loops that select a result vectorise. They may raise more of the flags that
 # range_flags.hpp reads, which costs a second pass and changes no bit.
 target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-trapping-math
+                                        -fno-math-errno
                                         -fno-strict-aliasing -fno-semantic-interposition
                                         ${MONOFOLD_WARNINGS})
 find_package(Threads REQUIRED)

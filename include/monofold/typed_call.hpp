@@ -96,12 +96,7 @@ template <Form What, class Where, class Fold, class Inputs, class Outputs>
 UserOperator compile() {
   UserOperator user{"op", description_of<Fold>(), dtypes_of(Inputs{}, Outputs{})};
   user.description.facts.precompiled = true;
-  if constexpr (!kSame<Where, Cuda> && What != Form::segment_reduce && What != Form::segment_scan) {
-    user.cpu.reduce = &cpu::LoopsOf<Fold>::kLoops;
-    if constexpr (What != Form::reduce) user.cpu.scan = &cpu::ScanLoopsOf<Fold>::kLoops;
-  } else if constexpr (!kSame<Where, Cuda>) {
-    user.cpu.segments = &cpu::SegmentLoopsOf<Fold>::kLoops;
-  }
+  if constexpr (!kSame<Where, Cuda>) user.cpu = &cpu::kLoopsOf<Fold, cpu::Targets::without_fma>;
 #ifdef MONOFOLD_COMPILES_KERNELS
   if constexpr (!kSame<Where, Cpu>) {
     auto& kernels = *new std::vector<PrecompiledKernel>;

@@ -19,7 +19,7 @@ struct UserOperator {
   // What the inputs' elements are cast to, before they become the operator's own types.
   std::optional<DType> cast = std::nullopt;
 
-  cpu::Loops cpu = {};
+  const cpu::Loops* cpu = nullptr;
   // For the GPU, either text for NVRTC or kernels.
   const char* definition = nullptr;
   const char* type = nullptr;

@@ -40,8 +40,7 @@ void TableBatch::push(int64_t begin, int height, int64_t position, const char* s
   copy(states, totals(height, position));
 }
 
-void append(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table,
-            int64_t begin) {
+void append(const Problem& problem, const Loops& loops, const SubtreeTable& table, int64_t begin) {
   const int64_t origin = problem.arrays.layout.first_index;
   const Range chunk{origin, origin + problem.length()};
   const int bytes = problem.op.state_bytes;
@@ -91,8 +90,8 @@ void append(const Problem& problem, const ReduceLoops& loops, const SubtreeTable
                  });
 }
 
-void merge(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table,
-           int64_t begin, const SubtreeTable& later, const Range& range) {
+void merge(const Problem& problem, const Loops& loops, const SubtreeTable& table, int64_t begin,
+           const SubtreeTable& later, const Range& range) {
   for_each_batch({problem, loops, table, 0, kBlock}, kStateCost, [&](const TableBatch& batch) {
     range.for_each_subtree([&](int height, int64_t position) {
       batch.push(begin, height, position,
@@ -101,11 +100,11 @@ void merge(const Problem& problem, const ReduceLoops& loops, const SubtreeTable&
   });
 }
 
-void finish(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table) {
+void finish(const Problem& problem, const Loops& loops, const SubtreeTable& table) {
   for_each_batch({problem, loops, table, 0, kBlock}, kStateCost, [&](const TableBatch& batch) {
     char* total = MONOFOLD_STACK_STATES(batch.count * problem.op.state_bytes);
     char* earlier = MONOFOLD_STACK_STATES(batch.count * problem.op.state_bytes);
-    if (problem.length() == 0) loops.fold_rows(problem, {batch.first, batch.count, 0, 0}, total);
+    if (problem.length() == 0) make_identities(problem, loops, batch.count, total);
     for_each_height(problem.length(), [&](int height) {
       batch.copy(batch.totals(height, 0), earlier);
       if (problem.length() % (int64_t{1} << height) != 0) {
@@ -113,7 +112,7 @@ void finish(const Problem& problem, const ReduceLoops& loops, const SubtreeTable
       }
       std::swap(earlier, total);
     });
-    loops.store(problem, batch.first, batch.count, total);
+    store_totals(problem, loops, batch.first, batch.count, total);
   });
 }
 

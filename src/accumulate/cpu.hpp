@@ -1,20 +1,20 @@
 // The work on a summary whose table is in host memory. See accumulate/cuda.hpp for the arguments.
 #pragma once
 
-#include <monofold/detail/cpu/reduce.hpp>
+#include <monofold/detail/cpu/loops.hpp>
+#include <monofold/detail/plan/subtrees.hpp>
 
 namespace monofold::detail::cpu {
 
-void append(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table,
-            int64_t begin);
-void merge(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table,
-           int64_t begin, const SubtreeTable& later, const Range& range);
-void finish(const Problem& problem, const ReduceLoops& loops, const SubtreeTable& table);
+void append(const Problem& problem, const Loops& loops, const SubtreeTable& table, int64_t begin);
+void merge(const Problem& problem, const Loops& loops, const SubtreeTable& table, int64_t begin,
+           const SubtreeTable& later, const Range& range);
+void finish(const Problem& problem, const Loops& loops, const SubtreeTable& table);
 
 // A table's share of a batch of sequences.
 struct TableBatch {
   const Problem& problem;
-  const ReduceLoops& loops;
+  const Loops& loops;
   const SubtreeTable& table;
   int64_t first;
   int count;

@@ -1,7 +1,5 @@
 #include "accumulate/summary.hpp"
 
-#include <monofold/detail/cpu/scan.hpp>
-
 #include <algorithm>
 #include <bit>
 
@@ -9,6 +7,7 @@
 #include "accumulate/cuda.hpp"
 #include "core/fusion.hpp"
 #include "core/message.hpp"
+#include "scan/cpu.hpp"
 #include "scan/cuda.hpp"
 
 namespace monofold::detail {
@@ -103,7 +102,7 @@ void Summary::append(const Target& target, const Binding& op, Problem problem) {
     use(target, [&] {
       target.queue() != nullptr
           ? gpu::append(*target.queue(), source_of(op), problem, table_, range_.begin)
-          : cpu::append(problem, *op.typed().cpu_reduce, table_, range_.begin);
+          : cpu::append(problem, *op.typed().cpu, table_, range_.begin);
     });
   }
   range_.end += problem.length();
@@ -125,7 +124,7 @@ void Summary::scan(const Target& target, const Binding& op, Problem problem, boo
     return append(target, op, problem.slice(length - 1, goes_on ? 1 : 0));
   }
   if (target.queue() == nullptr) {
-    cpu::scan(problem, *op.typed().cpu_scan, *op.typed().cpu_reduce, &table_);
+    cpu::scan(problem, *op.typed().cpu, &table_);
     range_.end += length;
     return;
   }
@@ -147,10 +146,10 @@ void Summary::merge(const Target& target, const Binding& op, const Problem& prob
     }
     reserve(target, later.range_.length());
     const auto work = [&] {
-      target.queue() != nullptr ? gpu::merge(*target.queue(), source_of(op), problem, table_,
-                                             range_.begin, later.table_, later.range_)
-                                : cpu::merge(problem, *op.typed().cpu_reduce, table_, range_.begin,
-                                             later.table_, later.range_);
+      target.queue() != nullptr
+          ? gpu::merge(*target.queue(), source_of(op), problem, table_, range_.begin, later.table_,
+                       later.range_)
+          : cpu::merge(problem, *op.typed().cpu, table_, range_.begin, later.table_, later.range_);
     };
     later.use(target, [&] { use(target, work); });
   }
@@ -163,7 +162,7 @@ void Summary::finish(const Target& target, const Binding& op, Problem problem) {
   reserve(target, 0);
   use(target, [&] {
     target.queue() != nullptr ? gpu::finish(*target.queue(), source_of(op), problem, table_)
-                              : cpu::finish(problem, *op.typed().cpu_reduce, table_);
+                              : cpu::finish(problem, *op.typed().cpu, table_);
   });
 }
 

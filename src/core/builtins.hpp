@@ -13,18 +13,14 @@
 namespace monofold::detail {
 
 namespace cpu {
-struct ReduceLoops;
-struct ScanLoops;
-struct SegmentLoops;
+struct Loops;
 }  // namespace cpu
 
 // A built-in operator on elements of one type. All zeros if it does not take the type.
 struct TypedBuiltin {
   OperatorFacts facts;
   std::array<DType, kMaxOutputs> results;
-  const cpu::ReduceLoops* cpu_reduce;
-  const cpu::ScanLoops* cpu_scan;
-  const cpu::SegmentLoops* cpu_segments;
+  const cpu::Loops* cpu;
 };
 
 struct UserOperator;

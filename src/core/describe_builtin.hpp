@@ -1,13 +1,17 @@
 // Compiles a built-in operator for the CPU, for every element type.
 #pragma once
 
-#include <monofold/detail/cpu/reduce.hpp>
-#include <monofold/detail/cpu/scan.hpp>
-#include <monofold/detail/cpu/segments.hpp>
+#include <monofold/detail/cpu/loops.hpp>
 
 #include "core/builtins.hpp"
 
 namespace monofold::detail {
+
+#ifdef MONOFOLD_WIDE_VECTORS
+inline constexpr cpu::Targets kBuiltinTargets = cpu::Targets::all;
+#else
+inline constexpr cpu::Targets kBuiltinTargets = cpu::Targets::baseline;
+#endif
 
 template <class Named, class T>
 constexpr TypedBuiltin describe_typed() {
@@ -15,11 +19,7 @@ constexpr TypedBuiltin describe_typed() {
   using Result = typename Named::template Result<T>;
   static_assert(kFactsOf<Fold>.inputs == std::ssize(Named::kInputNames) &&
                 kFactsOf<Fold>.outputs == std::ssize(Named::kOutputNames));
-  TypedBuiltin typed{kFactsOf<Fold>,
-                     {},
-                     &cpu::LoopsOf<Fold>::kLoops,
-                     &cpu::ScanLoopsOf<Fold>::kLoops,
-                     &cpu::SegmentLoopsOf<Fold>::kLoops};
+  TypedBuiltin typed{kFactsOf<Fold>, {}, &cpu::kLoopsOf<Fold, kBuiltinTargets>};
   for_each_index<kFieldCount<Result>>(
       [&]<int I>(Index<I>) { typed.results[I] = dtype_of<Field<I, Result>>; });
   return typed;

@@ -32,7 +32,7 @@ const Builtin& adopt(const UserOperator& user) {
     }
   }
 
-  TypedBuiltin typed{facts, {}, user.cpu.reduce, user.cpu.scan, user.cpu.segments};
+  TypedBuiltin typed{facts, {}, user.cpu};
   std::copy_n(user.stored.begin() + facts.inputs, facts.outputs, typed.results.begin());
   static std::mutex mutex;
   static auto& all = *new std::forward_list<Adopted>;

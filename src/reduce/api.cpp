@@ -1,4 +1,3 @@
-#include <monofold/detail/cpu/reduce.hpp>
 #include <monofold/error.hpp>
 #include <monofold/reduce.hpp>
 
@@ -8,6 +7,7 @@
 #include "core/fusion.hpp"
 #include "core/message.hpp"
 #include "core/operands.hpp"
+#include "reduce/cpu.hpp"
 #include "reduce/cuda.hpp"
 #include "reduce/function.hpp"
 
@@ -17,7 +17,7 @@ namespace {
 
 void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
   if (fusion.size() == 1) {
-    const cpu::Reduction only{&whole, fusion[0].typed().cpu_reduce};
+    const cpu::Reduction only{&whole, fusion[0].typed().cpu};
     return cpu::reduce({&only, 1});
   }
   cpu::Reduction reductions[kMaxOutputs];
@@ -25,7 +25,7 @@ void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
   problems.reserve(static_cast<std::size_t>(fusion.size()));
   for (int i = 0; i < fusion.size(); ++i) {
     reductions[i] = {&problems.emplace_back(fusion.member_problem(whole, i)),
-                     fusion[i].typed().cpu_reduce};
+                     fusion[i].typed().cpu};
   }
   cpu::reduce({reductions, problems.size()});
 }

@@ -1,31 +1,36 @@
 // A task takes a batch of neighbouring sequences, or a part of each of them whose length is a power
 // of two, and therefore a subtree.
+#include "reduce/cpu.hpp"
+
+#include <algorithm>
 #include <memory>
 #include <vector>
 
+#include "reduce/cpu_memory_order.hpp"
+#include "reduce/cpu_products.hpp"
 #include "reduce/cpu_tiles.hpp"
+#include "reduce/cpu_transposed.hpp"
+#include "runtime/cpu/blocking.hpp"
 #include "runtime/cpu/ranges.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
 // Several operators take turns on this much input, which stays in the second-level cache.
-constexpr int kSharedBytes = 1 << 16;
+constexpr int kSharedBytes = 1 << 18;
 constexpr int kStateAlignment = 16;
 
 // A tile's states are those of the first operator, then those of the next.
 class Schedule {
  public:
   Schedule(const Problem& problem, std::span<const TileFolder> folders)
-      : problem_(problem),
-        folders_(folders),
-        widest_(folders[0].widest(state_bytes(kBlock) / kBlock)) {}
+      : problem_(problem), folders_(folders), widest_(folders[0].widest(bytes_of_each())) {}
 
   void run() const {
     const int64_t sequences = problem_.sequences();
     const int64_t length = max<int64_t>(problem_.length(), 1);
-    const auto [threads, batch, part_length] =
-        folders_[0].share(widest_, state_bytes(kBlock) / kBlock);
+    const auto [threads, batch, part_length] = folders_[0].share(widest_, bytes_of_each());
+    if (threads > 1 && try_first_elements()) return;
     if (part_length < length) return run_in_parts(batch, part_length);
     const int64_t unit =
         threads == 1 ? sequences : round_up(ceil_div(least_task_length(), length), batch);
@@ -33,11 +38,35 @@ class Schedule {
   }
 
  private:
+  // Waking other threads takes longer than to see that the first elements decide every result.
+  bool try_first_elements() const {
+    constexpr int kFirst = 256;
+    const int64_t sequences = problem_.sequences();
+    if (folders_.size() > 1 || !folders_[0].may_decide_early() || sequences > widest_ ||
+        problem_.length() < 16 * kFirst) {
+      return false;
+    }
+    const auto count = static_cast<int>(sequences);
+    char* states = MONOFOLD_STACK_STATES(state_bytes(count));
+    bool are_decided = false;
+    parallel_for(1, [&](int64_t /*task*/) {
+      folders_[0].fold({0, count, 0, kFirst}, states);
+      are_decided = folders_[0].are_decided(count, states);
+      if (are_decided) folders_[0].store(0, count, states);
+    });
+    return are_decided;
+  }
+
   void run_whole(int64_t first, int64_t end) const {
     char* states = MONOFOLD_STACK_STATES(state_bytes(widest_));
     for (; first < end; first += widest_) {
       const auto count = static_cast<int>(min<int64_t>(widest_, end - first));
-      fold({first, count, 0, problem_.length()}, states);
+      const Tile tile = {first, count, 0, problem_.length()};
+      if (folders_.size() == 1) {
+        folders_[0].reduce(tile, states);
+        continue;
+      }
+      fold(tile, states);
       for_each_operator(count, [&](const TileFolder& folder, int at) {
         folder.store(first, count, states + at);
       });
@@ -103,13 +132,15 @@ class Schedule {
     return for_each_operator(count, [](const auto&... /*each*/) {});
   }
 
+  int bytes_of_each() const { return state_bytes(kBlock) / kBlock; }
+
   void fold(const Tile& tile, char* states) const {
     if (folders_.size() == 1) return folders_[0].fold(tile, states);
-    const int64_t bytes_of_each = max<int64_t>(tile.length, 1) * problem_.input_bytes();
-    const int64_t shared = folders_[0].in_columns() ? tile.count : 1;
-    if (shared * bytes_of_each > kSharedBytes) return fold_halves(tile, states);
+    const int64_t input_bytes = max<int64_t>(tile.length, 1) * problem_.input_bytes();
+    const int64_t shared = problem_.lies_in_columns() ? tile.count : 1;
+    if (shared * input_bytes > kSharedBytes) return fold_halves(tile, states);
 
-    const auto each = static_cast<int>(kSharedBytes / bytes_of_each);
+    const auto each = static_cast<int>(kSharedBytes / input_bytes);
     for (int done = 0; done < tile.count; done += each) {
       for_each_operator(tile.count, [&](const TileFolder& folder, int at) {
         folder.fold({tile.first + done, min(each, tile.count - done), tile.start, tile.length},
@@ -119,10 +150,9 @@ class Schedule {
   }
 
   void fold_halves(const Tile& tile, char* states) const {
-    const Halves halves = Halves::of_elements(tile);
     char* later = MONOFOLD_STACK_STATES(state_bytes(tile.count));
-    fold(halves.earlier, states);
-    fold(halves.later, later);
+    fold(tile.earlier(), states);
+    fold(tile.later(), later);
     for_each_operator(tile.count, [&](const TileFolder& folder, int at) {
       folder.combine(tile.count, states + at, later + at);
     });
@@ -133,9 +163,7 @@ class Schedule {
   int widest_;                           // the most sequences in a tile
 };
 
-}  // namespace
-
-void reduce(std::span<const Reduction> reductions) {
+void run_schedule(std::span<const Reduction> reductions) {
   const Problem& problem = *reductions[0].problem;
   if (reductions.size() == 1) {
     const TileFolder folder(problem, *reductions[0].loops);
@@ -144,6 +172,65 @@ void reduce(std::span<const Reduction> reductions) {
   std::vector<TileFolder> folders;
   for (const Reduction& each : reductions) folders.emplace_back(*each.problem, *each.loops);
   Schedule(problem, folders).run();
+}
+
+// With each problem replaced by change(problem).
+template <class Change>
+void run_changed(std::span<const Reduction> reductions, const Change& change) {
+  std::vector<Problem> problems;
+  problems.reserve(reductions.size());
+  Reduction changed[kMaxOutputs];
+  for (const Reduction& each : reductions) {
+    const std::size_t place = problems.size();
+    changed[place] = {&problems.emplace_back(change(*each.problem)), each.loops};
+  }
+  run_schedule({changed, problems.size()});
+}
+
+bool try_one_row(const Problem& problem, const Loops& loops) {
+  const auto fold = vector_loops(loops.form).fold_rows;
+  const auto row = fold != nullptr ? as_one_row(problem, loops.form, 1) : std::nullopt;
+  if (!row) return false;
+  bool is_done = false;
+  parallel_for(1, [&](int64_t /*task*/) {
+    alignas(16) char total[kLargestState];
+    alignas(16) char state[kLargestState];
+    fold(*row, loops.widen != nullptr ? total : state);
+    is_done = loops.widen == nullptr || loops.widen(total, 1, state);
+    const int64_t length = problem.length();
+    if (is_done) loops.store(Line::across(problem, 0), 0, 1, state, &length);
+  });
+  return is_done;
+}
+
+}  // namespace
+
+void reduce(std::span<const Reduction> reductions) {
+  // From here on, a sequence's result is too small a part of the work for its place to matter.
+  constexpr int kLongSequence = 64;
+  const Problem& problem = *reductions[0].problem;
+  if (reductions.size() == 1) {
+    const Loops& loops = *reductions[0].loops;
+    if (try_one_row(problem, loops) || try_multiply_in_any_order(problem, loops)) return;
+  }
+  if (problem.arrays.layout.folded.rank > 1 || problem.arrays.operands[0].folded_strides[0] < 0) {
+    const auto is_free = [](const Reduction& each) {
+      return each.problem->op.any_order && !each.loops->takes_index;
+    };
+    if (std::ranges::all_of(reductions, is_free)) return run_changed(reductions, in_memory_order);
+    // Reading in order would cost more than a pass for each operator.
+    Reduction others[kMaxOutputs];
+    std::size_t count = 0;
+    for (const Reduction& each : reductions) {
+      if (!try_reduce_transposed(*each.problem, *each.loops)) others[count++] = each;
+    }
+    if (count < reductions.size()) return count == 0 ? void() : reduce({others, count});
+  }
+  const Blocking blocking(problem, 1024);
+  if (!blocking.applies() || problem.length() >= kLongSequence) return run_schedule(reductions);
+  for (int i = 0; i < blocking.parts(problem); ++i) {
+    run_changed(reductions, [&](const Problem& whole) { return blocking.part(whole, i); });
+  }
 }
 
 }  // namespace monofold::detail::cpu

@@ -1,4 +1,3 @@
-#include <monofold/detail/cpu/scan.hpp>
 #include <monofold/error.hpp>
 
 #include "accumulate/streaming.hpp"
@@ -6,6 +5,7 @@
 #include "core/message.hpp"
 #include "core/operands.hpp"
 #include "scan/checked_scan.hpp"
+#include "scan/cpu.hpp"
 #include "scan/cuda.hpp"
 
 namespace monofold {
@@ -77,9 +77,8 @@ void CheckedScan::run(const Target& target) const {
     gpu::scan(*target.queue(), fusion.source(problem), problem);
   } else {
     for (int i = 0; i < fusion.size(); ++i) {
-      const TypedBuiltin& typed = fusion[i].typed();
-      cpu::scan(fusion.size() == 1 ? problem : fusion.member_problem(problem, i), *typed.cpu_scan,
-                *typed.cpu_reduce, nullptr);
+      cpu::scan(fusion.size() == 1 ? problem : fusion.member_problem(problem, i),
+                *fusion[i].typed().cpu, nullptr);
     }
   }
   copies.write_back();

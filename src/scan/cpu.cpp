@@ -1,12 +1,15 @@
 // Hands out a scan's work. With enough sequences, a task takes a batch of whole ones. Otherwise it
 // takes a subtree of each: it folds that, learns its left siblings from the task before, and scans
 // it while it is still in the cache. So memory is read once either way.
+#include "scan/cpu.hpp"
+
 #include <algorithm>
 #include <atomic>
 #include <memory>
 
 #include "accumulate/cpu.hpp"
 #include "reduce/cpu_tiles.hpp"
+#include "runtime/cpu/blocking.hpp"
 #include "runtime/cpu/ranges.hpp"
 #include "runtime/cpu/spin.hpp"
 #include "scan/cpu_tiles.hpp"
@@ -18,11 +21,10 @@ using monofold_simd::kMaxLanes;
 
 class ScanSchedule {
  public:
-  ScanSchedule(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
-               const SubtreeTable* carry)
+  ScanSchedule(const Problem& problem, const Loops& loops, const SubtreeTable* carry)
       : problem_(problem),
-        folds_(folds),
-        scanner_(problem, loops, folds.form),
+        loops_(loops),
+        scanner_(problem, loops),
         carry_(carry),
         heights_(floor_log2(problem.arrays.layout.first_index + problem.length()) + 1) {}
 
@@ -35,14 +37,17 @@ class ScanSchedule {
     const int threads = threads_for(sequences * problem_.length());
     const int64_t each = ceil_div(least_task_length(), problem_.length());
     if (!scanner_.in_columns()) {
-      const bool is_even = sequences % threads == 0 || sequences >= kRowsPerThread * threads;
-      return is_even || each > 1 ? run_whole(1, each) : run_in_subtrees(1, threads);
+      const int batch = scanner_.widest();
+      const int64_t batches = ceil_div(sequences, batch);
+      const bool is_even =
+          sequences % (batch * threads) == 0 || batches >= kRowsPerThread * threads;
+      return threads == 1 || is_even || each > batch ? run_whole(batch, round_up(each, batch))
+                                                     : run_in_subtrees(batch, threads);
     }
     if (threads > 1 && sequences < kMinColumns * threads && each < kMinColumns) {
       return run_in_subtrees(columns_in_batch(ceil_div(sequences, kMinColumns)), threads);
     }
-    const int batch =
-        columns_in_batch(round_up(ceil_div(sequences, scanner_.max_columns()), threads));
+    const int batch = columns_in_batch(round_up(ceil_div(sequences, scanner_.widest()), threads));
     run_whole(batch, round_up(each, batch));
   }
 
@@ -73,7 +78,7 @@ class ScanSchedule {
     const Parts starts({begin, end}, floor_pow2(least_task_length() / batch), false);
     const int64_t parts = starts.size();
 
-    const TileFolder folder(problem_, folds_);
+    const TileFolder folder(problem_, loops_);
     const std::unique_ptr<char[]> shared(new char[static_cast<std::size_t>(bytes_before(batch))]);
     const Before passed = {shared.get(), batch};
     const auto tile_of = [&](int64_t task) {
@@ -113,7 +118,7 @@ class ScanSchedule {
   // Moves `before` on past a subtree.
   void push(const Before& before, int64_t position, const Tile& tile, const char* total) const {
     const SubtreeTable table = {before.states, nullptr, before.stride};
-    TableBatch{problem_, folds_, table, 0, tile.count}.push(0, subtree_height(0, tile.length),
+    TableBatch{problem_, loops_, table, 0, tile.count}.push(0, subtree_height(0, tile.length),
                                                             position, total);
   }
 
@@ -140,17 +145,32 @@ class ScanSchedule {
   }
 
   const Problem& problem_;
-  const ReduceLoops& folds_;
+  const Loops& loops_;
   TileScanner scanner_;
   const SubtreeTable* carry_;
   int heights_;
 };
 
+bool try_scan_one_row(const Problem& problem, const Loops& loops) {
+  const auto scan_rows = vector_loops(loops.form).scan_rows;
+  const bool suits = scan_rows != nullptr && !loops.form.own_finish && !problem.exclusive;
+  const auto row = suits ? as_one_row(problem, loops.form, 2) : std::nullopt;
+  if (!row) return false;
+  parallel_for(1, [&](int64_t /*task*/) {
+    char* before = MONOFOLD_STACK_STATES(kMaxHeight * problem.op.state_bytes);
+    const Results results = {{problem.arrays.operands[1].data, 0}, false, false};
+    scan_rows(*row, {results, false, row->length, before, 1});
+  });
+  return true;
+}
+
 }  // namespace
 
-void scan(const Problem& problem, const ScanLoops& loops, const ReduceLoops& folds,
-          const SubtreeTable* carry) {
-  ScanSchedule(problem, loops, folds, carry).run();
+void scan(const Problem& problem, const Loops& loops, const SubtreeTable* carry) {
+  if (carry == nullptr && try_scan_one_row(problem, loops)) return;
+  const auto run = [&](const Problem& part) { ScanSchedule(part, loops, carry).run(); };
+  // A table has its sequences in their own order.
+  carry != nullptr ? run(problem) : in_blocks(problem, run);
 }
 
 }  // namespace monofold::detail::cpu

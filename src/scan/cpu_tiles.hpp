@@ -1,44 +1,41 @@
-// Scans tiles of any size with one operator: by vector loops if it has them, and else by its own.
+// Scans tiles of any size with one operator, by the fastest loops that it has for their layout.
 #pragma once
 
-#include <monofold/detail/cpu/scan.hpp>
+#include <optional>
 
 #include "runtime/cpu/isa.hpp"
-#include "runtime/cpu/stage.hpp"
+#include "runtime/cpu/panels.hpp"
+#include "scan/cpu_lanes.hpp"
 
 namespace monofold::detail::cpu {
 
-// The totals of the subtrees before a tile: for each height, a state for each sequence.
-struct Before {
-  char* states;
-  int stride;  // in states
-};
-
 class TileScanner {
  public:
-  TileScanner(const Problem& problem, const ScanLoops& loops, const VectorForm& form);
+  TileScanner(const Problem& problem, const Loops& loops);
 
-  bool in_columns() const { return in_columns_; }
-  // The most columns in a tile.
-  int max_columns() const;
+  bool in_columns() const { return stage_ && stage_->in_columns(); }
+  // The most columns in a tile, or how many rows go along together.
+  int widest() const;
 
-  // Several rows start at their first elements, and use one state for each height in turn. Only
-  // if `goes_on` is `before` left as the elements after one row need it.
+  // `before` has room for `stride` sequences. Further rows start at their first elements, and take
+  // that room in turn. Only if it `goes_on` is it left as the elements after the tile need it.
   // The tile that this thread takes `next` is prefetched meanwhile.
   void scan(const Tile& tile, const Before& before, bool goes_on = false,
             const Tile* next = nullptr) const;
 
  private:
-  void scan_in_vectors(const Tile& whole, const Before& before, int64_t jump) const;
-  void scan_columns(const Tile& tile, const Before& before, int64_t jump) const;
-  void scan_rows_in_turn(const Tile& tile, const Before& before) const;
+  void scan_rows(const Tile& tile, const Before& before, bool goes_on, int64_t jump) const;
+  void scan_in_vectors(const Tile& subtile, const Before& before, bool are_whole,
+                       int64_t jump) const;
+  void scan_in_blocks(const Tile& tile, const Before& before) const;
+  void scan_block(int64_t sequence, int64_t first, int count, const Before& before) const;
+  Before from(const Before& before, int64_t sequence) const;
 
   const Problem& problem_;
-  const ScanLoops& loops_;
+  const Loops& loops_;
   const monofold_simd::OperatorLoops& vectors_;
-  std::optional<Stage> stage_;  // if the vector loops are used
-  bool in_columns_;
-  bool own_start_;
+  const Lanes* lanes_ = nullptr;  // if the general vector path is used
+  std::optional<Stage> stage_;    // if that is, or the vector loops
 };
 
 }  // namespace monofold::detail::cpu

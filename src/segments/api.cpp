@@ -1,3 +1,4 @@
+#include <monofold/detail/cpu/loops.hpp>
 #include <monofold/error.hpp>
 
 #include "core/broadcast.hpp"
@@ -63,7 +64,7 @@ void run_on_cpu(const SegmentTable& table, const Fusion& fusion, const SegmentCa
     std::memcpy(own.empty.bytes, call.empty.bytes + first_output,
                 sizeof(own.empty.bytes[0]) * static_cast<std::size_t>(own.problem.op.outputs));
     first_output += own.problem.op.outputs;
-    cpu::run_segments(own, *fusion[i].typed().cpu_segments, table.rows.on_cpu);
+    cpu::run_segments(own, *fusion[i].typed().cpu, table.rows.on_cpu);
   }
 }
 

@@ -57,7 +57,7 @@ class Scattered {
 
 class Segmented {
  public:
-  Segmented(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows)
+  Segmented(const SegmentCall& call, const BlockLoops& loops, const Rows& rows)
       : call_(call),
         problem_(call.problem),
         loops_(loops),
@@ -75,7 +75,7 @@ class Segmented {
       int64_t lengths[kBlock];
       lengths[0] = 0;  // overwritten, which compilers cannot tell
       for (int i = 0; i < rows; ++i) lengths[i] = length_of(first_row + i);
-      loops_.store(problem_, column, first_row, rows, totals, lengths);
+      loops_.store(Line::along(problem_, column), first_row, rows, totals, lengths);
       for (int i = 0; call_.empty.chosen && i < rows; ++i) {
         if (lengths[i] == 0) write_empty(first_row + i, column);
       }
@@ -124,7 +124,7 @@ class Segmented {
         }
       }
       // A sum's state is its result.
-      write(SegmentLoopsOf<Sum<T>>::kLoops, block, column, results, kZeros);
+      write(BlockLoopsOf<Sum<T>>::kLoops, block, column, results, kZeros);
     });
   }
 
@@ -160,12 +160,13 @@ class Segmented {
     loops_.lift(scattered.problem(), 0, 0, block.entries(), positions, states);
   }
 
-  void write(const SegmentLoops& loops, const RowBlock& block, int64_t column, const void* states,
+  void write(const BlockLoops& loops, const RowBlock& block, int64_t column, const void* states,
              const int64_t* counts) const {
     const bool is_longer = call_.task == Task::longer_scan;
     if (block.entries() == 0) return;
     if (is_in_order() && !is_longer) {
-      return loops.store(problem_, column, block.first_entry, block.entries(), states, counts);
+      return loops.store(Line::along(problem_, column), block.first_entry, block.entries(), states,
+                         counts);
     }
     int64_t positions[kBlock];
     for_each_entry(block, [&](int row, int i) {
@@ -175,10 +176,10 @@ class Segmented {
     write_at(loops, positions, block.entries(), column, states, counts);
   }
 
-  void write_at(const SegmentLoops& loops, const int64_t* positions, int count, int64_t column,
+  void write_at(const BlockLoops& loops, const int64_t* positions, int count, int64_t column,
                 const void* states, const int64_t* counts) const {
     Scattered scattered(problem_, column);
-    loops.store(scattered.problem(), 0, 0, count, states, counts);
+    loops.store(Line::along(scattered.problem(), 0), 0, count, states, counts);
     scattered.scatter_outputs(positions, count);
   }
 
@@ -218,7 +219,7 @@ class Segmented {
 
   const SegmentCall& call_;
   const Problem& problem_;
-  const SegmentLoops& loops_;
+  const BlockLoops& loops_;
   const Rows& rows_;
   Positions order_;
   RowFolder folder_;
@@ -232,7 +233,7 @@ void normalize(Segmented& segmented, DType dtype) {
 
 }  // namespace
 
-void run_segments(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows) {
+void run_segments(const SegmentCall& call, const BlockLoops& loops, const Rows& rows) {
   if (try_vector_segments(call, loops, rows)) return;
   Segmented segmented(call, loops, rows);
   if (call.task == Task::reduce) return segmented.reduce();

@@ -6,6 +6,6 @@
 
 namespace monofold::detail::cpu {
 
-void run_segments(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows);
+void run_segments(const SegmentCall& call, const BlockLoops& loops, const Rows& rows);
 
 }  // namespace monofold::detail::cpu

@@ -2,6 +2,8 @@
 
 #include <monofold/detail/cpu/runtime.hpp>
 
+#include <cstring>
+
 #include "runtime/cpu/prefetch.hpp"
 #include "runtime/cpu/ranges.hpp"
 
@@ -50,7 +52,7 @@ int list_short_rows(const int64_t* offsets, int64_t rows, int max_entries, bool 
 }  // namespace
 
 RowFolder::RowFolder(const Rows& rows, int64_t columns, const Problem& problem,
-                     const SegmentLoops& loops, int max_entries, Fold fold)
+                     const BlockLoops& loops, int max_entries, Fold fold)
     : rows_(rows),
       columns_(columns),
       problem_(problem),

@@ -2,7 +2,7 @@
 // subrow of a long row (see plan/partitions.hpp).
 #pragma once
 
-#include <monofold/detail/cpu/segments.hpp>
+#include <monofold/detail/cpu/block_loops.hpp>
 
 #include <functional>
 #include <vector>
@@ -58,7 +58,7 @@ class RowFolder {
       std::function<void(int64_t first_row, int rows, int64_t column, const void* totals)>;
 
   // A block has at most `max_entries`, which is at least kSubrowLength.
-  RowFolder(const Rows& rows, int64_t columns, const Problem& problem, const SegmentLoops& loops,
+  RowFolder(const Rows& rows, int64_t columns, const Problem& problem, const BlockLoops& loops,
             int max_entries, Fold fold);
 
   void for_each_block(const Visit& visit) const;
@@ -88,7 +88,7 @@ class RowFolder {
   Rows rows_;
   int64_t columns_;
   const Problem& problem_;
-  const SegmentLoops& loops_;
+  const BlockLoops& loops_;
   int max_entries_;
   Fold fold_;
   std::vector<char> nodes_;

@@ -9,11 +9,11 @@ namespace {
 // The operator's elements, states and results all have the type of the lanes.
 class VectorSegments {
  public:
-  VectorSegments(const Problem& problem, const SegmentLoops& loops, const Rows& rows)
+  VectorSegments(const Problem& problem, const BlockLoops& loops, const Rows& rows)
       : problem_(problem),
         form_(loops.form),
         vectors_(vector_loops(form_)),
-        record_{size_of(form_.lanes), {form_.lanes}, {}},
+        record_{size_of(form_.lanes), 1, {form_.lanes}, {}},
         folder_(rows, problem.sequences(), problem, loops, kLongBlock,
                 [this](const RowBlock& block, int64_t column, void* totals) {
                   BlockStates buffer(problem_);
@@ -76,8 +76,8 @@ class VectorSegments {
 
 }  // namespace
 
-bool try_vector_segments(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows) {
-  if (call.order != nullptr || call.reverse || loops.form.own_lift || loops.form.own_finish) {
+bool try_vector_segments(const SegmentCall& call, const BlockLoops& loops, const Rows& rows) {
+  if (call.order != nullptr || call.reverse || loops.form.own_finish) {
     return false;
   }
   const monofold_simd::OperatorLoops& vectors = vector_loops(loops.form);

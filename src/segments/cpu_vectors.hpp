@@ -7,6 +7,6 @@
 namespace monofold::detail::cpu {
 
 // Returns whether it has run the call.
-bool try_vector_segments(const SegmentCall& call, const SegmentLoops& loops, const Rows& rows);
+bool try_vector_segments(const SegmentCall& call, const BlockLoops& loops, const Rows& rows);
 
 }  // namespace monofold::detail::cpu

@@ -65,11 +65,12 @@ struct LogSumExp : Plain<T, 2> {
   using Plain<T, 2>::Plain;
   using V = Vector<T>;
   using State = States<T, 2>;
+  using Stored = Array<T, 2>;
   enum { kLargest, kRest };
 
   static V padding() { return splat(lowest<T>()); }
   static State identity() { return lift(padding()); }
-  static State lift(V x, int /*count*/ = 0) { return {x, V{}}; }
+  static State lift(V x) { return {x, V{}}; }
 
   static State combine(const State& earlier, const State& later) {
     const V a = earlier[kLargest];
@@ -84,6 +85,24 @@ struct LogSumExp : Plain<T, 2> {
 
   static V finish(const State& state) {
     return state[kLargest] - (0 - Math<T>::log1p_in_range(state[kRest]));
+  }
+
+  // The scalar operator calls a function for each fma.
+  [[gnu::flatten]] static void combine_stored(void* earlier, const void* later, int count,
+                                              bool /*smallest*/) {
+    for (int i = 0; i < count; i += kLanes<T>) {
+      Stored* own = static_cast<Stored*>(earlier) + i;
+      const State next = LogSumExp::load(static_cast<const Stored*>(later) + i, kLanes<T>);
+      store_states(own, kLanes<T>, combine(LogSumExp::load(own, kLanes<T>), next));
+    }
+  }
+
+  [[gnu::flatten]] static void finish_stored(const void* states, int count, void* results) {
+    for (int i = 0; i < count; i += kLanes<T>) {
+      const int lanes = min(kLanes<T>, count - i);
+      store_first(static_cast<T*>(results) + i, lanes,
+                  finish(LogSumExp::load(static_cast<const Stored*>(states) + i, lanes)));
+    }
   }
 };
 

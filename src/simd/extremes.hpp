@@ -36,7 +36,8 @@ class Directed {
   Vector<Bits<T>> flips_;
 };
 
-template <class T>
+// If it `SkipsNans`, it takes them as the worst number.
+template <class T, bool SkipsNans = false>
 struct Extreme : Directed<T> {
   using Directed<T>::Directed;
   using V = Vector<T>;
@@ -44,7 +45,9 @@ struct Extreme : Directed<T> {
   using Stored = T;
 
   static State identity() { return {Extreme::worst()}; }
-  State lift(V x, int /*count*/ = 0) const { return {this->flip(x)}; }
+  State lift(V x) const {
+    return {SkipsNans ? greater_or_second(this->flip(x), Extreme::worst()) : this->flip(x)};
+  }
   V finish(State state) const { return this->flip(state[0]); }
 
   static State combine(State a, State b) {
@@ -52,13 +55,36 @@ struct Extreme : Directed<T> {
     if constexpr (!kIsFloat<T>) return {best};
     // The two orders differ only for NaN, and for zeros, where the sign of +0 must win.
     const V both = bit_cast<V>(bits_of(best) & bits_of(greater_or_second(b[0], a[0])));
-    return {with_nans_of(a[0], with_nans_of(b[0], both))};
+    return {SkipsNans ? both : with_nans_of(a[0], with_nans_of(b[0], both))};
   }
 
   static State start(V /*place*/) { return identity(); }
-  State absorb(State state, V x, V /*place*/) const { return combine(state, lift(x)); }
+  State absorb(State state, V x, V /*place*/) const { return absorb_all<1>(state, {x}); }
+  State absorb_four(State state, const Array<V, 4>& x, V /*place*/, T /*step*/) const {
+    return absorb_all(state, x);
+  }
 
-  State load(const T* from, int count) const { return lift(load_first(from, count, V{})); }
+  // The largest has a minus sign only if all have one, which settles the zeros.
+  template <int N>
+  State absorb_all(State state, const Array<V, N>& elements) const {
+    const auto x = make_array<N>([&]<int I>(Index<I>) { return lift(elements[I])[0]; });
+    V best = x[0];
+    auto signs = bits_of(x[0]) & bits_of(state[0]);
+    for_each_index<N - 1>([&]<int I>(Index<I>) {
+      best = greater_or_second(best, x[I + 1]);
+      signs &= bits_of(x[I + 1]);
+    });
+    best = greater_or_second(best, state[0]);
+    if constexpr (kIsFloat<T>) {
+      best = bit_cast<V>(bits_of(best) & (signs | ~Bits<T>{0} >> 1));
+      if (!SkipsNans && has_nan(make_array<max(N, 2)>([&]<int I>(Index<I>) { return x[I % N]; })))
+          [[unlikely]] {
+        for_each_index<N>([&]<int I>(Index<I>) { best = with_nans_of(x[I], best); });
+      }
+    }
+    return {best};
+  }
+
   void store(T* to, int count, State state, int64_t /*position*/) const {
     store_first(to, count, finish(state));
   }

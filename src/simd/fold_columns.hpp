@@ -44,13 +44,13 @@ class ColumnFolds {
     const Op op(panel.smallest);
     if (panel.count <= kWidth) {
       return op.store(static_cast<typename Op::Stored*>(states), panel.count,
-                      fold_narrow(op, panel.lines, panel.count, panel.length), panel.position);
+                      fold_narrow(op, panel), panel.position);
     }
     for (int first = 0; first < panel.count; first += kStrip * kWidth) {
       const int count = min(kStrip * kWidth, panel.count - first);
       State totals[kDepth][kStrip];
       fold_strip(op, {panel.lines.first + first * sizeof(T), panel.lines.stride}, count,
-                 panel.length, totals);
+                 panel.length, panel.prefetches, totals);
       for (int column = 0; column < count; column += kWidth) {
         op.store(static_cast<typename Op::Stored*>(states) + first + column,
                  min(kWidth, count - column), totals[0][column / kWidth], panel.position);
@@ -75,7 +75,11 @@ class ColumnFolds {
   }
 
   // One vector holds a line. If the lines are packed, its other lanes may read the next ones.
-  static State fold_narrow(const Op& op, Lines lines, int count, int length) {
+  static State fold_narrow(const Op& op, const Panel& panel) {
+    Lines lines = panel.lines;
+    const int count = panel.count;
+    const int length = panel.length;
+    const int64_t ahead = panel.prefetches ? kFoldAheadBytes : 0;
     constexpr int kLines = Op::kAnyOrder ? 16 : sizeof(State) == kBytes ? 32 : 4;
     const bool is_packed = lines.stride == count * int64_t{sizeof(T)};
     const int unmasked = is_packed ? length - kWidth : 0;
@@ -96,11 +100,11 @@ class ColumnFolds {
         }
       };
       if (line + kLines <= unmasked) {
-        prefetch_range(lines.first, kLines * lines.stride);
+        prefetch_range(lines.first, kLines * lines.stride, ahead);
         take(kLines, [](const char* address) { return load<T>(address); });
       } else {
         take(min(kLines, length - line), [&](const char* address) {
-          prefetch_line(address, kPageBytes / kCacheLine * lines.stride);
+          if (ahead != 0) prefetch_line(address, kPageBytes / kCacheLine * lines.stride);
           return load_first(address, count, Vector<T>{});
         });
       }
@@ -110,7 +114,7 @@ class ColumnFolds {
 
   // `waiting` is a stack of the subtrees that have no right sibling yet. The totals end up in its
   // first line.
-  static void fold_strip(const Op& op, Lines lines, int count, int length,
+  static void fold_strip(const Op& op, Lines lines, int count, int length, bool prefetches,
                          State (*waiting)[kStrip]) {
     const int bytes = count * sizeof(T);
     SweepAhead ahead(kRun * lines.stride, kRun, bytes);
@@ -124,7 +128,7 @@ class ColumnFolds {
       const auto take = [&](int vector, int lines_in_run, const auto& read) {
         const auto element = [&](int i) {
           const char* address = lines.first + i * lines.stride + vector * kBytes;
-          prefetch_line(address, ahead.from(vector * kBytes));
+          if (prefetches) prefetch_line(address, ahead.from(vector * kBytes));
           return read(address);
         };
         if constexpr (Op::kAnyOrder) {
@@ -145,8 +149,9 @@ class ColumnFolds {
       }
       for (; vector * kWidth < count; ++vector) {
         const int lanes = min(kWidth, count - vector * kWidth);
-        take(vector, run,
-             [&](const char* address) { return load_first(address, lanes, Vector<T>{}); });
+        take(vector, run, [&](const char* address) {
+          return lanes == kWidth ? load<T>(address) : load_first(address, lanes, Vector<T>{});
+        });
       }
       depth += 1 - closed;
     }

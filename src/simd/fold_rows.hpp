@@ -14,28 +14,35 @@ class RowFolds {
   using T = typename Op::Element;
   using State = typename Op::State;
   static constexpr int kWidth = kLanes<T>;
+  static constexpr bool kInPairs = requires { Op::kInPairs; };
+  static constexpr bool kIsBinary = requires(Vector<T> x) { Op::lift(x, x); };
 
  public:
   [[gnu::flatten]] static void fold(const Panel& panel, void* states) {
     const Op op(panel.smallest);
     const Lines lines = panel.lines;
-    const int length = panel.length;
+    const Lines second = panel.second;
+    const int length = kInPairs ? ceil_div(panel.length, 2) : panel.length;
+    const int64_t ahead = ahead_of(panel);
     const bool is_packed = lines.stride == length * int64_t{sizeof(T)};
     int first = 0;
     if constexpr (ShortRows<Op>::kApplies) {
       const int suitable = ShortRows<Op>::suitable_rows(panel, is_packed);
       for (; first + kWidth <= suitable; first += kWidth) {
         const Lines rows = {lines.first + first * lines.stride, lines.stride};
-        if (is_packed) prefetch_range(rows.first, kWidth * rows.stride);
+        if (is_packed) prefetch_range(rows.first, kWidth * rows.stride, ahead);
         op.store(static_cast<Stored*>(states) + first, kWidth,
                  ShortRows<Op>::fold(op, rows, length), panel.position);
       }
     }
     for (; first < panel.count; first += kWidth) {
       const int count = min(kWidth, panel.count - first);
-      const State totals =
-          fold_batch(op, count, is_packed ? ceil_div(length, kWidth) : kMany, kFoldAheadBytes,
-                     [&](int i) { return Row{lines.first + (first + i) * lines.stride, length}; });
+      const State totals = fold_batch<true>(
+          op, count, is_packed ? ceil_div(length, kWidth) : kMany, ahead, [&](int i) {
+            return Row{lines.first + (first + i) * lines.stride, length,
+                       kIsBinary ? second.first + (first + i) * second.stride : nullptr,
+                       kInPairs && panel.length % 2 != 0};
+          });
       op.store(static_cast<Stored*>(states) + first, count, totals, panel.position);
     }
   }
@@ -53,7 +60,7 @@ class RowFolds {
       // Four vectors for each row are not worth it where most are short.
       const bool are_long = bounds[count] - bounds[0] > 2 * kWidth * kWidth;
       const int vectors = all_fit(1) ? 1 : all_fit(2) ? 2 : are_long && all_fit(4) ? 4 : kMany;
-      const State totals = fold_batch(op, count, vectors, ragged.ahead, [&](int i) {
+      const State totals = fold_batch<false>(op, count, vectors, ragged.ahead, [&](int i) {
         return Row{static_cast<const char*>(ragged.elements) + bounds[i] * sizeof(T),
                    bounds[i + 1] - bounds[i]};
       });
@@ -70,7 +77,61 @@ class RowFolds {
   struct Row {
     const char* first;
     int length;
+    const char* second = nullptr;
+    bool is_odd = false;  // whether its last pair has only one element
+
+    void advance(int vectors) {
+      first += vectors * kBytes;
+      length -= vectors * kWidth;
+      if constexpr (kIsBinary) second += vectors * kBytes;
+    }
+
+    template <int Bytes>
+    void prefetch(int vector, int64_t ahead) const {
+      prefetch_far<Bytes>(first + vector * kBytes, ahead);
+      if (kIsBinary && second != first) prefetch_far<Bytes>(second + vector * kBytes, ahead);
+    }
   };
+
+  static State lift_whole(const Op& op, const Row& row, int vector) {
+    const Vector<T> x = load<T>(row.first + vector * kBytes);
+    if constexpr (kIsBinary) {
+      return op.lift(x, load<T>(row.second + vector * kBytes));
+    } else {
+      return op.lift(x);
+    }
+  }
+
+  static Vector<T> load_odd(const char* pairs, int count, Vector<T> others) {
+    uint16_t last = 0;
+    __builtin_memcpy(&last, pairs + (count - 1) * sizeof(T), sizeof(last));
+    const auto bits = bits_of(load_clipped(pairs, count - 1, others));
+    return bit_cast<Vector<T>>(lane_numbers<int>() == count - 1 ? (bits & 0xffff0000U) | last
+                                                                : bits);
+  }
+
+  // The lanes after the row's end, which may be all, get the padding.
+  static State lift_clipped(const Op& op, const Row& row, int vector) {
+    const int count = row.length - vector * kWidth;
+    const auto read = [&](const char* first, Vector<T> others) {
+      first += vector * kBytes;
+      if constexpr (kInPairs) {
+        if (row.is_odd && count <= kWidth) return load_odd(first, count, others);
+      }
+      return load_clipped(first, count, others);
+    };
+    const Vector<T> x = read(row.first, op.padding());
+    if constexpr (kIsBinary) {
+      // The padding times +0 is -0, but in one part of a complex product.
+      const State state = op.lift(x, read(row.second, Vector<T>{}));
+      if constexpr (kIsFloat<T>) return state;
+      return {lane_numbers<std::make_signed_t<Bits<T>>>() < count ? state[0] : op.padding()};
+    } else if constexpr (requires { op.lift_first(x, count); }) {
+      return op.lift_first(x, count);
+    } else {
+      return op.lift(x);
+    }
+  }
 
   static BitsOf<Vector<T>> load_lanes(const int* from, int count) {
     const Vector<uint32_t> wide = load_first(from, count, Vector<uint32_t>{});
@@ -81,10 +142,10 @@ class RowFolds {
 
   // Lane i gets the total of row_at(i). Unless `vectors` is kMany or more, the rows follow each
   // other, and each fits so many.
-  template <class RowAt>
+  template <bool AreAlike, class RowAt>
   static State fold_batch(const Op& op, int count, int vectors, int64_t ahead,
                           const RowAt& row_at) {
-    if constexpr (sizeof(State) == kBytes) {
+    if constexpr (sizeof(State) == kBytes && !kIsBinary && !kInPairs) {
       if (vectors < kMany && count == kWidth) {
         const auto of_rows = [&]<int N>(Index<N>) {
           if (N * kBytes <= kCacheLine) {
@@ -95,10 +156,10 @@ class RowFolds {
           return Pairing<Op>::template fold<kWidth>([&](int i) {
             const Row row = row_at(i);
             // Asked for all at once, longer rows would stall the loop with nothing to add.
-            if (N * kBytes > kCacheLine) prefetch_far<N * kBytes>(row.first, ahead);
+            if (N * kBytes > kCacheLine) row.template prefetch<N * kBytes>(0, ahead);
             return fold_unrolled<N>(Pairing<Op>{}, N, [&](int k) {
-              return op.lift(
-                  load_clipped(row.first + k * kBytes, row.length - k * kWidth, op.padding()));
+              const bool is_whole = AreAlike && (k + 1) * kWidth <= row.length;
+              return is_whole ? lift_whole(op, row, k) : lift_clipped(op, row, k);
             });
           });
         };
@@ -108,8 +169,7 @@ class RowFolds {
       }
     }
     State nodes[kWidth + 1];
-    for (int i = 0; i < count; ++i)
-      nodes[i] = condense(op, row_at(i).first, row_at(i).length, ahead);
+    for (int i = 0; i < count; ++i) nodes[i] = condense(op, row_at(i), ahead);
     if constexpr (kBytes >= 32 && (Op::kAnyOrder || sizeof(State) == kBytes)) {
       if (count == kWidth)
         return Pairing<Op>::template fold<kWidth>([&](int i) { return nodes[i]; });
@@ -121,33 +181,31 @@ class RowFolds {
     return nodes[0];
   }
 
-  static State condense(const Op& op, const char* row, int length, int64_t ahead) {
+  static State condense(const Op& op, const Row& row, int64_t ahead) {
     if constexpr (Op::kAnyOrder) {
-      return condense_in_lanes(op, row, length, ahead);
+      return condense_in_lanes(op, row.first, row.length, ahead);
     } else {
-      if (length > kWidth) return condense_in_order(op, row, length, ahead);
-      prefetch_far<1>(row, ahead);
-      return op.lift(load_first(row, length, op.padding()), length);
+      if (row.length > kWidth) return condense_in_order(op, row, ahead);
+      row.template prefetch<1>(0, ahead);
+      return lift_clipped(op, row, 0);
     }
   }
 
-  static State condense_in_order(const Op& op, const char* row, int length, int64_t ahead) {
+  static State condense_in_order(const Op& op, Row row, int64_t ahead) {
     constexpr int kRun = 8;
     constexpr int kRunLength = kRun * kWidth;
     const Pairing<Op> pairing;
     Subtrees<Pairing<Op>, floor_log2(kLongestRow / kRunLength)> subtrees(pairing);
-    for (; length >= kRunLength; length -= kRunLength, row += kRun * kBytes) {
-      prefetch_far<kRun * kBytes>(row, ahead);
-      subtrees.push(
-          pairing.template fold<kRun>([&](int i) { return op.lift(load<T>(row + i * kBytes)); }));
+    for (; row.length - int{row.is_odd} >= kRunLength; row.advance(kRun)) {
+      row.template prefetch<kRun * kBytes>(0, ahead);
+      subtrees.push(pairing.template fold<kRun>([&](int i) { return lift_whole(op, row, i); }));
     }
-    if (length == 0) return subtrees.total();
+    if (row.length == 0) return subtrees.total();
     const auto ragged_end = [&](int i) {
-      const int count = min(kWidth, length - i * kWidth);
-      if (i * kBytes % kCacheLine == 0) prefetch_far<1>(row + i * kBytes, ahead);
-      return op.lift(load_first(row + i * kBytes, count, op.padding()), count);
+      if (i * kBytes % kCacheLine == 0) row.template prefetch<1>(i, ahead);
+      return (i + 1) * kWidth < row.length ? lift_whole(op, row, i) : lift_clipped(op, row, i);
     };
-    return subtrees.total(fold_unrolled<kRun>(pairing, ceil_div(length, kWidth), ragged_end));
+    return subtrees.total(fold_unrolled<kRun>(pairing, ceil_div(row.length, kWidth), ragged_end));
   }
 
   static State condense_in_lanes(const Op& op, const char* row, int length, int64_t ahead) {

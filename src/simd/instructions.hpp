@@ -1,6 +1,8 @@
 // What the vector extension cannot say, or says slowly. Each has a portable form, which Arm takes.
 #pragma once
 
+#include <monofold/core/convert.hpp>
+
 #include "simd/vector.hpp"
 
 #if MONOFOLD_VECTOR_BYTES == 64
@@ -193,7 +195,19 @@ void store_first(void* to, int count, V v) {
   using T = ElementOf<V>;
   if (count == kLanes<T>) return store(to, v);
 #if MONOFOLD_VECTOR_BYTES == 32
-  _mm256_maskstore_ps(static_cast<float*>(to), first_lanes<V>(count), bit_cast<__m256>(v));
+  // AMD's cores take 18 cycles or more for a masked store.
+  char* next = static_cast<char*>(to);
+  const int bytes = count * int{sizeof(T)};
+  __m128 rest = _mm256_castps256_ps128(bit_cast<__m256>(v));
+  if ((bytes & 16) != 0) {
+    store(std::exchange(next, next + 16), rest);
+    rest = _mm256_extractf128_ps(bit_cast<__m256>(v), 1);
+  }
+  if ((bytes & 8) != 0) {
+    store(std::exchange(next, next + 8), bit_cast<__m128d>(rest)[0]);
+    rest = _mm_movehl_ps(rest, rest);
+  }
+  if (sizeof(T) == 4 && (bytes & 4) != 0) store(next, rest[0]);
 #else
   for_each_index<kLanes<T> - 1>([&]<int I>(Index<I>) {
     const T x = v[I];
@@ -305,6 +319,10 @@ inline Vector<float> from_float16(Halves x) {
 
 inline Halves to_float16(Vector<float> x) {
   return bit_cast<Halves>(MONOFOLD_X86(cvtps_ph, x, _MM_FROUND_TO_NEAREST_INT));
+}
+#else
+inline Vector<float> from_float16(Halves x) {
+  return generate<float>([&](int lane) { return widen(float16{x[lane]}); });
 }
 #endif
 

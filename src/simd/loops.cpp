@@ -1,15 +1,18 @@
 // Chooses which vector loops exist. cmake/simd.cmake compiles this once for each instruction set.
 #include <monofold/detail/cpu/vector_form.hpp>
 
-#include "simd/elementwise.hpp"
 #include "simd/extremes.hpp"
+#include "simd/fold_columns.hpp"
 #include "simd/fold_rows.hpp"
+#include "simd/fractions.hpp"
+#include "simd/phased_sums.hpp"
 #include "simd/products.hpp"
 #include "simd/recurrence_columns.hpp"
 #include "simd/recurrence_folds.hpp"
 #include "simd/recurrence_rows.hpp"
 #include "simd/scan_columns.hpp"
 #include "simd/scan_rows.hpp"
+#include "simd/small_integers.hpp"
 #include "simd/softmax.hpp"
 #include "simd/top_k.hpp"
 
@@ -23,7 +26,13 @@ constexpr TypeLoops& loops_of(Table& table) {
 
 template <class Op>
 constexpr OperatorLoops& loops_of(Table& table, VectorFold fold) {
-  return loops_of<typename Op::Element>(table).operators[static_cast<int>(fold)];
+  using T = If<std::is_base_of_v<ComplexSum, Op>, Complex<float>, typename Op::Element>;
+  return loops_of<T>(table).operators[static_cast<int>(fold)];
+}
+
+template <class Op>
+constexpr void add_row_folds(Table& table, VectorFold fold) {
+  loops_of<Op>(table, fold).fold_rows = &RowFolds<Op>::fold;
 }
 
 template <class Op>
@@ -51,6 +60,7 @@ constexpr OperatorLoops& add_folds_and_scans(Table& table, VectorFold fold) {
 template <class... Types>
 constexpr void add_selections(Table& table) {
   ((loops_of<Types>(table).select = &TopK<sizeof(Types), kIsFloat<Types>>::select), ...);
+  ((loops_of<Types>(table).filter = &Keys<sizeof(Types), kIsFloat<Types>>::filter), ...);
 }
 
 template <class T>
@@ -60,6 +70,40 @@ constexpr void add_comparisons(Table& table) {
       &ArgBest<T, false>::combine_stored;
   add_folds<ArgBest<T, true>>(table, VectorFold::arg_best_margin).combine =
       &ArgBest<T, true>::combine_stored;
+}
+
+template <class Loops>
+constexpr void add_best_elements(TypeLoops& type, VectorFold fold) {
+  type.operators[static_cast<int>(fold)].fold_rows = &Loops::best_of_rows;
+  type.operators[static_cast<int>(fold)].fold_columns = &Loops::best_of_columns;
+}
+
+template <class... Types>
+constexpr void add_small_integers(Table& table) {
+  (add_best_elements<SmallIntegers<Types>>(loops_of<Types>(table), VectorFold::extreme), ...);
+  ((loops_of<Types>(table).operators[static_cast<int>(VectorFold::arg_best)].fold_rows =
+        &SmallIntegers<Types>::places_in_rows),
+   ...);
+}
+
+template <class Op, class Stored>
+constexpr void add_phased_sums(Table& table) {
+  using Sums = PhasedSums<Op, Stored>;
+  PhasedLoops& loops = loops_of<Stored>(table).phased;
+  loops.add = &Sums::template add<kPhasedLevels>;
+  if constexpr (!kIsComplex<Stored>) {
+    loops.add_numbers = &Sums::template add<kPhasedLevels, VectorFold::nan_sum>;
+    loops.add_squares = &Sums::template add<kPhasedLevels, VectorFold::dot>;
+  }
+  if constexpr (!kIsHalf<Stored>) loops.add_pairs = &Sums::template add<1>;
+}
+
+template <class Half>
+constexpr void add_halves(Table& table) {
+  OperatorLoops* loops = loops_of<Half>(table).operators;
+  loops[static_cast<int>(VectorFold::sum)].fold_rows = &RowFolds<HalfSum<Half>>::fold;
+  loops[static_cast<int>(VectorFold::dot)].fold_rows = &RowFolds<HalfDot<Half>>::fold;
+  add_phased_sums<Sum<float>, Half>(table);
 }
 
 template <auto OfDoubles, auto OfOwnType, class Output>
@@ -82,20 +126,25 @@ template <class T>
 constexpr void add_floats(Table& table) {
   TypeLoops& type = loops_of<T>(table);
   type.products = {&Products<T>::multiply, &Products<T>::sum_rows};
+  type.fractions = {&Fractions<T>::scan, &Fractions<T>::take_in};
+  add_phased_sums<Sum<T>, T>(table);
   add_comparisons<T>(table);
+  add_folds<Extreme<T, true>>(table, VectorFold::nan_extreme);
+  add_row_folds<NanSum<T>>(table, VectorFold::nan_sum);
+  add_row_folds<Dot<T>>(table, VectorFold::dot);
+  add_row_folds<Variance<T>>(table, VectorFold::variance);
+  add_row_folds<NanVariance<T>>(table, VectorFold::nan_variance);
   add_recurrences<T>(type.operators[static_cast<int>(VectorFold::recurrence)]);
-  add_folds<Variance<T>>(table, VectorFold::variance);
-  add_folds<NanVariance<T>>(table, VectorFold::nan_variance);
-  add_folds_and_scans<Extreme<T>>(table, VectorFold::extreme).fold_ragged =
-      &RowFolds<Extreme<T>>::fold_ragged;
+  loops_of<Extreme<T>>(table, VectorFold::extreme).fold_ragged = &RowFolds<Extreme<T>>::fold_ragged;
 
   OperatorLoops& sum = add_folds_and_scans<Sum<T>>(table, VectorFold::sum);
   sum.fold_ragged = &RowFolds<Sum<T>>::fold_ragged;
   sum.scan_ragged = &RowScans<Sum<T>>::scan_ragged;
 
 #ifndef MONOFOLD_SSE2
-  add_folds_and_scans<LogSumExp<T>>(table, VectorFold::logsumexp).finish =
-      &finish_states<LogSumExp<T>>;
+  OperatorLoops& logsumexp = add_folds_and_scans<LogSumExp<T>>(table, VectorFold::logsumexp);
+  logsumexp.combine = &LogSumExp<T>::combine_stored;
+  logsumexp.finish = &LogSumExp<T>::finish_stored;
   type.normalize_rows = &Normalization<T>::rows;
   type.normalize_columns = &Normalization<T>::columns;
 #endif
@@ -106,14 +155,23 @@ constexpr Table make_table() {
   Table table{};
   add_floats<float>(table);
   add_floats<double>(table);
+  add_folds_and_scans<ComplexSum>(table, VectorFold::sum);
+  add_phased_sums<ComplexSum, Complex<float>>(table);
+#if MONOFOLD_VECTOR_BYTES > 16
+  add_halves<float16>(table);
+  add_halves<bfloat16>(table);
+#endif
+  add_row_folds<ComplexDot>(table, VectorFold::dot);
+  loops_of<Complex<float>>(table).fractions = {&Fractions<Complex<float>>::scan,
+                                               &Fractions<Complex<float>>::take_in};
   add_folds_and_scans<Sum<uint64_t>>(table, VectorFold::sum);
 #ifndef MONOFOLD_SSE2
   add_comparisons<int32_t>(table);
   add_comparisons<int64_t>(table);
 #endif
   add_selections<float16, bfloat16, float, double, int32_t, uint32_t, int64_t, uint64_t>(table);
-  loops_of<float16>(table).half = kHalfLoops<float16>;
-  loops_of<bfloat16>(table).half = kHalfLoops<bfloat16>;
+  add_small_integers<int8_t, uint8_t, int16_t, uint16_t>(table);
+  add_best_elements<SmallIntegers<uint8_t, true>>(loops_of<bool>(table), VectorFold::logical);
   return table;
 }
 

@@ -5,13 +5,14 @@
 
 namespace monofold::detail::cpu::simd {
 
-// For a loop that is about to read so many bytes of a long run.
+// For a loop that is about to read so many bytes of a long run. It does nothing if `ahead` is 0.
 template <int Bytes, int BlockBytes = kAheadBytes>
 void prefetch(const void* address, int64_t ahead = BlockBytes) {
   constexpr bool kIsFar = BlockBytes > kAheadBytes;
   // More would not fit the first-level cache.
   constexpr Cache kInto = kIsFar ? Cache::second : Cache::first;
   static_assert(Bytes <= kMaxLinesAtOnce * kCacheLine);
+  if (ahead == 0) return;
   const auto later = static_cast<uint64_t>(reinterpret_cast<int64_t>(address) + ahead);
   const int16_t* offsets =
       (kIsFar ? kFoldPrefetchOffsets : kPrefetchOffsets).bytes + later % BlockBytes / kCacheLine;
@@ -28,14 +29,18 @@ void prefetch_next_run(const void* address, int64_t jump) {
   });
 }
 
-// These two are for folds.
+// These three are for folds.
+inline int64_t ahead_of(const Panel& panel) {
+  return panel.prefetches ? panel.jump + kFoldAheadBytes : 0;
+}
+
 template <int Bytes>
 void prefetch_far(const void* address, int64_t ahead) {
   prefetch<Bytes, kFoldAheadBytes>(address, ahead);
 }
 
 inline void prefetch_range(const char* first, int64_t bytes, int64_t ahead = kFoldAheadBytes) {
-  for (int64_t i = 0; i < bytes; i += kCacheLine) prefetch_far<1>(first + i, ahead);
+  for (int64_t i = 0; ahead != 0 && i < bytes; i += kCacheLine) prefetch_far<1>(first + i, ahead);
 }
 
 // Takes results a few at a time. If they bypass the cache, it gathers whole lines of them, which
@@ -44,14 +49,15 @@ class Writer {
  public:
   static constexpr int kMaxBytes = kPageBytes;
 
-  explicit Writer(bool bypasses_cache) : bypasses_cache_(bypasses_cache) {}
+  explicit Writer(bool bypasses_cache, bool prefetches = true)
+      : bypasses_cache_(bypasses_cache), prefetches_(prefetches && !bypasses_cache) {}
   Writer(const Writer&) = delete;
   Writer& operator=(const Writer&) = delete;
   ~Writer() {
     if (end_ != nullptr) flush(nullptr);
   }
 
-  bool bypasses_cache() const { return bypasses_cache_; }
+  bool prefetches() const { return prefetches_; }
 
   // Where to put the bytes that belong at `to`, before the next call.
   char* place(char* to, int bytes) {
@@ -66,7 +72,7 @@ class Writer {
   // The same for a loop that writes one long run, at most `Bytes` at a time.
   template <int Bytes>
   char* next(char* to, int bytes = Bytes) {
-    if (!bypasses_cache_) prefetch<Bytes>(to);
+    if (prefetches_) prefetch<Bytes>(to);
     return place(to, bytes);
   }
 
@@ -107,6 +113,7 @@ class Writer {
   }
 
   bool bypasses_cache_;
+  bool prefetches_;
   // The buffer has the bytes for [start_, end_), and begins with the line of origin_.
   char* origin_ = nullptr;
   char* start_ = nullptr;

@@ -21,17 +21,20 @@ class RecurrenceRows {
   [[gnu::flatten]] static void scan(const Panel& given, const ScanResults& wanted) {
     const Panel panel = given;  // which no store can alias
     const ScanResults results = wanted;
-    Writer writer(results.bypass_cache);
+    Writer writer(results.bypass_cache, results.prefetches);
     for (int row = 0; row < panel.count; ++row) {
       for (int done = 0; done < panel.length;) {
         const char* gates = panel.lines.first + row * panel.lines.stride + done * sizeof(Gate);
         const char* terms = panel.second.first + row * panel.second.stride + done * sizeof(T);
         char* to = results.lines.first + row * results.lines.stride + done * sizeof(T);
         const Place place = {panel.position + done, results.exclusive,
-                             static_cast<typename Runs::Stored*>(results.before), 1};
+                             static_cast<typename Runs::Stored*>(results.before),
+                             results.before_stride};
         const auto attempt = [&]<int Length>(Index<Length>, int count, int readable) {
-          prefetch_run<Length * sizeof(Gate)>(gates, panel.jump);
-          prefetch_run<Length * sizeof(T)>(terms, panel.jump);
+          if (panel.prefetches) {
+            prefetch_run<Length * sizeof(Gate)>(gates, panel.jump);
+            prefetch_run<Length * sizeof(T)>(terms, panel.jump);
+          }
           return try_run<Length>(place, gates, terms, count, readable, [&] {
             return writer.next<Length * sizeof(T)>(to, count * sizeof(T));
           });

@@ -27,7 +27,8 @@ class ColumnScans {
     const int bytes = panel.count * sizeof(T);
     const Sweeps sweeps = {{kRun * panel.lines.stride, kRun, bytes},
                            {kRun * results.lines.stride, kRun, bytes}};
-    auto writers = make_array<kRun>([&](auto /*line*/) { return Writer(bypasses); });
+    auto writers =
+        make_array<kRun>([&](auto /*line*/) { return Writer(bypasses, results.prefetches); });
     for (int line = 0; line < panel.length;) {
       if ((panel.position + line) % kRun == 0 && line + kRun <= results.readable) {
         sweep<kRun>(op, panel, results, line, sweeps, writers.items);
@@ -59,7 +60,7 @@ class ColumnScans {
     const Lines to = {results.lines.first + line * results.lines.stride, results.lines.stride};
     const int bytes = panel.count * sizeof(T);
     const int64_t position = panel.position + line;
-    const bool prefetches_results = !writers[0].bypasses_cache();
+    const bool prefetches_results = writers[0].prefetches();
     char* const packed =
         is_packed(panel, results) ? writers[0].place(to.first, N * bytes) : nullptr;
     for (int chunk = 0; chunk < panel.count; chunk += kChunk) {
@@ -82,7 +83,7 @@ class ColumnScans {
         const auto for_each_address = [&](const auto& visit) {
           for_each_index<N>([&]<int I>(Index<I>) { visit(from[I]); });
         };
-        const bool starts_line = along % kCacheLine == 0;
+        const bool starts_line = panel.prefetches && along % kCacheLine == 0;
         if (starts_line && panel.jump != 0) {
           for_each_address([&](const char* address) { prefetch_next_run<1>(address, panel.jump); });
         } else if (starts_line) {

@@ -46,10 +46,10 @@ class RowScans {
     auto* stored = static_cast<Stored*>(results.before);
     State before[kHeights];
     for_each_height(panel.position, [&](int height) {
-      const State state = op.load(stored + height, 1);
+      const State state = op.load(stored + height * results.before_stride, 1);
       before[height] = shuffle<first_lane>(state, state);
     });
-    Writer writer(results.bypass_cache);
+    Writer writer(results.bypass_cache, results.prefetches);
     for (int row = 0; row < panel.count; ++row) {
       const Row each = {panel.lines.first + row * panel.lines.stride,
                         results.lines.first + row * results.lines.stride,
@@ -57,11 +57,13 @@ class RowScans {
                         panel.length,
                         results.readable,
                         results.exclusive,
-                        panel.jump};
+                        panel.jump,
+                        panel.prefetches};
       scan_row(op, each, before, writer);
     }
-    for_each_height(panel.position + (panel.length & -kWidth),
-                    [&](int height) { op.store(stored + height, 1, before[height], 0); });
+    for_each_height(panel.position + (panel.length & -kWidth), [&](int height) {
+      op.store(stored + height * results.before_stride, 1, before[height], 0);
+    });
   }
 
   [[gnu::flatten]] static void scan_ragged(const Ragged& given, void* states) {
@@ -73,8 +75,8 @@ class RowScans {
       const int64_t offset = ragged.bounds[row] * sizeof(T);
       const int length = ragged.bounds[row + 1] - ragged.bounds[row];
       const char* from = static_cast<const char*>(ragged.elements) + offset;
-      scan_row(op, {from, static_cast<char*>(states) + offset, 0, length, length, false, 0}, before,
-               writer);
+      scan_row(op, {from, static_cast<char*>(states) + offset, 0, length, length, false, 0, true},
+               before, writer);
     }
   }
 
@@ -87,6 +89,7 @@ class RowScans {
     int readable;
     bool exclusive;
     int64_t jump;
+    bool prefetches;
   };
 
   // Each of `before` has one subtree's total in all its lanes.
@@ -97,7 +100,7 @@ class RowScans {
     const auto step = [&]<int N, int IsRagged>(Index<N>, Index<IsRagged>) {
       const int count = IsRagged ? min(row.length, N * kWidth) : N * kWidth;
       row.jump != 0 ? prefetch_next_run<N * kBytes>(row.from, row.jump)
-                    : prefetch<N * kBytes>(row.from);
+                    : prefetch<N * kBytes>(row.from, row.prefetches ? kAheadBytes : 0);
       char* to = writer.next<N * kBytes>(row.to, count * sizeof(T));
       auto run = make_array<N>([&]<int I>(Index<I>) {
         const char* from = row.from + I * kBytes;

@@ -2,7 +2,7 @@
 // then takes in each of the subtrees before it, the lowest first.
 #pragma once
 
-#include <monofold/detail/cpu/fold.hpp>
+#include <monofold/detail/cpu/blocks.hpp>
 
 #include "simd/states.hpp"
 
@@ -32,10 +32,16 @@ struct ScanRuns {
   template <int N, class Subtree>
   static void take_in(const Op& op, Array<State, N>& run, int64_t position,
                       const Subtree& subtree) {
-    for_each_height(position, [&](int height) {
-      const State sibling = subtree(height);
+    const auto take = [&](const State& sibling) {
       for_each_index<N>([&]<int I>(Index<I>) { run[I] = op.combine(sibling, run[I]); });
-    });
+    };
+    if constexpr (AnyOrder<Op>) {
+      State all = op.identity();
+      for_each_height(position, [&](int height) { all = op.combine(subtree(height), all); });
+      take(all);
+    } else {
+      for_each_height(position, [&](int height) { take(subtree(height)); });
+    }
   }
 
   // What an exclusive scan has at the position.

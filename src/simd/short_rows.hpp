@@ -2,7 +2,7 @@
 // row, and no lanes need to be folded together.
 #pragma once
 
-#include "simd/states.hpp"
+#include "simd/sums.hpp"
 
 namespace monofold::detail::cpu::simd {
 
@@ -21,7 +21,7 @@ class ShortRows {
   static constexpr bool kPicks = Op::kAnyOrder && sizeof(State) > kBytes;
 
  public:
-  static constexpr bool kApplies = sizeof(T) == 4;
+  static constexpr bool kApplies = sizeof(T) == 4 && (kPicks || kSame<Op, Sum<T>>);
 
   // How many of the panel's first rows it may take. Four elements of each must be readable.
   static int suitable_rows(const Panel& panel, bool is_packed) {

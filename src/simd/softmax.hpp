@@ -19,7 +19,7 @@ class Normalization {
                                     const Results& wanted) {
     const Panel panel = given;  // which no store can alias
     const Lines results = wanted.lines;
-    Writer writer(wanted.bypass_cache);
+    Writer writer(wanted.bypass_cache, wanted.prefetches);
     for (int first = 0; first < panel.count; first += kWidth) {
       const int count = min(kWidth, panel.count - first);
       const Normalizers by = normalizers(states, first, count, log);
@@ -37,7 +37,7 @@ class Normalization {
     constexpr int kStrip = 4096 / sizeof(T);
     const Panel panel = given;
     const Lines results = wanted.lines;
-    Writer writer(wanted.bypass_cache);
+    Writer writer(wanted.bypass_cache, wanted.prefetches);
     for (int first = 0; first < panel.count; first += kStrip) {
       const int count = min(kStrip, panel.count - first);
       Normalizers by[kStrip / kWidth];

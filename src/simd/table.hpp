@@ -48,20 +48,23 @@ struct Panel {
   bool smallest;                 // for the operators that pick a best element
   Lines second = {};             // for those with two inputs
   bool first_is_double = false;  // whatever the type of the second
-  // The distance to the elements that this thread reads next, if they do not follow these.
+  // For a scan, the distance to the elements that this thread reads next, if they do not follow
+  // these. For a fold of rows, that to the array's elements, if these are copies.
   std::int64_t jump = 0;
+  bool prefetches = true;
 };
 
 struct Results {
   Lines lines;  // may be the panel's
   bool bypass_cache;
+  bool prefetches = true;
 };
 
 struct ScanResults : Results {
   bool exclusive;
   int readable;  // the panel's length; or one less, if the scan is exclusive and ends here
   // For each height, a state for each sequence: the subtrees before the panel. They are moved on
-  // past it, or for rows past its whole vectors. Rows share them, so several start at 0.
+  // past it, or for rows past its whole vectors. Several rows share them, and so start at 0.
   void* before;
   int before_stride;  // in states
 };
@@ -114,10 +117,49 @@ struct ProductLoops {
   bool (*sum_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
 };
 
-// How an element's bits become a key, as in top_k/cpu_keys.hpp.
+// Lines whose lanes are ranges of one sequence, which start at different positions. Line j of the
+// totals gets, for a lane that starts at position p, subtree number p / 2^levels + j. Its elements
+// from before the lines come from the carries.
+struct Phased {
+  std::int64_t first;  // an address
+  // From there to each line, and if it `prefetches` to those of one more run.
+  const std::int64_t* offsets;
+  int lines;  // whole runs of 2^levels
+  int lanes;  // whole vectors are read and written
+  int level;  // of the subtrees that the lines hold
+  // Lines of the totals' size: each lane's p, a carry for each level, and the totals.
+  const char* phases;
+  char* carries;
+  char* totals;
+  int stride;
+  bool prefetches;
+};
+
+inline constexpr int kPhasedLevels = 4;
+
+struct PhasedLoops {
+  // These three go up kPhasedLevels, and the last goes up one.
+  void (*add)(const Phased& work);
+  void (*add_numbers)(const Phased& work);  // and not NaN
+  void (*add_squares)(const Phased& work);
+  void (*add_pairs)(const Phased& work);
+};
+
+// For scans of products in the general vector path, on the plain fractions of
+// detail/cpu/plain_form.hpp. States lie in packs, as detail/cpu/lanes.hpp describes.
+struct FractionLoops {
+  // Scans up to 256 lines by themselves. It prefetches at the panel's jump, unless that is 0.
+  void (*scan)(const Panel& columns, char* states);
+  // Each line takes in so many lines of siblings, in order. The first `masked` are for the lanes
+  // whose numbers have bit 0, bit 1 and so on.
+  void (*take_in)(const char* siblings, int count, int masked, char* states, int lines, int packs);
+};
+
+// How an element's bits become a key: a signed integer of at least 32 bits that is larger the
+// earlier the element comes in top_k's result.
 struct KeyCode {
   std::int64_t flips = 0;
-  std::int64_t largest = 0;  // a float's infinity, or a byte's highest value
+  std::int64_t largest = 0;  // a float's infinity
 };
 
 inline constexpr int kMaxSelected = 256;
@@ -126,13 +168,28 @@ inline constexpr int kMaxSelected = 256;
 // uses k + 1 places. It gives up, and returns false, if very many elements are nearly as good.
 using Select = bool (*)(const char* elements, int length, int k, const KeyCode& code, int* places);
 
-// Between float and a 16-bit type, giving every NaN of that type the same bits.
-struct HalfLoops {
-  void (*widen)(const char* from, char* to, int count);
-  void (*narrow)(const char* from, char* to, int count);
+template <class Key>
+struct Candidate {
+  Key key;
+  std::uint32_t place;
 };
 
-inline constexpr int kFolds = 9;
+inline constexpr int kFilterStep = 64;
+
+// A list of Candidates, in the order of their places.
+struct Candidates {
+  void* first;
+  int count;
+  int limit;  // it has room for kFilterStep more
+  std::int64_t least;
+};
+
+// Appends the neighbouring elements whose keys are at least the least, until the list is at its
+// limit. The first has the place given. Returns how many it has read.
+using Filter = int (*)(const char* elements, int length, std::uint32_t place, const KeyCode& code,
+                       Candidates& list);
+
+inline constexpr int kFolds = 13;
 inline constexpr int kTypes = 15;
 
 struct TypeLoops {
@@ -140,8 +197,10 @@ struct TypeLoops {
   Normalize normalize_rows;
   Normalize normalize_columns;
   ProductLoops products;
+  FractionLoops fractions;
+  PhasedLoops phased;
   Select select;
-  HalfLoops half;
+  Filter filter;
 };
 
 struct Table {

@@ -5,17 +5,15 @@
 // counting.
 #pragma once
 
-#include "simd/memory.hpp"
+#include "simd/keys.hpp"
 
 namespace monofold::detail::cpu::simd {
 
-// Keys are made as in top_k/cpu_keys.cpp, but have at least 32 bits.
 template <int Size, bool Float>
 class TopK {
-  using Key = If<Size == 8, int64_t, int32_t>;
+  using Key = typename Keys<Size, Float>::Key;
   using V = Vector<Key>;
   static constexpr int kWidth = kLanes<Key>;
-  static constexpr int kShift = 8 * (sizeof(Key) - Size);
   // The maxima of so many runs of vectors are kept, so that most of a row is read only once.
   static constexpr int kMaxRuns = 512;
 
@@ -37,24 +35,9 @@ class TopK {
         length_(length),
         vectors_(length / kWidth),
         run_(ceil_div(vectors_, kMaxRuns)),
-        flips_(splat(static_cast<Key>(code.flips))),
-        largest_(splat(static_cast<Key>(code.largest << kShift))) {}
+        reader_(code) {}
 
-  V keys_at(int place) const {
-    const char* first = elements_ + int64_t{place} * Size;
-    V bits;
-    if constexpr (Size == 2) {
-      Halves halves;
-      __builtin_memcpy(&halves, first, sizeof(halves));
-      bits = bit_cast<V>(zero_extend(halves) << kShift);
-    } else {
-      bits = load<Key>(first);
-    }
-    if constexpr (!Float) return bits ^ flips_;
-    const V magnitude = bits & highest<Key>();
-    const V negative = (bits ^ flips_) < 0;
-    return magnitude > largest_ ? splat(highest<Key>()) : (magnitude ^ negative) - negative;
-  }
+  V keys_at(int place) const { return reader_.at(elements_ + int64_t{place} * Size); }
 
   // The vector that ends the row has this many lanes that the one before had too.
   int repeated_lanes() const { return kWidth - length_ % kWidth; }
@@ -147,8 +130,7 @@ class TopK {
   int length_;
   int vectors_;
   int run_;
-  V flips_;
-  V largest_;
+  Keys<Size, Float> reader_;
   int runs_;
   int count_;
   V maxima_[kMaxRuns + 1];  // and those of the elements after the last whole vector

@@ -7,7 +7,9 @@
 
 #include <vector>
 
+#include "reduce/cpu.hpp"
 #include "reduce/cpu_tiles.hpp"
+#include "runtime/cpu/blocking.hpp"
 #include "runtime/cpu/ranges.hpp"
 
 namespace monofold::detail::cpu {
@@ -32,16 +34,30 @@ void normalize_in_turn(const Panel& panel, const void* states, bool log, const R
   }
 }
 
+// Whether lanes should hold sequences. Short rows are transposed for that, and a few long columns
+// the other way.
+bool suits_columns(const Problem& problem) {
+  constexpr int kShortRow = 48;
+  constexpr int kLongColumn = 128;
+  const Layout& layout = problem.arrays.layout;
+  if (problem.sequences() < monofold_simd::kMaxLanes)
+    return problem.lies_in_columns() && problem.length() < 16;
+  if (!problem.lies_in_columns()) return problem.length() < kShortRow;
+  return layout.kept.extents[0] >= monofold_simd::kMaxLanes || problem.length() < kLongColumn;
+}
+
 class Normalization {
  public:
   template <class T>
   Normalization(const Problem& problem, SoftmaxForm form, const LogSumExp<T>& /*op*/)
       : problem_(problem),
-        folds_(LoopsOf<Unfinished<LogSumExp<T>>>::kLoops),
+        folds_(kLoopsOf<Unfinished<LogSumExp<T>>, Targets::baseline>),
         folder_(problem, folds_),
-        stage_(problem, folds_.form, true),
+        stage_(problem, lineup_of(problem, folds_.form, suits_columns(problem), true)),
         log_(form == SoftmaxForm::log) {
     const monofold_simd::TypeLoops& vectors = vector_loops(dtype_of<T>);
+    const monofold_simd::OperatorLoops& folds = vector_loops(folds_.form);
+    fold_ = stage_.in_columns() ? folds.fold_columns : folds.fold_rows;
     apply_ = stage_.in_columns() ? vectors.normalize_columns : vectors.normalize_rows;
     if (apply_ != nullptr) return;
     apply_ = stage_.in_columns() ? &normalize_in_turn<T, true> : &normalize_in_turn<T, false>;
@@ -53,9 +69,10 @@ class Normalization {
     // As many short sequences as stay in the cache, for the second pass to find them there.
     constexpr int kCachedElements = 1 << 13;
     const int64_t sequences = problem_.sequences();
-    const int64_t least = stage_.in_columns() ? kBlock : 1;
+    const int least = stage_.in_columns() && !stage_.transposes() ? kBlock : stage_.together();
     const auto batch = static_cast<int>(
-        min(sequences, clamp<int64_t>(kCachedElements / problem_.length(), least, kBlock)));
+        min(sequences,
+            round_up(clamp<int64_t>(kCachedElements / problem_.length(), 1, 4 * kBlock), least)));
     const int threads = threads_for(sequences * problem_.length());
     const bool is_even = threads == 1 || ceil_div(sequences, batch) >= kBatchesPerThread * threads;
     is_even ? run_in_batches(batch) : run_in_passes(batch);
@@ -69,8 +86,7 @@ class Normalization {
       for (; first < end; first += batch) {
         const Tile tile = {first, static_cast<int>(min<int64_t>(batch, end - first)), 0,
                            problem_.length()};
-        folder_.fold(tile, states);
-        apply(tile, states);
+        fold_and_apply(tile, states);
       }
     });
   }
@@ -93,28 +109,53 @@ class Normalization {
     });
   }
 
-  void apply(const Tile& whole, const char* states) const {
-    stage_.transform(whole, [&](const Tile& tile, const Panel& panel, const Results& results) {
-      apply_(panel, states + (tile.first - whole.first) * folder_.state_bytes(), log_, results);
+  // Sequences that fit a subtile are staged once for both passes.
+  void fold_and_apply(const Tile& tile, char* states) const {
+    const int longest =
+        stage_.in_columns() ? monofold_simd::kLongestColumn : monofold_simd::kLongestRow;
+    for (Tile rest = tile; rest.count > 0;) {
+      const Tile subtile = stage_.first_subtile(rest);
+      if (fold_ == nullptr || subtile.length < tile.length || tile.length > longest) {
+        folder_.fold(rest, states);
+        return apply(rest, states);
+      }
+      transform_panel(problem_, folds_.form, stage_, subtile,
+                      [&](const Panel& panel, const Results& results) {
+                        fold_(panel, states);
+                        apply_(panel, states, log_, results);
+                      });
+      rest = rest.without(subtile.count);
+    }
+  }
+
+  void apply(const Tile& tile, const char* states) const {
+    stage_.for_each_subtile(tile, monofold_simd::kLongestRow, [&](const Tile& subtile) {
+      const char* own = states + (subtile.first - tile.first) * folder_.state_bytes();
+      transform_panel(
+          problem_, folds_.form, stage_, subtile,
+          [&](const Panel& panel, const Results& results) { apply_(panel, own, log_, results); });
     });
   }
 
   const Problem& problem_;
-  const ReduceLoops& folds_;
+  const Loops& folds_;
   TileFolder folder_;
   Stage stage_;
   bool log_;
+  decltype(monofold_simd::OperatorLoops::fold_rows) fold_;
   monofold_simd::Normalize apply_;
 };
 
 }  // namespace
 
 void softmax(SoftmaxForm form, const Problem& problem) {
-  if (problem.cast[0] == DType::float64) {
-    Normalization(problem, form, LogSumExp<double>{}).run();
-  } else {
-    Normalization(problem, form, LogSumExp<float>{}).run();
-  }
+  in_blocks(problem, [&](const Problem& part) {
+    if (part.cast[0] == DType::float64) {
+      Normalization(part, form, LogSumExp<double>{}).run();
+    } else {
+      Normalization(part, form, LogSumExp<float>{}).run();
+    }
+  });
 }
 
 }  // namespace monofold::detail::cpu

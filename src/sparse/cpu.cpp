@@ -68,7 +68,7 @@ class Multiplication {
   }
 
  private:
-  static constexpr const SegmentLoops& kLoops = SegmentLoopsOf<Ring<T>>::kLoops;
+  static constexpr const BlockLoops& kLoops = BlockLoopsOf<Ring<T>>::kLoops;
 
   static void sum_block(const SparseProduct& product, int64_t entry_count, const Problem& problem,
                         const RowBlock& block, int64_t column, void* sums) {

@@ -1,208 +1,258 @@
-// The k best elements lie in the k runs whose maxima are best. So one vectorised pass selects among
-// the maxima, and only the winning runs are read again, element by element. Dense rows go first to
-// simd/top_k.hpp, which is quicker but may give up.
-#include <monofold/core/integers.hpp>
-#include <monofold/detail/cpu/runtime.hpp>
+// Sequences are staged as dense rows. A whole row with a small k goes first to simd/top_k.hpp,
+// which is quicker but may give up. Any other goes through a Selection.
+#include <monofold/core/convert.hpp>
 
 #include <cstring>
-#include <vector>
+#include <memory>
 
 #include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/ranges.hpp"
-#include "top_k/cpu_keys.hpp"
+#include "runtime/cpu/stage.hpp"
 #include "top_k/cpu_selection.hpp"
 #include "top_k/problem.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
+// A place in a Selection has 32 bits, and the vector loops count in an int.
+constexpr int64_t kLongestPart = 1 << 30;
+
+// Copies the elements at these positions as results.
+template <class T>
+void copy_values(const char* from, int64_t stride, const int64_t* positions, int count, char* to,
+                 int64_t spacing) {
+  for (int i = 0; i < count; ++i) {
+    Bits<T> bits;
+    std::memcpy(&bits, from + positions[i] * stride, sizeof(bits));
+    T value = from_bits<T>(bits);
+    if constexpr (kIsFloat<T>) {
+      constexpr Bits<T> kMagnitude = highest<Bits<T>>() >> 1;
+      if ((bits & kMagnitude) > bit_cast<Bits<T>>(convert<T>(highest<float>())))
+        value = quiet_nan<T>();
+    }
+    std::memcpy(to + i * spacing, &value, sizeof(value));
+  }
+}
+
+// What differs between the types.
+struct Coding {
+  template <class T>
+  static Coding of(TopKMode mode) {
+    using Staged = If<!kIsFloat<T> && sizeof(T) < 4, int32_t, T>;
+    using Signed = std::make_signed_t<Bits<Staged>>;
+    monofold_simd::KeyCode code;
+    code.flips =
+        (kIsUnsigned<Staged> ? lowest<Signed>() : 0) ^ (mode == TopKMode::largest ? 0 : -1);
+    if constexpr (kIsFloat<T>) code.largest = bit_cast<Signed>(convert<T>(highest<float>()));
+    return {dtype_of<Staged>, code, &copy_values<T>};
+  }
+
+  static Coding of(DType dtype, TopKMode mode) {
+    Coding coding = {};
+    for_each_index<kTypeNumber<double> + 1>([&]<int I>(Index<I>) {
+      if (static_cast<int>(dtype) == I) coding = of<Field<I, ElementTypes>>(mode);
+    });
+    return coding;
+  }
+
+  DType staged;
+  monofold_simd::KeyCode code;
+  decltype(&copy_values<bool>) copy;
+};
+
+// Finds the positions of the k best in tiles of a problem's first operand.
+template <class Key>
+class TopKFinder {
+  using Candidate = typename Selection<Key>::Candidate;
+
+ public:
+  TopKFinder(const Problem& problem, const Coding& coding, int k)
+      : coding_(coding),
+        loops_(vector_loops(coding.staged)),
+        stage_(problem, {false, 0, 1, {coding.staged}}),
+        k_(k),
+        room_(Selection<Key>::room_for(k)),
+        together_(min<int>(stage_.together(), kListsBytes / (room_ * sizeof(Candidate)))) {}
+
+  int together() const { return together_; }
+
+  // Calls deliver(sequence, positions), the best first.
+  template <class Deliver>
+  void find(Tile tile, const Deliver& deliver) const {
+    Stage::Buffer buffer;
+    auto* positions = reinterpret_cast<int64_t*>(MONOFOLD_STACK_STATES(k_ * sizeof(int64_t)));
+    auto* spare = reinterpret_cast<Candidate*>(
+        MONOFOLD_STACK_STATES((together_ + 1) * room_ * sizeof(Candidate)));
+    const auto finish = [&](Selection<Key>& selection) {
+      const Candidate* best = selection.finish(spare);
+      for (int i = 0; i < k_; ++i) positions[i] = tile.start + best[i].place;
+    };
+    const int size = size_of(coding_.staged);
+    while (tile.count > 0) {
+      // Rows that fit whole are worth reading fewer of at once.
+      const auto fitting = static_cast<int>(stage_.room() / tile.length);
+      Tile subtile = stage_.first_subtile(
+          tile, fitting >= kFewRows && !stage_.is_dense() ? fitting : tile.count);
+      if (subtile.length == tile.length) {
+        const Lines rows = stage_.read(0, subtile, buffer).lines;
+        for (int row = 0; row < subtile.count; ++row) {
+          const char* elements = rows.first + row * rows.stride;
+          if (!try_select(elements, subtile, positions)) {
+            Selection<Key> selection(spare + room_, k_);
+            selection.offer(loops_.filter, coding_.code, elements, size,
+                            static_cast<int>(tile.length), 0);
+            finish(selection);
+          }
+          deliver(tile.first + row, positions);
+        }
+      } else {
+        subtile.count = min(subtile.count, together_);
+        Selection<Key> selections[kMostTogether];
+        for (int row = 0; row < subtile.count; ++row)
+          selections[row] = {spare + (row + 1) * room_, k_};
+        for (int64_t done = 0; done < tile.length; done += subtile.length) {
+          const auto length = static_cast<int>(min(subtile.length, tile.length - done));
+          const Lines rows =
+              stage_.read(0, {tile.first, subtile.count, tile.start + done, length}, buffer).lines;
+          for (int row = 0; row < subtile.count; ++row) {
+            selections[row].offer(loops_.filter, coding_.code, rows.first + row * rows.stride, size,
+                                  length, static_cast<uint32_t>(done));
+          }
+        }
+        for (int row = 0; row < subtile.count; ++row) {
+          finish(selections[row]);
+          deliver(tile.first + row, positions);
+        }
+      }
+      tile = tile.without(subtile.count);
+    }
+  }
+
+ private:
+  static constexpr int kFewRows = 4;
+  static constexpr int kListsBytes = 768 << 10;
+
+  // It ranks by counting, which takes k^2 steps.
+  bool try_select(const char* elements, const Tile& tile, int64_t* positions) const {
+    using monofold_simd::kMaxSelected;
+    constexpr int kFewSelected = 48;
+    int places[kMaxSelected + 1];
+    const bool suits = k_ <= kFewSelected || (k_ <= kMaxSelected && tile.length >= 16 * k_);
+    if (!suits || tile.length < monofold_simd::kMaxLanes ||
+        !loops_.select(elements, static_cast<int>(tile.length), k_, coding_.code, places)) {
+      return false;
+    }
+    for (int i = 0; i < k_; ++i) positions[i] = tile.start + places[i];
+    return true;
+  }
+
+  const Coding& coding_;
+  const monofold_simd::TypeLoops& loops_;
+  Stage stage_;
+  int k_;
+  int room_;
+  int together_;
+};
+
+template <class Key>
 class TopK {
  public:
-  explicit TopK(const TopKProblem& problem)
-      : problem_(problem),
-        layout_(problem.arrays.layout),
-        x_(problem.arrays.operands[0]),
-        keys_(problem.stored[0], problem.mode),
-        select_dense_(vector_loops(problem.stored[0]).select),
-        k_(problem.k),
-        width_(problem.lies_in_columns() ? min(kMaxTopK / k_, TopKKeys::kMaxRuns) : 1),
-        line_groups_(ceil_div(layout_.kept.extents[0], width_)),
-        groups_(problem.sequences() / layout_.kept.extents[0] * line_groups_) {}
+  TopK(const TopKProblem& problem, const Coding& coding)
+      : problem_(problem), coding_(coding), finder_(problem, coding, problem.k), k_(problem.k) {}
 
   void run() const {
-    const int64_t group_length = problem_.length() * min<int64_t>(width_, layout_.kept.extents[0]);
-    const int64_t parts = min(min(ceil_div(int64_t{kTasksPerThread} * get_num_threads(), groups_),
-                                  group_length / least_task_length()),
-                              problem_.length() / (int64_t{kMinPartPerResult} * k_));
+    // Keeps the parts' lists small beside the input.
+    constexpr int kMinPartPerResult = 1024;
+    constexpr int kTasksPerThread = 2;
+    constexpr int kMostInTile = 1 << 20;
+    const int64_t length = problem_.length();
+    const int batch = finder_.together();
+    const int64_t batches = ceil_div(problem_.sequences(), batch);
+    const int threads = threads_for(problem_.sequences() * length);
+    const int64_t wanted = threads == 1 ? 1 : ceil_div<int64_t>(kTasksPerThread * threads, batches);
+    const int64_t parts = max(min(wanted, length / (int64_t{kMinPartPerResult} * k_)),
+                              ceil_div(length, kLongestPart));
     if (parts > 1) return run_in_parts(parts);
 
-    const int64_t task_groups = ceil_div(least_task_length(), group_length);
-    parallel_ranges(groups_, task_groups, [&](int64_t first, int64_t end) {
-      for (int64_t group = first; group < end; ++group) {
-        select(group, 0, problem_.length(),
-               [&](int64_t sequence, std::span<const Candidate> best) { write(sequence, best); });
+    // Few sequences are shared out even if that splits their cache lines.
+    const int64_t unit = min<int64_t>(batch, ceil_div(problem_.sequences(), threads));
+    const int64_t each = round_up(ceil_div(least_task_length(), length), unit);
+    parallel_ranges(problem_.sequences(), each, [&](int64_t first, int64_t end) {
+      for (; first < end; first += kMostInTile) {
+        finder_.find(
+            {first, static_cast<int>(min<int64_t>(kMostInTile, end - first)), 0, length},
+            [&](int64_t sequence, const int64_t* positions) { write(sequence, positions); });
       }
     });
   }
 
  private:
-  static constexpr int kTasksPerThread = 2;
-  // Keeps the parts' lists small beside the input.
-  static constexpr int kMinPartPerResult = 512;
-  static constexpr int kRoom = Selection::room_for(kMaxTopK);
-
+  // The best of each sequence's parts make a shorter sequence, with its ties in order.
   void run_in_parts(int64_t parts) const {
-    const int64_t listed = parts * k_;
-    std::vector<Candidate> lists(static_cast<std::size_t>(problem_.sequences() * listed));
-    parallel_for(groups_ * parts, [&](int64_t task) {
-      const int64_t part = task % parts;
-      const int64_t length = problem_.length() / parts;
-      select(task / parts, part * length,
-             part + 1 < parts ? (part + 1) * length : problem_.length(),
-             [&](int64_t sequence, std::span<const Candidate> best) {
-               const char* data = x_.sequence(layout_, sequence);
-               for (auto place = lists.begin() + sequence * listed + part * k_;
-                    Candidate candidate : best) {
-                 keys_.read({data + candidate.position * x_.folded_strides[0], 1, 0, 1, 0},
-                            &candidate.key);
-                 *place++ = candidate;
-               }
-             });
-    });
-    parallel_for(problem_.sequences(), [&](int64_t sequence) {
-      Candidate room[kRoom];
-      Selection selection(room, k_);
-      for (const Candidate& candidate :
-           std::span(lists.begin() + sequence * listed, static_cast<std::size_t>(listed))) {
-        selection.offer(candidate.key, candidate.position);
-      }
-      write(sequence, selection.finish());
-    });
-  }
-
-  // About the square root of length / k, which makes the two passes' offers equally many. Runs too
-  // short to fill a vector save nothing.
-  int run_length(int64_t length) const {
-    constexpr int kShortest = 8;
-    constexpr int kLongest = 256;
-    const auto run =
-        static_cast<int>(min<int64_t>(int64_t{1} << (floor_log2(length / k_) + 1) / 2, kLongest));
-    return run < kShortest ? 1 : run;
-  }
-
-  // Calls deliver(sequence, best) for the elements [start, end) of each sequence in a group. Only
-  // the positions of the best are certain to be set.
-  template <class Deliver>
-  void select(int64_t group, int64_t start, int64_t end, const Deliver& deliver) const {
-    const int64_t in_line = width_ == 1 ? 0 : group % line_groups_ * width_;
-    const int64_t first =
-        width_ == 1 ? group : group / line_groups_ * layout_.kept.extents[0] + in_line;
-    const auto width = static_cast<int>(min<int64_t>(width_, layout_.kept.extents[0] - in_line));
-    const char* data = x_.sequence(layout_, first);
-    Candidate room[kRoom];
-    if (width == 1 && select_dense(data, start, end, room)) {
-      return deliver(first, {room, room + k_});
-    }
-
-    const int run = run_length(end - start);
-    const int64_t runs_end = end - ((end - start) & (run - 1));
-    Selection selections[TopKKeys::kMaxRuns];
-    for (int i = 0; i < width; ++i) selections[i] = {room + i * Selection::room_for(k_), k_};
-    if (width == 1) {
-      offer_along(data, start, runs_end, run, selections[0]);
-    } else {
-      offer_across(data, start, runs_end, run, {selections, selections + width});
-    }
-
-    for (int i = 0; i < width; ++i) {
-      const std::span<Candidate> best = selections[i].finish();
-      if (run > 1) refine(data + i * x_.kept_strides[0], best, run, runs_end, end, selections[i]);
-      deliver(first + i, run > 1 ? selections[i].finish() : best);
-    }
-  }
-
-  bool select_dense(const char* data, int64_t start, int64_t end, Candidate* best) const {
-    using monofold_simd::kMaxSelected;
     const int size = problem_.element_size(0);
-    const int64_t length = end - start;
-    int places[kMaxSelected + 1];
-    if (select_dense_ == nullptr || k_ > kMaxSelected || x_.folded_strides[0] != size ||
-        length < monofold_simd::kMaxLanes || length > highest<int>() / 2 ||
-        !select_dense_(data + start * size, static_cast<int>(length), k_, keys_.code(), places)) {
-      return false;
-    }
-    for (int i = 0; i < k_; ++i) best[i] = {0, start + places[i]};
-    return true;
+    const int64_t sequences = problem_.sequences();
+    const int64_t listed = parts * k_;
+    const auto count = static_cast<std::size_t>(sequences * listed);
+    const auto origins = std::make_unique_for_overwrite<int64_t[]>(count);
+    const auto values = std::make_unique_for_overwrite<char[]>(count * size);
+    const int batch = finder_.together();
+    parallel_for(ceil_div(sequences, batch) * parts, [&](int64_t task) {
+      const int64_t part = task % parts;
+      const int64_t first = task / parts * batch;
+      const int64_t length = problem_.length() / parts;
+      finder_.find({first, static_cast<int>(min<int64_t>(batch, sequences - first)), part * length,
+                    part + 1 < parts ? length : problem_.length() - part * length},
+                   [&](int64_t sequence, const int64_t* positions) {
+                     const int64_t place = sequence * listed + part * k_;
+                     std::copy_n(positions, k_, origins.get() + place);
+                     copy_values(sequence, positions, values.get() + place * size, size);
+                   });
+    });
+
+    Problem lists = problem_;
+    lists.arrays.layout = {{sequences, 1, {sequences}}, {listed, 1, {listed}}, 0};
+    lists.arrays.operands[0] = {
+        values.get(), values.get(), values.get() + count * size, {listed * size}, {size}};
+    const TopKFinder<Key> finder(lists, coding_, k_);
+    parallel_ranges(sequences, ceil_div(least_task_length(), listed),
+                    [&](int64_t first, int64_t end) {
+                      finder.find({first, static_cast<int>(end - first), 0, listed},
+                                  [&](int64_t sequence, int64_t* positions) {
+                                    for (int i = 0; i < k_; ++i)
+                                      positions[i] = origins[sequence * listed + positions[i]];
+                                    write(sequence, positions);
+                                  });
+                    });
   }
 
-  // Starts the selection again, on the elements of the k best runs and on those in [start, end).
-  void refine(const char* data, std::span<Candidate> best, int run, int64_t start, int64_t end,
-              Selection& selection) const {
-    int64_t runs[kMaxTopK];
-    std::sort(runs, std::ranges::transform(best, runs, &Candidate::position).out);
-    selection = {best.data(), k_, best.back().key};
-    for (const int64_t first : std::span(runs, best.size())) {
-      offer_along(data, first, first + run, 1, selection);
-    }
-    offer_along(data, start, end, 1, selection);
+  void copy_values(int64_t sequence, const int64_t* positions, char* to, int64_t spacing) const {
+    const Operand& x = problem_.arrays.operands[0];
+    coding_.copy(x.sequence(problem_.arrays.layout, sequence), x.folded_strides[0], positions, k_,
+                 to, spacing);
   }
 
-  // Offers each run of one sequence, with the position of its first element.
-  void offer_along(const char* data, int64_t start, int64_t end, int run,
-                   Selection& selection) const {
-    const int64_t stride = x_.folded_strides[0];
-    int64_t keys[TopKKeys::kMaxRuns];
-    while (start < end) {
-      const int count = static_cast<int>(min(end - start, int64_t{run} * TopKKeys::kMaxRuns)) / run;
-      keys_.read({data + start * stride, count, run * stride, run, stride}, keys);
-      for (int i = 0; i < count; ++i, start += run) selection.offer(keys[i], start);
-    }
-  }
-
-  // The same for neighbouring sequences, read side by side.
-  void offer_across(const char* data, int64_t start, int64_t end, int run,
-                    std::span<Selection> selections) const {
-    const int64_t stride = x_.folded_strides[0];
-    const auto count = static_cast<int>(selections.size());
-    int64_t keys[TopKKeys::kMaxRuns];
-    for (; start < end; start += run) {
-      keys_.read({data + start * stride, count, x_.kept_strides[0], run, stride}, keys);
-      for (std::size_t i = 0; i < selections.size(); ++i) selections[i].offer(keys[i], start);
-    }
-  }
-
-  void write(int64_t sequence, std::span<const Candidate> best) const {
+  void write(int64_t sequence, const int64_t* positions) const {
     const Operand& values = problem_.arrays.operands[1];
     const Operand& indices = problem_.arrays.operands[2];
-    const char* data = x_.sequence(layout_, sequence);
-    char* first_value = values.sequence(layout_, sequence);
-    char* first_index = indices.sequence(layout_, sequence);
-    const bool is_narrow = problem_.stored[2] == DType::int32;
-    for (int64_t i = 0; const Candidate& candidate : best) {
-      keys_.copy(data + candidate.position * x_.folded_strides[0],
-                 first_value + i * values.folded_strides[0]);
-      const auto put = [&](auto index) {
-        std::memcpy(first_index + i * indices.folded_strides[0], &index, sizeof(index));
-      };
-      is_narrow ? put(static_cast<int32_t>(candidate.position)) : put(candidate.position);
-      ++i;
-    }
+    copy_values(sequence, positions, values.sequence(problem_.arrays.layout, sequence),
+                values.folded_strides[0]);
+    find_copy(DType::int64, problem_.stored[2])(
+        reinterpret_cast<const char*>(positions), sizeof(int64_t),
+        indices.sequence(problem_.arrays.layout, sequence), indices.folded_strides[0], k_);
   }
 
   const TopKProblem& problem_;
-  const Layout& layout_;
-  const Operand& x_;
-  TopKKeys keys_;
-  monofold_simd::Select select_dense_;
+  const Coding& coding_;
+  TopKFinder<Key> finder_;
   int k_;
-  // Columns are taken in groups of this many, which never cross the end of the fastest kept axis.
-  int width_;
-  int64_t line_groups_;
-  int64_t groups_;
 };
 
 }  // namespace
 
-void top_k(const TopKProblem& problem) { TopK(problem).run(); }
+void top_k(const TopKProblem& problem) {
+  const Coding coding = Coding::of(problem.stored[0], problem.mode);
+  size_of(coding.staged) == 8 ? TopK<int64_t>(problem, coding).run()
+                              : TopK<int32_t>(problem, coding).run();
+}
 
 }  // namespace monofold::detail::cpu

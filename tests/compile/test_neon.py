@@ -14,6 +14,7 @@ COMPILER = shutil.which("aarch64-linux-gnu-g++")
 def test_the_vector_loops_compile_for_neon():
     flags = ["-std=c++20", "-fsyntax-only", "-Wall", "-Wextra", "-Werror", "-Iinclude", "-Isrc"]
     names = ["-DMONOFOLD_VECTOR_BYTES=16", "-DMONOFOLD_TABLE=kBaseline"]
-    command = [COMPILER, *flags, *names, "src/simd/loops.cpp"]
+    names.append("-DMONOFOLD_MOVES=kBaselineMoves")
+    command = [COMPILER, *flags, *names, "src/simd/loops.cpp", "src/simd/moves.cpp"]
     compiled = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert compiled.returncode == 0, compiled.stderr

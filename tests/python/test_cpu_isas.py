@@ -13,8 +13,7 @@ import monofold as mf
 import numpy as np
 import pytest
 from support import checks, inputs, marks, scans, segments, sparse, top_k
-from support.checks import assert_same_bits
-from support.isas import present_isas, settings_restored
+from support.isas import on_each_isa, present_isas, settings_restored
 from support.processes import run_python
 
 pytestmark = [marks.on("numpy"), pytest.mark.usefixtures("backend")]
@@ -31,13 +30,6 @@ LENGTHS = (2, 3, 4, 5, 6, 7, 8, 9, 15, 16, 17, 31, 33, 48, 49, 63, 64, 65, 127, 
 def restore_settings():
     with settings_restored():
         yield
-
-
-def on_each_isa(call, expected, case):
-    __tracebackhide__ = True
-    for isa in present_isas():
-        mf.set_cpu_isa(isa)
-        assert_same_bits(call(), expected, f"{case} on {isa}")
 
 
 def check_both_ways(function, rows, layouts=(np.ascontiguousarray,), **options):
@@ -184,9 +176,10 @@ def between_closed_pages(x, at_end):
 @pytest.mark.parametrize("at_end", [False, True])
 def test_nothing_is_touched_outside_the_arrays(tune, at_end, dtype):
     tune(cpu_uncached_bytes=0)
-    calls = [mf.sum, mf.argmax_margin, mf.var, mf.cumsum, mf.softmax]
+    calls = [mf.sum, mf.argmax_margin, mf.var, mf.cumsum, mf.softmax, mf.prod, mf.cumprod, mf.any]
     calls += [
         functools.partial(mf.top_k, k=2),
+        lambda x, **rest: mf.vecdot(x, x, **rest),
         lambda x, **rest: mf.linear_recurrence(x, x, **rest),
     ]
     for shape, axis, call in itertools.product(
@@ -199,6 +192,14 @@ def test_nothing_is_touched_outside_the_arrays(tune, at_end, dtype):
         given = between_closed_pages(x, at_end)
         fenced = functools.partial(call, given, axis=axis, out=out if len(out) > 1 else out[0])
         on_each_isa(fenced, expected, f"{call} of {shape}")
+
+
+@pytest.mark.parametrize("shape", [(3, 6001), (67, 515), (5, 13, 300), (5, 700, 7)], ids=str)
+def test_nor_beyond_a_whole_array_in_fortran_order(shape):
+    for dtype, call in itertools.product(["float32", "bfloat16"], [mf.sum, mf.var]):
+        x = inputs.values(shape, dtype)
+        fenced = between_closed_pages(x.T, True).T
+        on_each_isa(functools.partial(call, fenced), call(x), f"{call} of {dtype}")
 
 
 def test_a_row_longer_than_a_float_can_count():
@@ -296,6 +297,7 @@ def test_wide_code_has_no_symbol_that_other_code_could_link_to(isa):
         pytest.skip("needs nm, and the objects of an x86-64 build in MONOFOLD_BUILD_DIR")
     command = ["nm", "--extern-only", "--defined-only", "--portability", *objects]
     listing = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    names = [line.split()[0] for line in listing.splitlines()]
+    names = [line.split()[0] for line in listing.splitlines() if " " in line]
     shared = [name for name in names if f"monofold_{isa}" not in name and "DW.ref" not in name]
-    assert shared == [f"_ZN13monofold_simd{len(isa) + 1}k{isa.capitalize()}E"]
+    tables = {"avx2": ["kAvx2", "kAvx2Moves"], "avx512": ["kAvx512"]}[isa]
+    assert set(shared) == {f"_ZN13monofold_simd{len(name)}{name}E" for name in tables}

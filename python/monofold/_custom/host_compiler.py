@@ -18,8 +18,11 @@ FLAGS = (
     *("-std=c++20", "-O3", "-shared", "-fPIC", "-fvisibility=hidden", "-Werror=return-type"),
     # A GPU's arithmetic.
     *("-ffp-contract=off", "-fno-fast-math", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
+    "-fno-trapping-math",  # or no loop with a branch is vectorised
     *("-D__host__=", "-D__device__=", "-D__forceinline__=inline"),
 )
+# GCC otherwise gives up on vectorising an operator with more than a few branches.
+GCC_FLAGS = ("--param=max-tree-if-conversion-phi-args=64",)
 
 _loaded = itertools.count()
 
@@ -57,7 +60,8 @@ def _version(compiler: tuple[str, ...]) -> str:
 def compile_for_cpu(source: str) -> bytes:
     """A shared library, through the disk cache. Raises `_core.CompileFailure` with the log."""
     compiler = _find_compiler()
-    command = (*compiler, *FLAGS)
+    is_gcc = "Free Software Foundation" in _version(compiler)
+    command = (*compiler, *FLAGS, *GCC_FLAGS * is_gcc)
     parts = (platform.machine(), _version(compiler), *command, _core.headers_digest, source)
     key = "\n".join(parts)
     if (cached := _core.load_from_cache(key)) is not None:

@@ -10,30 +10,12 @@
 namespace monofold::detail::cpu {
 namespace {
 
-template <class T>
-inline constexpr bool kIsInteger = !kIsInexact<T> && !kSame<T, bool>;
-
-// Others are not worth the time that their vectorised form takes to compile.
-template <class From, class To>
-inline constexpr bool kIsCommon =
-    kSame<From, To> || (!kIsComplex<From> && !kIsHalf<From> && kSame<To, double>) ||
-    (!kIsInexact<From> && kIsInteger<To> && sizeof(To) >= max<int>(4, sizeof(From))) ||
-    (kIsFloat<From> && kSame<To, float>) || (kSame<From, float> && kIsFloat<To>);
-
-template <class From, class To>
-auto vector_copy() {
-  if constexpr (kIsHalf<From>) {
-    return vector_loops(dtype_of<From>).half.widen;
-  } else {
-    return vector_loops(dtype_of<To>).half.narrow;
-  }
-}
-
 template <class From, class To>
 void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, int count) {
   const bool dense = from_stride == sizeof(From) && to_stride == sizeof(To);
-  if constexpr ((kIsHalf<From> && kSame<To, float>) || (kSame<From, float> && kIsHalf<To>)) {
-    if (const auto own = vector_copy<From, To>(); dense && own) return own(from, to, count);
+  if (dense && count >= monofold_simd::kLeastConverted) {
+    const auto vectors = moves().convert[kTypeNumber<From>][kTypeNumber<To>];
+    if (vectors != nullptr) return vectors({from, to, {count}, {1}});
   }
   if constexpr (kSame<From, To>) {
     if (from_stride == 0 && to_stride == sizeof(To) && count > 1) {
@@ -53,7 +35,7 @@ void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, in
     }
   };
   // Constant strides let the compiler vectorise.
-  if constexpr (kIsCommon<From, To>) {
+  if constexpr (kSame<From, To>) {
     if (dense) return loop(sizeof(From), sizeof(To));
   }
   loop(from_stride, to_stride);

@@ -12,9 +12,11 @@ namespace monofold {
 namespace detail::cpu {
 namespace {
 
-struct Isa {
+struct InstructionSet {
   std::string_view name;
+  Isa isa;
   const monofold_simd::Table* loops;
+  const monofold_simd::Moves* moves;
   bool (*is_present)();
 };
 
@@ -34,17 +36,18 @@ bool has_avx512() {
 #endif
 
 // The widest first.
-constexpr Isa kIsas[] = {
+constexpr InstructionSet kIsas[] = {
 #ifdef MONOFOLD_WIDE_VECTORS
-    {"avx512", &monofold_simd::kAvx512, &has_avx512},
-    {"avx2", &monofold_simd::kAvx2, &has_avx2},
+    {"avx512", Isa::avx512, &monofold_simd::kAvx512, &monofold_simd::kAvx2Moves, &has_avx512},
+    {"avx2", Isa::avx2, &monofold_simd::kAvx2, &monofold_simd::kAvx2Moves, &has_avx2},
 #endif
-    {"baseline", &monofold_simd::kBaseline, [] { return true; }},
+    {"baseline", Isa::baseline, &monofold_simd::kBaseline, &monofold_simd::kBaselineMoves,
+     [] { return true; }},
 };
 
-const Isa* find_isa(std::string_view argument, std::string_view name) {
+const InstructionSet* find_isa(std::string_view argument, std::string_view name) {
   std::string names;
-  for (const Isa& isa : kIsas) {
+  for (const InstructionSet& isa : kIsas) {
     if (!isa.is_present()) continue;
     if (isa.name == name) return &isa;
     names += join(names.empty() ? "" : ", ", isa.name);
@@ -53,19 +56,19 @@ const Isa* find_isa(std::string_view argument, std::string_view name) {
       join(argument, " must be one that this processor has (", names, "), but is '", name, "'"));
 }
 
-const Isa* default_isa() {
+const InstructionSet* default_isa() {
   if (const char* setting = std::getenv("MONOFOLD_CPU_ISA"); setting != nullptr && *setting != 0) {
     return find_isa("MONOFOLD_CPU_ISA", setting);
   }
-  const Isa* widest = kIsas;
+  const InstructionSet* widest = kIsas;
   while (!widest->is_present()) ++widest;
   return widest;
 }
 
-std::atomic<const Isa*> chosen_isa = nullptr;
+std::atomic<const InstructionSet*> chosen_isa = nullptr;
 
-const Isa& current_isa() {
-  const Isa* isa = chosen_isa;
+const InstructionSet& current_isa() {
+  const InstructionSet* isa = chosen_isa;
   if (isa == nullptr) chosen_isa.compare_exchange_strong(isa, default_isa());
   return *chosen_isa;
 }
@@ -73,6 +76,14 @@ const Isa& current_isa() {
 }  // namespace
 
 const monofold_simd::Table& vector_loops() { return *current_isa().loops; }
+
+const monofold_simd::Moves& moves() { return *current_isa().moves; }
+
+const Lanes* lanes_of(const Loops& loops) {
+  int isa = static_cast<int>(current_isa().isa);
+  while (isa > 0 && loops.lanes[isa] == nullptr) --isa;
+  return loops.lanes[isa];
+}
 
 }  // namespace detail::cpu
 

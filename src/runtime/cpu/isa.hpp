@@ -1,14 +1,19 @@
 // The vector loops of the instruction set in use.
 #pragma once
 
-#include <monofold/detail/cpu/vector_form.hpp>
+#include <monofold/detail/cpu/loops.hpp>
 
+#include "simd/moves.hpp"
 #include "simd/table.hpp"
 
 namespace monofold::detail::cpu {
 
 // The first call throws if MONOFOLD_CPU_ISA is bad. run_tasks makes one, so none in a task does.
 const monofold_simd::Table& vector_loops();
+const monofold_simd::Moves& moves();
+
+// Null if the operator has only scalar loops.
+const Lanes* lanes_of(const Loops& loops);
 
 inline const monofold_simd::TypeLoops& vector_loops(DType dtype) {
   return vector_loops().types[static_cast<int>(dtype)];

@@ -23,6 +23,13 @@ inline void prefetch_lines(const void* address, std::int64_t distance, std::int6
   for (std::int64_t i = 0; i < bytes; i += kCacheLine) prefetch_line(address, distance + i);
 }
 
+// A whole tile ahead would not fit the first-level cache.
+inline void prefetch_next_tile(const void* address, std::int64_t distance, std::int64_t bytes) {
+  for (std::int64_t i = 0; i < bytes; i += kCacheLine) {
+    prefetch_line<Cache::second>(address, distance + i);
+  }
+}
+
 // For results that are written in bursts, too far apart for the processor to see a stream in them.
 inline void prefetch_later_results(const void* first, std::int64_t stride, int count) {
   if (stride <= 16) prefetch_lines(first, kPageBytes, count * stride);

@@ -1,70 +1,86 @@
-// Presents tiles to the vector loops, which take only dense lines of their own type. A tile that is
-// already so stays in place. Any other goes through a buffer, in subtiles that stay in the cache.
+// Presents tiles to loops that take only dense lines of their own types. An operand that is already
+// so stays in place. Any other goes through a buffer, in subtiles that stay in the cache.
 #pragma once
 
-#include <monofold/detail/cpu/reduce.hpp>
-
-#include <optional>
-
-#include "runtime/cpu/prefetch.hpp"
-#include "runtime/cpu/transfer.hpp"
+#include "runtime/cpu/tile.hpp"
 #include "simd/table.hpp"
 
 namespace monofold::detail::cpu {
 
 using monofold_simd::Lines;
-using monofold_simd::Panel;
-using monofold_simd::Results;
 
-// Two tiles that make up one: either its first and last sequences, or subtrees of all of them.
-struct Halves {
-  static Halves of_sequences(const Tile& tile, int count) {
-    return {{tile.first, count, tile.start, tile.length},
-            {tile.first + count, tile.count - count, tile.start, tile.length}};
-  }
-  static Halves of_elements(const Tile& tile) {
-    const int64_t length = int64_t{1} << subtree_height(0, tile.length - 1);
-    return {{tile.first, tile.count, tile.start, length},
-            {tile.first, tile.count, tile.start + length, tile.length - length}};
-  }
-
-  bool share_sequences() const { return earlier.first == later.first; }
-
-  Tile earlier;
-  Tile later;
+// What the loops want. A line is part of a sequence, or in columns has one element of each.
+struct Lineup {
+  bool in_columns;
+  // The operands that they take, and their types for those.
+  int first_operand;
+  int end_operand;
+  DType types[kMaxOperands] = {};
+  // In columns, a subtile has at least so many lines if its tile has.
+  int least_lines = 64;
+  // A narrower tile of columns repeats its first sequence in the other lanes.
+  int least_lanes = 1;
+  // Whether they take any byte other than 0 as true.
+  bool takes_any_byte = false;
+  int unused_operand = -1;
+  // Whether they prefetch at a distance from the buffer, which a copy of one span then leaves to
+  // them.
+  bool prefetches = false;
 };
+
+// The most rows that go through a long tile together.
+inline constexpr int kMostTogether = 32;
 
 class Stage {
  public:
   struct alignas(64) Buffer {
-    char bytes[1 << 16];
+    char bytes[80 << 10];
   };
 
-  // `writes` if the problem's output has a result for each element. With `lift`, the loops get
-  // states in place of elements.
-  Stage(const Problem& problem, const VectorForm& form, bool writes,
-        decltype(ReduceLoops::lift) lift = nullptr);
+  // Lines of an operand, and the distance to what the loops should prefetch, or 0.
+  struct Staged {
+    Lines lines;
+    int64_t ahead;
+    int64_t origin = 0;  // unless it is 0, the distance to the span that they are a copy of
+  };
 
-  bool in_columns() const { return in_columns_; }
+  Stage(const Problem& problem, const Lineup& lineup);
 
-  // Nothing if the tile can be taken at once.
-  std::optional<Halves> split(const Tile& tile) const;
+  const Lineup& lineup() const { return lineup_; }
+  bool in_columns() const { return lineup_.in_columns; }
+  // Whether no operand needs the buffer, in a tile that crosses no axis's end.
+  bool is_dense() const { return is_dense_; }
+  // Whether an operand's own lines run across those of the loops.
+  bool transposes() const { return transposed_ > 0; }
+  // How many sequences share their cache lines, and so should go through a long tile together.
+  int together() const { return together_; }
+  // Whether the arrays are too large to be in the caches.
+  bool is_far() const { return is_far_; }
+  // The most elements that a subtile can have, however it lies.
+  int room() const { return room_; }
 
-  // Its last `unread` elements need not exist.
-  Panel read(const Tile& tile, Buffer& buffer, int unread = 0) const;
+  // The tile's first subtile. It has all the elements of its sequences, or a power of two.
+  Tile first_subtile(const Tile& tile, int most_sequences = highest<int>()) const;
 
-  // Calls work(tile, panel, results) for subtiles of the tile, those of a sequence in order. The
-  // results may be the panel's own lines.
-  template <class Work>
-  void transform(const Tile& tile, const Work& work) const {
-    if (const auto halves = split(tile)) {
-      transform(halves->earlier, work);
-      transform(halves->later, work);
-    } else {
-      transform_subtile(tile, work);
+  // Calls visit(subtile) for them all, those of a sequence in order.
+  template <class Visit>
+  void for_each_subtile(Tile tile, int64_t longest, const Visit& visit) const {
+    while (tile.count > 0) {
+      const Tile first = first_subtile(tile);
+      const int64_t length = min(first.length, longest);
+      for (int64_t done = 0; done < tile.length; done += length) {
+        visit(Tile{tile.first, first.count, tile.start + done, min(length, tile.length - done)});
+      }
+      tile = tile.without(first.count);
     }
   }
 
+  // These three take a subtile, or a part of one.
+  Staged read(int input, const Tile& tile, Buffer& buffer) const;
+  Staged place_for(int output, const Tile& tile, Buffer& buffer) const;
+  void write(int output, const Tile& tile, Buffer& buffer) const;
+
+  bool is_in_place(int operand, const Tile& tile) const;
   // The distance from one tile's input to another's, if the loops read both in place, or else 0.
   int64_t distance(const Tile& from, const Tile& to) const;
 
@@ -74,37 +90,31 @@ class Stage {
   }
 
  private:
-  // Not inlined, or each level of the recursion would have a buffer.
-  template <class Work>
-  [[gnu::noinline]] void transform_subtile(const Tile& tile, const Work& work) const {
-    Buffer buffer;
-    const Panel panel = read(tile, buffer, unread(tile));
-    if (is_in_place(output(), tile)) {
-      return work(tile, panel, Results{lines_of(output(), tile), bypasses_cache_});
-    }
-    work(tile, panel, Results{lines_in(buffer, inputs_ - 1, tile), false});
-    copy(output(), tile, lines_in(buffer, inputs_ - 1, tile));
-  }
+  struct Slot {
+    bool keeps_bits;
+    bool has_dense_lines;
+    bool is_transposed;
+    int offset;  // in the buffer
+  };
 
-  int output() const { return problem_.op.inputs; }
-  DType type_of(int operand) const { return operand == 0 ? first_type_ : form_.lanes; }
   bool is_straight(const Tile& tile) const;
-  bool is_in_place(int operand, const Tile& tile) const;
+  char* first_element(int operand, const Tile& tile) const;
   // These lead to the tile's elements if it is straight.
   Lines lines_of(int operand, const Tile& tile) const;
-  int64_t bytes_before(int input, const Tile& tile) const;
-  Lines lines_in(Buffer& buffer, int input, const Tile& tile) const;
-  void copy(int operand, const Tile& tile, const Lines& buffer) const;
+  Lines lines_in(Buffer& buffer, int operand, const Tile& tile) const;
+  int64_t distance_to_next(int operand, const Tile& tile) const;
+  void copy(int operand, const Tile& tile, const Lines& buffer, int64_t ahead) const;
+  void copy_through(int operand, const Tile& tile, const Lines& buffer, int64_t ahead) const;
+  void move(int operand, const Tile& tile, const Lines& buffer, int64_t ahead) const;
 
   const Problem& problem_;
-  VectorForm form_;
-  decltype(ReduceLoops::lift) lift_;
-  bool in_columns_;
-  bool writes_;
-  int inputs_;  // that the loops get
-  DType first_type_;
-  bool bypasses_cache_ = false;
-  bool is_dense_[kMaxInputs + 1] = {};
+  Lineup lineup_;
+  Slot slots_[kMaxOperands];
+  bool is_dense_ = true;
+  bool is_far_;
+  int transposed_ = 0;
+  int room_;
+  int together_;
 };
 
 }  // namespace monofold::detail::cpu

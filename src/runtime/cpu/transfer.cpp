@@ -1,5 +1,8 @@
 #include "runtime/cpu/transfer.hpp"
 
+#include <utility>
+
+#include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/prefetch.hpp"
 
 namespace monofold::detail::cpu {
@@ -30,7 +33,7 @@ struct Path {
 }  // namespace
 
 Transfer::Transfer(const Problem& problem, int operand, DType own)
-    : problem_(problem), operand_(operand) {
+    : problem_(problem), operand_(operand), own_(own) {
   const DType stored = problem.stored[operand];
   // A stored bool may be any byte.
   keeps_bits_ = are_alike(stored, own) && own != DType::boolean;
@@ -70,12 +73,32 @@ void Transfer::copy(const Line& line, int64_t first, int count, char* buffer,
   }
 }
 
+void Transfer::convert(const monofold_simd::Lines& array, const monofold_simd::Lines& buffer,
+                       int width, int lines, int64_t ahead) const {
+  const DType stored = problem_.stored[operand_];
+  if (array.stride == width * size_of(stored) && buffer.stride == width * size_of(own_)) {
+    width *= std::exchange(lines, 1);
+  }
+  const bool writes = operand_ >= problem_.op.inputs;
+  const monofold_simd::Lines& from = writes ? buffer : array;
+  const monofold_simd::Lines& to = writes ? array : buffer;
+  const auto vectors = moves().convert[static_cast<int>(writes ? own_ : stored)]
+                                      [static_cast<int>(writes ? stored : own_)];
+  if (vectors != nullptr && cast_ == nullptr && width >= monofold_simd::kLeastConverted) {
+    return vectors({from.first, to.first, {width}, {lines, from.stride, to.stride}, writes, ahead});
+  }
+  for (int line = 0; line < lines; ++line) {
+    copy(array.first + line * array.stride, size_of(stored), buffer.first + line * buffer.stride,
+         size_of(own_), width);
+  }
+}
+
 const void* read_records(const Line& line, int64_t first, int count, const Record& record,
                          void* buffer) {
   const Problem& problem = line.problem;
-  for (int i = 0; i < problem.op.inputs; ++i) {
+  for (int i = 0; i < record.fields; ++i) {
     const Transfer transfer(problem, i, record.types[i]);
-    if (problem.op.inputs == 1 && transfer.keeps_bits()) {
+    if (record.fields == 1 && transfer.keeps_bits()) {
       const Path path(line, problem.arrays.operands[0]);
       const char* there = path.at(first);
       const auto misalignment = reinterpret_cast<int64_t>(there) & (min(record.bytes, 8) - 1);

@@ -5,6 +5,8 @@ import functools
 
 import monofold as mf
 
+from support.checks import assert_same_bits
+
 
 @contextlib.contextmanager
 def settings_restored():
@@ -25,3 +27,10 @@ def present_isas():
                 mf.set_cpu_isa(name)
                 present.append(name)
     return present
+
+
+def on_each_isa(call, expected, case):
+    __tracebackhide__ = True
+    for isa in present_isas():
+        mf.set_cpu_isa(isa)
+        assert_same_bits(call(), expected, f"{case} on {isa}")

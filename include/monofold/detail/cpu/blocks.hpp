@@ -27,6 +27,7 @@ struct Line {
 // An operator's Input or Output, as a run-time value.
 struct Record {
   int bytes;
+  int fields;
   DType types[kMaxOutputs];
   uint8_t offsets[kMaxOutputs];
 };
@@ -42,7 +43,7 @@ constexpr std::size_t offset_of_field() {
 
 template <class T>
 inline constexpr Record kRecordOf = [] {
-  Record record{sizeof(T), {}, {}};
+  Record record{sizeof(T), kFieldCount<T>, {}, {}};
   for_each_index<kFieldCount<T>>([&]<int I>(Index<I>) {
     record.types[I] = dtype_of<Field<I, T>>;
     record.offsets[I] = offset_of_field<I, T>();
@@ -66,25 +67,15 @@ void write_block(const Line& line, int64_t first, int count, const Output* outpu
   write_records(line, first, count, kRecordOf<Output>, outputs);
 }
 
-// These two take at most kBlock. They are not inlined, or each operator would have several copies.
+inline constexpr int kMaxHeight = 63;
 
-// The first element has the index given, and each next one `step` more.
-template <class Op>
-[[gnu::noinline]] void read_states(const Op& op, const Line& line, int64_t first, int count,
-                                   typename Op::State* states, int64_t index, int step) {
-  typename Op::Input buffer[kBlock];
-  const auto* inputs = read_block(line, first, count, buffer);
-  for (int i = 0; i < count; ++i) states[i] = lift(op, inputs[i], index + i * step);
-}
-
-// The first state has `behind` elements behind it, and each next one `step` more.
-template <class Op>
-[[gnu::noinline]] void write_states(const Op& op, const Line& line, int64_t first, int count,
-                                    const typename Op::State* states, int64_t behind, int step) {
-  typename Op::Output outputs[kBlock];
-  outputs[0] = {};  // overwritten, which compilers cannot tell
-  for (int i = 0; i < count; ++i) outputs[i] = finish(op, states[i], behind + i * step);
-  write_block(line, first, count, outputs);
+// The elements before a position make up one whole subtree for each of its set bits. They are the
+// left siblings of the element there. Calls visit(height) for each, the lowest first.
+template <class Visit>
+void for_each_height(int64_t position, const Visit& visit) {
+  for (; position != 0; position &= position - 1) {
+    visit(__builtin_ctzll(static_cast<uint64_t>(position)));
+  }
 }
 
 }  // namespace monofold::detail::cpu

@@ -2,6 +2,7 @@
 // a combine, as the mean does the sum's, inherits those loops too.
 #pragma once
 
+#include <monofold/core/math.hpp>
 #include <monofold/core/operator.hpp>
 #include <monofold/dtype.hpp>
 #include <monofold/ops/parts/ranking.hpp>
@@ -11,11 +12,17 @@ namespace monofold::detail {
 template <class T>
 struct Sum;
 template <class T>
+struct NanSum;
+template <class T>
+struct DotProduct;
+template <class T>
+struct SumOfSquares;
+template <class T>
 struct PlainMoments;
 template <class T>
 struct PresentMoments;
-template <class T>
-struct MomentsAndSum;
+template <bool Sought>
+struct Logical;
 template <class T>
 struct LogSumExp;
 template <class T, Prefer Direction, Nans Place>
@@ -34,10 +41,14 @@ namespace cpu {
 enum class VectorFold {
   none,
   sum,
+  nan_sum,
+  dot,
   variance,
   nan_variance,
   logsumexp,
   extreme,
+  nan_extreme,
+  logical,
   arg_best,
   arg_best_margin,
   recurrence
@@ -47,13 +58,15 @@ struct VectorForm {
   VectorFold fold = VectorFold::none;
   DType lanes = {};
   bool smallest = false;
-  // Whether the operator has replaced these functions of the one whose combine it has.
-  bool own_lift = false;
+  // Whether the operator has replaced the finish of the one whose combine it has.
   bool own_finish = false;
   // Whether it lifts only the first element in its own way, with one more input.
   bool own_start = false;
-  // Whether the elements' sum follows each total of a rescued operator's plain arithmetic.
-  bool appends_sum = false;
+
+  // Whether the loops give the best elements, which are narrower than the operator's states.
+  constexpr bool gives_elements() const {
+    return (fold == VectorFold::extreme || fold == VectorFold::logical) && size_of(lanes) < 4;
+  }
 };
 
 template <class Combiner>
@@ -65,16 +78,20 @@ inline constexpr VectorForm kFormOfCombine<PlainMoments<T>> = {VectorFold::varia
 template <class T>
 inline constexpr VectorForm kFormOfCombine<PresentMoments<T>> = {VectorFold::nan_variance,
                                                                  dtype_of<T>};
-template <class T>
-inline constexpr VectorForm kFormOfCombine<MomentsAndSum<T>> = {
-    .fold = VectorFold::variance, .lanes = dtype_of<T>, .appends_sum = true};
+template <class T, Prefer Direction>
+inline constexpr VectorForm kFormOfCombine<Extreme<T, Direction, Nans::skipped>> = {
+    VectorFold::nan_extreme, dtype_of<T>, Direction == Prefer::smallest};
+template <bool Sought>
+inline constexpr VectorForm kFormOfCombine<Logical<Sought>> = {VectorFold::logical, DType::boolean,
+                                                               !Sought};
 template <class T>
 inline constexpr VectorForm kFormOfCombine<LogSumExp<T>> = {VectorFold::logsumexp, dtype_of<T>};
 template <class T, Prefer Direction>
 inline constexpr VectorForm kFormOfCombine<Extreme<T, Direction, Nans::first>> = {
-    VectorFold::extreme, dtype_of<Compared<T>>, Direction == Prefer::smallest};
-template <class T, Prefer Direction>
-inline constexpr VectorForm kFormOfCombine<ArgBest<T, Direction, Nans::first>> = {
+    VectorFold::extreme, dtype_of<T>, Direction == Prefer::smallest};
+// Where NaN is skipped, the loops are right unless they find one.
+template <class T, Prefer Direction, Nans Place>
+inline constexpr VectorForm kFormOfCombine<ArgBest<T, Direction, Place>> = {
     VectorFold::arg_best, dtype_of<T>, Direction == Prefer::smallest};
 template <class T, Prefer Direction>
 inline constexpr VectorForm kFormOfCombine<ArgBestMargin<T, Direction>> = {
@@ -83,6 +100,16 @@ inline constexpr VectorForm kFormOfCombine<ArgBestMargin<T, Direction>> = {
 template <class T>
 inline constexpr VectorForm kFormOfCombine<ScaledRecurrence<T>> = {VectorFold::recurrence,
                                                                    dtype_of<T>};
+
+// The vector loops have no other lifts than these. With one input, a dot is of it with itself.
+template <class Lifter>
+inline constexpr VectorForm kFormOfLift = {};
+template <WideFloat T>
+inline constexpr VectorForm kFormOfLift<NanSum<T>> = {VectorFold::nan_sum, dtype_of<T>};
+template <class T>
+inline constexpr VectorForm kFormOfLift<DotProduct<T>> = {VectorFold::dot, dtype_of<T>};
+template <WideFloat T>
+inline constexpr VectorForm kFormOfLift<SumOfSquares<T>> = {VectorFold::dot, dtype_of<T>};
 
 template <class Op>
 inline constexpr bool kHasOwnStart = false;
@@ -102,14 +129,15 @@ constexpr VectorForm vector_form_of() {
                          owner_of(&Op::combine), owner_of(&Op::lift), owner_of(&Op::finish);
                        }) {
     using Combiner = decltype(owner_of(&Op::combine));
-    VectorForm form = kFormOfCombine<Combiner>;
-    form.own_start = kHasOwnStart<Op>;
-    form.own_lift = !form.own_start && !kSame<decltype(owner_of(&Op::lift)), Combiner>;
+    using Lifter = decltype(owner_of(&Op::lift));
+    VectorForm form = kHasOwnStart<Op> || kSame<Lifter, Combiner> ? kFormOfCombine<Combiner>
+                                                                  : kFormOfLift<Lifter>;
+    form.own_start = kHasOwnStart<Op> && form.fold != VectorFold::none;
     form.own_finish = !kSame<decltype(owner_of(&Op::finish)), Combiner>;
-    // Only a sum's loops can take states in place of elements.
-    if (form.fold == VectorFold::sum || !form.own_lift) return form;
+    return form;
+  } else {
+    return {};
   }
-  return {};
 }
 
 }  // namespace cpu
