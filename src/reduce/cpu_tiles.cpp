@@ -63,7 +63,7 @@ void TileFolder::choose_method() {
   constexpr int kMediumRow = 48;
   // From these lengths on, many columns of sums are worth their vector loops, and a few columns are
   // worth taking by themselves.
-  constexpr int kShortColumn = 8;
+  constexpr int kShortColumn = 3;
   constexpr int kLongColumn = 256;
   const int64_t length = problem_.length();
   const int64_t sequences = problem_.sequences();

@@ -64,18 +64,18 @@ struct Extreme : Directed<T> {
     return absorb_all(state, x);
   }
 
-  // The largest has a minus sign only if all have one, which settles the zeros.
+  // The largest has a minus sign only if all have one, which settles the zeros. N is 1 or 4.
   template <int N>
   State absorb_all(State state, const Array<V, N>& elements) const {
     const auto x = make_array<N>([&]<int I>(Index<I>) { return lift(elements[I])[0]; });
     V best = x[0];
-    auto signs = bits_of(x[0]) & bits_of(state[0]);
-    for_each_index<N - 1>([&]<int I>(Index<I>) {
-      best = greater_or_second(best, x[I + 1]);
-      signs &= bits_of(x[I + 1]);
-    });
+    if constexpr (N == 4) {
+      best = greater_or_second(greater_or_second(x[0], x[1]), greater_or_second(x[2], x[3]));
+    }
     best = greater_or_second(best, state[0]);
     if constexpr (kIsFloat<T>) {
+      auto signs = bits_of(state[0]);
+      for_each_index<N>([&]<int I>(Index<I>) { signs &= bits_of(x[I]); });
       best = bit_cast<V>(bits_of(best) & (signs | ~Bits<T>{0} >> 1));
       if (!SkipsNans && has_nan(make_array<max(N, 2)>([&]<int I>(Index<I>) { return x[I % N]; })))
           [[unlikely]] {

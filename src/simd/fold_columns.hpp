@@ -74,15 +74,15 @@ class ColumnFolds {
     return state;
   }
 
-  // One vector holds a line. If the lines are packed, its other lanes may read the next ones.
+  // One vector holds a line. If the lines are close, its other lanes may read on towards the next.
   static State fold_narrow(const Op& op, const Panel& panel) {
     Lines lines = panel.lines;
     const int count = panel.count;
     const int length = panel.length;
     const int64_t ahead = panel.prefetches ? kFoldAheadBytes : 0;
     constexpr int kLines = Op::kAnyOrder ? 16 : sizeof(State) == kBytes ? 32 : 4;
-    const bool is_packed = lines.stride == count * int64_t{sizeof(T)};
-    const int unmasked = is_packed ? length - kWidth : 0;
+    const bool are_close = lines.stride >= int64_t{sizeof(T)} && lines.stride <= kCacheLine;
+    const int unmasked = are_close ? length - kWidth : 0;
     Subtrees<Op, floor_log2(kLongestRow / kLines)> subtrees(op);
     for (int line = 0; line < length; line += kLines) {
       const auto take = [&](int run, const auto& read) {

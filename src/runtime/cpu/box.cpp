@@ -39,6 +39,7 @@ class BoxMover {
   // A shorter side of a transposition would not fill a cache line.
   static constexpr int kShortBytes = 64;
   static constexpr int kMaxListed = 512;
+  static constexpr int kMaxPicked = 32 << 10;  // in bytes
 
   // In the order of the strides that are written, which become positive.
   void insert(Plane::Axis axis) {
@@ -136,8 +137,38 @@ class BoxMover {
     return true;
   }
 
+  void copy(const Plane& plane) const {
+    moves().copy[__builtin_ctz(static_cast<unsigned>(size_))](plane);
+  }
+
+  // Whether it would be a transposition, but that it reads every other element.
+  bool skips_elements() const {
+    const Plane::Axis& outer = plane_.outer;
+    const int count = plane_.inner.count * outer.count;
+    const bool is_one_line = plane_.inner.from == outer.count * outer.from;
+    const bool gains = size_ < 4 || (size_ == 4 && outer.count >= 8);
+    return gains && !plane_.writes_array && plane_.inner.to == size_ && outer.from == 2 * size_ &&
+           (is_one_line ? count : outer.count) * size_ >= kShortBytes &&
+           count <= kMaxPicked / size_;
+  }
+
+  [[gnu::noinline]] void pick_and_transpose() const {
+    alignas(64) char picked[kMaxPicked];
+    const Plane::Axis& inner = plane_.inner;
+    const Plane::Axis& outer = plane_.outer;
+    const int stride = outer.count * size_;
+    const bool is_one_line = inner.from == outer.count * outer.from;
+    copy({plane_.from,
+          picked,
+          {outer.count * (is_one_line ? inner.count : 1), outer.from, size_},
+          {is_one_line ? 1 : inner.count, inner.from, stride},
+          false,
+          plane_.ahead});
+    copy({picked, plane_.to, {inner.count, stride, size_}, {outer.count, size_, outer.to}});
+  }
+
   void copy_planes(int axes) {
-    if (axes == 0) return moves().copy[__builtin_ctz(static_cast<unsigned>(size_))](plane_);
+    if (axes == 0) return skips_elements() ? pick_and_transpose() : copy(plane_);
     const Plane::Axis& axis = axes_[axes - 1];
     const char* from = plane_.from;
     char* to = plane_.to;

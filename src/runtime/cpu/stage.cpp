@@ -224,9 +224,12 @@ void Stage::copy(int operand, const Tile& tile, const Lines& buffer, int64_t ahe
   const Lines between = {elements, buffer.stride / size_of(type) * problem_.element_size(operand)};
   const bool reads = operand < problem_.op.inputs;
   if (reads) move(operand, tile, between, ahead);
+  // Lines too short for a vector are converted as one, with the lanes that pad them.
+  const auto width =
+      static_cast<int>(in_columns() ? max(tile.count, lineup_.least_lanes) : tile.length);
   Transfer(problem_, operand, type)
-      .convert(between, buffer, static_cast<int>(in_columns() ? tile.count : tile.length),
-               static_cast<int>(in_columns() ? tile.length : tile.count), 0);
+      .convert(between, buffer, width, static_cast<int>(in_columns() ? tile.length : tile.count),
+               0);
   if (!reads) move(operand, tile, between, ahead);
 }
 
