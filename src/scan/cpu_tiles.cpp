@@ -19,7 +19,11 @@ TileScanner::TileScanner(const Problem& problem, const Loops& loops)
   const Layout& layout = problem.arrays.layout;
   const int64_t length = problem.length();
   const int64_t sequences = problem.sequences();
-  const bool has_vectors = vectors_.scan_rows != nullptr && !form.own_finish;
+  // The vector loops take columns in runs of lines, and the rest one by one, which is slow.
+  constexpr int kRun = 8;
+  const bool is_ragged = length < 4 * (length % kRun) && sequences * length >= 8 * kFewElements &&
+                         lanes_of(loops) != nullptr;
+  const bool has_vectors = vectors_.scan_rows != nullptr && !form.own_finish && !is_ragged;
   if (!has_vectors && sequences * length >= kFewElements) lanes_ = lanes_of(loops);
   if (!has_vectors && lanes_ == nullptr) return;
 

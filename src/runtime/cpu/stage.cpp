@@ -192,7 +192,9 @@ int64_t Stage::distance_to_next(int operand, const Tile& tile) const {
   const int64_t along = layout.folded.offset(tile.start, array.folded_strides);
   const int64_t end = tile.start + tile.length;
   int64_t distance = 0;
-  if (end < problem_.length() && array.folded_strides[0] != 0) {
+  // Lines beyond the last may lie in pages that do not exist, which are slow to prefetch.
+  const bool has_more = end + (in_columns() ? tile.length : 1) <= problem_.length();
+  if (has_more && array.folded_strides[0] != 0) {
     distance = layout.folded.offset(end, array.folded_strides) - along;
   } else if (tile.first + tile.count < problem_.sequences()) {
     distance = layout.kept.offset(tile.first + tile.count, array.kept_strides) -
