@@ -108,7 +108,8 @@ class Problem:
             if OPERATORS[self.case.operator].exact or not is_inexact(wanted):
                 agrees = _bits(got) == _bits(wanted)
             else:
-                scale = wanted.abs() + wanted.abs().nanmean() + torch.finfo(wanted.dtype).tiny
+                size = wanted.abs().to(torch.promote_types(wanted.dtype.to_real(), torch.float32))
+                scale = size + size.nanmean() + torch.finfo(wanted.dtype).tiny
                 agrees = (got - wanted).abs() <= ACCURACIES[wanted.dtype.to_real()] * scale
             _require(agrees | (got.isnan() & wanted.isnan()), number, got, wanted)
 

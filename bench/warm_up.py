@@ -23,7 +23,8 @@ LIMIT_SECONDS = 150
 
 
 def configure_caches() -> None:
-    """Call before PyTorch is imported. Child processes inherit the settings."""
+    """Call before anything is compiled. Child processes inherit the settings."""
+    os.environ["MONOFOLD_COMPILE"] = "wait"  # what is timed and checked is the tuned kernel
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = str(INDUCTOR_CACHE)
     os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"  # or each process starts a pool of its own
 

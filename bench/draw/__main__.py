@@ -17,7 +17,7 @@ from bench.draw.cases import OPERATIONS, drawn_cases
 from bench.operators import WrongResult
 from bench.results import error_text
 from bench.roofs import measure_roofs
-from bench.warm_up import warm_up
+from bench.warm_up import configure_caches, warm_up
 
 # How many cases each operation gets in each group.
 ROUNDS = {"cuda": {"large": 14, "small": 9}, "cpu": {"cpu": 10}}
@@ -49,6 +49,7 @@ def measured_rows(arguments: argparse.Namespace, machine: dict[str, str]) -> Ite
     ]
     seconds = (arguments.batch_ms or BATCH_MS[arguments.device]) / 1e3
     if arguments.device == "cuda":
+        configure_caches()
         warm_up(cases, (), seconds=300)
         roofs = measure_roofs()
         machine["GPU"] = torch.cuda.get_device_name()

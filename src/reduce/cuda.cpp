@@ -22,7 +22,8 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           enumerator("RowScope", plan.scope),
           plan.lanes,
           plan.run,
-          plan.unroll};
+          plan.unroll,
+          plan.exchanges};
 }
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ColumnsPlan& plan) {
@@ -52,10 +53,11 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem,
 }
 
 template <class Plan>
-void launch_with_totals(const Queue& queue, const OperatorSource& op, const Problem& problem,
-                        const Plan& plan) {
-  const LoadedKernel first = queue.context().kernel(source_for(op, problem, plan));
-  const LoadedKernel second = queue.context().kernel(source_for(op, problem, plan.of_totals));
+bool launch_with_totals(const Queue& queue, const TunedKernels& tuned, const OperatorSource& op,
+                        const Problem& problem, const Plan& plan) {
+  const auto first = tuned.find(source_for(op, problem, plan));
+  const auto second = tuned.find(source_for(op, problem, plan.of_totals));
+  if (!first || !second) return false;
   Lease lease(queue, plan.launch.scratch);
   const auto launch_one = [&](LoadedKernel kernel, const auto& step) {
     const KernelArguments<decltype(step.tiling)> arguments{step.tiling, lease.scratch(),
@@ -63,28 +65,46 @@ void launch_with_totals(const Queue& queue, const OperatorSource& op, const Prob
     queue.launch(kernel, step.launch, &arguments);
     lease.mark_use(queue);
   };
-  launch_one(first, plan);
-  launch_one(second, plan.of_totals);
+  launch_one(*first, plan);
+  launch_one(*second, plan.of_totals);
+  return true;
 }
 
 template <class Plan>
-void launch(const Queue& queue, const OperatorSource& op, const Problem& problem,
-            const Plan& plan) {
+bool launch(const Queue& queue, const TunedKernels& tuned, const OperatorSource& op,
+            const Problem& problem, const Plan& plan) {
   if constexpr (requires { plan.of_totals; }) {
-    if (!plan.launch.scratch.empty()) return launch_with_totals(queue, op, problem, plan);
+    if (!plan.launch.scratch.empty()) return launch_with_totals(queue, tuned, op, problem, plan);
   }
-  run(queue, source_for(op, problem, plan), problem, plan);
+  return try_run(queue, tuned, source_for(op, problem, plan), problem, plan);
 }
 
 }  // namespace
 
-void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
-            const Tuning& numbers) {
+bool try_reduce(const Queue& queue, const TunedKernels& tuned, const OperatorSource& op,
+                const Problem& problem, const Tuning& numbers) {
   check_length(problem);
   const GpuFacts& gpu = queue.facts();
-  std::visit([&](const auto& plan) { launch(queue, op, problem, plan); },
-             problem.op.precompiled ? precompiled::plan_reduce(problem, gpu)
-                                    : plan_reduce(problem, gpu, numbers));
+  return std::visit([&](const auto& plan) { return launch(queue, tuned, op, problem, plan); },
+                    problem.op.precompiled ? precompiled::plan_reduce(problem, gpu)
+                                           : plan_reduce(problem, gpu, numbers));
+}
+
+KernelSource general_reduction(const Queue& queue, const OperatorSource& op,
+                               const Problem& problem) {
+  return source_for(op, problem, plan_general_reduce(problem, queue.facts()));
+}
+
+void reduce_generally(const Queue& queue, const OperatorSource& op, const Problem& problem) {
+  const ColumnsPlan plan = plan_general_reduce(problem, queue.facts());
+  run(queue, source_for(op, problem, plan), problem, plan);
+}
+
+void reduce(const Queue& queue, const OperatorSource& op, const Problem& problem,
+            const Tuning& numbers) {
+  const auto general = [&] { return std::vector{general_reduction(queue, op, problem)}; };
+  if (!try_reduce(queue, {queue, problem, std::cref(general)}, op, problem, numbers))
+    reduce_generally(queue, op, problem);
 }
 
 }  // namespace monofold::detail::gpu

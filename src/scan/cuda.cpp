@@ -11,11 +11,6 @@
 namespace monofold::detail::gpu {
 namespace {
 
-constexpr const char* kScanScopeNames[] = {"ScanScope::run", "ScanScope::thread",
-                                           "ScanScope::block", "ScanScope::persistent",
-                                           "ScanScope::grid"};
-constexpr const char* kStagingNames[] = {"Staging::span", "Staging::swizzled", "Staging::lines"};
-
 KernelSource source_for(const OperatorSource& op, const Problem& problem, const ScanRowsPlan& plan,
                         bool chunked) {
   return {"scan/rows",       op.definition,
@@ -36,6 +31,7 @@ KernelSource source_for(const OperatorSource& op, const Problem& problem, const 
           plan.runs,
           plan.batch,
           plan.staged,
+          plan.packed,
           Enumerator(kStagingNames, plan.staging),
           plan.nested,
           problem.exclusive,
@@ -50,12 +46,17 @@ void scan(const Queue& queue, const OperatorSource& op, Problem problem) {
     std::memcpy(problem.arrays.parameters.bytes + Parameters::constant_at(i),
                 problem.arrays.operands[i].data, static_cast<std::size_t>(problem.element_size(i)));
   }
+  order_by_output(problem);
   const GpuFacts& gpu = queue.facts();
-  if (const auto plan = ScanTilePlanner(problem, gpu, tuning()).plan()) {
-    return run(queue, source_for(op, problem, *plan, false), problem, *plan);
-  }
-  const ScanRowsPlan plan = plan_scan_rows(problem, false, gpu, tuning());
-  run(queue, source_for(op, problem, plan, false), problem, plan);
+  const auto general_plan = [&] { return ScanTilePlanner(problem, gpu, tuning()).plan_general(); };
+  const auto general = [&] { return std::vector{source_for(op, problem, general_plan(), false)}; };
+  const auto try_plan = [&](const auto& plan) {
+    return try_run(queue, {queue, problem, std::cref(general)},
+                   source_for(op, problem, plan, false), problem, plan);
+  };
+  const auto tiles = ScanTilePlanner(problem, gpu, tuning()).plan();
+  if (tiles ? try_plan(*tiles) : try_plan(plan_scan_rows(problem, false, gpu, tuning()))) return;
+  run(queue, general().front(), problem, general_plan());
 }
 
 int64_t continue_scan(const Queue& queue, const OperatorSource& op, const Problem& problem,

@@ -8,6 +8,12 @@
 
 namespace monofold::detail::gpu {
 
+inline constexpr const char* kScanScopeNames[] = {"ScanScope::run", "ScanScope::thread",
+                                                  "ScanScope::block", "ScanScope::persistent",
+                                                  "ScanScope::grid"};
+inline constexpr const char* kStagingNames[] = {"Staging::span", "Staging::swizzled",
+                                                "Staging::lines"};
+
 // In both, the problem has elements.
 void scan(const Queue& queue, const OperatorSource& op, Problem problem);
 

@@ -7,6 +7,6 @@
 namespace monofold::detail::gpu {
 
 // There is at least one element.
-void softmax(const Queue& queue, SoftmaxForm form, const Problem& problem);
+void softmax(const Queue& queue, SoftmaxForm form, Problem problem);
 
 }  // namespace monofold::detail::gpu

@@ -21,7 +21,7 @@ void top_k(const TopKProblem& problem);
 
 namespace gpu {
 class Queue;
-void top_k(const Queue& queue, const TopKProblem& problem);
+void top_k(const Queue& queue, TopKProblem problem);
 }  // namespace gpu
 
 }  // namespace monofold::detail

@@ -8,6 +8,8 @@ import pytest
 
 # JAX would otherwise take most of the GPU's memory in each worker process.
 os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+# Or most calls would test only the general kernels.
+os.environ.setdefault("MONOFOLD_COMPILE", "wait")
 pytest.register_assert_rewrite("support")
 
 from support import backends, tuning  # noqa: E402

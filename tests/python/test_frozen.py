@@ -1,5 +1,7 @@
 """Every back end, instruction set and thread count gives the frozen bits."""
 
+import contextlib
+
 import monofold as mf
 import numpy as np
 import pytest
@@ -71,9 +73,11 @@ def test_an_unknown_device():
         _frozen.verify("gpu")
 
 
-@marks.on("numpy", "torch-cpu", "cupy", "torch-cuda", "jax-cuda")
+@marks.on("numpy", "torch-cpu", "cupy", "torch-cuda", "jax-cpu", "jax-cuda")
 def test_every_family_through_an_array_library(backend):
-    assert frozen.mismatches(backend, cases.FAMILIES) == []
+    # The hashes are of int64 indices.
+    with backend.jax.enable_x64(True) if "jax" in backend.name else contextlib.nullcontext():
+        assert frozen.mismatches(backend, cases.FAMILIES) == []
 
 
 @marks.on("emulated")

@@ -20,7 +20,7 @@ MAY_INCLUDE = {
     "device": {"core", "ops", "plan"},
     "reduce": SHARED,
     "scan": SHARED,
-    "softmax": SHARED,
+    "softmax": SHARED | {"scan"},
     "top_k": SHARED,
     "summary": SHARED,
     "elementwise": SHARED,

@@ -67,6 +67,7 @@ TUNINGS = {
         "scan_tile_strip_bytes": 128,
         "scan_tile_staged_run_bytes": 16,
     },
+    "persistent": {**AS_IF_LARGE, "scan_persistent_busy_percent": 0},
     "small row tiles": {"scan_tile_row_threads": 0, "scan_warps": 1, "scan_run_bytes": 16},
     "large row tiles": {"scan_tile_row_threads": 0, "scan_warps": 16, "scan_lane_bytes": 64},
 }
@@ -78,6 +79,26 @@ def test_tile_sizes_change_no_bit(backend, tune, tuning, dtype):
     tune(**TUNINGS[tuning])
     for shape in ROWS + COLUMNS:
         check(backend, "cumsum", inputs.values(shape, dtype), axis=1)
+
+
+@marks.types(["float32", "bfloat16", "float64", "complex64"], emulated=["float32"])
+@marks.each("tuning", ["as if large", "small row tiles", "persistent"], emulated=["persistent"])
+@pytest.mark.parametrize("options", OPTIONS[:2], ids=["plain", "exclusive-reverse"])
+def test_products_that_leave_the_range_and_return(backend, tune, tuning, options, dtype):
+    tune(**TUNINGS[tuning])
+    for shape in [(50, 33), (3, 5001), (2, 300, 70)]:
+        x = inputs.values(shape, dtype)
+        x[0, 5], x[1, 9], x[1, 20] = 0, 1e-36, 1e36
+        x[:, 3::50] *= 2.0**20
+        check(backend, "cumprod", x, axis=1, **options)
+
+
+def test_runs_that_are_whole_vectors_beside_columns(backend, any_size):
+    x = inputs.values((3, 300, 72)).swapaxes(1, 2)
+    check_into(backend, x, 1, np.ascontiguousarray)
+    check_into(
+        backend, np.ascontiguousarray(x), 1, lambda out: out.swapaxes(1, 2).copy().swapaxes(1, 2)
+    )
 
 
 @pytest.mark.parametrize("layout", inputs.LAYOUTS, ids=lambda layout: layout.__name__)

@@ -16,8 +16,13 @@ from support.tuning import tuned
 pytestmark = marks.sweep
 
 # With these, a row of a few thousand elements is split as a vocabulary is.
-IN_CLUSTERS = {"softmax_part_bytes": 4096}
+IN_BLOCKS = {"softmax_row_length": 512}
+IN_CLUSTERS = {**IN_BLOCKS, "softmax_part_length": 1024}
 READ_TWICE = {
+    **IN_BLOCKS,
+    "softmax_most_threads": 64,
+    "softmax_threads": 32,
+    "softmax_run_bytes": 64,
     "softmax_max_part_bytes": 0,
     "softmax_few_rows_max_part_bytes": 0,
     "softmax_second_pass_bytes": 4096,
@@ -54,8 +59,9 @@ def test_short_rows(backend, dtype):
 
 @marks.types(("bfloat16", "float32", "float64"))
 def test_a_block_for_each_row(backend, dtype):
-    for length in (*inputs.around(1024, 2048), 3000, 4100):
-        check(backend, logits((5, length), dtype))
+    with tuned(IN_BLOCKS):
+        for length in (*inputs.around(1024, 2048), 3000, 4100):
+            check(backend, logits((5, length), dtype))
 
 
 @marks.types(("bfloat16", "float32", "float64"), emulated=("bfloat16",))
@@ -76,6 +82,14 @@ def test_rows_that_are_read_twice(backend, dtype):
 def test_columns_in_a_tile(backend, dtype):
     for shape in ((2, 2, 200), (3, 21, 72), (2, 33, 40), (1, 300, 88), (2, 70, 37), (9, 50, 3)):
         check(backend, logits(shape, dtype), 1)
+
+
+@marks.types(("bfloat16", "float32", "float64"), emulated=("bfloat16",))
+def test_the_long_runs_of_large_inputs(backend, dtype):
+    with tuned({"softmax_small_elements": 0}):
+        for shape in ((300, 5), (40, 250), (40, 256), (2, 7, 300), (2, 100, 140), (9, 64, 3)):
+            check(backend, logits(shape, dtype), 1)
+        check(backend, logits((2, 150, 64), dtype).swapaxes(1, 2), 1)
 
 
 @pytest.mark.parametrize("numbers", [READ_TWICE, NO_SCRATCH], ids=["twice", "no-scratch"])
@@ -127,7 +141,7 @@ def test_dtype_casts_the_elements(backend, types):
 PATHS = {
     "packed": ((67, 10), -1, {}),
     "tile": ((20, 200), -1, {}),
-    "block": ((5, 1025), -1, {}),
+    "block": ((5, 1025), -1, IN_BLOCKS),
     "cluster": ((4, 5001), -1, IN_CLUSTERS),
     "twice": ((4, 4097), -1, READ_TWICE),
     "columns": ((70, 72), 0, {}),

@@ -109,6 +109,7 @@ PATHS = {
     "staged-short-rows": ({"staged_min_bytes": 0}, 10, 2),
     "warp-a-row": ({"top_k_threads": 32, "top_k_warps_wanted": 0}, 5003, 5),
     "block-a-row": ({"top_k_warps_wanted": 0, "top_k_kept_per_thread": 1}, 9001, 100),
+    "bundles-in-lists": ({"top_k_bundled_bytes": 0}, 67, 8),
     "no-runs": ({"top_k_runs_per_kept": 1 << 20}, 3001, 20),
     "parts-in-a-tree": ({"top_k_threads": 32, "top_k_gathered_per_thread": 0}, 17 * 1024 + 5, 7),
     "64-bit-positions": ({"top_k_position_words": 2}, 9001, 20),
@@ -127,11 +128,28 @@ def test_every_path_of_the_kernels(backend, tune, path, dtype):
 
 @marks.sweep
 @marks.each("k", [2, 8, 40], emulated=[2, 40])
-def test_columns(backend, k):
+def test_columns(backend, tune, k):
+    tune(top_k_few_columns=0)
     shapes = [(41, 132), (20_000, 3), (300, 67), (100_003, 20), (3000, 700)]
     for shape in inputs.affordable(backend, shapes):
         check_top_k(backend, inputs.values(shape), k, axis=0)
     check_top_k(backend, np.ascontiguousarray(hard_rows(2001).T), k, axis=0)
+
+
+@marks.sweep
+@marks.types(["float32", "bfloat16", "int64", "bool"], emulated=["float32"])
+@pytest.mark.parametrize(("length", "k"), [(4501, 40), (8500, 7), (140_000, 40)])
+def test_long_columns_select_from_the_maxima_of_their_runs(backend, tune, length, k, dtype):
+    tune(top_k_cheap_list_bytes=0)
+    x = hard_rows(length, dtype)
+    check_top_k(backend, np.ascontiguousarray(x.T), k, axis=0)
+    check_top_k(backend, np.stack([x.T, x.T[::-1]]).copy(), k, axis=1, mode="smallest")
+
+
+@marks.sweep
+def test_rows_whose_results_lie_in_columns(backend, tune):
+    tune(top_k_warps_wanted=0)
+    check_top_k(backend, hard_rows(300).T, 50, axis=0)
 
 
 @marks.sweep

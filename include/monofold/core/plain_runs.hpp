@@ -85,7 +85,7 @@ MONOFOLD_INLINE Array<typename Op::Output, N> scan_plain_run(
   }
   Array<typename Op::Output, N> results;
   MONOFOLD_UNROLL
-  for (int k = 0; k < N; ++k) results[k] = run.result(k);
+  for (int k = 0; k < N; ++k) results[k] = siblings.result(run, k);
   return results;
 }
 

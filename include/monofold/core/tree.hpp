@@ -82,7 +82,7 @@ MONOFOLD_INLINE typename Op::State fold_in_loop(const Op& op,
 // The fold of leaf(0) to leaf(count - 1), each called once, in order; 1 <= count <= 2^Height.
 // The subtrees that wait for a right sibling are the set bits of the loop counter.
 MONOFOLD_EITHER_SIDE
-template <int Height, class Op, class Count, class Leaf>
+template <int Height, int BusyLevels = 4, class Op, class Count, class Leaf>
 MONOFOLD_INLINE typename Op::State fold_in_turn(const Op& op, Count count, const Leaf& leaf) {
   using State = typename Op::State;
   if constexpr (AnyOrder<Op>) {
@@ -92,9 +92,9 @@ MONOFOLD_INLINE typename Op::State fold_in_turn(const Op& op, Count count, const
     return state;
   } else {
     // The busy low levels are indexed by constants only, which keeps them in registers.
-    constexpr int kLow = 4;
+    constexpr int kLow = min(Height, BusyLevels);
     State low[kLow] = {};
-    State high[Height - kLow];
+    State high[max(Height - kLow, 1)];
     MONOFOLD_NO_UNROLL
     for (Count i = 0;; ++i) {
       const bool last = i == count - 1;
@@ -110,6 +110,7 @@ MONOFOLD_INLINE typename Op::State fold_in_turn(const Op& op, Count count, const
         }
       }
       if (!rising) continue;
+      if (Height == kLow) return state;
       int h = 0;
       MONOFOLD_NO_UNROLL
       for (Count bits = i >> kLow; last ? bits != 0 : (bits & 1) != 0; bits >>= 1, ++h) {

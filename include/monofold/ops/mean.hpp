@@ -17,7 +17,12 @@ struct Mean : Rescued<Mean<T>, Sum<T>> {
   MONOFOLD_INLINE State combine(State earlier, State later) const { return earlier + later; }
 
   MONOFOLD_INLINE T finish(State sum, int64_t count) const {
-    return by_parts(sum, [&](Part part) { return part.over(static_cast<double>(count)); });
+    return by_parts(sum, [&](Part part) {
+      // A GPU converts to and from doubles slowly, and a float holds these counts.
+      if (is_finite(part.plain) && count <= 1 << 24) [[likely]]
+        return part.plain / static_cast<Real<T>>(static_cast<int>(count));
+      return part.over(static_cast<double>(count));
+    });
   }
 
   MONOFOLD_INLINE static bool is_in_range(T sum) { return is_finite(sum); }

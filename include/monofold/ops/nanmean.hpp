@@ -23,6 +23,18 @@ struct CountedSum {
   MONOFOLD_INLINE static State combine(State earlier, State later) {
     return {earlier.sum + later.sum, earlier.count + later.count};
   }
+
+  template <int N>
+  MONOFOLD_INLINE static State fold_run(const Array<Input, N>& run, int count, int64_t index) {
+    Array<Input, N> present;
+    int absent = 0;
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N; ++i) {
+      present[i] = is_nan(run[i]) ? Input{} : run[i];
+      if (i < count && is_nan(run[i])) ++absent;
+    }
+    return {detail::fold_run(Adding{}, present, count, index), count - absent};
+  }
 };
 
 template <class T>

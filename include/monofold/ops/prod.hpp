@@ -3,7 +3,7 @@
 #include <monofold/core/convert.hpp>
 #include <monofold/core/tree.hpp>
 #include <monofold/ops/parts/out_of_line.hpp>
-#include <monofold/ops/parts/scaled.hpp>
+#include <monofold/ops/parts/product_run.hpp>
 #include <monofold/ops/sum.hpp>
 
 namespace monofold {
@@ -31,7 +31,16 @@ struct ScaledProduct {
   using State = PartsAs<T, Scaled<Fraction>>;
   using Output = T;
 
+  // A complex128's tails would show that a sum of scaled numbers limits the gap between them.
+  template <int N>
+    requires(!kSame<T, Complex<double>>)
+  using Run = ProductRun<T, N>;
+
   MONOFOLD_INLINE State identity() const { return lift(convert<T>(1)); }
+
+  MONOFOLD_INLINE PlainFactor<T> lift_plain(T x, int64_t /*index*/) const {
+    return by_parts(x, [](Real<T> part) { return exactly<Fraction>(part); });
+  }
 
   MONOFOLD_INLINE State lift(T x) const {
     return by_parts(x, [](Real<T> part) { return scaled<Fraction>(part); });
@@ -40,23 +49,20 @@ struct ScaledProduct {
   MONOFOLD_INLINE static State product(State earlier, State later) { return earlier * later; }
 
   MONOFOLD_INLINE State combine(State earlier, State later) const {
-    return out_of_line_if<kSame<T, Complex<double>>, product>(earlier, later);
+    return out_of_line_if<kIsComplex<T>, product>(earlier, later);
   }
 
   // A run of moderate elements needs no exponents.
   template <int N>
   MONOFOLD_INLINE State fold_run(const Array<T, N>& run, int count, int64_t /*index*/) const {
-    const auto suits = [](Real<T> part) {
-      return is_moderate<min((kIsComplex<T> ? 256 : 600) / N, 120)>(absolute(part));
-    };
-    bool stays_in_range = true;
+    Array<PlainFactor<T>, N> factors;
     MONOFOLD_UNROLL
-    for (int i = 0; i < N; ++i) stays_in_range &= i >= count || all_parts(run[i], suits);
-    if (!stays_in_range) [[unlikely]]
+    for (int i = 0; i < N; ++i) factors[i] = lift_plain(i < count ? run[i] : convert<T>(1), 0);
+    if (!stay_in_range<T>(factors)) [[unlikely]]
       return fold_in_loop(*this, run, count, 0);
-    const auto total = fold_unrolled<N>(PlainProduct<PartsAs<T, Fraction>>{}, count, [&](int i) {
-      return by_parts(run[i], [](Real<T> part) { return exactly<Fraction>(part); });
-    });
+    // A real 1 changes no bit of a double, and the check has those products already.
+    const auto total = fold_unrolled<N>(PlainProduct<PlainFactor<T>>{}, kSame<T, float> ? N : count,
+                                        [&](int i) { return factors[i]; });
     return by_parts(total, [](Fraction part) { return normalized(part); });
   }
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 
 from monofold import _core
 from monofold._arrays import pools
@@ -31,7 +32,10 @@ def _empty(device: Any, shape: Shape, dtype: str) -> Any:
 
 @functools.cache
 def _stream_of(device: Any, gpu: int) -> int:
-    pools.allocators[gpu] = lambda size: _empty(device, (size,), "uint8").block_until_ready()
+    # A compiled function would need the driver's memory for its code, and the driver has none.
+    pools.allocators[gpu] = lambda size: jax.block_until_ready(
+        jax.device_put(np.zeros(size, np.uint8), device)
+    )
     return ffi.stream_of(device)
 
 

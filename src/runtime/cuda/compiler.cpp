@@ -108,15 +108,18 @@ std::string compile(const std::string& source, const CompileTarget& target) {
              : read_output(program, library.nvrtcGetPTXSize, library.nvrtcGetPTX);
 }
 
-std::string compile_cached(const std::string& source, const CompileTarget& target) {
+std::string cache_key(const std::string& source, const CompileTarget& target) {
   const auto [major, minor] = nvrtc_version();
   std::string key =
       join("NVRTC ", major, ".", minor, "\nheaders ", embedded_headers().digest, "\n");
   for (const std::string& option : options_for(target, nearest_architecture(target.architecture))) {
     key += join(option, "\n");
   }
-  key += source;
+  return key + source;
+}
 
+std::string compile_cached(const std::string& source, const CompileTarget& target) {
+  const std::string key = cache_key(source, target);
   if (auto cached = load_from_cache(key)) return *std::move(cached);
   std::string binary = compile(source, target);
   store_in_cache(key, binary);

@@ -31,7 +31,8 @@ int nearest_architecture(int wanted);
 // Returns a cubin, or PTX for a GPU that is newer than NVRTC.
 std::string compile(const std::string& source, const CompileTarget& target);
 
-// The same, through the disk cache.
+// The same, through the disk cache, where it has this key.
+std::string cache_key(const std::string& source, const CompileTarget& target);
 std::string compile_cached(const std::string& source, const CompileTarget& target);
 
 }  // namespace monofold::detail::gpu

@@ -6,6 +6,7 @@
 #include <map>
 
 #include "core/message.hpp"
+#include "runtime/cuda/disk_cache.hpp"
 
 namespace monofold::detail::gpu {
 namespace {
@@ -43,16 +44,42 @@ Context::Context(const ContextId& current)
       overlaps_launches(facts.has_clusters && driver_version() >= kFirstToCaptureOverlap),
       reaches_host_memory(attribute(api::kDevicePageableMemoryAccess) != 0) {}
 
-LoadedKernel Context::kernel(const KernelSource& source) {
-  const std::string_view key = source.tokens.key();
-  {
-    const std::shared_lock lock(kernels_mutex_);
-    if (const auto found = kernels_.find(key); found != kernels_.end()) return found->second;
+std::optional<LoadedKernel> Context::loaded(const KernelSource& source) {
+  const std::shared_lock lock(kernels_mutex_);
+  const auto found = kernels_.find(source.tokens.key());
+  return found != kernels_.end() ? std::optional(found->second) : std::nullopt;
+}
+
+std::shared_ptr<Compilation> Context::compilation_of(const KernelSource& source) {
+  const std::shared_lock lock(kernels_mutex_);
+  const auto found = pending_.find(source.tokens.key());
+  return found != pending_.end() ? found->second.compilation : nullptr;
+}
+
+Progress Context::progress(const KernelSource& source) {
+  if (const auto compilation = compilation_of(source)) {
+    return compilation->has_ended() ? Progress::compiled : Progress::compiling;
   }
+  const bool exists = loaded(source) || load_from_cache(cache_key(source.tokens.text(), target));
+  return exists ? Progress::compiled : Progress::none;
+}
+
+int Context::start_compiling(const KernelSource& source, const Shape& shape) {
+  const std::lock_guard lock(kernels_mutex_);
+  Pending& pending = pending_[std::string(source.tokens.key())];
+  if (!pending.compilation) pending.compilation = Compilation::start(source.tokens.text(), target);
+  return ++pending.calls[shape];
+}
+
+LoadedKernel Context::kernel(const KernelSource& source) {
+  if (const auto found = loaded(source)) return *found;
+  const std::string_view key = source.tokens.key();
   // Compiling is slow, so other threads' launches must not wait for it.
   const PrecompiledKernel* precompiled = source.precompiled();
-  const std::string binary =
-      precompiled != nullptr ? "" : compile_cached(source.tokens.text(), target);
+  const auto started = compilation_of(source);
+  const std::string binary = precompiled != nullptr ? ""
+                             : started              ? started->binary()
+                                                    : compile_cached(source.tokens.text(), target);
 
   return with_free_room([&] {
     const std::lock_guard lock(kernels_mutex_);
@@ -62,6 +89,7 @@ LoadedKernel Context::kernel(const KernelSource& source) {
     const LoadedKernel kernel =
         precompiled != nullptr ? precompiled->load() : load_kernel(binary, source.entry_point());
     allow_all_shared_memory(kernel, facts);
+    pending_.erase(std::string(key));
     return kernels_[std::string(key)] = kernel;
   });
 }

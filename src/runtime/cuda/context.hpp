@@ -3,13 +3,15 @@
 
 #include <monofold/detail/plan/launch.hpp>
 
+#include <map>
 #include <mutex>
+#include <optional>
 #include <shared_mutex>
 #include <string>
 #include <unordered_map>
 
 #include "runtime/cuda/block_cache.hpp"
-#include "runtime/cuda/compiler.hpp"
+#include "runtime/cuda/compilation.hpp"
 #include "runtime/cuda/driver.hpp"
 #include "runtime/cuda/keeper.hpp"
 #include "runtime/cuda/kernel_source.hpp"
@@ -19,6 +21,8 @@
 
 namespace monofold::detail::gpu {
 
+enum class Progress { none, compiling, compiled };
+
 // Never destroyed, since the driver may be gone by the time that static objects are.
 class Context {
  public:
@@ -26,6 +30,12 @@ class Context {
 
   // Compiles and loads the kernel at first use.
   LoadedKernel kernel(const KernelSource& source);
+  std::optional<LoadedKernel> loaded(const KernelSource& source);
+
+  Progress progress(const KernelSource& source);
+  // On another thread, unless one has begun. Returns how often it has been wanted for this shape.
+  using Shape = std::pair<int64_t, int64_t>;
+  int start_compiling(const KernelSource& source, const Shape& shape);
 
   // Calls `take`, which gets memory from `scratch` or `blocks`. If the GPU has none left, they free
   // all that they keep for later, and it tries once more.
@@ -70,7 +80,16 @@ class Context {
     using is_transparent = void;
   };
 
+  struct Pending {
+    std::shared_ptr<Compilation> compilation;
+    std::map<Shape, int> calls;
+  };
+
+  // Null unless it has been started, and not yet loaded.
+  std::shared_ptr<Compilation> compilation_of(const KernelSource& source);
+
   std::shared_mutex kernels_mutex_;
+  std::unordered_map<std::string, Pending, KeyHash, std::equal_to<>> pending_;
   std::unordered_map<std::string, LoadedKernel, KeyHash, std::equal_to<>> kernels_;
 };
 

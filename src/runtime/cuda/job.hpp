@@ -5,7 +5,7 @@
 #include <monofold/error.hpp>
 
 #include "core/message.hpp"
-#include "runtime/cuda/queue.hpp"
+#include "runtime/cuda/tuned_kernels.hpp"
 
 namespace monofold::detail::gpu {
 
@@ -35,9 +35,23 @@ inline void check_length(const Problem& problem) {
 }
 
 template <class Plan>
-void run(const Queue& queue, const KernelSource& source, const Problem& problem, const Plan& plan) {
+void run(const Queue& queue, LoadedKernel kernel, const Problem& problem, const Plan& plan) {
   KernelArguments<decltype(plan.tiling)> arguments{plan.tiling, {}, problem.arrays};
-  queue.launch_with_scratch(queue.context().kernel(source), plan.launch, arguments);
+  queue.launch_with_scratch(kernel, plan.launch, arguments);
+}
+
+template <class Plan>
+void run(const Queue& queue, const KernelSource& source, const Problem& problem, const Plan& plan) {
+  run(queue, queue.context().kernel(source), problem, plan);
+}
+
+// False if the call is to use its general kernels.
+template <class Plan>
+bool try_run(const Queue& queue, const TunedKernels& tuned, const KernelSource& source,
+             const Problem& problem, const Plan& plan) {
+  const auto kernel = tuned.find(source);
+  if (kernel) run(queue, *kernel, problem, plan);
+  return kernel.has_value();
 }
 
 }  // namespace monofold::detail::gpu

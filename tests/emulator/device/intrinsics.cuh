@@ -48,6 +48,7 @@ T update_atomically(T* address, Update update) {
 namespace monofold::detail::cuda {
 
 inline constexpr int kThreadsPerMultiprocessor = 2048;
+inline constexpr bool kHasFastDoubles = MONOFOLD_HOPPER;
 
 struct alignas(16) Vector {
   uint32_t words[4];
@@ -69,6 +70,9 @@ inline Vector* dynamic_shared() {
   return static_cast<Vector*>(emulator::runtime::dynamic_shared());
 }
 
+inline Vector load_shared(const Vector* address) { return *address; }
+inline void store_shared(Vector* address, Vector v) { *address = v; }
+
 // Launches never overlap here.
 inline void await_previous_kernel() {}
 
@@ -84,6 +88,10 @@ inline uint32_t warp_max(uint32_t word) {
     const uint32_t other = shuffle_word_xor(word, mask);
     word = other > word ? other : word;
   }
+  return word;
+}
+inline uint32_t warp_sum(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
   return word;
 }
 inline uint32_t ballot(bool flag) {
@@ -196,6 +204,7 @@ template <class T>
 T* in_shared(int address) {
   return reinterpret_cast<T*>(reinterpret_cast<char*>(dynamic_shared()) + address - sizeof(Vector));
 }
+inline float rough_quotient(float a, float b) { return a / b; }
 inline char* advanced(char* address, int64_t bytes) { return address + bytes; }
 
 }  // namespace monofold::detail::cuda

@@ -52,7 +52,8 @@ constexpr Loops make_loops() {
   Loops loops = {
       BlockLoopsOf<Op>::kLoops,      {}, nullptr, nullptr, kTakesIndex<Op>, kRecordOf<Input>,
       kRecordOf<typename Op::Output>};
-  if constexpr (HasPlainRuns<Op>) {
+  // A plain form is quicker than runs, since it is vectorised.
+  if constexpr (HasPlainRuns<Op> && kSame<typename PlainFormOf<Op, false>::Type, void>) {
     if constexpr (kForm.own_start) {
       loops.runs = &RunLoopsOf<typename Op::Base>::kLoops;
     } else {

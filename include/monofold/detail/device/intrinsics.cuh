@@ -29,6 +29,13 @@ inline constexpr int kThreadsPerMultiprocessor = 1024;
 inline constexpr int kThreadsPerMultiprocessor = 1536;
 #endif
 
+// Whether doubles are added at half the rate of floats, in a unit of their own.
+#if __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+inline constexpr bool kHasFastDoubles = true;
+#else
+inline constexpr bool kHasFastDoubles = false;
+#endif
+
 // The unit of wide loads and stores.
 struct alignas(16) Vector {
   uint32_t words[4];
@@ -97,6 +104,22 @@ MONOFOLD_DEVICE T* in_shared(int address) {
   return static_cast<T*>(__cvta_shared_to_generic(static_cast<uint32_t>(address)));
 }
 
+// In one instruction. The compiler often splits a plain access into words, whose banks conflict.
+MONOFOLD_DEVICE Vector load_shared(const Vector* address) {
+  Vector v;
+  asm volatile("ld.shared.v4.u32 {%0, %1, %2, %3}, [%4];"
+               : "=r"(v.words[0]), "=r"(v.words[1]), "=r"(v.words[2]), "=r"(v.words[3])
+               : "r"(static_cast<uint32_t>(__cvta_generic_to_shared(address)))
+               : "memory");
+  return v;
+}
+MONOFOLD_DEVICE void store_shared(Vector* address, Vector v) {
+  asm volatile("st.shared.v4.u32 [%4], {%0, %1, %2, %3};" ::"r"(v.words[0]), "r"(v.words[1]),
+               "r"(v.words[2]), "r"(v.words[3]),
+               "r"(static_cast<uint32_t>(__cvta_generic_to_shared(address)))
+               : "memory");
+}
+
 // ---- Warps and blocks
 
 MONOFOLD_DEVICE void sync_warp() { __syncwarp(); }
@@ -112,12 +135,17 @@ MONOFOLD_DEVICE uint32_t shuffle_word_xor(uint32_t word, int lane_mask) {
 // A bit for each lane, set if its flag is.
 MONOFOLD_DEVICE uint32_t ballot(bool flag) { return __ballot_sync(~0U, flag); }
 
-// Every lane gets the largest of all lanes' words.
+// Every lane gets the largest of all lanes' words, or their sum.
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
 MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) { return __reduce_max_sync(~0U, word); }
+MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) { return __reduce_add_sync(~0U, word); }
 #else
 MONOFOLD_DEVICE uint32_t warp_max(uint32_t word) {
   for (int mask = 1; mask < 32; mask *= 2) word = ::max(word, shuffle_word_xor(word, mask));
+  return word;
+}
+MONOFOLD_DEVICE uint32_t warp_sum(uint32_t word) {
+  for (int mask = 1; mask < 32; mask *= 2) word += shuffle_word_xor(word, mask);
   return word;
 }
 #endif
@@ -167,6 +195,10 @@ MONOFOLD_DEVICE Vector load_once(const Vector* address) {
 template <class T>
 MONOFOLD_DEVICE T load_cached(const T* address) {
   return __ldca(address);
+}
+MONOFOLD_DEVICE Vector load_cached(const Vector* address) {
+  const uint4 v = __ldca(reinterpret_cast<const uint4*>(address));
+  return {{v.x, v.y, v.z, v.w}};
 }
 
 // For data whose neighbours others are about to read. T is an unsigned type or a Bits128.
@@ -278,6 +310,9 @@ MONOFOLD_DEVICE void acquire() { asm volatile("fence.acq_rel.gpu;" ::: "memory")
 
 // Belongs in every loop that waits for another block.
 MONOFOLD_DEVICE void back_off(uint32_t nanoseconds) { __nanosleep(nanoseconds); }
+
+// Quick, and for no result: its bits differ between devices.
+MONOFOLD_DEVICE float rough_quotient(float a, float b) { return __fdividef(a, b); }
 
 // address + bytes, which the compiler cannot turn into a multiplication from an earlier address.
 MONOFOLD_DEVICE char* advanced(char* address, int64_t bytes) {

@@ -2,8 +2,13 @@
 #pragma once
 
 #include <monofold/core/convert.hpp>
-#include <monofold/core/operator.hpp>
+#include <monofold/core/tree.hpp>
 #include <monofold/detail/plan/tilings.hpp>
+
+namespace monofold::detail {
+template <class T>
+struct Sum;
+}
 
 namespace monofold::detail::cuda {
 
@@ -62,6 +67,29 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
       field(i, x) = convert<Field<I, Input>>(convert<Cast>(element(i)));
     });
     return x;
+  }
+
+  // Folds the first `count` of N elements with Op or its plain form. element(Index<I>, k) gives
+  // element k of input array I, and the first has this index.
+  template <int N, class Form, class Element>
+  MONOFOLD_DEVICE static typename Form::State fold_elements(const Form& op, int count,
+                                                            int64_t index, const Element& element) {
+    using First = Field<0, Tuple<Reads...>>;
+    if constexpr ((kSame<Form, Sum<uint64_t>> || kSame<Form, Sum<double>>) &&
+                  sizeof(typename First::Stored) <= 2 && !kIsFloat<typename First::Stored> &&
+                  (kSame<typename First::Cast, double> || kSame<typename Form::State, uint64_t>) &&
+                  sizeof(typename First::Cast) == 8) {
+      // Small integers add exactly in one word.
+      int sum = 0;
+      MONOFOLD_UNROLL
+      for (int k = 0; k < N; ++k) sum += k < count ? element(Index<0>{}, k) : 0;
+      return convert<Input>(sum);
+    } else {
+      Array<Input, N> inputs;
+      MONOFOLD_UNROLL
+      for (int k = 0; k < N; ++k) inputs[k] = input([&](auto i) { return element(i, k); });
+      return fold_run(op, inputs, count, index);
+    }
   }
 
   // Calls write(Index<I>, value) for each output, I counting the inputs too.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <monofold/core/tree.hpp>
+#include <monofold/detail/device/exchange.cuh>
 #include <monofold/detail/device/job.cuh>
 #include <monofold/detail/device/scattered_run.cuh>
 
@@ -122,7 +123,7 @@ class SplicedRun {
 };
 
 // One sequence of a job's inputs, as a source for fold_with_lanes.
-template <class Job, int Run, bool Spliced = false>
+template <class Job, int Run, bool Spliced = false, bool Exchanges = false>
 class RowSource {
   template <class Read>
   using PlainRunOf = If<Read::kAccess == Access::aligned || Read::kAccess == Access::shifted,
@@ -133,6 +134,7 @@ class RowSource {
 
  public:
   static constexpr int kRun = Run;
+  static constexpr bool kExchanges = Exchanges;
   using Fetched = typename Job::template PerInput<RunOf>;
 
   MONOFOLD_DEVICE RowSource(const Arrays<Job::kOperands>& arrays, int64_t row)
@@ -145,7 +147,7 @@ class RowSource {
   MONOFOLD_DEVICE auto plain() const
     requires IsRescued<typename Job::Op>
   {
-    return RowSource<PlainJob<Job>, Run, Spliced>(arrays_, row_);
+    return RowSource<PlainJob<Job>, Run, Spliced, Exchanges>(arrays_, row_);
   }
 
   MONOFOLD_DEVICE void prefetch(int64_t first, int count) const {
@@ -167,11 +169,9 @@ class RowSource {
 
   MONOFOLD_DEVICE typename Job::State fold(Fetched runs, int64_t first, int count) const {
     for_each_index<Job::kInputs>([&](auto i) { field(i, runs).realign(); });
-    Array<typename Job::Input, Run> inputs;
-    MONOFOLD_UNROLL
-    for (int k = 0; k < Run; ++k) inputs[k] = Job::input([&](auto i) { return field(i, runs)[k]; });
-    return fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
-                    first_index_ + first);
+    return Job::template fold_elements<Run>(arrays_.parameters.template as<typename Job::Op>(),
+                                            count, first_index_ + first,
+                                            [&](auto i, int k) { return field(i, runs)[k]; });
   }
 
  private:

@@ -135,8 +135,28 @@ MONOFOLD_DEVICE typename Op::State fold_plain_first(const Op& op, const Source& 
     const bool is_lost = (lane_index() & (Lanes - 1)) == 0 && !Op::is_in_range(total);
     if (Lanes == 1 ? !is_lost : ballot(is_lost) == 0) [[likely]]
       return Op::from_plain(total);
+    // This is rare, and so has one copy of each step.
+    constexpr int kSpan = Lanes * Source::kRun;
+    const int mine = (lane_index() & (Lanes - 1)) * Source::kRun;
+    const int64_t spans = ceil_div(count, kSpan);
+    return fold_in_turn<kMaxStepHeight + floor_log2(Unroll), 1>(
+        op, static_cast<int>(spans), [&](int span) {
+          const int64_t start = first + int64_t{span} * kSpan;
+          const auto left = static_cast<int>(min<int64_t>(first + count - start, kSpan));
+          const int length = clamp(left - mine, 0, Source::kRun);
+          auto state = op.identity();
+          if (length > 0)
+            state = source.fold(source.fetch(start + mine, length), start + mine, length);
+          MONOFOLD_NO_UNROLL
+          for (int distance = 1; distance < Lanes; distance *= 2) {
+            const auto later = shuffle_xor(state, distance);
+            if (mine + distance * Source::kRun < left) state = op.combine(state, later);
+          }
+          return state;
+        });
+  } else {
+    return fold_with_lanes<Lanes, Unroll>(op, source, first, count);
   }
-  return fold_with_lanes<Lanes, Unroll>(op, source, first, count);
 }
 
 // A source of states that are already in memory.

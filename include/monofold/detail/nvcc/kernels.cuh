@@ -97,11 +97,13 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
   template <Access Pattern, RowOf What = RowOf::elements,
             int Run = precompiled::row_run(kInputBytes, Pattern)>
   void add_rows() {
-    add_for<InChunks, ReduceRows, Pattern, What, RowScope::grid, kWarpSize, Run, 1>("reduce/rows");
-    add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, kWarpSize, Run, 1>("reduce/rows");
+    add_for<InChunks, ReduceRows, Pattern, What, RowScope::grid, kWarpSize, Run, 1, false>(
+        "reduce/rows");
+    add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, kWarpSize, Run, 1, false>(
+        "reduce/rows");
     if constexpr (What == RowOf::elements && Pattern != Access::nested) {
-      add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, precompiled::kFewLanes, Run, 1>(
-          "reduce/rows");
+      add_for<InChunks, ReduceRows, Pattern, What, RowScope::lanes, precompiled::kFewLanes, Run, 1,
+              false>("reduce/rows");
     }
   }
 
@@ -123,7 +125,7 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
 
   template <ScanScope Who, int Run, int Staged, bool Exclusive>
   void add_scan_tiles() {
-    add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged,
+    add<ScanTiles, Access::strided, Who, Run, 1, 1, Staged, 0,
         Staged != 0 ? Staging::swizzled : Staging::span, Staged == 0, Exclusive, InChunks>(
         "scan/tiles");
   }

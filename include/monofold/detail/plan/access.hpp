@@ -4,6 +4,7 @@
 #include <monofold/detail/plan/problem.hpp>
 #include <monofold/detail/plan/tilings.hpp>
 
+#include <algorithm>
 #include <array>
 
 namespace monofold::detail {
@@ -31,6 +32,35 @@ inline Access row_access(const Problem& problem, int input) {
   if (array.folded_strides[0] != problem.element_size(input)) return Access::strided;
   const int64_t starts = address_of(array) | or_of(array.kept_strides, 0, layout.kept.rank);
   return common_alignment(starts) == kVectorBytes ? Access::aligned : Access::shifted;
+}
+
+// Whether the memory of some output reaches into that of some input.
+inline bool writes_among_inputs(const Problem& problem) {
+  const Operand* arrays = problem.arrays.operands;
+  for (int out = problem.op.inputs; out < problem.operand_count(); ++out) {
+    for (int in = 0; in < problem.op.inputs; ++in) {
+      if (arrays[in].lowest < arrays[out].end && arrays[out].lowest < arrays[in].end) return true;
+    }
+  }
+  return false;
+}
+
+// For a call with a result for each element. Where input and output would take the sequences in
+// different orders, the output's counts, since scattered stores cost more than scattered loads.
+inline void order_by_output(Problem& problem) {
+  constexpr int kLeastExtent = 8;
+  Extents& kept = problem.arrays.layout.kept;
+  const int size = problem.element_size(problem.op.inputs);
+  for (int axis = 1; axis < kept.rank; ++axis) {
+    if (problem.arrays.operands[problem.op.inputs].kept_strides[axis] != size ||
+        kept.extents[axis] < kLeastExtent) {
+      continue;
+    }
+    const auto to_front = [&](int64_t* list) { std::rotate(list, list + axis, list + axis + 1); };
+    to_front(kept.extents);
+    for (Operand& array : problem.arrays.operands) to_front(array.kept_strides);
+    return;
+  }
 }
 
 }  // namespace monofold::detail

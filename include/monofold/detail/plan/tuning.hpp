@@ -1,4 +1,5 @@
-// The numbers that plans are made from, tuned on an H100. None of them can change a result.
+// The numbers that plans are made from, tuned on an H100 and an H200. None of them can change a
+// result.
 #pragma once
 
 #include <monofold/detail/reduce/tuning.hpp>
@@ -11,19 +12,21 @@
 namespace monofold::detail {
 
 // X(name, value). Sizes that shape a tile are powers of two.
-#define MONOFOLD_TUNING(X)                                                            \
-  MONOFOLD_REDUCE_TUNING(X)                                                           \
-  MONOFOLD_SCAN_TUNING(X)                                                             \
-  MONOFOLD_SOFTMAX_TUNING(X)                                                          \
-  MONOFOLD_SEGMENT_TUNING(X)                                                          \
-  MONOFOLD_SUMMARY_TUNING(X)                                                          \
-  MONOFOLD_TOP_K_TUNING(X)                                                            \
-  /* Whether a launch may be set up while the previous kernel runs. */                \
-  X(overlap_launches, 1)                                                              \
-  /* The CPU: the least work, in elements, that is worth handing to a thread. */      \
-  X(cpu_task_length, 1 << 16)                                                         \
-  /* These stand in for those of runtime/cpu/tuning.hpp, unless they are negative. */ \
-  X(cpu_uncached_bytes, -1)                                                           \
+#define MONOFOLD_TUNING(X)                                                              \
+  MONOFOLD_REDUCE_TUNING(X)                                                             \
+  MONOFOLD_SCAN_TUNING(X)                                                               \
+  MONOFOLD_SOFTMAX_TUNING(X)                                                            \
+  MONOFOLD_SEGMENT_TUNING(X)                                                            \
+  MONOFOLD_SUMMARY_TUNING(X)                                                            \
+  MONOFOLD_TOP_K_TUNING(X)                                                              \
+  /* Whether a launch may be set up while the previous kernel runs. */                  \
+  X(overlap_launches, 1)                                                                \
+  /* For tests: whether every call runs as if its tuned kernel were still compiling. */ \
+  X(only_general_kernels, 0)                                                            \
+  /* The CPU: the least work, in elements, that is worth handing to a thread. */        \
+  X(cpu_task_length, 1 << 16)                                                           \
+  /* These stand in for those of runtime/cpu/tuning.hpp, unless they are negative. */   \
+  X(cpu_uncached_bytes, -1)                                                             \
   X(cpu_gathers, -1)
 
 struct Tuning {

@@ -57,13 +57,9 @@ class ColumnSource {
     State states;
     MONOFOLD_UNROLL
     for (int column = 0; column < Width; ++column) {
-      Array<typename Job::Input, Run> inputs;
-      MONOFOLD_UNROLL
-      for (int k = 0; k < Run; ++k) {
-        inputs[k] = Job::input([&](auto i) { return field(i, runs).packet(k)[column]; });
-      }
-      states[column] = fold_run(arrays_.parameters.template as<typename Job::Op>(), inputs, count,
-                                first_index_ + first);
+      states[column] = Job::template fold_elements<Run>(
+          arrays_.parameters.template as<typename Job::Op>(), count, first_index_ + first,
+          [&](auto i, int k) { return field(i, runs).packet(k)[column]; });
     }
     return states;
   }

@@ -43,9 +43,9 @@ constexpr int column_run(int row_bytes, bool nested, const Tuning& tuning) {
 }
 
 inline ColumnsPlan plan_columns(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning,
-                                int width) {
+                                int width, bool nested = false) {
   ColumnsPlan plan;
-  const bool nested = problem.arrays.layout.folded.rank > 1;
+  nested = nested || problem.arrays.layout.folded.rank > 1;
   plan.accesses.fill(nested ? Access::nested : Access::strided);
   plan.width = width;
   plan.run = column_run(width * problem.input_bytes(), nested, tuning);

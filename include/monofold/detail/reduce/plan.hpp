@@ -13,13 +13,15 @@ namespace monofold::detail {
 using ReducePlan = std::variant<RowsPlan, ColumnsPlan, TilesPlan, TransposedPlan>;
 
 // Long columns that threads can load in whole vectors gain nothing from shared memory, unless the
-// input is large and its rows are short or start inside a cache line.
+// input is large and its rows are short or start inside a cache line, or its states are wide.
 inline bool has_vector_columns(const Problem& problem, const Tuning& tuning) {
   constexpr int kLongRowBytes = 16384;
   const int64_t row_stride = std::abs(problem.arrays.operands[0].folded_strides[0]);
   const bool is_large =
       problem.sequences() * problem.length() >= tuning.column_large_bytes / problem.input_bytes();
-  if (is_large && (row_stride % kGpuLineBytes != 0 || row_stride < kLongRowBytes)) return false;
+  const bool is_heavy = problem.op.plain_state_bytes() > max(problem.input_bytes(), 4);
+  if (is_large && (is_heavy || row_stride % kGpuLineBytes != 0 || row_stride < kLongRowBytes))
+    return false;
   return problem.lies_in_columns() &&
          column_width(problem) * problem.element_size(0) == kVectorBytes &&
          problem.length() >= tuning.column_min_length &&
@@ -43,8 +45,23 @@ inline ReducePlan plan_reduce(const Problem& problem, const GpuFacts& gpu, const
       if (auto plan = TilePlanner(problem, gpu, tuning).plan()) return *plan;
     }
   }
-  if (problem.lies_in_columns()) return plan_columns(problem, gpu, tuning, column_width(problem));
-  return plan_rows(problem, gpu, tuning);
+  if (!problem.lies_in_columns()) return plan_rows(problem, gpu, tuning);
+  // A small input finishes sooner on more threads, and short columns in shorter runs.
+  int width = column_width(problem);
+  const int64_t threads = int64_t{gpu.multiprocessors} * kReduceThreads;
+  while (width > 1 && problem.sequences() / width * ceil_div(problem.length(), 16) < threads)
+    width /= 2;
+  ColumnsPlan plan = plan_columns(problem, gpu, tuning, width);
+  plan.run = static_cast<int>(min<int64_t>(plan.run, max<int64_t>(ceil_pow2(problem.length()), 4)));
+  return plan;
+}
+
+// The one kernel that takes any problem. Short runs make it quick to compile.
+inline ColumnsPlan plan_general_reduce(const Problem& problem, const GpuFacts& gpu) {
+  constexpr Tuning kShortRuns{.column_nested_run = 4};
+  ColumnsPlan plan = plan_columns(problem, gpu, kShortRuns, 1, /*nested=*/true);
+  plan.split = true;
+  return plan;
 }
 
 }  // namespace monofold::detail

@@ -9,13 +9,16 @@
 
 namespace monofold::detail::cuda {
 
-template <class Job, RowOf What, RowScope Scope, int Lanes, int Run, int Unroll>
+template <class Job, RowOf What, RowScope Scope, int Lanes, int Run, int Unroll, bool Exchanges>
 struct ReduceRows {
   using Arguments = KernelArguments<RowsTiling, Job::kOperands>;
   using Op = typename Job::Op;
   using State = typename Job::State;
   static constexpr int kMaxThreads = kReduceThreads;
-  static constexpr int kMinBlocks = ceil_div(4, Job::kBlockShare);
+  // A long run of wide states would spill.
+  static constexpr bool kNeedsRegisters =
+      Run > 16 && (Exchanges || (!AnyOrder<Op> && !IsRescued<Op> && sizeof(State) > 8));
+  static constexpr int kMinBlocks = ceil_div(kNeedsRegisters ? 3 : 4, Job::kBlockShare);
 
   // The first step of each warp, or of each group of lanes.
   MONOFOLD_DEVICE static void prefetch(const Arguments& call)
@@ -66,11 +69,13 @@ struct ReduceRows {
 
   MONOFOLD_DEVICE static auto source(const Arguments& call, int64_t row) {
     if constexpr (What == RowOf::totals) {
+      const bool across = call.tiling.has_totals_across;
       return StoredStates<Op>{
           call.arrays.parameters.template as<Op>(),
-          static_cast<const State*>(call.scratch.plain) + row * call.tiling.length};
+          static_cast<const State*>(call.scratch.plain) + row * (across ? 1 : call.tiling.length),
+          across ? call.arrays.layout.kept.count : 1};
     } else {
-      return RowSource<Job, Run, What == RowOf::spans>(call.arrays, row);
+      return RowSource<Job, Run, What == RowOf::spans, Exchanges>(call.arrays, row);
     }
   }
 

@@ -15,6 +15,7 @@ struct RowsPlan {
   int lanes = kWarpSize;
   int run = 0;
   int unroll = 0;
+  bool exchanges = false;  // see device/exchange.cuh
   RowsTiling tiling{};
   Launch launch;
 };
@@ -91,14 +92,20 @@ inline void choose_row_scope(const Problem& problem, int64_t length, int item_by
   // and for spans, whose addresses take a division.
   const bool is_expensive =
       !problem.op.any_order && problem.op.plain_state_bytes() > max(item_bytes, 4);
-  const int scale = is_expensive ? 4 : plan.what == RowOf::spans ? 2 : 1;
+  const int scale = is_expensive ? tuning.row_costly_scale : plan.what == RowOf::spans ? 2 : 1;
   const int64_t max_steps = tuning.row_warp_bytes * scale / (step_length * item_bytes);
   int64_t warp_steps = floor_pow2(min(rows * steps / wanted_warps, max_steps));
+  // Passing totals between blocks takes longer than a few more steps do.
+  if (const int64_t in_one_block = ceil_pow2(ceil_div(steps, kMaxWarps));
+      rows >= gpu.multiprocessors * tuning.row_block_rows && in_one_block <= max_steps) {
+    warp_steps = max(warp_steps, in_one_block);
+  }
 
   if (steps <= warp_steps ||
       (rows >= 4 * wanted_warps && steps <= warp_steps * tuning.row_unsplit_warps)) {
     const int64_t runs = ceil_div(length, plan.run * plan.unroll);
-    plan.lanes = fills_gpu ? lanes_for_row(runs, tuning) : kWarpSize;
+    plan.lanes = fills_gpu ? lanes_for_row(runs, tuning)
+                           : static_cast<int>(min<int64_t>(ceil_pow2(runs), kWarpSize));
     plan.launch = {ceil_div(rows * plan.lanes, kReduceThreads), kReduceThreads, 1, {}};
     return;
   }
@@ -141,15 +148,21 @@ inline RowsPlan plan_totals(const Problem& problem, int64_t count, const GpuFact
   return plan;
 }
 
-// What a reduction may ask for, so that it has under 1% of its input plus 1 MiB after rounding.
+// What a reduction may ask for, so that it has under 2% of its input plus 1 MiB after rounding.
 inline int64_t scratch_allowance(const Problem& problem) {
-  return (problem.sequences() * problem.length() / 100 * problem.input_bytes() + (1 << 20)) / 8 * 7;
+  return (problem.sequences() * problem.length() / 51 * problem.input_bytes() + (1 << 20)) / 8 * 7;
 }
 
 inline RowsPlan plan_rows(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   RowsPlan plan;
   choose_row_loads(problem, gpu, tuning, plan);
   choose_row_scope(problem, problem.length(), problem.input_bytes(), gpu, tuning, plan);
+  const int64_t each = plan.scope == RowScope::lanes ? problem.length() : plan.tiling.warp_length;
+  const int state_bytes = problem.op.plain_state_bytes();
+  plan.exchanges = !problem.op.any_order && plan.lanes >= max(plan.unroll, 2) &&
+                   each > int64_t{plan.lanes} * plan.run &&
+                   state_bytes >= tuning.row_exchange_bytes &&
+                   (plan.unroll > 1 || state_bytes > problem.input_bytes());
   return plan;
 }
 

@@ -8,9 +8,8 @@
 
 namespace monofold::detail::cuda {
 
-// The inputs have one element size and the same strides, and the outputs walk the sequences with
-// their first stride. A thread loads `Run` elements at a time. `Together` is how many one load gets
-// if they are neighbours, and 0 if they are not.
+// The inputs have one element size and the same strides. A thread loads `Run` elements at a time.
+// `Together` is how many one load gets if they are neighbours, and 0 if they are not.
 template <class Job, Line Kind, int Run, int Together, TileScope Scope>
 struct ReduceTiles {
   using Arguments = KernelArguments<TilesTiling, Job::kOperands>;
@@ -42,8 +41,6 @@ struct ReduceTiles {
   // With few results, the input is loaded evict-first. The results then stay in L2, and DRAM does
   // not switch between reading and writing.
   static constexpr bool kFewResults = Scope != TileScope::run;
-  // The most runs in a chunk.
-  static constexpr int kChunkHeight = 5;
 
   // Where the first element of a tile is in shared memory, for each input.
   using Staged = Array<const char*, Job::kInputs>;
@@ -51,6 +48,7 @@ struct ReduceTiles {
   struct Tile {
     const Arguments& call;
     int64_t offset;  // of its first element, in bytes
+    int64_t first_slab;
     int64_t first_sequence;
     int slabs;
     int columns;
@@ -69,26 +67,37 @@ struct ReduceTiles {
       return static_cast<int>(min<int64_t>(call.tiling.chunk * call.tiling.grid.down, left));
     }
 
-    // A barrier must come between two calls.
-    MONOFOLD_DEVICE Staged load(int64_t first_row, int rows) const {
+    MONOFOLD_DEVICE char* stage_of(int input) const {
+      return reinterpret_cast<char*>(dynamic_shared()) + input * call.tiling.stage_bytes;
+    }
+
+    MONOFOLD_DEVICE const char* address(int input, int64_t row) const {
+      const Operand& array = call.arrays.operands[input];
+      return array.data + offset + row * array.folded_strides[0];
+    }
+
+    MONOFOLD_DEVICE Staged staged(int64_t first_row) const {
+      Staged starts;
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Job::kInputs; ++i)
+        starts[i] = stage_of(i) + misalignment(address(i, first_row));
+      return starts;
+    }
+
+    MONOFOLD_DEVICE void start_loading(int64_t first_row, int rows) const {
       const TilesTiling& tiling = call.tiling;
-      Staged staged;
       MONOFOLD_UNROLL
       for (int i = 0; i < Job::kInputs; ++i) {
         const Operand& array = call.arrays.operands[i];
-        char* stage = reinterpret_cast<char*>(dynamic_shared()) + i * tiling.stage_bytes;
-        const char* start = array.data + offset + first_row * array.folded_strides[0];
+        char* stage = stage_of(i);
+        const char* start = address(i, first_row);
         if constexpr (Kind == Line::tile) {
           start_copying_span<kFewResults>(stage, array, start, sequences() * rows * kSize);
         } else {
           const int count = Kind == Line::slab ? slabs : Kind == Line::row ? rows : chunks(rows);
           start_copying_lines<kFewResults>(stage, array, start, tiling.lines, count);
         }
-        staged[i] = stage + misalignment(start);
       }
-      wait_for_copies();
-      sync_block();
-      return staged;
     }
 
     MONOFOLD_DEVICE void prefetch(int64_t first_row, int rows) const {
@@ -130,6 +139,12 @@ struct ReduceTiles {
       arrays.layout.kept.rank = 1;
       MONOFOLD_UNROLL
       for (Operand& array : arrays.operands) array.data += first_sequence * array.kept_strides[0];
+      if (Together == 0 && call.tiling.scatters) [[unlikely]] {
+        const int64_t slab = first_slab + sequence / call.tiling.columns;
+        MONOFOLD_UNROLL
+        for (Operand& array : arrays.operands)
+          array.data += slab * (array.kept_strides[1] - call.tiling.width * array.kept_strides[0]);
+      }
       Job::store(arrays, static_cast<uint32_t>(sequence), total);
     }
   };
@@ -144,6 +159,7 @@ struct ReduceTiles {
     const int64_t column = int64_t{block % tiling.grid.strips} * tiling.columns.value();
     return {call,
             slab * tiling.slab_stride + column * kSize,
+            slab,
             slab * tiling.width + column,
             static_cast<int>(min<int64_t>(tiling.slabs, tiling.slab_count - slab)),
             static_cast<int>(min<int64_t>(tiling.columns.value(), tiling.width - column)),
@@ -157,12 +173,16 @@ struct ReduceTiles {
   MONOFOLD_DEVICE static void fold_alone(const Arguments& call, const Tile& tile) {
     const int length =
         Scope == TileScope::run ? Run : static_cast<int>(call.arrays.layout.folded.count);
-    const Staged staged = tile.load(0, length);
+    tile.start_loading(0, length);
+    const Staged staged = tile.staged(0);
+    wait_for_copies();
+    sync_block();
     MONOFOLD_NO_UNROLL
     for (int sequence = thread_index(); sequence < tile.sequences(); sequence += block_size()) {
       const int64_t index = tile.first_index(sequence);
       if constexpr (Scope == TileScope::run) {
-        tile.store(sequence, fold_rows<Run>(call, staged, tile.start_of(sequence), index));
+        tile.store(sequence,
+                   fold_rows<Run>(call, op(call), staged, tile.start_of(sequence), index));
       } else {
         tile.store(sequence, fold_chunk(call, staged, tile.start_of(sequence), index, length));
       }
@@ -183,7 +203,10 @@ struct ReduceTiles {
       const int64_t first = part * tiling.part_stride + step * tiling.step_stride;
       const int rows = tile.rows_from(first);
       if (step > 0) sync_block();
-      const Staged staged = tile.load(first, rows);
+      tile.start_loading(first, rows);
+      const Staged staged = tile.staged(first);
+      wait_for_copies();
+      sync_block();
       const int skipped = group.y * tiling.chunk;
       State state = op(call).identity();
       if (group.active && skipped < rows) {
@@ -195,9 +218,9 @@ struct ReduceTiles {
     if constexpr (AnyOrder<Op>) total = group.fold(total, tiling.grid.down);
     if (!group.leads()) return;
     if constexpr (Scope == TileScope::blocks) {
-      static_cast<State*>(
-          call.scratch.plain)[(tile.first_sequence + group.x) * tiling.grid.parts.value() + part] =
-          total;
+      auto* part_totals =
+          static_cast<State*>(call.scratch.plain) + part * call.arrays.layout.kept.count;
+      part_totals[tile.first_sequence + group.x] = total;
     } else {
       tile.store(group.x, total);
     }
@@ -207,41 +230,73 @@ struct ReduceTiles {
     return Together > 0 ? kSize : call.tiling.row_pitch;
   }
 
-  // Folds N elements of a sequence. The first has this index, and is `start` bytes into the tile.
-  template <int N>
-  MONOFOLD_DEVICE static State fold_rows(const Arguments& call, const Staged& staged, int start,
-                                         int64_t index) {
-    Array<typename Job::Input, N> inputs;
+  // Folds the first `count` of N elements of a sequence. The first has this index, and is `start`
+  // bytes into the tile.
+  template <int N, class Form>
+  MONOFOLD_DEVICE static typename Form::State fold_rows(const Arguments& call, const Form& form,
+                                                        const Staged& staged, int start,
+                                                        int64_t index, int count = N) {
+    constexpr int kPackets = ceil_div(N, kPacket);
+    using Raw = typename Packet<typename Job::template Stored<0>, kPacket>::Raw;
+    Raw packets[Job::kInputs][kPackets];
     MONOFOLD_UNROLL
-    for (int k = 0; k < N; ++k) {
-      inputs[k] = Job::input([&]<int I>(Index<I>) {
-        using Part = Packet<typename Job::template Stored<I>, kPacket>;
-        return Part::from_shared(staged[I] + start +
-                                 (k - k % kPacket) * row_pitch(call))[k % kPacket];
-      });
+    for (int i = 0; i < Job::kInputs; ++i) {
+      MONOFOLD_UNROLL
+      for (int k = 0; k < kPackets; ++k) {
+        const int row = k * kPacket < count ? k * kPacket : 0;
+        const auto* raw = reinterpret_cast<const Raw*>(staged[i] + start + row * row_pitch(call));
+        if constexpr (kSame<Raw, Vector>) {
+          packets[i][k] = load_shared(raw);
+        } else {
+          packets[i][k] = *raw;
+        }
+      }
     }
-    return fold_run(op(call), inputs, N, index);
+    return Job::template fold_elements<N>(form, count, index, [&]<int I>(Index<I>, int k) {
+      return Packet<typename Job::template Stored<I>, kPacket>{
+          packets[I][k / kPacket]}[k % kPacket];
+    });
   }
 
   // The same for any number.
-  MONOFOLD_DEVICE static State fold_chunk(const Arguments& call, const Staged& staged, int start,
-                                          int64_t index, int count) {
+  template <class Form>
+  MONOFOLD_DEVICE static typename Form::State fold_runs(const Arguments& call, const Form& form,
+                                                        const Staged& staged, int start,
+                                                        int64_t index, int count) {
     const auto fold = [&]<int N>(Index<N>, int skipped) {
-      return fold_rows<N>(call, staged, start + skipped * row_pitch(call), index + skipped);
+      return fold_rows<N>(call, form, staged, start + skipped * row_pitch(call), index + skipped);
     };
-    return fold_in_turn<kChunkHeight>(
-        op(call), ceil_div(static_cast<uint32_t>(count), Run), [&](int run) {
+    return fold_in_turn<kTileChunkHeight>(
+        form, ceil_div(static_cast<uint32_t>(count), Run), [&](int run) {
           if ((run + 1) * Run <= count) return fold(Index<Run>{}, run * Run);
           // The rest is a subtree for each set bit of the count, folded from the last and smallest.
-          State state = op(call).identity();
+          auto state = form.identity();
           for_each_index<floor_log2(Run / kPacket)>([&]<int Level>(Index<Level>) {
             constexpr int kLength = kPacket << Level;
             if ((count & kLength) == 0) return;
-            const State earlier = fold(Index<kLength>{}, count & -(2 * kLength));
-            state = (count & (kLength - 1)) == 0 ? earlier : op(call).combine(earlier, state);
+            const auto earlier = fold(Index<kLength>{}, count & -(2 * kLength));
+            state = (count & (kLength - 1)) == 0 ? earlier : form.combine(earlier, state);
           });
           return state;
         });
+  }
+
+  // An operator that is rescued tries plain arithmetic first, and has little code for the rest.
+  MONOFOLD_DEVICE static State fold_chunk(const Arguments& call, const Staged& staged, int start,
+                                          int64_t index, int count) {
+    if constexpr (IsRescued<Op>) {
+      constexpr int kShortRun = max(kPacket, 8);
+      const auto total = fold_runs(call, typename Op::Plain{}, staged, start, index, count);
+      if (Op::is_in_range(total)) [[likely]]
+        return Op::from_plain(total);
+      return fold_in_turn<kMaxStepHeight, 1>(op(call), ceil_div(count, kShortRun), [&](int run) {
+        const int skipped = run * kShortRun;
+        return fold_rows<kShortRun>(call, op(call), staged, start + skipped * row_pitch(call),
+                                    index + skipped, min(count - skipped, kShortRun));
+      });
+    } else {
+      return fold_runs(call, op(call), staged, start, index, count);
+    }
   }
 };
 

@@ -1,7 +1,7 @@
 // Plans the kernel that folds tiles from shared memory (see TilesTiling).
 #pragma once
 
-#include <monofold/detail/reduce/rows_plan.hpp>
+#include <monofold/detail/reduce/columns_plan.hpp>
 
 #include <algorithm>
 #include <optional>
@@ -20,9 +20,9 @@ struct TilesPlan {
 };
 
 constexpr int tile_run(int input_bytes, int element_size, const Tuning& tuning) {
-  constexpr int kRunBytes = 128;
   const int vector = kVectorBytes / element_size;
-  return clamp(floor_pow2(kRunBytes / input_bytes), vector, max(tuning.tile_run, vector));
+  return clamp(floor_pow2(tuning.tile_run_bytes / input_bytes), vector,
+               max(tuning.tile_run, vector));
 }
 
 class TilePlanner {
@@ -34,8 +34,12 @@ class TilePlanner {
   std::optional<TilesPlan> plan() {
     if (!find_slabs()) return std::nullopt;
     plan_.run = tile_run(problem_.input_bytes(), size_, tuning_);
-    tiling_.chunk = clamp(floor_pow2(tuning_.tile_thread_bytes / problem_.input_bytes()), plan_.run,
-                          16 * plan_.run);
+    if (!problem_.op.precompiled)
+      plan_.run = clamp(floor_pow2(thread_bytes() / problem_.input_bytes()), kVectorBytes / size_,
+                        plan_.run);
+    // A lone thread may take one and a half chunks.
+    tiling_.chunk = clamp(floor_pow2(thread_bytes() / problem_.input_bytes()), plan_.run,
+                          plan_.run << (kTileChunkHeight - 1));
     tile_length_ = int64_t{tuning_.tile_threads} * tiling_.chunk;
     // Sharing so short a sequence would leave a thread next to nothing.
     sequence_threads_ = 2 * length_ <= 3 * tiling_.chunk ? 1 : ceil_div(length_, tiling_.chunk);
@@ -53,17 +57,28 @@ class TilePlanner {
       return std::nullopt;
     } else if (packed && tiling_.width <= tuning_.tile_whole_width) {
       take_whole_rows();
+    } else if ((!packed && tiling_.width < kWarpSize) || suits_direct_loads()) {
+      return std::nullopt;
     } else {
       take_strips();
     }
     plan_launch();
-    if (plan_.launch.shared_bytes > gpu_.block_shared_bytes - kStaticSharedBytes)
+    if (plan_.launch.shared_bytes > gpu_.block_shared_bytes - kStaticSharedBytes ||
+        plan_.launch.threads > kMaxTileThreads)
       return std::nullopt;
     return plan_;
   }
 
  private:
   static constexpr int kStaticSharedBytes = 1024;
+
+  // A small input is spread over more threads, which then finish sooner.
+  int thread_bytes() const {
+    const int64_t bytes = problem_.sequences() * length_ * problem_.input_bytes();
+    const int64_t spread = bytes / gpu_.multiprocessors / tuning_.tile_threads_wanted;
+    return static_cast<int>(
+        min<int64_t>(max<int64_t>(floor_pow2(spread), 64), tuning_.tile_thread_bytes));
+  }
 
   // Reads the layout as a stack of slabs, if it is one.
   bool find_slabs() {
@@ -88,7 +103,7 @@ class TilePlanner {
     }
     for (int i = problem_.op.inputs; i < problem_.operand_count(); ++i) {
       const int64_t* strides = problem_.arrays.operands[i].kept_strides;
-      if (layout.kept.rank > 1 && strides[1] != strides[0] * tiling_.width) return false;
+      if (layout.kept.rank > 1 && strides[1] != strides[0] * tiling_.width) tiling_.scatters = true;
     }
     return true;
   }
@@ -150,6 +165,17 @@ class TilePlanner {
     }
     tiling_.stage_bytes = sequence_threads_ == 1 ? static_cast<int>(length_ * row_stride_)
                                                  : tiling_.grid.down * tiling_.chunk_pitch;
+  }
+
+  // A warp's own loads keep memory as busy if they are wide, and the operator leaves them
+  // registers. Long columns are cut into narrow strips, which are wide only in whole vectors.
+  bool suits_direct_loads() const {
+    const bool is_light = size_ >= 4 && problem_.op.plain_state_bytes() <= size_;
+    const bool is_wide =
+        length_ <= tuning_.tile_direct_max_length || column_width(problem_) * size_ == kVectorBytes;
+    return length_ >= tuning_.tile_direct_min_length && !problem_.op.precompiled &&
+           ((is_light && is_wide) ||
+            problem_.sequences() * length_ * size_ < tuning_.tile_direct_bytes);
   }
 
   void take_strips() {
@@ -234,7 +260,7 @@ class TilePlanner {
   }
 
   void split_into_parts(int64_t tiles) {
-    constexpr int kResidentThreads = 1024;
+    constexpr int kResidentThreads = 768;
     Launch& launch = plan_.launch;
     const int64_t steps = ceil_div(sequence_threads_, tiling_.grid.down);
     const int64_t step_rows = int64_t{tiling_.grid.down} * tiling_.chunk;
@@ -243,8 +269,12 @@ class TilePlanner {
                                1, kResidentThreads / launch.threads);
     const int64_t affordable =
         scratch_allowance(problem_) / (problem_.sequences() * problem_.op.state_bytes);
-    int64_t parts = clamp<int64_t>(min(wave * tuning_.tile_waves / tiles, affordable),
-                                   ceil_div(steps, 1 << kMaxStepHeight), steps);
+    // Short blocks even out the multiprocessors' work, but each leaves totals.
+    const int64_t wanted = clamp(tuning_.tile_cheap_totals / problem_.sequences(),
+                                 wave * tuning_.tile_least_waves / tiles,
+                                 wave * max(tuning_.tile_waves, tuning_.tile_least_waves) / tiles);
+    int64_t parts =
+        clamp<int64_t>(min(wanted, affordable), ceil_div(steps, 1 << kMaxStepHeight), steps);
 
     if (problem_.op.any_order) {
       // A last wave of a few blocks could not keep memory busy.
@@ -270,6 +300,7 @@ class TilePlanner {
     launch.blocks = tiles * parts;
     plan_.scope = parts > 1 ? TileScope::blocks : TileScope::threads;
     if (parts > 1) plan_.of_totals = plan_totals(problem_, parts, gpu_, tuning_, launch);
+    plan_.of_totals.tiling.has_totals_across = true;
   }
 
   const Problem& problem_;

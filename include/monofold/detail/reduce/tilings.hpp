@@ -23,9 +23,10 @@ enum class RowOf {
 
 struct RowsTiling {
   int64_t length;
-  int64_t warp_length;  // for each warp of a block: a power of two
-  Divisor parts;        // blocks for each row
-  int mailboxes;        // for each row
+  int64_t warp_length;     // for each warp of a block: a power of two
+  Divisor parts;           // blocks for each row
+  int mailboxes;           // for each row
+  bool has_totals_across;  // whether the same total of neighbouring rows lies side by side
 };
 
 // The parts' totals are folded up a tree of fan-in 2^fan_in_height, so that all nodes but the last
@@ -71,7 +72,9 @@ enum class TileScope {
   blocks,   // several blocks, which leave their totals to the row kernel
 };
 
-inline constexpr int kMaxTileThreads = 512;
+inline constexpr int kMaxTileThreads = 384;
+// A thread folds up to 2^this runs in a step.
+inline constexpr int kTileChunkHeight = 4;
 
 // The input is a stack of slabs, each of rows of `width` elements; a column is a sequence. A tile
 // is several whole slabs, or some columns of one.
@@ -95,11 +98,19 @@ struct TilesTiling {
   int chunk_pitch;
   int row_pitch;
   int stage_bytes;  // for each input
+  bool scatters;    // whether no one stride leads from each result to the next
 };
 
 inline constexpr int kTransposeThreads = 512;
 // What a thread folds of a transposed tile.
 inline constexpr int kTransposeChunk = 32;
+
+// Where a slot lies in shared memory, in bytes. Padding keeps neighbouring chunks in different
+// banks, and also those that are a larger power of two apart.
+MONOFOLD_INLINE constexpr int transposed_offset(int slot, int size) {
+  const auto chunk = static_cast<uint32_t>(slot) / kTransposeChunk;
+  return slot * size + static_cast<int>(chunk + chunk / kWarpSize) * max(size, 4);
+}
 
 // A sequence whose neighbours in memory are `period` elements apart is a matrix of so many rows,
 // folded column by column. A block loads some `columns`, side by side.

@@ -112,21 +112,16 @@ class FoldTransposed {
     }
   }
 
-  // Slots are swizzled within their chunks, to avoid bank conflicts.
-  MONOFOLD_DEVICE static uint32_t shuffle_for(uint32_t slot) {
-    constexpr uint32_t kGoldenRatio = 0x9e3779b1;
-    return slot / kTransposeChunk * kGoldenRatio >> (32 - floor_log2(kTransposeChunk));
-  }
-
+  // Of a slot, in shared memory.
   template <int I>
-  MONOFOLD_DEVICE auto& staged(Index<I> /*input*/, uint32_t slot, uint32_t shuffle) const {
+  MONOFOLD_DEVICE auto* staged(Index<I> /*input*/, int slot) const {
     using T = typename Job::template Stored<I>;
-    constexpr uint32_t kSize = sizeof(T);
     char* stage = reinterpret_cast<char*>(dynamic_shared());
     for_each_index<I>([&]<int Earlier>(Index<Earlier>) {
-      stage += tiling_.padded_slots * sizeof(typename Job::template Stored<Earlier>);
+      constexpr int kSize = sizeof(typename Job::template Stored<Earlier>);
+      stage += round_up(transposed_offset(tiling_.padded_slots, kSize), kVectorBytes);
     });
-    return *reinterpret_cast<T*>(stage + (slot * kSize ^ shuffle * kSize));
+    return reinterpret_cast<T*>(stage + transposed_offset(slot, sizeof(T)));
   }
 
   // A chunk of spare slots on either side of a range takes the ends of the runs that stick out.
@@ -138,16 +133,16 @@ class FoldTransposed {
       const auto count =
           static_cast<int>(min<int64_t>(min(Run, rows - row), layout_.folded.count - start));
       load(column, row, count, [&](const Runs& runs, int64_t first, int length) {
-        const auto slot = static_cast<uint32_t>(range.slot + (first - range.begin));
-        const auto room = static_cast<int>(kTransposeChunk - slot % kTransposeChunk);
-        const uint32_t shuffles[] = {shuffle_for(slot), shuffle_for(slot + kTransposeChunk)};
-        MONOFOLD_UNROLL
-        for (int k = 0; k < Run; ++k) {
-          if (k >= length) continue;
-          for_each_index<Job::kInputs>([&](auto i) {
-            staged(i, slot + k, k < room ? shuffles[0] : shuffles[1]) = field(i, runs)[k];
-          });
-        }
+        const auto slot = static_cast<int>(range.slot + (first - range.begin));
+        const int room = kTransposeChunk - (slot & (kTransposeChunk - 1));
+        for_each_index<Job::kInputs>([&](auto i) {
+          auto* before = staged(i, slot);
+          auto* after = staged(i, slot + room) - room;
+          MONOFOLD_UNROLL
+          for (int k = 0; k < Run; ++k) {
+            if (k < length) (k < room ? before : after)[k] = field(i, runs)[k];
+          }
+        });
       });
     });
   }
@@ -175,26 +170,25 @@ class FoldTransposed {
       const int column = tiling_.rows == 0 ? 0 : item >> count_ones(tiling_.rows - 1);
       const Range range = range_of(column);
       const int64_t first = range.begin + (item - column * tiling_.rows);
-      const auto slot = static_cast<uint32_t>(item + (column + 1) * kTransposeChunk);
+      const int slot = item + (column + 1) * kTransposeChunk;
       // What is left of the range, from this thread's chunk on.
       const auto left = static_cast<int>(clamp<int64_t>(range.end - first, -Subtree, Subtree));
       const bool owned = column < tiling_.columns.value() && left > 0;
       State state = op_.identity();
       if (owned) {
-        Array<Input, kTransposeChunk> inputs;
-        MONOFOLD_UNROLL
-        for (int k = 0; k < kTransposeChunk; ++k) {
-          inputs[k] = Job::input([&](auto i) { return staged(i, slot, shuffle_for(slot) ^ k); });
-        }
         const int64_t index = layout_.first_index + first;
-        state = left >= kTransposeChunk
-                    ? fold_run(op_, inputs, kTransposeChunk, index)
-                    : fold_in_turn<kMaxStepHeight>(op_, left, [&](int k) {
-                        return lift(op_, Job::input([&](auto i) {
-                                      return staged(i, slot, shuffle_for(slot) ^ k);
-                                    }),
-                                    index + k);
-                      });
+        const auto element = [&]<int I>(Index<I> i, int k) {
+          using T = typename Job::template Stored<I>;
+          constexpr int kTogether = max(4 / int{sizeof(T)}, 1);
+          const auto* word = reinterpret_cast<const char*>(staged(i, slot) + (k & -kTogether));
+          return Packet<T, kTogether>::from_shared(word)[k & (kTogether - 1)];
+        };
+        state =
+            left >= kTransposeChunk
+                ? Job::template fold_elements<kTransposeChunk>(op_, kTransposeChunk, index, element)
+                : fold_in_turn<kMaxStepHeight>(op_, left, [&](int k) {
+                    return lift(op_, Job::input([&](auto i) { return element(i, k); }), index + k);
+                  });
       }
       const int lane = lane_index() % kLanes;
       state =

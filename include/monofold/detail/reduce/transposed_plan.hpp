@@ -40,9 +40,13 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
   }
   tiling.slots =
       floor_pow2(min(tuning.transposed_bytes, gpu.block_shared_bytes / 2) / problem.input_bytes());
-  if (tiling.period < tuning.transposed_min_period || problem.length() < tiling.slots ||
+  if (tiling.period < tuning.transposed_min_period || problem.length() < kMaxSubtree / 2 ||
       tiling.slots < kMaxSubtree)
     return std::nullopt;
+  // Short sequences get smaller blocks, of which the last is then mostly full.
+  while (tiling.slots > kMaxSubtree &&
+         problem.length() * 4 < round_up(problem.length(), tiling.slots) * 3)
+    tiling.slots /= 2;
 
   plan.run =
       clamp(floor_pow2(tuning.transposed_run_bytes / problem.input_bytes()), 1, kTransposeChunk);
@@ -80,7 +84,10 @@ inline std::optional<TransposedPlan> plan_transposed(const Problem& problem, con
   plan.launch.blocks = problem.sequences() * blocks;
   tiling.padded_slots =
       tiling.slots + (tiling.rows == 0 ? 2 : tiling.columns.value() + 1) * kTransposeChunk;
-  if (!problem.op.any_order) plan.launch.shared_bytes = tiling.padded_slots * problem.input_bytes();
+  for (int i = 0; i < problem.op.inputs && !problem.op.any_order; ++i) {
+    plan.launch.shared_bytes +=
+        round_up(transposed_offset(tiling.padded_slots, problem.element_size(i)), kVectorBytes);
+  }
   plan.of_totals = plan_totals(problem, tiling.totals, gpu, tuning, plan.launch);
   return plan;
 }

@@ -47,6 +47,10 @@ constexpr int warps_that_fit(const OperatorFacts& op, ScanRowsShape shape, int a
   return warps;
 }
 
+constexpr int plain_run_length(const OperatorFacts& op, const Tuning& tuning) {
+  return min(floor_pow2(tuning.scan_plain_run_bytes / op.plain_run_bytes), tuning.scan_plain_run);
+}
+
 // For large inputs, of which `arrays` are in memory. An element takes `staged_bytes` on its way in,
 // or on its way out.
 constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int arrays, int staged_bytes,
@@ -55,7 +59,7 @@ constexpr ScanRowsShape scan_rows_shape(const OperatorFacts& op, int arrays, int
   const int state_bytes = op.state_bytes;
   ScanRowsShape shape;
   if (op.plain_run_bytes > 0 && !chunked) {
-    shape.run = floor_pow2(tuning.scan_plain_run_bytes / op.plain_run_bytes);
+    shape.run = plain_run_length(op, tuning);
     shape.runs =
         min(floor_pow2(tuning.scan_plain_lane_bytes / (shape.run * staged_bytes)), kMaxRuns);
     shape.warps = tuning.scan_plain_warps;

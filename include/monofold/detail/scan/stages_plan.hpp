@@ -14,6 +14,7 @@ struct ScanTilesPlan {
   int runs = 1;
   int batch = 1;   // sequences for each thread
   int staged = 0;  // a bit for each operand
+  int packed = 0;  // a bit for each operand whose runs are whole vectors
   Staging staging = Staging::span;
   bool nested = false;
   ScanTilesTiling tiling{};
@@ -34,10 +35,7 @@ class ScanStagePlanner {
   // Whether neighbouring strips would share sectors of the output, and may read the same columns.
   bool suits_overlap() const {
     const Operand& out = operand(inputs_);
-    for (int i = 0; i < inputs_; ++i) {
-      if (operand(i).lowest < out.end && out.lowest < operand(i).end) return false;
-    }
-    return problem_.op.outputs == 1 &&
+    return problem_.op.outputs == 1 && !writes_among_inputs(problem_) &&
            (address_of(out) | out.folded_strides[0] | out.kept_strides[1]) % kSectorBytes != 0;
   }
 
@@ -70,6 +68,23 @@ class ScanStagePlanner {
     return plan_.staged >> inputs_ == (1 << problem_.op.outputs) - 1 &&
            plan_.staged % (1 << inputs_) != 0 &&
            plan_.launch.shared_bytes + kBankRowBytes < gpu_.block_shared_bytes;
+  }
+
+  // For a plan whose stages are chosen. Lines have a row's elements apart.
+  void find_packed() {
+    plan_.packed = 0;
+    for (int i = 0; i < problem_.operand_count(); ++i) {
+      const int size = problem_.element_size(i);
+      const int64_t starts = address_of(operand(i)) |
+                             or_of(operand(i).kept_strides, 0, kept_.rank) |
+                             problem_.length() * size | int64_t{plan_.run} * size;
+      if (size < kVectorBytes && operand(i).folded_strides[0] == size &&
+          common_alignment(starts) == kVectorBytes &&
+          (i >= inputs_ || !(problem_.exclusive || problem_.constant[i])) &&
+          (!is_staged(i) || plan_.staging != Staging::lines)) {
+        plan_.packed |= 1 << i;
+      }
+    }
   }
 
  private:

@@ -1,7 +1,8 @@
 // A block's tile of a scan (see ScanTilesTiling), and the way between its elements and the threads.
 // An operand whose bit is set in `Staged` goes through shared memory, and the threads read and
-// write the others where they lie. `Nested` sequences lie along more than two axes, or outnumber an
-// int.
+// write the others where they lie. One whose bit is set in `Packed` moves in whole vectors.
+// `Nested` sequences lie along more than two axes, outnumber an int, or are far from their
+// neighbours.
 #pragma once
 
 #include <monofold/detail/device/job.cuh>
@@ -11,13 +12,18 @@
 namespace monofold::detail::cuda {
 
 // A thread has `Length` rows of each of `Batch` sequences.
-template <class Job, ScanScope Scope, int Length, int Batch, int Staged, Staging How, bool Nested,
-          bool Exclusive>
+template <class Job, ScanScope Scope, int Length, int Batch, int Staged, int Packed, Staging How,
+          bool Nested, bool Exclusive>
 class ScanTile {
  public:
   using Arguments = KernelArguments<ScanTilesTiling, Job::kOperands>;
   template <int I>
   using Element = Bits<typename Job::template Stored<I>>;
+  // What one instruction moves.
+  template <int I>
+  using Unit = If<(Packed >> I & 1) != 0, Vector, Element<I>>;
+  template <int I>
+  static constexpr int kUnitLength = sizeof(Unit<I>) / sizeof(Element<I>);
 
   MONOFOLD_DEVICE ScanTile(const Arguments& call, int block)
       : part(Scope >= ScanScope::persistent ? block / call.tiling.strips : 0),
@@ -87,10 +93,88 @@ class ScanTile {
     });
   }
 
-  // Returns walk(member, first, visit), which calls visit(k, exists, address) for N of this
-  // thread's elements of one of its sequences, from its element `first` on.
+  // Of operands that are read where they lie. The lanes that share a sector take its rows in turn.
+  MONOFOLD_DEVICE void prefetch_runs() const {
+    for_each_index<Job::kInputs>([&]<int I>(Index<I>) {
+      if constexpr (!Job::template is_constant<I>()) {
+        constexpr int kInSector = kSectorBytes / sizeof(Element<I>);
+        const Operand& array = arrays_.operands[I];
+        const int first = y * Length + (kUnitLength<I> > 1 ? 0 : x % kInSector);
+        const char* start = address(array, x) + first * array.folded_strides[0];
+        MONOFOLD_UNROLL
+        for (int k = 0; k < Length; k += kInSector) {
+          if (!is_idle() && first + k < rows(I))
+            cuda::prefetch(start + k * array.folded_strides[0]);
+        }
+      }
+    });
+  }
+
+  // Whether any of this thread's elements exist, from its element `first` on.
+  MONOFOLD_DEVICE bool reaches(int first) const { return y * Length + first < rows(Job::kInputs); }
+
+  // Returns read(member, first), which gives N of this thread's elements of one of its sequences,
+  // from its element `first` on. Those that do not exist are zeros.
+  template <int I, int N>
+  MONOFOLD_DEVICE auto reader() const {
+    using Whole = Unit<I>;
+    constexpr int kWidth = kUnitLength<I>;
+    constexpr int kUnits = N / kWidth;
+    return [walk = accessor<I, kUnits>()](int member, int first) {
+      Array<Whole, kUnits> units;
+      walk(member, first, [&](int k, bool exists, const Whole* unit) {
+        units[k] = Whole{};
+        if constexpr (kWidth > 1) {
+          if (exists) units[k] = is_staged(I) ? load_shared(unit) : load_cached(unit);
+        } else {
+          if (exists) units[k] = is_staged(I) || Nested ? *unit : load_with_neighbours(unit);
+        }
+      });
+      if constexpr (kSame<Whole, Vector>) {
+        Array<Element<I>, N> elements;
+        MONOFOLD_UNROLL
+        for (int k = 0; k < N; ++k)
+          elements[k] = unpack<Element<I>>(units[k / kWidth].words, k % kWidth);
+        return elements;
+      } else {
+        return units;
+      }
+    };
+  }
+
+  // Returns write(member, first, element), which stores those of element(0) to element(N - 1) that
+  // exist.
+  template <int I, int N>
+  MONOFOLD_DEVICE auto writer() const {
+    using Whole = Unit<I>;
+    constexpr int kWidth = kUnitLength<I>;
+    return [walk = accessor<I, N / kWidth>()](int member, int first, const auto& element) {
+      walk(member, first, [&](int k, bool exists, Whole* unit) {
+        Whole value{};
+        if constexpr (kSame<Whole, Vector>) {
+          MONOFOLD_UNROLL
+          for (int i = 0; i < kWidth; ++i) pack(value.words, i, element(k * kWidth + i));
+        } else {
+          value = element(k);
+        }
+        if constexpr (is_staged(I) && kWidth > 1) {
+          if (exists) store_shared(unit, value);
+        } else if constexpr (kWidth > 1) {
+          if (exists) store_once(unit, value);
+        } else {
+          if (exists) *unit = value;
+        }
+      });
+    };
+  }
+
+ private:
+  using Sequence = If<Nested, int64_t, int>;
+
+  // Returns walk(member, first, visit), which calls visit(k, exists, address) for N units.
   template <int I, int N>
   MONOFOLD_DEVICE auto accessor() const {
+    constexpr int kWidth = kUnitLength<I>;
     const Operand& array = arrays_.operands[I];
     const int row = Scope <= ScanScope::thread ? 0 : y * Length;
     const int across = tiling_.across.value();
@@ -100,8 +184,9 @@ class ScanTile {
     if constexpr (is_staged(I)) {
       constexpr bool kInLines = How == Staging::lines;
       const auto staged = stage(Index<I>{});
-      const int stride =
-          kInLines ? tiling_.stages[I].pitch : static_cast<int>(array.folded_strides[0]);
+      const int stride = kWidth > 1 ? int{sizeof(Element<I>)}
+                         : kInLines ? tiling_.stages[I].pitch
+                                    : static_cast<int>(array.folded_strides[0]);
       const int column = kInLines ? x * int{sizeof(Element<I>)} : offset_of<int>(array, x);
       const int start = in_register(staged.anchor() + row * stride + column);
       // A span starts with a slab, and so does each member's share of it.
@@ -112,29 +197,28 @@ class ScanTile {
         const auto visit_some = [&](int some) {
           MONOFOLD_UNROLL
           for (int k = 0; k < N; ++k)
-            visit(k, k < some, staged.template at<Element<I>>(at + k * stride));
+            visit(k, k * kWidth < some, staged.template at<Unit<I>>(at + k * kWidth * stride));
         };
         // Whole runs get a copy of the code in which no length is checked.
-        Scope > ScanScope::thread&& count >= N ? visit_some(N) : visit_some(count);
+        const bool is_whole = Scope > ScanScope::thread && count >= N * kWidth;
+        is_whole ? visit_some(N * kWidth) : visit_some(count);
       };
     } else {
       return [=, this, &array](int member, int first, const auto& visit) {
         const int count = count_of(member) - first;
-        const int64_t stride = array.folded_strides[0];
+        const int64_t stride = kWidth > 1 ? sizeof(Element<I>) : array.folded_strides[0];
         char* next = advanced(address(array, x + member * across), (row + first) * stride);
         const auto visit_some = [&](int some) {
           MONOFOLD_UNROLL
-          for (int k = 0; k < N; ++k, next = advanced(next, stride)) {
-            visit(k, k < some, reinterpret_cast<Element<I>*>(next));
+          for (int k = 0; k < N; ++k, next = advanced(next, kWidth * stride)) {
+            visit(k, k * kWidth < some, reinterpret_cast<Unit<I>*>(next));
           }
         };
-        Scope == ScanScope::persistent&& count >= N ? visit_some(N) : visit_some(count);
+        const bool is_whole = Scope != ScanScope::thread && count >= N * kWidth;
+        is_whole ? visit_some(N * kWidth) : visit_some(count);
       };
     }
   }
-
- private:
-  using Sequence = If<Nested, int64_t, int>;
 
   template <int First, int End, class Visit>
   MONOFOLD_DEVICE static void for_each_staged(const Visit& visit) {

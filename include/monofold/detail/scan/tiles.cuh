@@ -9,18 +9,20 @@
 
 namespace monofold::detail::cuda {
 
-template <class Job, ScanScope Scope, int Run, int Runs, int Batch, int Staged, Staging How,
-          bool Nested, bool Exclusive, bool Continued>
+template <class Job, ScanScope Scope, int Run, int Runs, int Batch, int Staged, int Packed,
+          Staging How, bool Nested, bool Exclusive, bool Continued>
 class ScanTiles {
   using Op = typename Job::Op;
   using State = typename Job::State;
-  using Tile = ScanTile<Job, Scope, Run * Runs, Batch, Staged, How, Nested, Exclusive>;
+  using Tile = ScanTile<Job, Scope, Run * Runs, Batch, Staged, Packed, How, Nested, Exclusive>;
 
  public:
   using Arguments = typename Tile::Arguments;
   static constexpr int kMaxThreads =
       scan_tile_threads(HasPlainRuns<Op> && sizeof(State) <= 32 ? 1 : Runs);
-  static constexpr int kMinBlocks = sizeof(State) > 16 ? 1 : 2;
+  static constexpr int kMinBlocks =
+      sizeof(State) > 16 || (Run > 16 && sizeof(State) > 4) || (HasPlainRuns<Op> && Runs > 1) ? 1
+                                                                                              : 2;
 
   MONOFOLD_DEVICE static void run(const Arguments& call)
     requires(Scope == ScanScope::persistent)
@@ -93,13 +95,15 @@ class ScanTiles {
     }
   }
 
-  // The accessors of operands First to End - 1, in a Tuple.
+  // The readers or writers of operands First to End - 1, in a Tuple.
   template <int First, int End, class... Later>
   MONOFOLD_DEVICE static auto accessors(const Tile& tile, const Later&... later) {
     if constexpr (First == End) {
       return Tuple<Later...>(later...);
+    } else if constexpr (First < Job::kInputs) {
+      return accessors<First, End - 1>(tile, tile.template reader<End - 1, Run>(), later...);
     } else {
-      return accessors<First, End - 1>(tile, tile.template accessor<End - 1, Run>(), later...);
+      return accessors<First, End - 1>(tile, tile.template writer<End - 1, Run>(), later...);
     }
   }
 
@@ -107,13 +111,8 @@ class ScanTiles {
   MONOFOLD_DEVICE static LoadedRun load(const Accessors& inputs, int member, int run) {
     LoadedRun loaded;
     for_each_index<Job::kInputs>([&]<int I>(Index<I> i) {
-      if constexpr (!Job::template is_constant<I>()) {
-        field(i, inputs)(member, run * Run, [&]<class T>(int k, bool exists, T* element) {
-          field(i, loaded)[k] = T{};
-          if (exists)
-            field(i, loaded)[k] = Tile::is_staged(I) ? *element : load_with_neighbours(element);
-        });
-      }
+      if constexpr (!Job::template is_constant<I>())
+        field(i, loaded) = field(i, inputs)(member, run * Run);
     });
     return loaded;
   }
@@ -181,12 +180,13 @@ class ScanTiles {
                                     const Result& result) {
     for_each_index<Job::kOutputs>([&]<int Output>(Index<Output> output) {
       constexpr int kI = Job::kInputs + Output;
-      field(output, outputs)(member, run * Run, [&]<class T>(int k, bool exists, T* element) {
+      field(output, outputs)(member, run * Run, [&](int k) {
+        using Element = typename Tile::template Element<kI>;
+        Element bits{};
         Job::output(result(k), [&]<int I>(Index<I>, auto value) {
-          if constexpr (I == kI) {
-            if (exists) *element = bit_cast<T>(value);
-          }
+          if constexpr (I == kI) bits = bit_cast<Element>(value);
         });
+        return bits;
       });
     });
   }
@@ -241,6 +241,7 @@ class ScanTiles {
     If<kHasPlainRuns, LoadedRun, States> kept;
     ThreadSiblings<Op, Runs> run_siblings;
     const auto totals = totals_of_runs<State, Runs>([&](int run) {
+      if (Runs > 1 && !tile.reaches(run * Run)) return op(call).identity();
       if constexpr (kHasPlainRuns) {
         return op(call).fold_run(inputs_of(call, kept = load(inputs, 0, run)), Run,
                                  tile.position() + run * Run);
@@ -248,6 +249,10 @@ class ScanTiles {
         return (kept = scan(run))[Run - 1];
       }
     });
+    if (kPersistent && call.tiling.prefetch_blocks != 0 && tile.part + 1 < call.tiling.parts) {
+      Tile(call, (tile.part + 1) * call.tiling.strips.value() + static_cast<int>(block_index()))
+          .prefetch_runs();
+    }
     if constexpr (kPersistent) sync_block();  // the part before is done with its totals
     const ScanGroup<Op> group(op(call), call.tiling, tile.x, tile.y, tile.is_idle());
     const State total =
@@ -269,7 +274,7 @@ class ScanTiles {
           tile.part, [&](State sibling) { prefix = op(call).combine(sibling, prefix); });
     }
     MONOFOLD_NO_UNROLL
-    for (int run = 0; run < Runs; ++run) {
+    for (int run = 0; run < Runs && tile.reaches(run * Run); ++run) {
       const auto for_each_sibling = [&](const auto& visit) {
         run_siblings.for_each(run, visit);
         if constexpr (AnyOrder<Op>) {

@@ -25,6 +25,31 @@ class ScanTilePlanner {
 
   // Nothing if the kernel for long rows suits the sequences better.
   std::optional<ScanTilesPlan> plan() {
+    if (!choose_tiles()) return std::nullopt;
+    if (!problem_.op.precompiled) ScanStagePlanner(problem_, gpu_, plan_).find_packed();
+    return plan_;
+  }
+
+  // The one kernel that takes any problem.
+  ScanTilesPlan plan_general() {
+    constexpr int kLongestRun = 8;
+    choose_run();
+    plan_.scope = ScanScope::grid;
+    plan_.batch = 1;
+    plan_.run = min(run_for(tuning_.scan_tile_run_bytes), kLongestRun);
+    plan_.nested = true;
+    const int columns = has_columns() ? static_cast<int>(min<int64_t>(kept_.count, kWarpSize)) : 1;
+    take_strips(min(columns, strip_in_registers()), tuning_.scan_tile_threads);
+    plan_launch();
+    plan_.scope = ScanScope::grid;
+    plan_.launch.scratch.tagged_words = max<int64_t>(plan_.launch.scratch.tagged_words, 1);
+    const int totals = plan_.launch.threads + (floor_log2(tiling_.parts) + 1) * across_;
+    plan_.launch.shared_bytes = kBankRowBytes + totals * problem_.op.state_bytes;
+    return plan_;
+  }
+
+ protected:
+  bool choose_tiles() {
     choose_run();
     const int64_t width = kept_.extents[0];
     if (!has_columns()) {
@@ -32,7 +57,7 @@ class ScanTilePlanner {
       if (sequence_threads() > min(tuning_.scan_tile_row_threads, max_threads()) ||
           (few && length_ >= tuning_.scan_tile_few_rows_length) ||
           (has_plain_runs_ && length_ >= tuning_.scan_plain_row_length)) {
-        return std::nullopt;
+        return false;
       }
       take_whole_sequences(1);
     } else if (width <= strip_columns(element_size_) &&
@@ -41,21 +66,20 @@ class ScanTilePlanner {
     } else if (sequence_threads() == 1) {
       take_whole_sequences(kWarpSize);
     } else if (try_persistent()) {
-      return plan_;
+      return true;
     } else if (!try_staged()) {
       choose_run();
       take_strips(strip_in_registers(), tuning_.scan_tile_threads);
     }
     plan_launch();
     ScanStagePlanner(problem_, gpu_, plan_).lay_out();
-    if (!problem_.op.precompiled) return plan_;
+    if (!problem_.op.precompiled) return true;
     stage_all_or_none();
-    if (!tries_short_run_ || (plan_.staged != 0 && plan_.scope == ScanScope::block)) return plan_;
+    if (!tries_short_run_ || (plan_.staged != 0 && plan_.scope == ScanScope::block)) return true;
     tries_short_run_ = false;
-    return plan();
+    return choose_tiles();
   }
 
- private:
   // Stages take up to half of shared memory. The threads' totals and the parts' each take up to 1 /
   // kStatesShare.
   static constexpr int kStatesShare = 5;
@@ -71,7 +95,8 @@ class ScanTilePlanner {
       each += problem_.constant[i] ? 0 : register_bytes(problem_.element_size(i));
     }
     return has_plain_runs_
-               ? scan_tile_run(tuning_.scan_plain_run_bytes, each, problem_.op.plain_run_bytes)
+               ? min(scan_tile_run(tuning_.scan_plain_run_bytes, each, problem_.op.plain_run_bytes),
+                     tuning_.scan_plain_run)
                : scan_tile_run(bytes, each, problem_.op.state_bytes);
   }
 
@@ -81,7 +106,7 @@ class ScanTilePlanner {
 
   void choose_run() {
     plan_ = {};
-    plan_.nested = kept_.rank > 2 || kept_.count > kMaxSequences;
+    plan_.nested = kept_.rank > 2 || kept_.count > kMaxSequences || is_scattered();
     for (int i = 0; i < problem_.op.inputs; ++i) {
       plan_.accesses[i] = problem_.constant[i] ? Access::constant : Access::strided;
     }
@@ -95,11 +120,19 @@ class ScanTilePlanner {
     if (is_small_) {
       // An input that cannot fill the GPU finishes sooner on more threads.
       plan_.run = min(plan_.run, tuning_.scan_tile_small_run);
-    } else if (length_ <= plan_.run) {
+    } else if (length_ <= longest_whole_run()) {
       plan_.scope = ScanScope::run;
-      plan_.batch = plan_.run / static_cast<int>(length_);
+      plan_.batch = max(plan_.run / static_cast<int>(length_), 1);
       plan_.run = static_cast<int>(length_);
     }
+  }
+
+  // A second run would be mostly empty, which costs more than the registers of a longer one do.
+  int longest_whole_run() const {
+    const int state_bytes = has_plain_runs_
+                                ? problem_.op.plain_run_bytes
+                                : max(problem_.op.plain_run_bytes, problem_.op.state_bytes);
+    return state_bytes <= 8 && 2 * plan_.run == kMaxScanTileRun ? kMaxScanTileRun : plan_.run;
   }
 
   // An operator that nvcc has compiled has no kernels that stage only some operands.
@@ -121,12 +154,23 @@ class ScanTilePlanner {
   // The threads that a sequence takes.
   int64_t sequence_threads() const { return ceil_div(length_, thread_length()); }
 
+  bool is_across(int operand) const {
+    const int64_t across = std::abs(problem_.arrays.operands[operand].kept_strides[0]);
+    return across != 0 && across < std::abs(problem_.arrays.operands[operand].folded_strides[0]);
+  }
+
+  // Whether the input's nearest elements belong to sequences that other blocks take.
+  bool is_scattered() const {
+    const Operand& x = problem_.arrays.operands[0];
+    return kept_.rank == 2 && x.kept_strides[1] != 0 && !problem_.constant[0] &&
+           std::abs(x.kept_strides[1]) <
+               min(std::abs(x.kept_strides[0]), std::abs(x.folded_strides[0]));
+  }
+
   // True if any operand is column-major. A thread's own run reads the others well enough.
   bool has_columns() const {
     for (int i = 0; i < problem_.operand_count(); ++i) {
-      const int64_t across = std::abs(problem_.arrays.operands[i].kept_strides[0]);
-      if (across != 0 && across < std::abs(problem_.arrays.operands[i].folded_strides[0]))
-        return true;
+      if (is_across(i)) return true;
     }
     return false;
   }
@@ -159,23 +203,51 @@ class ScanTilePlanner {
     }
   }
 
-  // Wide totals are slow to pass between blocks. With enough columns, a persistent block scans a
-  // whole strip and passes none.
+  // With enough columns, a persistent block scans a whole strip and passes no totals to others. The
+  // fewer threads share a column, the less they wait for each other.
   bool try_persistent() {
-    constexpr int kResidentThreads = 512;
-    if (!has_plain_runs_ || is_small_ || kept_.extents[0] < kWarpSize / 2) return false;
-    across_ = kWarpSize;
-    tiling_.down = min(tuning_.scan_persistent_threads / across_,
-                       static_cast<int>(ceil_pow2(min<int64_t>(sequence_threads(), kWarpSize))));
-    const int64_t threads = kept_.count * tiling_.down;
-    const int64_t wave = int64_t{gpu_.multiprocessors} * kResidentThreads;
+    if (is_small_ || problem_.op.precompiled || kept_.extents[0] < tuning_.scan_persistent_width ||
+        !is_across(problem_.op.inputs)) {
+      return false;
+    }
+    // Narrow rows that share sectors are better written whole, from shared memory.
+    const int64_t width = kept_.extents[0];
+    if (is_across(0) && width <= strip_columns(element_size_) &&
+        width * element_size_ % kSectorBytes != 0 &&
+        problem_.op.state_bytes <= max(element_size_, 4)) {
+      return false;
+    }
+    const bool is_wide = problem_.op.state_bytes > 16;
+    const int64_t wave = int64_t{gpu_.multiprocessors} * (is_wide ? 512 : 1024);
+    // With the next part prefetched, about 500 threads keep a multiprocessor busy.
+    const int64_t enough = int64_t{gpu_.multiprocessors} * 480;
+    const auto busy_percent = [&](int down) {
+      const int64_t threads = kept_.count * down;
+      const int64_t busy = threads <= wave ? min(threads, enough) * 100 / enough
+                                           : threads * 100 / round_up(threads, wave);
+      return busy * sequence_threads() / round_up(sequence_threads(), down);
+    };
+    const int most_threads = clamp(max_states(), kWarpSize, scan_tile_threads(1));
+    const int least_across =
+        min(tuning_.scan_persistent_strip_bytes / min(element_size_, 4), kWarpSize);
+    tiling_.down = 1;
+    for (int down = 2; down * least_across <= most_threads &&
+                       busy_percent(tiling_.down) < tuning_.scan_persistent_good_percent;
+         down *= 2) {
+      if (busy_percent(down) > busy_percent(tiling_.down)) tiling_.down = down;
+    }
+    across_ = min(max(tuning_.scan_persistent_threads / tiling_.down, kWarpSize),
+                  most_threads / tiling_.down);
     const int64_t tiles =
         ceil_div(kept_.count, across_) * ceil_div(sequence_threads(), tiling_.down);
-    if (threads * 100 < round_up(threads, wave) * tuning_.scan_persistent_busy_percent ||
-        tiles > kMaxSequences)
+    if (busy_percent(tiling_.down) < tuning_.scan_persistent_busy_percent || tiles > kMaxSequences)
       return false;
     plan_launch();
     plan_.scope = ScanScope::persistent;
+    const bool has_few_threads =
+        kept_.count * tiling_.down <
+        int64_t{gpu_.multiprocessors} * tuning_.scan_persistent_prefetch_threads;
+    tiling_.prefetch_blocks = tiling_.down >= 8 && has_few_threads ? 1 : 0;
     plan_.launch = {tiling_.strips.value(), plan_.launch.threads, 1, {}};
     const int totals = plan_.launch.threads + (floor_log2(tiling_.parts) + 1) * across_;
     plan_.launch.shared_bytes = kBankRowBytes + totals * problem_.op.state_bytes;
@@ -192,6 +264,7 @@ class ScanTilePlanner {
     plan_.runs =
         clamp(floor_pow2(tuning_.scan_tile_staged_bytes / (plan_.run * stages.cell_bytes())), 2,
               kMaxRuns);
+    while (plan_.runs > 2 && thread_length() >= length_) plan_.runs /= 2;
     const int64_t width = kept_.extents[0];
     if (width <= strip * 3 / 2) {
       across_ = static_cast<int>(width);
@@ -211,21 +284,27 @@ class ScanTilePlanner {
   }
 
   bool try_lines(int strip, ScanStagePlanner& stages) {
+    take_strips(static_cast<int>(min<int64_t>(strip, kept_.extents[0])),
+                tuning_.scan_tile_strip_threads);
+    take_lines();
+    plan_launch();
+    return stages.lay_out();
+  }
+
+  // Cuts each slab into even strips of at most `across_` columns, which are staged row by row.
+  void take_lines() {
     const int64_t width = kept_.extents[0];
     plan_.staging = Staging::lines;
-    take_strips(static_cast<int>(min<int64_t>(strip, width)), tuning_.scan_tile_strip_threads);
     const int sector = kSectorBytes / element_size_;
-    const int overlap = width > across_ && across_ >= tuning_.scan_tile_overlap_sectors * sector &&
-                                stages.suits_overlap()
-                            ? sector
-                            : 0;
+    const bool overlaps = width > across_ &&
+                          across_ >= tuning_.scan_tile_overlap_sectors * sector &&
+                          ScanStagePlanner(problem_, gpu_, plan_).suits_overlap();
+    const int overlap = overlaps ? sector : 0;
     const int64_t strips = ceil_div(width - overlap, across_ - overlap);
     tiling_.slab_strips = Divisor(strips);
     tiling_.strip_width = static_cast<int>(
         min<int64_t>(round_up(ceil_div(width - overlap, strips), sector), across_ - overlap));
     across_ = tiling_.strip_width + overlap;
-    plan_launch();
-    return stages.lay_out();
   }
 
   // The parts' totals may take 2% of the input's size, after rounding, and a little more.

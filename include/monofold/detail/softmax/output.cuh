@@ -19,6 +19,26 @@ class SoftmaxOutput {
     return Job::input([&](auto /*input*/) { return x; });
   }
 
+  // The bits of a sequence's results, if its normalizer is not NaN.
+  template <int N>
+  MONOFOLD_DEVICE static Array<Bits<Out>, N> results(const Array<Wide, N>& elements,
+                                                     Normalizer<Wide> by) {
+    Array<Bits<Out>, N> bits;
+    const auto result = [&](int i) { return Form::apply(by, elements[min(i, N - 1)]); };
+    if constexpr (kIsHalf<Out>) {
+      MONOFOLD_UNROLL
+      for (int i = 0; i < N; i += 2) {
+        const uint32_t pair = narrow_pair<Out>(result(i), result(i + 1));
+        bits[i] = static_cast<uint16_t>(pair);
+        if (i + 1 < N) bits[i + 1] = static_cast<uint16_t>(pair >> 16);
+      }
+    } else {
+      MONOFOLD_UNROLL
+      for (int i = 0; i < N; ++i) bits[i] = bit_cast<Bits<Out>>(result(i));
+    }
+    return bits;
+  }
+
   // Writes one packet, from elements[i] and normalizer(i).
   template <int N, class Elements, class NormalizerOf>
   MONOFOLD_DEVICE static void store_packet(char* to, const Elements& elements,

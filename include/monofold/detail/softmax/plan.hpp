@@ -5,6 +5,7 @@
 #include <monofold/detail/plan/access.hpp>
 #include <monofold/detail/plan/launch.hpp>
 #include <monofold/detail/plan/tuning.hpp>
+#include <monofold/detail/softmax/runs_plan.hpp>
 #include <monofold/detail/softmax/tilings.hpp>
 
 #include <variant>
@@ -31,14 +32,7 @@ struct SoftmaxTilesPlan {
   Launch launch;
 };
 
-using SoftmaxPlan = std::variant<SoftmaxRowsPlan, SoftmaxTilesPlan>;
-
-// Whether a state for each sequence is little beside the input.
-inline bool states_fit_in_scratch(const Problem& problem, const Tuning& tuning) {
-  constexpr int kInputPerState = 128;
-  return problem.length() >= kInputPerState * problem.op.state_bytes / problem.input_bytes() ||
-         problem.sequences() <= tuning.softmax_free_scratch_bytes / problem.op.state_bytes;
-}
+using SoftmaxPlan = std::variant<SoftmaxRowsPlan, ScanTilesPlan, SoftmaxTilesPlan>;
 
 inline bool is_contiguous_along(const Problem& problem, int operand) {
   return problem.arrays.layout.folded.rank == 1 &&
@@ -50,7 +44,8 @@ inline SoftmaxRowsPlan plan_softmax_rows(const Problem& problem, const GpuFacts&
   constexpr int kStaticSharedBytes = 64;
   SoftmaxRowsPlan plan;
   plan.accesses[0] = row_access(problem, 0);
-  plan.run = problem.input_bytes() < 4 ? tuning.softmax_narrow_run : tuning.softmax_run;
+  plan.run = problem.input_bytes() < 4 ? tuning.softmax_narrow_run
+                                       : tuning.softmax_run * 4 / problem.input_bytes();
   const int64_t rows = problem.sequences();
   const int chunk_bytes = kWarpSize * plan.run * problem.input_bytes();
   const int64_t chunks = ceil_div(problem.length(), kWarpSize * plan.run);
@@ -59,7 +54,8 @@ inline SoftmaxRowsPlan plan_softmax_rows(const Problem& problem, const GpuFacts&
   const int64_t to_fill_gpu =
       min(gpu.multiprocessors / rows, chunks / chunks_in(tuning.softmax_few_rows_min_part_bytes));
   const int64_t wanted_parts =
-      max(ceil_div(chunks, chunks_in(tuning.softmax_part_bytes)), to_fill_gpu);
+      max(ceil_div(chunks, chunks_in(tuning.softmax_part_length * min(problem.input_bytes(), 4))),
+          to_fill_gpu);
   int64_t part_chunks =
       ceil_div(chunks, min<int64_t>(wanted_parts, gpu.has_clusters ? kMaxClusterSize : 1));
   int64_t stage_at = round_up(chunks * problem.op.state_bytes, kVectorBytes);
@@ -82,10 +78,9 @@ inline SoftmaxRowsPlan plan_softmax_rows(const Problem& problem, const GpuFacts&
   plan.tiling.parts = Divisor(parts);
   plan.tiling.part_chunks = static_cast<int>(part_chunks);
   plan.tiling.stage_at = static_cast<int>(stage_at);
-  const int busy_chunks =
-      problem.input_bytes() < 4 ? tuning.softmax_narrow_warp_chunks : tuning.softmax_warp_chunks;
-  const int64_t warp_chunks = max<int64_t>(rows * parts > gpu.multiprocessors ? busy_chunks : 1,
-                                           ceil_div(part_chunks, kSoftmaxRowThreads / kWarpSize));
+  const int64_t warp_chunks =
+      max<int64_t>(rows * parts > gpu.multiprocessors ? tuning.softmax_warp_chunks : 1,
+                   ceil_div(part_chunks, kSoftmaxRowThreads / kWarpSize));
   plan.launch.blocks = rows * parts;
   plan.launch.threads = static_cast<int>(ceil_div(part_chunks, warp_chunks)) * kWarpSize;
   plan.launch.cluster_size = plan.states == StatesFrom::cluster ? static_cast<int>(parts) : 1;
@@ -173,10 +168,11 @@ inline TileShape choose_tile(const Problem& problem, const GpuFacts& gpu, const 
 }
 
 inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFacts& gpu,
-                                           const Tuning& tuning) {
+                                           const Tuning& tuning, bool general = false) {
   constexpr int kMinShare = 16;
   SoftmaxTilesPlan plan;
-  choose_walks(problem, plan);
+  plan.accesses[0] = Access::nested;
+  if (!general) choose_walks(problem, plan);
   const auto [sequences, length] = choose_tile(problem, gpu, tuning, plan);
   const bool across = plan.input_walk == Walk::across;
   const int size = problem.input_bytes();
@@ -199,7 +195,7 @@ inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFact
       min(tuning.softmax_tile_threads * max(tile_bytes / tuning.softmax_tile_bytes, 1),
           kSoftmaxTileThreads);
   tiling.share = max(ceil_pow2(ceil_div(length, max(threads / sequences, 1))), kMinShare);
-  plan.is_short = problem.length() <= kSoftmaxShortLength;
+  plan.is_short = !general && problem.length() <= kSoftmaxShortLength;
   tiling.shares =
       plan.states == StatesFrom::scratch || plan.is_short ? 1 : ceil_div(length, tiling.share);
 
@@ -218,8 +214,11 @@ inline SoftmaxTilesPlan plan_softmax_tiles(const Problem& problem, const GpuFact
 // There is at least one element.
 inline SoftmaxPlan plan_softmax(const Problem& problem, const GpuFacts& gpu, const Tuning& tuning) {
   if (is_contiguous_along(problem, 0) && is_contiguous_along(problem, 1) &&
-      problem.length() >= tuning.softmax_row_bytes / problem.input_bytes()) {
+      problem.length() >= tuning.softmax_row_length) {
     return plan_softmax_rows(problem, gpu, tuning);
+  }
+  if (problem.arrays.layout.folded.rank == 1) {
+    if (auto plan = SoftmaxRunsPlanner(problem, gpu, tuning).plan()) return *plan;
   }
   return plan_softmax_tiles(problem, gpu, tuning);
 }

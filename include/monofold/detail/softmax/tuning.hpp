@@ -2,15 +2,27 @@
 #pragma once
 
 #define MONOFOLD_SOFTMAX_TUNING(X)                                                               \
-  /* Contiguous rows of at least this size get blocks of their own. */                           \
-  X(softmax_row_bytes, 2048)                                                                     \
-  /* How many elements a lane folds at once, and how often; the same for those under 4 bytes. */ \
-  X(softmax_run, 8)                                                                              \
-  X(softmax_warp_chunks, 2)                                                                      \
+  /* Runs. A block has about so many threads, and each holds so many bytes in registers. */      \
+  X(softmax_threads, 128)                                                                        \
+  X(softmax_most_threads, 512)                                                                   \
+  X(softmax_run_bytes, 128)                                                                      \
+  /* Runs are shorter for an input with fewer elements than this for each multiprocessor. */     \
+  X(softmax_small_elements, 20480)                                                               \
+  X(softmax_small_run_bytes, 32)                                                                 \
+  /* Columns that are together no wider than this stay together. Others are cut into strips, */  \
+  /* which are at least so wide, or have so many columns if the input is read twice. */          \
+  X(softmax_narrow_bytes, 512)                                                                   \
+  X(softmax_aligned_strip_bytes, 64)                                                             \
+  X(softmax_unaligned_strip_bytes, 128)                                                          \
+  X(softmax_map_columns, 128)                                                                    \
+  /* Contiguous rows of at least this length get blocks of their own. */                         \
+  X(softmax_row_length, 2049)                                                                    \
+  /* How many elements a lane folds at once, the same for those under 4 bytes, and how often. */ \
+  X(softmax_run, 16)                                                                             \
   X(softmax_narrow_run, 32)                                                                      \
-  X(softmax_narrow_warp_chunks, 4)                                                               \
-  /* A row is split over a cluster into parts of this size, or larger if it must be. */          \
-  X(softmax_part_bytes, 32768)                                                                   \
+  X(softmax_warp_chunks, 4)                                                                      \
+  /* A row is split over a cluster into parts of this length, or larger if it must be. */        \
+  X(softmax_part_length, 16384)                                                                  \
   X(softmax_max_part_bytes, 1 << 20)                                                             \
   /* Rows too few to fill the GPU are split further, and read twice if a part is still large. */ \
   X(softmax_few_rows_min_part_bytes, 8192)                                                       \

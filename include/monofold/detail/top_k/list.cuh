@@ -5,61 +5,53 @@
 #include <monofold/detail/device/job.cuh>
 #include <monofold/detail/device/packet.cuh>
 #include <monofold/detail/top_k/rank.cuh>
+#include <monofold/detail/top_k/sort.cuh>
 
 namespace monofold::detail::cuda {
 
-template <class Rank>
-MONOFOLD_DEVICE void put_in_order(Rank& first, Rank& second) {
-  const Rank a = first;
-  const Rank b = second;
-  first = max(a, b);
-  second = min(a, b);
-}
+// A rank of two words in 52 bits. As a double it is a subnormal, which compares and adds exactly.
+// The integer unit limits a sorting network, and this gives most of its work to another.
+struct DoubleRank {
+  uint64_t bits;
 
-// Batcher's odd-even merge of the two sorted halves of Count items, Step apart.
-template <int Count, int Step, class Rank>
-MONOFOLD_DEVICE void merge_halves(Rank* items) {
-  if constexpr (Count == 2) {
-    put_in_order(items[0], items[Step]);
-  } else {
-    merge_halves<Count / 2, 2 * Step>(items);
-    merge_halves<Count / 2, 2 * Step>(items + Step);
-    MONOFOLD_UNROLL
-    for (int i = 1; i + 1 < Count; i += 2) put_in_order(items[i * Step], items[(i + 1) * Step]);
+  MONOFOLD_DEVICE static DoubleRank of(const WideUnsigned<2>& rank) {
+    return {uint64_t{rank.words[1]} << kDoubleRankPositionBits | (rank.words[0] & kPositions)};
   }
-}
-
-template <int Count, class Rank>
-MONOFOLD_DEVICE void sort_in_registers(Rank* items) {
-  if constexpr (Count > 1) {
-    sort_in_registers<Count / 2>(items);
-    sort_in_registers<Count / 2>(items + Count / 2);
-    merge_halves<Count, 1>(items);
+  MONOFOLD_DEVICE WideUnsigned<2> rank() const {
+    return {{static_cast<uint32_t>(bits) | ~kPositions,
+             static_cast<uint32_t>(bits >> kDoubleRankPositionBits)}};
   }
-}
 
-// Sorts items that fall and then rise.
-template <int Count, class Rank>
-MONOFOLD_DEVICE void sort_bitonic(Rank* items) {
-  if constexpr (Count > 1) {
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Count / 2; ++i) put_in_order(items[i], items[i + Count / 2]);
-    sort_bitonic<Count / 2>(items);
-    sort_bitonic<Count / 2>(items + Count / 2);
+  MONOFOLD_DEVICE bool operator<(const DoubleRank& other) const {
+    return bit_cast<double>(bits) < bit_cast<double>(other.bits);
   }
-}
 
-// The best Length ranks, a power of two.
-template <class Ranks, int Length>
+  MONOFOLD_DEVICE friend void put_in_order(DoubleRank& first, DoubleRank& second) {
+    const double sum = bit_cast<double>(first.bits) + bit_cast<double>(second.bits);
+    first.bits = first < second ? second.bits : first.bits;
+    second.bits = bit_cast<uint64_t>(sum - bit_cast<double>(first.bits));
+  }
+
+ private:
+  static constexpr uint32_t kPositions = (1U << kDoubleRankPositionBits) - 1;
+};
+
+// The best Length ranks, a power of two. Each stands for an aligned bundle of so many elements, and
+// has its best value and its first position. The best elements lie in the best bundles.
+template <class Ranks, int Length, int Bundle, bool FitsInDoubles>
 struct BestRanks {
+  static constexpr bool kInDoubles = FitsInDoubles && kHasFastDoubles;
   using Input = typename Ranks::Element;
   using Rank = typename Ranks::Rank;
-  using State = Array<Rank, Length>;
+  using Entry = If<kInDoubles, DoubleRank, Rank>;
+  using State = Array<Entry, Length>;
   using Output = State;
   static constexpr bool kAnyOrder = true;
 
   MONOFOLD_DEVICE State identity() const { return {}; }
-  MONOFOLD_DEVICE State lift(Input x, int64_t index) const { return {rank_of(x, index)}; }
+  MONOFOLD_DEVICE State lift(Input x, int64_t index) const {
+    return {entry(Ranks::of(number(x), index))};
+  }
   MONOFOLD_DEVICE State finish(const State& state) const { return state; }
 
   MONOFOLD_DEVICE State combine(State a, const State& b) const {
@@ -72,58 +64,116 @@ struct BestRanks {
   // Positions within the run are constants, so only the winners pay for adding its index.
   template <int N>
   MONOFOLD_DEVICE State fold_run(const Array<Input, N>& run, int count, int64_t index) const {
-    State best;
-    MONOFOLD_UNROLL
-    for (int first = 0; first < N; first += Length) {
-      State next{};
+    static_assert(N % Bundle == 0);
+    State best = of_ranks<N / Bundle>(ceil_div(count, Bundle), [&](int i) {
+      auto value = number(run[i * Bundle]);
       MONOFOLD_UNROLL
-      for (int i = 0; i < Length; ++i) {
-        if (first + i < N && first + i < count) next[i] = rank_of(run[first + i], first + i);
+      for (int k = i * Bundle + 1; k < (i + 1) * Bundle; ++k) {
+        if (k < count) value = Ranks::Order::better(value, number(run[k]));
       }
-      sort_in_registers<Length>(next.items);
-      best = first == 0 ? next : combine(best, next);
-    }
+      return i * Bundle < count ? entry(Ranks::of(value, i * Bundle)) : Entry{};
+    });
     MONOFOLD_UNROLL
     for (int i = 0; i < Length; ++i) {
-      if (i < N && i < count) best[i] = Ranks::moved(best[i], index);
+      if (i * Bundle >= min(N, count)) continue;
+      if constexpr (kInDoubles) {
+        best[i].bits -= static_cast<uint32_t>(index);
+      } else {
+        best[i] = Ranks::moved(best[i], index);
+      }
     }
     return best;
   }
 
- private:
-  MONOFOLD_DEVICE static Rank rank_of(Input x, int64_t index) {
-    return Ranks::of(convert<typename Ranks::Number>(x), index);
+  // The best of entry_of(0) to entry_of(N - 1), which are empty from `count` on.
+  template <int N, class EntryOf>
+  MONOFOLD_DEVICE State of_ranks(int count, const EntryOf& entry_of) const {
+    constexpr int kSorted = min(ceil_pow2(N), Length);
+    State best;
+    MONOFOLD_UNROLL
+    for (int first = 0; first < N; first += Length) {
+      if (first > 0 && first >= count) break;
+      State next{};
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Length; ++i) {
+        if (first + i < N) next[i] = entry_of(first + i);
+      }
+      sort_in_registers<kSorted>(next.items);
+      best = first == 0 ? next : combine(best, next);
+    }
+    return best;
+  }
+
+  MONOFOLD_DEVICE static auto number(Input x) { return convert<typename Ranks::Number>(x); }
+
+  MONOFOLD_DEVICE static Entry entry(const Rank& rank) {
+    if constexpr (kInDoubles) {
+      return DoubleRank::of(rank);
+    } else {
+      return rank;
+    }
+  }
+
+  MONOFOLD_DEVICE static Rank rank(const Entry& entry) {
+    if constexpr (kInDoubles) {
+      return entry.rank();
+    } else {
+      return entry;
+    }
   }
 };
 
-// The operator whose job writes the first k of those as values and indices.
-template <class Ranks, int Length>
-struct TopKList : BestRanks<Ranks, Length> {
+// The operator whose job writes the first k of the best elements as values and indices.
+template <class Ranks, int Length, int Bundle, bool FitsInDoubles>
+struct TopKList : BestRanks<Ranks, Length, Bundle, FitsInDoubles> {
   int k;
 };
 
-template <class Ranks, int Length, class Read, class T, class Position>
-struct Job<TopKList<Ranks, Length>, Tuple<Read>, Tuple<T, Position>>
-    : Job<BestRanks<Ranks, Length>, Tuple<Read>, Tuple<T>> {
+template <class Ranks, int Length, int Bundle, bool FitsInDoubles, class Read, class T,
+          class Position>
+struct Job<TopKList<Ranks, Length, Bundle, FitsInDoubles>, Tuple<Read>, Tuple<T, Position>>
+    : Job<BestRanks<Ranks, Length, Bundle, FitsInDoubles>, Tuple<Read>, Tuple<T>> {
+  using List = BestRanks<Ranks, Length, 1, FitsInDoubles>;
+  using Best = typename List::State;
   static constexpr int kOperands = 3;
 
-  MONOFOLD_DEVICE static void store(const Arrays<kOperands>& arrays, int64_t sequence,
-                                    const Array<typename Ranks::Rank, Length>& best) {
-    const int k = arrays.parameters.template as<TopKList<Ranks, Length>>().k;
+  MONOFOLD_DEVICE static void store(const Arrays<kOperands>& arrays, int64_t sequence, Best best) {
+    const int k = arrays.parameters.template as<TopKList<Ranks, Length, Bundle, FitsInDoubles>>().k;
     const Operand& x = arrays.operands[0];
     const char* input = x.sequence(arrays.layout, sequence);
+    if constexpr (Bundle > 1) best = unbundled(best, input, x.folded_strides[0], arrays.layout);
     Array<T, Length> values;
     Array<Position, Length> indices;
     MONOFOLD_UNROLL
     for (int i = 0; i < Length; ++i) {
-      values[i] = Ranks::value(best[i], input, x.folded_strides[0]);
-      indices[i] = static_cast<Position>(Ranks::position(best[i]));
+      values[i] = Ranks::value(List::rank(best[i]), input, x.folded_strides[0]);
+      indices[i] = static_cast<Position>(Ranks::position(List::rank(best[i])));
     }
     write(arrays.layout, arrays.operands[1], sequence, values, k);
     write(arrays.layout, arrays.operands[2], sequence, indices, k);
   }
 
  private:
+  // The sequence has at least Length bundles.
+  MONOFOLD_DEVICE static Best unbundled(const Best& bundles, const char* input, int64_t stride,
+                                        const Layout& layout) {
+    const List op;
+    const auto position = [&](int i) {
+      return Ranks::position(List::rank(bundles[i / Bundle])) + i % Bundle;
+    };
+    Array<Bits<T>, Length * Bundle> elements{};
+    MONOFOLD_UNROLL
+    for (int i = 0; i < Length * Bundle; ++i) {
+      const char* first = input + position(i - i % Bundle) * stride;
+      if (position(i) < layout.folded.count)
+        elements[i] = load_cached(reinterpret_cast<const Bits<T>*>(first + i % Bundle * stride));
+    }
+    return op.template of_ranks<Length * Bundle>(Length * Bundle, [&](int i) {
+      const auto rank = Ranks::of(op.number(from_bits<T>(elements[i])), position(i));
+      return position(i) < layout.folded.count ? List::entry(rank) : typename List::Entry{};
+    });
+  }
+
   // Each lane writes to sectors of its own, so the fewer its stores, the better.
   template <class Result>
   MONOFOLD_DEVICE static void write(const Layout& layout, const Operand& array, int64_t sequence,

@@ -31,20 +31,6 @@ struct alignas(4 * (Words & -Words)) WideUnsigned {
       return mine == theirs ? part<0, Words - 2>() < other.part<0, Words - 2>() : mine < theirs;
     }
   }
-
-  // These two index the words by constants only, which keeps them in registers.
-  MONOFOLD_DEVICE int byte(int place) const {
-    uint32_t word = 0;
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Words; ++i) word |= words[i] & (i == place >> 2 ? ~0U : 0);
-    return static_cast<int>(word >> (place & 3) * 8 & 0xff);
-  }
-  MONOFOLD_DEVICE void flip_in_byte(int place, int bits) {
-    MONOFOLD_UNROLL
-    for (int i = 0; i < Words; ++i) {
-      words[i] ^= i == place >> 2 ? static_cast<uint32_t>(bits) << (place & 3) * 8 : 0;
-    }
-  }
 };
 
 // A rank is a key that orders the values, above the inverted position. With no words of its own,

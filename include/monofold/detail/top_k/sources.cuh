@@ -68,6 +68,23 @@ struct CutSequence {
     }
   };
 
+  // The same, from the runs' best values, which an earlier kernel has found.
+  struct Maxima {
+    using Rank = typename Ranks::Rank;
+    using Fetched = Packet<T, 1>;
+
+    const T* values;
+    int64_t first;
+
+    MONOFOLD_DEVICE Fetched fetch(int item) const {
+      return Fetched::from_global(reinterpret_cast<const char*>(values + first + item));
+    }
+
+    MONOFOLD_DEVICE Rank rank(const Fetched& best, int item) const {
+      return Ranks::of(convert<Number>(best[0]), (first + item + 1) * Run - 1);
+    }
+  };
+
   // The elements of some runs, and then the loose ones.
   struct Elements {
     using Rank = typename Ranks::Rank;

@@ -8,8 +8,7 @@ namespace monofold::detail {
 inline constexpr int kTopKMaxThreads = 512;
 // The most ranks that a thread offers to its selection at once.
 inline constexpr int kTopKMaxUnroll = 4;
-// The shared memory that a selection needs beside its ranks.
-inline constexpr int kTopKCounterBytes = 1072;
+inline constexpr int kDoubleRankPositionBits = 20;
 
 // How many of a key's top bits tell the elements of a type apart. A 16-bit float's key is that of
 // the float that it widens to, where float16's mantissa follows 9 bits.
@@ -24,6 +23,13 @@ enum class TopKScope {
   column,  // a warp, for which the whole block loads, side by side
 };
 
+// Where the best values of a sequence's runs come from.
+enum class TopKRuns {
+  scattered,   // its elements
+  contiguous,  // its elements, in vectors
+  reduced,     // scratch memory, where a reduction has left them
+};
+
 struct TopKTiling {
   int k;
   int kept;            // narrowing a selection leaves between k and this many ranks: a power of two
@@ -32,7 +38,11 @@ struct TopKTiling {
   int strips;          // blocks side by side, each with one sequence for each of its groups
   int parts;           // blocks along a sequence
   int part_runs;
-  int fan_in;  // how many parts' selections one block gathers
+  int fan_in;            // how many parts' selections one block gathers
+  uint32_t first_step;   // how far under the best key the search for a threshold starts
+  bool writes_across;    // whether the results of neighbouring sequences are neighbours
+  void* maxima;          // for TopKRuns::reduced
+  int64_t maxima_pitch;  // from one sequence's to the next's, in elements
 };
 
 }  // namespace monofold::detail

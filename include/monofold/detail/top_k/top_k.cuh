@@ -7,16 +7,18 @@
 
 #include <monofold/detail/device/block.cuh>
 #include <monofold/detail/top_k/selection.cuh>
+#include <monofold/detail/top_k/sort.cuh>
 #include <monofold/detail/top_k/sources.cuh>
 
 namespace monofold::detail::cuda {
 
-template <class Ranks, class Position, TopKScope Scope, bool Contiguous, int Run, int Unroll,
-          bool Split>
+template <class Ranks, class Position, TopKScope Scope, TopKRuns Runs, int Run, int Unroll,
+          int Slots, int SortedEach, bool Split>
 struct TopK {
   using Arguments = KernelArguments<TopKTiling, 3>;
   static constexpr int kMaxThreads = kTopKMaxThreads;
-  static constexpr int kMinBlocks = 2;
+  static constexpr int kMinBlocks =
+      SortedEach * sizeof(typename Ranks::Rank) > 64 || Slots > 32 ? 1 : 2;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const TopKTiling& tiling = call.tiling;
@@ -29,48 +31,56 @@ struct TopK {
     const Sequence sequence = sequence_at(call, index);
 
     Rank* best_runs = ranks_of(tiling, group) + kHandedOver;
-    Best best(tiling, memory_of(tiling, group), best_runs + (Run > 1 ? tiling.kept : 0));
+    Best best(tiling, selected(tiling, group));
     const int64_t first = int64_t{part} * tiling.part_runs;
     const auto runs = static_cast<int>(min<int64_t>(tiling.part_runs, sequence.runs - first));
     if constexpr (Scope == TopKScope::column) {
       select_side_by_side(call, strip, first, runs, best);
+    } else if constexpr (Runs == TopKRuns::reduced) {
+      const int64_t own = min(index, call.arrays.layout.kept.count - 1);
+      const auto* values = static_cast<const typename Ranks::Element*>(tiling.maxima);
+      select<Unroll>(typename Sequence::Maxima{values + own * tiling.maxima_pitch, first}, runs,
+                     best);
     } else {
       select<Unroll>(typename Sequence::Runs{sequence, first}, runs, best);
     }
     if constexpr (Split) {
       if (!gather(call, strip, index, part, best)) return;
     }
-    if (index >= call.arrays.layout.kept.count) return;
 
     if constexpr (Run > 1) {
       Group::share(best.size(), [&](int i) { best_runs[i] = best[i]; });
       const typename Sequence::Elements elements{sequence, best_runs, best.size() * Run};
       select<kTopKMaxUnroll>(elements, elements.in_runs + sequence.loose, best);
     }
-    best.sort();
-    write(call, 1, index,
-          [&](int i) { return Ranks::value(best[i], sequence.data, sequence.stride()); });
-    write(call, 2, index, [&](int i) { return static_cast<Position>(Ranks::position(best[i])); });
+    sort_in_group<SortedEach, Group>(selected(tiling, group), best.size(), tiling.kept);
+    if (Scope != TopKScope::block && tiling.writes_across) {
+      sync_block();
+      const int x = thread_index() % groups();
+      write(call, strip * groups() + x, selected(tiling, x), thread_index() / groups());
+    } else {
+      write(call, index, selected(tiling, group), Group::index());
+    }
   }
 
  private:
   using Rank = typename Ranks::Rank;
   using Group = ThreadGroup<Scope == TopKScope::block>;
-  using Best = Selection<Rank, Group>;
-  using Sequence = CutSequence<Ranks, Contiguous, Run>;
+  using Best = Selection<Rank, Group, Slots>;
+  using Sequence = CutSequence<Ranks, Runs == TopKRuns::contiguous, Run>;
   static constexpr int kHandedOver = Scope == TopKScope::column ? Unroll * kWarpSize : 0;
 
   MONOFOLD_DEVICE static int groups() {
     return Scope == TopKScope::block ? 1 : block_size() / kWarpSize;
   }
 
-  // A group's shared memory has its selection's counters, and then ranks: those that are handed
-  // over to it, those of the best runs, and its selection's.
-  MONOFOLD_DEVICE static char* memory_of(const TopKTiling& tiling, int group) {
-    return reinterpret_cast<char*>(dynamic_shared()) + group * tiling.group_bytes;
-  }
+  // A group's shared memory has the ranks that are handed over to it, those of the best runs, and
+  // those of its selection.
   MONOFOLD_DEVICE static Rank* ranks_of(const TopKTiling& tiling, int group) {
-    return reinterpret_cast<Rank*>(memory_of(tiling, group) + kTopKCounterBytes);
+    return reinterpret_cast<Rank*>(dynamic_shared() + group * (tiling.group_bytes / kVectorBytes));
+  }
+  MONOFOLD_DEVICE static Rank* selected(const TopKTiling& tiling, int group) {
+    return ranks_of(tiling, group) + kHandedOver + (Run > 1 ? tiling.kept : 0);
   }
 
   // Groups past the last sequence take it again, since their block's barriers need them.
@@ -133,14 +143,23 @@ struct TopK {
     return true;
   }
 
-  template <class Result>
-  MONOFOLD_DEVICE static void write(const Arguments& call, int operand, int64_t index,
-                                    const Result& result) {
-    const Operand& array = call.arrays.operands[operand];
-    char* first = array.sequence(call.arrays.layout, index);
-    Group::share(call.tiling.k, [&](int i) {
-      *reinterpret_cast<decltype(result(i))*>(first + i * array.folded_strides[0]) = result(i);
-    });
+  // A group's worth of threads write a sequence's results, this one from `first` on.
+  MONOFOLD_DEVICE static void write(const Arguments& call, int64_t index, const Rank* best,
+                                    int first) {
+    const auto& [x, values, indices] = call.arrays.operands;
+    if (index >= call.arrays.layout.kept.count) return;
+    const char* input = x.sequence(call.arrays.layout, index);
+    char* value = values.sequence(call.arrays.layout, index) + first * values.folded_strides[0];
+    char* place = indices.sequence(call.arrays.layout, index) + first * indices.folded_strides[0];
+    MONOFOLD_NO_UNROLL
+    for (int i = first; i < call.tiling.k; i += Group::count()) {
+      const Rank rank = best[i];
+      *reinterpret_cast<typename Ranks::Element*>(value) =
+          Ranks::value(rank, input, x.folded_strides[0]);
+      *reinterpret_cast<Position*>(place) = static_cast<Position>(Ranks::position(rank));
+      value += Group::count() * values.folded_strides[0];
+      place += Group::count() * indices.folded_strides[0];
+    }
   }
 };
 

@@ -28,32 +28,6 @@ struct Affine {
   }
 };
 
-template <class Number>
-struct OneExponent {
-  Number fraction;
-  IntegerOf<Number> exponent;
-  IntegerOf<Number> flaws;  // kTopExponentBit is set if no run can take it
-};
-
-template <class F>
-MONOFOLD_INLINE OneExponent<F> with_one_exponent(Scaled<F> x) {
-  return {x.fraction, x.exponent, bit_cast<IntegerOf<F>>(head_of(x.fraction))};
-}
-
-template <class F>
-MONOFOLD_INLINE OneExponent<Complex<F>> with_one_exponent(Complex<Scaled<F>> x) {
-  constexpr int64_t kWidestGap = 100;
-  const int64_t of_real = head_of(x.real.fraction) == 0 ? x.imag.exponent : x.real.exponent;
-  const int64_t of_imag = head_of(x.imag.fraction) == 0 ? of_real : x.imag.exponent;
-  const int64_t exponent = max(of_real, of_imag);
-  const int64_t is_uneven = exponent - min(of_real, of_imag) > kWidestGap ? 1 : 0;
-  return {{x.real.fraction * two_to_the<F>(of_real - exponent),
-           x.imag.fraction * two_to_the<F>(of_imag - exponent)},
-          exponent,
-          with_one_exponent(x.real).flaws | with_one_exponent(x.imag).flaws |
-              is_uneven << kTopExponentBit};
-}
-
 // T is the results' type, and the lanes of V are sequences of their own.
 template <class T, class V>
 using PlainMap = Affine<PartsAs<T, Doubled<Real<T>, V>>, PartsAs<T, V>>;
@@ -93,6 +67,11 @@ class AffineSiblings {
   MONOFOLD_INLINE bool suit(const Run& run) const {
     if (!LanesOf<V>::all(flaws_ << (63 - kTopExponentBit) >= 0)) return false;
     return LanesOf<V>::all(!may_show_) || run.hides_dropped_terms(may_show_);
+  }
+
+  template <class Run>
+  MONOFOLD_INLINE T result(const Run& run, int i) const {
+    return run.result(i);
   }
 
  private:

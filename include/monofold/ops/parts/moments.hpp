@@ -64,8 +64,8 @@ struct PresentMoments : PlainMoments<T> {
   }
 
   MONOFOLD_INLINE State combine(State earlier, State later) const {
-    const State both = Whole::combine(earlier, later);
-    return later.count == 0 ? earlier : earlier.count == 0 ? later : both;
+    if (later.count == 0) return earlier;
+    return earlier.count == 0 ? later : Whole::combine(earlier, later);
   }
 
   // Without NaN, the counts are constants.
@@ -74,9 +74,50 @@ struct PresentMoments : PlainMoments<T> {
     bool has_nan = false;
     MONOFOLD_UNROLL
     for (int i = 0; i < N; ++i) has_nan |= i < count && is_nan(run[i]);
+#ifdef __CUDA_ARCH__
+    // Or the warp would take both ways.
+    if (__any_sync(__activemask(), has_nan)) {
+      State total = fold_unrolled<N>(WithoutBranches{}, count, [&](int i) { return lift(run[i]); });
+      if (total.count <= 1) total = {total.first, lift(T{}).offset, total.count, lift(T{}).squares};
+      return total;
+    }
+#endif
     if (!has_nan) return detail::fold_run(Whole{}, run, count, index);
     return fold_unrolled<N>(*this, count, [&](int i) { return lift(run[i]); });
   }
+
+#ifdef __CUDA_ARCH__
+ private:
+  // The same in a run, but for the signs of zeros. An absent side has no weight. If its gap
+  // overflows, the total is out of range.
+  struct WithoutBranches {
+    using State = Moments<T>;
+    using Number = Real<T>;
+
+    MONOFOLD_DEVICE State combine(State earlier, State later) const {
+      const Number count = earlier.count + later.count;
+      const Number share = small_quotient(later.count, ::fmax(count, Number{1}));
+      if (earlier.count == 0) earlier.first = later.first;
+      const T gap = Whole::gap_between(earlier, later);
+      return {
+          earlier.first, earlier.offset + gap * share, count,
+          (earlier.squares + later.squares) + inner_product(gap * (earlier.count * share), gap)};
+    }
+
+    // Rounded to nearest, since no quotient of small whole numbers is near a tie.
+    MONOFOLD_DEVICE static Number small_quotient(Number dividend, Number divisor) {
+      Number inverse;
+      if constexpr (kSame<Number, float>) {
+        asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(inverse) : "f"(divisor));
+      } else {
+        asm("rcp.approx.ftz.f64 %0, %1;" : "=d"(inverse) : "d"(divisor));
+        inverse = monofold::fma(inverse, monofold::fma(-divisor, inverse, 1.0), inverse);
+      }
+      const Number near = dividend * inverse;
+      return monofold::fma(monofold::fma(-divisor, near, dividend), inverse, near);
+    }
+  };
+#endif
 };
 
 // The moments, and beside them the elements' sum.

@@ -130,4 +130,31 @@ MONOFOLD_INLINE Scaled<F> operator-(Scaled<F> a, Scaled<F> b) {
   return a + Scaled<F>{-b.fraction, b.exponent};
 }
 
+// A number whose parts share their exponent.
+template <class Number>
+struct OneExponent {
+  Number fraction;
+  IntegerOf<Number> exponent;
+  IntegerOf<Number> flaws;  // kTopExponentBit is set if no run can take it
+};
+
+template <class F>
+MONOFOLD_INLINE OneExponent<F> with_one_exponent(Scaled<F> x) {
+  return {x.fraction, x.exponent, bit_cast<IntegerOf<F>>(head_of(x.fraction))};
+}
+
+template <class F>
+MONOFOLD_INLINE OneExponent<Complex<F>> with_one_exponent(Complex<Scaled<F>> x) {
+  constexpr int64_t kWidestGap = 100;
+  const int64_t of_real = head_of(x.real.fraction) == 0 ? x.imag.exponent : x.real.exponent;
+  const int64_t of_imag = head_of(x.imag.fraction) == 0 ? of_real : x.imag.exponent;
+  const int64_t exponent = max(of_real, of_imag);
+  const int64_t is_uneven = exponent - min(of_real, of_imag) > kWidestGap ? 1 : 0;
+  return {{x.real.fraction * two_to_the<F>(of_real - exponent),
+           x.imag.fraction * two_to_the<F>(of_imag - exponent)},
+          exponent,
+          with_one_exponent(x.real).flaws | with_one_exponent(x.imag).flaws |
+              is_uneven << kTopExponentBit};
+}
+
 }  // namespace monofold::detail
