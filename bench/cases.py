@@ -14,6 +14,14 @@ GENERATED_MATRICES = ("5pt 4096^2", "27pt 160^3", "rmat 22", "uniform 16/row", "
 REAL_MATRICES = ("bcsstk16", "dblp-2010", "gemat1", "lp_nug20", "OPF_6000", "rajat01", "wiki-Vote")
 REPEATED = " repeated"  # along the diagonal
 ONE_LONG_ROW = "10^8 among 10^6 ones"
+# The values' shape, and how many rows they are added into.
+SCATTERS = (
+    ((1 << 24,), 1000),
+    ((1 << 24,), 1 << 20),
+    ((1 << 22, 8), 1 << 18),
+    ((1 << 20, 128), 1 << 16),
+    ((16384, 4096), 32000),
+)
 SEGMENT_SUMS = ("segment_sum", "segment_cumsum")
 
 
@@ -124,6 +132,22 @@ def sparse_cases() -> Iterator[Case]:
             yield spmv("sparse", matrix=name + REPEATED, matrix_file=file)
         for name, file in files.items():
             yield spmv("small-sparse", mode="graph", matrix=name, matrix_file=file)
+    for width in 8, 32, 256:
+        spmm = partial(Case, "spmm", "spmv", (width,), peers=("cusparse",))
+        for name in "5pt", "27pt", "rmat", "uniform 16/row", "band 256/row":
+            yield spmm(matrix=name, entries=1 << 24)
+        yield from (
+            spmm(mode="graph", matrix=name, matrix_file=file) for name, file in files.items()
+        )
+
+
+def scatter_cases() -> Iterator[Case]:
+    kinds = ("float32", ()), ("float32", (("zipf", 1),)), ("bfloat16", ())
+    for (dtype, skew), (shape, size) in itertools.product(kinds, SCATTERS):
+        options = ("size", size), *skew
+        yield Case(
+            "scatter", "scatter_sum", shape, dtype=dtype, options=options, peers=("pytorch",)
+        )
 
 
 def segment_cases() -> Iterator[Case]:
@@ -134,15 +158,12 @@ def segment_cases() -> Iterator[Case]:
             yield Case("segments", operator, dtype=dtype, matrix=matrix, peers=peers)
     for operator in SEGMENT_SUMS:
         yield Case("segments", operator, matrix=ONE_LONG_ROW, peers=peers)
-    for operator, width in itertools.product([*SEGMENT_SUMS, "scatter_add"], [3, 64]):
-        yield Case(
-            "segments",
-            operator,
-            (width,),
-            matrix="rmat 18" if width > 8 else "rmat 20",
-            peers=peers,
-        )
+    matrices = {3: "rmat 20", 8: "rmat 20", 64: "rmat 18", 256: "rmat 16"}
+    for operator, width in itertools.product([*SEGMENT_SUMS, "segment_softmax"], matrices):
+        yield Case("segments", operator, (width,), matrix=matrices[width], peers=peers)
     yield Case("segments", "segment_softmax", matrix="rmat 22", peers=peers)
+    for width in 3, 64:
+        yield Case("segments", "scatter_add", (width,), matrix=matrices[width], peers=peers)
 
 
 def first_call_cases() -> Iterator[Case]:
@@ -169,5 +190,5 @@ def operator_cases() -> Iterator[Case]:
 
 def fixed_cases() -> list[Case]:
     large = [*large_reductions(), *large_selections(), *large_scans(), *operator_cases()]
-    ragged = [*sparse_cases(), *segment_cases()]
+    ragged = [*sparse_cases(), *segment_cases(), *scatter_cases()]
     return [*small_cases(), *large, *layout_cases(), *ragged, *first_call_cases()]

@@ -113,13 +113,23 @@ def matrix_and_vector(case: Case, generator: torch.Generator) -> Tensors:
     """data, indices, indptr and x."""
     indices, indptr, columns = csr_structure(case, generator)
     data = _empty(case, (len(indices),), generator).normal_(generator=generator)
-    return data, indices, indptr, _empty(case, (columns,), generator).normal_(generator=generator)
+    x = _empty(case, (columns, *case.shape), generator).normal_(generator=generator)
+    return data, indices, indptr, x
 
 
 def values_and_offsets(case: Case, generator: torch.Generator) -> Tensors:
     offsets = row_offsets(case, generator)
     shape = (int(offsets[-1]), *case.shape)
     return _empty(case, shape, generator).normal_(generator=generator), offsets
+
+
+def values_and_fresh_ids(case: Case, generator: torch.Generator) -> Tensors:
+    """The id of rank k has a chance in proportion to `k ** -zipf`."""
+    size, zipf, device = case.keywords()["size"], case.keywords().get("zipf", 0), generator.device
+    bounds = (torch.arange(1, size + 1, dtype=torch.float64, device=device) ** -zipf).cumsum(0)
+    draws = torch.rand(case.shape[0], dtype=torch.float64, generator=generator, device=device)
+    ranks = torch.searchsorted(bounds, draws * bounds[-1])
+    return *normal(case, generator), torch.randperm(size, generator=generator, device=device)[ranks]
 
 
 def values_and_ids(case: Case, generator: torch.Generator) -> Tensors:

@@ -189,9 +189,14 @@ def tree_segment_cumsum(values: Tensor, offsets: Tensor, axis: None = None) -> T
 
 
 def scatter_add(values: Tensor, ids: Tensor, axis: None = None) -> Tensors:
+    return scatter_sum(values, ids, int(ids.max()) + 1)
+
+
+def scatter_sum(values: Tensor, ids: Tensor, size: int, **_: object) -> Tensors:
     ordered, order = ids.sort(stable=True)
-    segments = torch.arange(int(ordered[-1]) + 2, device=ids.device)
-    return tree_segment_sum(values[order], torch.searchsorted(ordered, segments))
+    offsets = torch.searchsorted(ordered, torch.arange(size + 1, device=ids.device))
+    wide = values[order].to(torch.promote_types(values.dtype, torch.float32))
+    return (tree_segment_sum(wide, offsets)[0].to(values.dtype),)
 
 
 def segment_softmax(values: Tensor, offsets: Tensor, axis: None = None) -> Tensors:
@@ -201,4 +206,8 @@ def segment_softmax(values: Tensor, offsets: Tensor, axis: None = None) -> Tenso
 
 
 def spmv(data: Tensor, indices: Tensor, indptr: Tensor, x: Tensor, axis: None = None) -> Tensors:
-    return tree_segment_sum(data * x[indices], indptr)
+    if x.ndim == 1:
+        return tree_segment_sum(data * x[indices], indptr)
+    # A few columns at a time, to save memory.
+    sums = [tree_segment_sum(data[:, None] * part[indices], indptr)[0] for part in x.split(32, 1)]
+    return (torch.cat(sums, 1),)

@@ -143,6 +143,32 @@ def _small_sparse(rows: Sequence[Row]) -> list[str]:
     return ["## Real matrices in a graph", _table_of(rows, columns), _mean_speedup(rows)]
 
 
+def _spmm(rows: Sequence[Row]) -> list[str]:
+    return [
+        "## Sparse products with many columns",
+        "The width follows the matrix's name. The generated matrices have about 2^24 entries.",
+        _table_of(rows, [FLOOR, *BEST_FORMS, SPEEDUP]),
+        _mean_speedup(rows),
+    ]
+
+
+def _scatter(rows: Sequence[Row]) -> list[str]:
+    def against(form: str) -> Column:
+        def text(row: Row) -> str:
+            theirs, ours = time_of(row, "pytorch", form), time_of(row, OURS, "")
+            return ratio(theirs / ours if theirs and ours else None)
+
+        return f"{form.capitalize()} / ours", text
+
+    times = [_time_column(*entry) for entry in _entries(rows)]
+    return [
+        "## Scattered sums",
+        "Each call checks and sorts its int64 ids. The ratios are for that, and not for the\n"
+        "unchecked form, which has `validate=False`.",
+        _table_of(rows, [FLOOR, *times, against("atomic"), against("deterministic")]),
+    ]
+
+
 def _segments(rows: Sequence[Row]) -> list[str]:
     return [
         "## Segments",
@@ -183,7 +209,9 @@ SECTIONS: dict[str, Callable[[Sequence[Row]], list[str]]] = {
     "small": _small,
     "sparse": _sparse,
     "small-sparse": _small_sparse,
+    "spmm": _spmm,
     "segments": _segments,
+    "scatter": _scatter,
     "operators": _operators,
     "first-call": _first_call,
 }

@@ -15,11 +15,12 @@ namespace monofold::detail {
 template <class Visit>
 void for_each_function(const Visit& visit) {
   const auto each = [&]<class... Function> { (visit.template operator()<Function>(), ...); };
-  each.template
-  operator()<ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
-             SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
-             SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
-             SegmentSoftmaxFunction<SoftmaxForm::log>, SpmvFunction, ElementwiseFunction>();
+  each.template operator()<
+      ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
+      SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
+      SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
+      SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction, ScatterReduceFunction,
+      TakeFunction, SpmvFunction, SampledVecdotFunction, ElementwiseFunction>();
 }
 
 }  // namespace monofold::detail

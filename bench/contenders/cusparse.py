@@ -1,4 +1,4 @@
-"""cuSPARSE's two CSR algorithms, after preprocessing. Only ALG2 repeats from run to run."""
+"""cuSPARSE's CSR algorithms, after preprocessing. Only the last of each kind repeats its bits."""
 
 import ctypes
 import weakref
@@ -18,18 +18,28 @@ def version() -> str:
 def forms(case: Case, inputs: Tensors) -> Forms:
     if case.operator != "spmv":
         return {}
-    return {f"ALG{algorithm}": partial(_prepared, algorithm, inputs) for algorithm in (1, 2)}
+    algorithms = (1, 2, 3) if case.shape else (1, 2)
+    return {f"ALG{algorithm}": partial(_prepared, algorithm, inputs) for algorithm in algorithms}
 
 
 def _prepared(algorithm: int, inputs: Tensors) -> Call:
     data, _, indptr, x = inputs
-    y = x.new_empty(len(indptr) - 1)
+    y = x.new_empty((len(indptr) - 1, *x.shape[1:]))
     product, size = ctypes.c_void_p(), ctypes.c_size_t()
     library.invoke(
         "cusparse",
         "describe_product",
         *(ctypes.byref(product), ctypes.byref(size), library.handle("cusparse"), algorithm),
-        *(data.itemsize, len(y), len(x), len(data), *inputs, y, library.current_stream()),
+        *(
+            data.itemsize,
+            len(y),
+            len(x),
+            len(data),
+            x[0].numel(),
+            *inputs,
+            y,
+            library.current_stream(),
+        ),
     )
     scratch = library.scratch_like(x, size.value)
     library.invoke("cusparse", "preprocess", product, scratch)

@@ -6,6 +6,8 @@ from functools import partial
 
 from monofold._bench.case import Case
 
+from bench.cases import SCATTERS
+
 MATRICES = ("5pt", "27pt", "rmat", "uniform 16/row", "band 256/row")
 SMALL_CALLS = ("sum", "max", "argmax", "cumsum")
 SMALL_LENGTH = 16
@@ -66,4 +68,9 @@ DENSE = (
     cpu("linear_recurrence", (8, 1024, 2048), 1),
 )
 SPARSE = [cpu(op, matrix=m, entries=1 << 24) for m in MATRICES for op in ("spmv", "segment_sum")]
-CASES = (*DENSE, *SPARSE)
+WIDE = [cpu("spmv", (n,), matrix=m, entries=(1 << 26) // n) for m in MATRICES for n in (8, 128)]
+SCATTERED = [
+    cpu("scatter_sum", (count // 4, *width), options=(("size", size // 4),))
+    for (count, *width), size in SCATTERS
+]
+CASES = (*DENSE, *SPARSE, *WIDE, *SCATTERED)

@@ -7,6 +7,7 @@
 #include <monofold/operator.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
+#include <monofold/scatter.hpp>
 #include <monofold/segments.hpp>
 #include <monofold/softmax.hpp>
 #include <monofold/sparse.hpp>

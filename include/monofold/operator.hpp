@@ -12,6 +12,7 @@
 #include <monofold/ops/parts/operator_math.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
+#include <monofold/scatter.hpp>
 #include <monofold/segments.hpp>
 #include <monofold/typed_call.hpp>
 
@@ -49,6 +50,18 @@ void segment_reduce(const Where& device, const Fold& op, const X& x, const Segme
       [&](std::span<const Op> ops, std::span<const InputView> inputs,
           std::span<const OutputView> outputs) {
         monofold::segment_reduce(Device(device), ops, inputs, segments, outputs, empty);
+      });
+}
+
+template <class Where, detail::Own Fold, class X, class Out>
+void scatter_reduce(const Where& device, const Fold& op, const X& x, const InputView& ids,
+                    const Out& out, const IdOptions& options = {},
+                    std::initializer_list<Number> empty = {}) {
+  detail::call_with<detail::Form::segment_reduce, Where>(
+      op, x, out,
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        monofold::scatter_reduce(Device(device), ops, inputs, ids, outputs, options, empty);
       });
 }
 

@@ -1,4 +1,4 @@
-// Ragged data: reductions, scans and softmax of each segment of an array's first axis. A segment's
+// Ragged data: reductions, scans and softmax of each segment of an array's axis. A segment's
 // results have the bits that it gives as an array of its own.
 #pragma once
 
@@ -17,9 +17,11 @@ struct SegmentOptions {
   // Checking waits for the stream, and so cannot be captured. Without it, bad offsets, lengths or
   // ids give unspecified results, but no access outside the arrays.
   bool validate = true;
-  // The length of the values' first axis, if it is known. A GPU that may neither wait for it nor is
+  // The length of the values' axis, if it is known. A GPU that may neither wait for it nor is
   // told it plans again in every call.
   std::optional<int64_t> size = {};
+  // For ids: one that puts its element in no segment, such as a padding id. It may be any number.
+  std::optional<int64_t> ignore = {};
 };
 
 // A division of an axis into segments, checked and planned once. The plan refers to no array of the
@@ -45,17 +47,29 @@ class Segments {
   int64_t num_segments() const;
   std::optional<int64_t> size() const;
 
+  // `out` is a vector of int64, or of int32 if the size is known to fit.
+  void lengths(const Device& device, const OutputView& out) const;
+
+  // The same segments, for calls along another axis than the first.
+  Segments along(int64_t axis) const {
+    Segments moved = *this;
+    moved.axis_ = axis;
+    return moved;
+  }
+  int64_t axis() const { return axis_; }
+
  private:
   friend struct detail::SegmentTable;
 
   explicit Segments(std::shared_ptr<const detail::SegmentTable> table) : table_(std::move(table)) {}
 
   std::shared_ptr<const detail::SegmentTable> table_;
+  int64_t axis_ = 0;
 };
 
-// As reduce() along axis 0, but the outputs have a row for each segment. An index counts in the
-// whole array. `empty` replaces the results of an empty segment: one number, or one for each
-// output.
+// As reduce() along the segments' axis, but the outputs have a row for each segment. An index
+// counts in the whole array. `empty` replaces the results of an empty segment: one number, or one
+// for each output.
 void segment_reduce(const Device& device, std::span<const Op> ops,
                     std::span<const InputView> inputs, const Segments& segments,
                     std::span<const OutputView> outputs, std::span<const Number> empty = {});
@@ -67,7 +81,7 @@ inline void segment_reduce(const Device& device, Op op, const InputView& x,
                  empty ? std::span(&*empty, 1) : std::span<const Number>());
 }
 
-// As scan() along axis 0, starting again with each segment. include_initial adds an element to
+// As scan(), starting again with each segment. include_initial adds an element to
 // each.
 void segment_scan(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
                   const Segments& segments, std::span<const OutputView> outputs,
@@ -78,7 +92,13 @@ inline void segment_scan(const Device& device, Op op, const InputView& x, const 
   segment_scan(device, std::span(&op, 1), {&x, 1}, segments, {&out, 1}, options);
 }
 
-// As softmax() and log_softmax() along axis 0, within each segment.
+// As linear_recurrence(), starting each segment from its own state. `initial` is broadcast to the
+// shape of a reduction's result.
+void segment_recurrence(const Device& device, const InputView& a, const InputView& b,
+                        const Segments& segments, const OutputView& out,
+                        const ArrayOrNumber& initial, const ScanOptions& options = {});
+
+// As softmax() and log_softmax(), within each segment.
 void segment_softmax(const Device& device, const InputView& x, const Segments& segments,
                      const OutputView& out);
 void segment_log_softmax(const Device& device, const InputView& x, const Segments& segments,

@@ -18,22 +18,22 @@ class PlanArrays {
 
   OutputView vector(DType dtype, int64_t count) { return working_.vector(target_, dtype, count); }
 
-  // An entry's row is the number of later rows that start at or before it.
+  // An entry's row is the number of later rows that start at or before it. One that is past the
+  // end gets the number of rows.
   InputView rows_of_entries(const InputView& offsets, int64_t entries) {
     OutputView rows = vector(DType::int64, entries);
     detail::Integers starts = detail::integers_of(offsets);
     starts.data += starts.stride;
-    detail::for_each(
-        target_, entries,
-        detail::CountKeysUnder{
-            starts, offsets.size() - 2, entries + 1, {}, 1, detail::integers_of(rows)});
+    detail::for_each(target_, entries,
+                     detail::CountKeysUnder{starts, offsets.size() - 1, entries + 1, 1,
+                                            detail::integers_of(rows)});
     return rows;
   }
 
   // Puts the elements of each array, which were gathered by `order`, back in their places.
   void undo(const InputView& order, std::span<InputView> arrays) {
-    const InputView inverse = detail::sort_positions(target_, working_, {order, order.size()},
-                                                     nullptr, detail::Storage::Life::call);
+    const InputView inverse = detail::sort_by_keys(target_, working_, {order, {order.size()}},
+                                                   nullptr, detail::Storage::Life::call);
     for (InputView& array : arrays) array = detail::gather(target_, working_, array, inverse);
   }
 

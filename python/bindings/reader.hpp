@@ -43,7 +43,7 @@ class Reader final : public detail::Arguments {
   std::string_view text(const char* name) override;
   Number number(const char* name) override { return parse_number(name, *next_++); }
   std::vector<Number> numbers(const char* name) override;
-  detail::SegmentsArgument segments(const char* divided, const Dims& shape) override;
+  detail::SegmentsArgument segments(const char* divided, std::optional<int64_t> size) override;
   detail::MatrixArgument matrix() override;
 
  private:
@@ -60,7 +60,7 @@ class Reader final : public detail::Arguments {
   // An upper bound on the work.
   double elements_ = 1;
 
-  InlineVector<InputView, detail::kMaxInputs> inputs_;
+  InlineVector<InputView, detail::kMaxInputs + 1> inputs_;  // and the ids
   InlineVector<Op, detail::kMaxOutputs> ops_;
   nb::handle op_ = Py_None;
   std::optional<Call> call_;

@@ -215,13 +215,14 @@ std::optional<T> Call::shared_plan() {
 }
 
 // The fields of monofold._jax.plans.SegmentArrays.
-detail::SegmentsArgument Call::segments(const char* /*divided*/, const Dims& shape) {
+detail::SegmentsArgument Call::segments(const char* /*divided*/, std::optional<int64_t> size) {
   take('(', "segments");
   segments_ = shared_plan<Segments>();
   const std::string_view kind = text("kind");
   const InputView& positions = array("segments");
   const int64_t count = integer("num_segments");
-  const SegmentOptions options{flag(), shape[0]};
+  const SegmentOptions options{flag(), size,
+                               skip_none() ? std::nullopt : std::optional(integer("ignore"))};
   take(')', "segments");
   if (segments_) return detail::argument_of(*segments_);
   return detail::argument_of(

@@ -33,7 +33,7 @@ class Call final : public detail::Arguments {
   std::string_view text(const char* name) override { return text_at(take('s', name)); }
   Number number(const char* name) override;
   std::vector<Number> numbers(const char* name) override;
-  detail::SegmentsArgument segments(const char* divided, const Dims& shape) override;
+  detail::SegmentsArgument segments(const char* divided, std::optional<int64_t> size) override;
   detail::MatrixArgument matrix() override;
 
  private:

@@ -14,6 +14,7 @@ from monofold._extremes import *
 from monofold._operator import Operator as Operator
 from monofold._reductions import *
 from monofold._scans import *
+from monofold._scatter import *
 from monofold._segments import *
 from monofold._softmax import *
 from monofold._source import CompileError as CompileError

@@ -42,8 +42,12 @@ class Segments:
         size: object,
         validate: bool,
         stream: object,
+        ignore: object,
         /,
     ) -> None: ...
+    def lengths(self) -> Any: ...
+    @property
+    def drops(self) -> bool: ...
     @property
     def num_segments(self) -> int: ...
     @property
@@ -89,7 +93,11 @@ segment_reduce: Callable[..., Any]
 segment_scan: Callable[..., Any]
 segment_softmax: Callable[..., Any]
 segment_log_softmax: Callable[..., Any]
+segment_recurrence: Callable[..., Any]
+scatter_reduce: Callable[..., Any]
+take: Callable[..., Any]
 spmv: Callable[..., Any]
+sampled_vecdot: Callable[..., Any]
 elementwise: Callable[..., Any]
 
 def infer(

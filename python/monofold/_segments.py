@@ -1,4 +1,4 @@
-"""Ragged data: reductions, scans and softmax of each segment of an array's first axis."""
+"""Ragged data: reductions, scans and softmax of each segment of an array's axis."""
 
 import functools
 from collections.abc import Callable
@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from monofold import _core, ops
 from monofold._arrays.adapter import Adapter
+from monofold._arrays.axes import integer
 from monofold._arrays.dtypes import as_integers
 from monofold._arrays.handles import SegmentPlan, new_handle
 from monofold._calls import adapter_for, entry_point
@@ -26,20 +27,30 @@ class Segments(SegmentPlan):
 
     # Of segments that are planned only when a traced program runs.
     _adapter: Adapter | None = None
+    # The kind and the array, of segments that were made in a traced program.
+    _source: tuple[str, Any] | None = None
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         raise TypeError("make Segments with from_offsets, from_lengths or from_ids")
 
     @classmethod
     def _build(
-        cls, kind: str, array: Any, count: Any, size: Any, validate: bool, stream: Any
+        cls,
+        kind: str,
+        array: Any,
+        count: Any,
+        size: Any,
+        validate: bool,
+        stream: Any,
+        ignore: Any = None,
     ) -> Self:
-        arguments = kind, array, count, size, bool(validate), stream
+        ignore = None if ignore is None else integer("ignore", ignore)
+        arguments = kind, array, count, size, bool(validate), stream, ignore
         if adapter := adapter_for((array,)):
             handle, length = adapter.plan_segments(*arguments), array.shape[0]
             count, size = (count, length) if kind == "ids" else (length - (kind == "offsets"), size)
             self = cls._of(handle, count, size)
-            self._adapter = adapter if adapter.plans_late else None
+            self._adapter, self._source = adapter if adapter.plans_late else None, (kind, array)
             return self
         table = _core.Segments(*arguments)
         return cls._of(new_handle(table), table.num_segments, table.size)
@@ -64,10 +75,19 @@ class Segments(SegmentPlan):
 
     @classmethod
     def from_ids(
-        cls, ids: Any, num_segments: int, *, validate: bool = True, stream: Any = None
+        cls,
+        ids: Any,
+        num_segments: int,
+        *,
+        ignore: int | None = None,
+        validate: bool = True,
+        stream: Any = None,
     ) -> Self:
-        """Element i is in segment `ids[i]`. Each segment keeps its elements in their order."""
-        return cls._build("ids", as_integers(ids), num_segments, None, validate, stream)
+        """Element i is in segment `ids[i]`. Each segment keeps its elements in their order.
+
+        An element whose id is `ignore` is in no segment.
+        """
+        return cls._build("ids", as_integers(ids), num_segments, None, validate, stream, ignore)
 
     @property
     def num_segments(self) -> int:
@@ -79,24 +99,46 @@ class Segments(SegmentPlan):
         """The length of the axis, unless finding it would have meant waiting."""
         return self._size
 
+    @property
+    def lengths(self) -> Any:
+        """A new array of each segment's length, of the kind that the segments were made from."""
+        if self._source is None:
+            return self._table.lengths()
+        kind, array = self._source
+        if kind == "ids":
+            return segment_reduce("sum", array == array, self)
+        return array + 0 if kind == "lengths" else array[1:] - array[:-1]
+
     def __reduce__(self) -> tuple[Any, ...]:
         """The plan gives back an array that describes it, since the first may have changed."""
         kind, array = self._table.source()
         count = self.num_segments if kind == "ids" else None
-        return self._build, (kind, array, count, self.size, True, None)
+        return self._build, (
+            kind,
+            array,
+            count,
+            self.size,
+            True,
+            None,
+            count if self._table.drops else None,
+        )
 
     def __repr__(self) -> str:
         return f"Segments(num_segments={self.num_segments}, size={self.size})"
 
 
-_ENTRY_POINTS = {name: entry_point(name) for name in __all__ if name.startswith("segment_")}
+_ENTRY_POINTS = {name: entry_point(name) for name in (*__all__[1:], "segment_recurrence")}
+
+
+def refuse_top_k(op: object) -> None:
+    for each in op if isinstance(op, tuple) else (op,):
+        if each is top_k or (isinstance(each, str) and each == "top_k"):
+            raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
 
 
 def _function(name: str, segments: Segments, op: object = None) -> Callable[..., Any]:
     """The entry point, after the checks that the bindings cannot make."""
-    for each in op if isinstance(op, tuple) else (op,):
-        if each is top_k or (isinstance(each, str) and each == "top_k"):
-            raise ValueError("op is top_k, which has no segmented form: pad the segments into rows")
+    refuse_top_k(op)
     if not isinstance(segments, Segments):
         raise TypeError(
             f"segments must be a monofold.Segments, but is of type {type(segments).__name__}: "
@@ -110,13 +152,14 @@ def segment_reduce(
     op: ops.Spec | tuple[ops.Spec, ...],
     x: Any,
     segments: Segments,
+    axis: int = 0,
     *,
     empty: Any = None,
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """`reduce` along axis 0 within each segment, with the bits that the segment gives by itself.
+    """`reduce` within each segment of an axis, with the bits that the segment gives by itself.
 
     An index counts in the whole array. An empty segment gives the operator's result for no
     elements, or `empty`: a number, or a tuple with one for each output.
@@ -125,47 +168,70 @@ def segment_reduce(
     array([5., 0., 2.])
     """
     function = _function("segment_reduce", segments, op)
-    return function(x, op, dtype, segments, empty, out, stream, None)
+    return function(x, op, dtype, axis, segments, empty, out, stream, None)
 
 
 def segment_scan(
     op: ops.Spec | tuple[ops.Spec, ...],
     x: Any,
     segments: Segments,
+    axis: int = 0,
     *,
     exclusive: bool = False,
     reverse: bool = False,
     include_initial: bool = False,
+    initial: Any = None,
     dtype: Any = None,
     out: Any = None,
     stream: Any = None,
 ) -> Any:
-    """`scan` along axis 0, starting again with each segment. `include_initial` lengthens each.
+    """`scan` along an axis, starting again with each segment. `include_initial` lengthens each.
+
+    For `"linear_recurrence"`, `initial` is the state before each segment: a number, or an array
+    that broadcasts to the shape of `segment_reduce`'s result.
 
     >>> segment_scan("sum", [1, 2, 3, 4, 5], Segments.from_offsets([0, 2, 5]))
     array([ 1,  3,  3,  7, 12])
     """
-    function = _function("segment_scan", segments, op)
-    return function(x, op, dtype, segments, exclusive, reverse, include_initial, out, stream, None)
+    options = dtype, axis, segments, exclusive, reverse, include_initial, out, stream, None
+    if initial is None:
+        return _function("segment_scan", segments, op)(x, op, *options)
+    if not isinstance(op, str | ops.Op) or getattr(op, "name", op) != "linear_recurrence":
+        raise TypeError("initial is given, but only the operator linear_recurrence takes one")
+    if not isinstance(x, tuple) or len(x) != 2:
+        raise ValueError("linear_recurrence takes 2 arrays, so x must be a tuple of them")
+    return _function("segment_recurrence", segments)(*x, initial, *options)
 
 
 def segment_softmax(
-    x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
+    x: Any,
+    segments: Segments,
+    axis: int = 0,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
 ) -> Any:
-    """`softmax` along axis 0 within each segment.
+    """`softmax` within each segment.
 
     >>> segment_softmax([7.0, 0.0, 7.0], Segments.from_ids([1, 0, 1], 2))
     array([0.5, 1. , 0.5])
     """
-    return _function("segment_softmax", segments)(x, segments, dtype, out, stream, None)
+    return _function("segment_softmax", segments)(x, axis, segments, dtype, out, stream, None)
 
 
 def segment_log_softmax(
-    x: Any, segments: Segments, *, dtype: Any = None, out: Any = None, stream: Any = None
+    x: Any,
+    segments: Segments,
+    axis: int = 0,
+    *,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
 ) -> Any:
-    """`log_softmax` along axis 0 within each segment.
+    """`log_softmax` within each segment.
 
     >>> segment_log_softmax([5.0, 1.0, -np.inf], Segments.from_lengths([1, 2]))
     array([  0.,   0., -inf])
     """
-    return _function("segment_log_softmax", segments)(x, segments, dtype, out, stream, None)
+    return _function("segment_log_softmax", segments)(x, axis, segments, dtype, out, stream, None)

@@ -2,7 +2,7 @@
 // Python, and programs that XLA has compiled. It is a struct with
 //
 //   kName                  the function's name
-//   kArity, kArrays        how many arguments it has, and how many of the first are arrays
+//   kArity, kArrays        how many arguments it has, and how many of the first may be arrays
 //   Descriptor(Arguments&) reads them, in their order
 //   infer_shape(Results&)  checks the shapes, and gives the one that all results have
 //   infer_types(Results&)  checks the types, and gives each result's name and type
@@ -74,8 +74,8 @@ class Arguments {
   virtual std::string_view text(const char* name) = 0;
   virtual Number number(const char* name) = 0;
   virtual std::vector<Number> numbers(const char* name) = 0;
-  // `divided` is the name of the array that they divide, and `shape` its shape.
-  virtual SegmentsArgument segments(const char* divided, const Dims& shape) = 0;
+  // `divided` is the name of the array that they divide, and `size` the extent of that axis.
+  virtual SegmentsArgument segments(const char* divided, std::optional<int64_t> size) = 0;
   virtual MatrixArgument matrix() = 0;
 
   Axes axes() { return skip_none() ? Axes(all_axes) : Axes(integers("axis")); }

@@ -108,10 +108,10 @@ void report_bad_index(const Target& target, const Findings& findings, std::strin
 }
 
 void check_indices(const Target& target, std::string_view name, const InputView& indices,
-                   int64_t bound, std::string_view rule) {
+                   const IdRange& range, std::string_view rule) {
   const Inspection inspection(target);
   for_each(target, indices.size(),
-           CheckIndices{integers_of(indices), bound, inspection.findings()});
+           CheckIndices{integers_of(indices), range, inspection.findings()});
   report_bad_index(target, inspection.read(), name, indices, rule);
 }
 

@@ -66,8 +66,8 @@ class Inspection {
 void report_bad_index(const Target& target, const Findings& findings, std::string_view name,
                       const InputView& indices, std::string_view rule);
 
-// Throws for the first element that is not from 0 to bound - 1. Waits for the stream.
+// Throws for the first element that is bad for the range. Waits for the stream.
 void check_indices(const Target& target, std::string_view name, const InputView& indices,
-                   int64_t bound, std::string_view rule);
+                   const IdRange& range, std::string_view rule);
 
 }  // namespace monofold::detail

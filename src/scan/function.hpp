@@ -40,6 +40,9 @@ struct ScanAlongFunction {
   std::vector<InputView> vectors;
 };
 
+// Promotes `type` by the argument, as NumPy would.
+ArrayOrNumber read_promoting(Arguments& in, const char* name, DType& type);
+
 struct RecurrenceFunction {
   static constexpr const char* kName = "linear_recurrence";
   static constexpr int kArity = 8, kArrays = 3;

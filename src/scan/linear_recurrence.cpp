@@ -37,7 +37,8 @@ OutputView first_slice(const OutputView& out, int axis, bool reverse) {
   return {static_cast<char*>(out.data()) + skipped, out.dtype(), shape, out.byte_strides()};
 }
 
-// Promotes `type` by the argument, as NumPy would.
+}  // namespace
+
 ArrayOrNumber read_promoting(Arguments& in, const char* name, DType& type) {
   const WeaklyTyped given = in.array_or_number(name);
   if (given.type) type = promote(type, *given.type);
@@ -54,8 +55,6 @@ ArrayOrNumber read_promoting(Arguments& in, const char* name, DType& type) {
   }
   return given.value;
 }
-
-}  // namespace
 
 RecurrenceFunction::RecurrenceFunction(Arguments& in)
     : b(in.array("b")),

@@ -13,6 +13,7 @@ struct SegmentCall {
   // Its sequences are the columns of the values.
   Problem problem;
   const InputView* order;  // null unless the segments were given by ids
+  const uint8_t* starts;   // see SegmentTiling
   EmptyResults empty;
 };
 

@@ -4,6 +4,7 @@
 #include <monofold/ops/sum.hpp>
 
 #include "core/integers_of.hpp"
+#include "segments/cpu_columns.hpp"
 #include "segments/cpu_vectors.hpp"
 
 namespace monofold::detail::cpu {
@@ -148,7 +149,7 @@ class Segmented {
 
   void lift(const RowBlock& block, int64_t column, void* states) const {
     if (block.entries() == 0) return;
-    if (is_in_order()) {
+    if (is_in_order() && call_.starts == nullptr) {
       return loops_.lift(problem_, column, block.first_entry, block.entries(), nullptr, states);
     }
     int64_t positions[kBlock];
@@ -157,6 +158,8 @@ class Segmented {
     });
     Scattered scattered(problem_, column);
     scattered.gather_inputs(positions, block.entries());
+    for (int i = 0; call_.starts != nullptr && i < block.entries(); ++i)
+      positions[i] = call_.starts[positions[i]] ^ 1;
     loops_.lift(scattered.problem(), 0, 0, block.entries(), positions, states);
   }
 
@@ -233,8 +236,8 @@ void normalize(Segmented& segmented, DType dtype) {
 
 }  // namespace
 
-void run_segments(const SegmentCall& call, const BlockLoops& loops, const Rows& rows) {
-  if (try_vector_segments(call, loops, rows)) return;
+void run_segments(const SegmentCall& call, const Loops& loops, const Rows& rows) {
+  if (try_reduce_columns(call, loops, rows) || try_vector_segments(call, loops, rows)) return;
   Segmented segmented(call, loops, rows);
   if (call.task == Task::reduce) return segmented.reduce();
   if (call.task == Task::softmax) return normalize<Softmax>(segmented, call.problem.cast[0]);

@@ -112,9 +112,25 @@ void RowFolder::fold_blocks(const Store* store) {
     fold_(block, column, totals[0]);
     (*store)(block.first_row, block.rows, column, totals[0]);
   });
-  if (!rows_.has_long_rows) return;
+  link_nodes(store);
+}
 
-  // The task in which a long row ends turns its subrows' totals into nodes.
+void RowFolder::fold_strips(const FoldStrip& fold, const Store& store) {
+  for_each_task(
+      rows_, columns_, [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
+        const auto visit = [&](const RowBlock& block) {
+          fold(block, first, last,
+               block.is_subrow ? node(block.first_row, block.behind / kSubrowLength, first)
+                               : nullptr);
+        };
+        walk(start, end, std::cref(visit));
+      });
+  link_nodes(&store);
+}
+
+// The task in which a long row ends turns its subrows' totals into nodes.
+void RowFolder::link_nodes(const Store* store) {
+  if (!rows_.has_long_rows) return;
   for_each_task(
       rows_, columns_, [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
         BlockStates total(problem_);

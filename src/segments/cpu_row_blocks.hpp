@@ -57,6 +57,11 @@ class RowFolder {
   using Store =
       std::function<void(int64_t first_row, int rows, int64_t column, const void* totals)>;
 
+  // Folds up to kBlock neighbouring columns at once, and stores the results of whole rows. A
+  // subrow's totals go to `nodes`, which is otherwise null.
+  using FoldStrip =
+      std::function<void(const RowBlock& block, int64_t first, int64_t end, char* nodes)>;
+
   // A block has at most `max_entries`, which is at least kSubrowLength.
   RowFolder(const Rows& rows, int64_t columns, const Problem& problem, const BlockLoops& loops,
             int max_entries, Fold fold);
@@ -64,6 +69,8 @@ class RowFolder {
   void for_each_block(const Visit& visit) const;
 
   void fold(const Store& store);
+  // The same without the folder's own Fold. Only long rows come to `store`.
+  void fold_strips(const FoldStrip& fold, const Store& store);
 
   // Precedes the next two, for blocks that are subrows.
   void link_long_rows() { fold_blocks(nullptr); }
@@ -83,6 +90,7 @@ class RowFolder {
             const std::function<void(const RowBlock&)>& visit) const;
   // With no `store`, only the long rows.
   void fold_blocks(const Store* store);
+  void link_nodes(const Store* store);
   char* node(int64_t row, int64_t subrow, int64_t column);
 
   Rows rows_;

@@ -12,15 +12,17 @@ constexpr const char* kTaskNames[] = {
     "Task::keep_totals", "Task::softmax", "Task::log_softmax"};
 
 constexpr const char* kOrderNames[] = {"EntryOrder::forward", "EntryOrder::backward",
-                                       "EntryOrder::any"};
+                                       "EntryOrder::listed", "EntryOrder::any"};
 
 KernelSource source_for(const OperatorSource& op, const Problem& problem, Task task,
                         const SegmentPlan& plan) {
   const Tokens job = job_type(op, problem, plan.accesses);
   const Enumerator how(kOrderNames, plan.entry_order);
   const Enumerator what(kTaskNames, task);
-  if (plan.by_columns) return {"segments/columns", op.definition, "SegmentColumns", job, how, what};
   const auto [threads, items, blocks, direct] = plan.shape;
+  if (plan.width > 0)
+    return {"segments/columns", op.definition, "SegmentColumns", job, how, what, plan.width,
+            plan.run,           blocks};
   return {"segments/tiles", op.definition, "SegmentTiles", job,   how, what,
           direct,           threads,       items,          blocks};
 }
@@ -31,14 +33,15 @@ void run_segments(const Queue& queue, const OperatorSource& op, const SegmentCal
                   const CutRows& rows) {
   const Problem& problem = call.problem;
   const InputView* order = call.order;
-  const EntryOrder entry_order = order != nullptr ? EntryOrder::any
-                                 : call.reverse   ? EntryOrder::backward
-                                                  : EntryOrder::forward;
+  EntryOrder entry_order = call.reverse ? EntryOrder::backward : EntryOrder::forward;
+  if (order != nullptr)
+    entry_order =
+        call.reverse || size_of(order->dtype()) > 4 ? EntryOrder::any : EntryOrder::listed;
   SegmentPlan plan = plan_segments(problem, rows, call.task, entry_order, queue.facts(), tuning());
   const auto kernel = queue.context().kernel(source_for(op, problem, call.task, plan));
   KernelArguments<SegmentTiling> arguments{
-      {plan.tiling, plan.shares, call.reverse, order != nullptr ? size_of(order->dtype()) : 0,
-       order != nullptr ? order->data() : nullptr, call.empty},
+      {plan.tiling, plan.strips, call.reverse, order != nullptr ? size_of(order->dtype()) : 0,
+       order != nullptr ? order->data() : nullptr, call.starts, call.empty},
       {},
       problem.arrays};
   const bool normalizes = call.task == Task::softmax || call.task == Task::log_softmax;

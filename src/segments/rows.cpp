@@ -18,11 +18,13 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   Rows rows{source.offsets.size() - 1, source.entries};
   check_row_limit(rows.entries, rows.count);
   const Offsets offsets{integers_of(source.offsets), rows.count, rows.entries, mirrored};
+  const int64_t least = source.may_end_early ? 0 : rows.entries;
   const int64_t most = source.entries_are_given ? rows.entries : highest<int64_t>();
 
   if (target.queue() == nullptr) {
     const OutputView copy = storage.vector(target, DType::int64, rows.count + 1);
-    for_each(target, rows.count + 1, CopyOffsets{offsets, most, integers_of(copy), findings});
+    for_each(target, rows.count + 1,
+             CopyOffsets{offsets, least, most, integers_of(copy), findings});
     rows.on_cpu = {static_cast<const int64_t*>(copy.data()), rows.count, true};
     return rows;
   }
@@ -34,8 +36,9 @@ Rows plan_rows(const Target& target, Storage& storage, const RowSource& source, 
   const int64_t bytes = cut_count * int64_t{sizeof(Cut)} + 2 * padded;
   auto* cuts = static_cast<Cut*>(storage.vector(target, DType::uint8, bytes).data());
   auto* low_offsets = reinterpret_cast<uint16_t*>(cuts + cut_count);
-  const CopyOffsets copy{offsets, most, integers_of(view(low_offsets, {padded})), findings,
-                         static_cast<int>(padded - rows.count - 1)};
+  const CopyOffsets copy{offsets,  least,
+                         most,     integers_of(view(low_offsets, {padded})),
+                         findings, static_cast<int>(padded - rows.count - 1)};
   if (source.is_validated) {
     for_each(target, max(rows.count + 1, cut_count), CopyAndCut{copy, partitions, cuts, cut_count});
   } else {

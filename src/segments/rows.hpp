@@ -34,6 +34,7 @@ struct RowSource {
   // False if `entries` is only what the last offset says.
   bool is_validated = false;  // so that the plan is dropped if an offset is bad
   bool entries_are_given = true;
+  bool may_end_early = false;  // and so leave the last entries in no row
 };
 
 // Never waits. If an offset is bad, a validated plan must not be used, and any other has no work.

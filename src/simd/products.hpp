@@ -1,4 +1,4 @@
-// The products of a sparse matrix's entries and a dense vector.
+// The products of a sparse matrix's entries and a dense vector, and those of their gradient.
 #pragma once
 
 #include <monofold/ops/sum.hpp>
@@ -34,6 +34,24 @@ class Products {
                     : sum_alike_rows(entries, bounds, rows, results);
   }
 
+  [[gnu::flatten]] static void dot_pairs(const char* const* x, const char* const* y, int pairs,
+                                         int length, void* dots) {
+    constexpr int kAhead = 8;
+    fold_each(pairs, static_cast<T*>(dots), [&](int pair) {
+      const int later = min(pair + kAhead, pairs - 1);
+      for (const char* row : {x[later], y[later]})
+        prefetch_lines(row, 0, min<int64_t>(length * sizeof(T), 4 * kCacheLine));
+      return condense(
+          length, [](int /*first*/, int /*count*/) {},
+          [&](int first) {
+            const int64_t at = first * int64_t{sizeof(T)};
+            if (first + kWidth <= length) return load<T>(x[pair] + at) * load<T>(y[pair] + at);
+            return load_first(x[pair] + at, length - first, Sum<T>::padding()) *
+                   load_first(y[pair] + at, length - first, Vector<T>{});
+          });
+    });
+  }
+
  private:
   using Pairs = Pairing<Sum<T>>;
   using State = typename Pairs::State;
@@ -55,38 +73,52 @@ class Products {
   [[gnu::flatten]] static bool sum_long_rows(const Entries entries, const int* bounds, int rows,
                                              T* sums) {
     if (!entries.goes_on || !are_in_range(entries, 0, entries.count + kWidth)) return false;
-    for (int first = 0; first < rows; first += kWidth) {
-      const int count = min(kWidth, rows - first);
-      State nodes[kWidth] = {};
-      for (int i = 0; i < count; ++i) {
-        const int start = bounds[first + i];
-        const int length = bounds[first + i + 1] - start;
-        if (length > 0) nodes[i] = condense(entries, start, length);
-      }
-      store_first(sums + first, count,
-                  Pairs::template fold<kWidth>([&](int i) { return nodes[i]; })[0]);
-    }
+    fold_each(rows, sums, [&](int row) {
+      const int start = bounds[row];
+      const int length = bounds[row + 1] - start;
+      if (length == 0) return State{};
+      // The indices of the next block are checked before it starts.
+      const auto prefetch_later = [&](int first, int count) {
+        prefetch_lines(entries.indices + start + first, 3 * kPageBytes,
+                       count * int64_t{sizeof(uint32_t)});
+        prefetch_lines(static_cast<const T*>(entries.values) + start + first, kPageBytes / 2,
+                       count * int64_t{sizeof(T)});
+      };
+      return condense(length, prefetch_later, [&](int first) {
+        const Vector<T> products = products_from(entries, start + first);
+        return lane_numbers<std::make_signed_t<Bits<T>>>() < length - first ? products
+                                                                            : Sum<T>::padding();
+      });
+    });
     return true;
   }
 
-  static State condense(const Entries& entries, int first, int length) {
+  // From condensed(row) for each row, to their totals.
+  template <class Condensed>
+  static void fold_each(int rows, T* sums, const Condensed& condensed) {
+    for (int first = 0; first < rows; first += kWidth) {
+      const int count = min(kWidth, rows - first);
+      State nodes[kWidth] = {};
+      for (int i = 0; i < count; ++i) nodes[i] = condensed(first + i);
+      store_first(sums + first, count,
+                  Pairs::template fold<kWidth>([&](int i) { return nodes[i]; })[0]);
+    }
+  }
+
+  // A row as one vector of subtrees. vector_at(first) gives its elements from there, with padding
+  // after the end, and prepare(first, count) precedes that for so many.
+  template <class Prepare, class VectorAt>
+  static State condense(int length, const Prepare& prepare, const VectorAt& vector_at) {
     constexpr int kVectors = 4;
     constexpr int kStep = kVectors * kWidth;
     const Pairs pairs;
     Subtrees<Pairs, floor_log2(kLongestRow / kStep)> subtrees(pairs);
-    for (;; first += kStep, length -= kStep) {
-      // The indices of the next block are checked before it starts.
-      prefetch_lines(entries.indices + first, 3 * kPageBytes,
-                     min(kStep, length) * int64_t{sizeof(uint32_t)});
-      prefetch_lines(static_cast<const T*>(entries.values) + first, kPageBytes / 2,
-                     min(kStep, length) * int64_t{sizeof(T)});
-      const State step = fold_unrolled<kVectors>(pairs, ceil_div(length, kWidth), [&](int i) {
-        const Vector<T> products = products_from(entries, first + i * kWidth);
-        return State{lane_numbers<std::make_signed_t<Bits<T>>>() + i * kWidth < length
-                         ? products
-                         : Sum<T>::padding()};
-      });
-      if (length <= kStep) return subtrees.total(step);
+    for (int first = 0;; first += kStep) {
+      prepare(first, min(kStep, length - first));
+      const State step =
+          fold_unrolled<kVectors>(pairs, ceil_div(length - first, kWidth),
+                                  [&](int i) { return State{vector_at(first + i * kWidth)}; });
+      if (length - first <= kStep) return subtrees.total(step);
       subtrees.push(step);
     }
   }

@@ -110,11 +110,32 @@ struct Entries {
   bool gathers;  // whether that instruction is fast
 };
 
+inline constexpr int kLongestLineSum = 256;
+inline constexpr int kWidestLineSum = 256;
+
+// Ragged rows, whose entry i is values[i] times line min(indices[i], last_index) of x. With no
+// values it is that line, and with no indices line i.
+struct LineSums {
+  const char* x;
+  std::int64_t stride;
+  const std::uint32_t* indices;
+  std::uint32_t last_index;
+  const void* values;
+  std::int64_t readable;  // how many indices, those of later rows too
+  const int* bounds;
+  int rows;
+  int width;
+  char* sums;  // a line for each row
+  std::int64_t sums_stride;
+};
+
 struct ProductLoops {
   // It prefetches only the indices, and leaves the values to the fold that follows.
   void (*multiply)(const Entries& entries, void* products);
   // Returns false unless the rows are long, or short and nearly all of one length.
   bool (*sum_rows)(const Entries& entries, const int* bounds, int rows, void* sums);
+  void (*sum_lines)(const LineSums& work);
+  void (*dot_pairs)(const char* const* x, const char* const* y, int pairs, int length, void* dots);
 };
 
 // Lines whose lanes are ranges of one sequence, which start at different positions. Line j of the

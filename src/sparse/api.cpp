@@ -1,4 +1,6 @@
+#include <monofold/detail/plan/tuning.hpp>
 #include <monofold/error.hpp>
+#include <monofold/reduce.hpp>
 
 #include "core/broadcast.hpp"
 #include "core/checks.hpp"
@@ -62,9 +64,13 @@ Complex<double> check_factor(std::string_view name, const Number& number, int us
   return factor;
 }
 
-DenseColumns columns_of(const InputView& array) {
-  return {static_cast<char*>(const_cast<void*>(array.data())), array.byte_strides()[0],
-          array.rank() == 2 ? array.byte_strides()[1] : 0};
+// A copy of x whose rows are contiguous.
+InputView by_rows(const Device& device, const Target& target, Storage& storage,
+                  const InputView& x) {
+  OutputView copy(storage.vector(target, x.dtype(), x.size()).data(), x.dtype(), x.shape(),
+                  dense_byte_strides(x.shape(), x.dtype(), Order::row_major));
+  sum(device, x, Dims{}, copy);
+  return copy;
 }
 
 void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
@@ -88,29 +94,34 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
   const DType index_type = pattern.indices.array.dtype();
   const int64_t widest_index = size_of(index_type) == 4 ? highest<uint32_t>() : highest<int64_t>();
   const Complex<double> old_weight = check_factor("beta", beta, 0, x.dtype());
+  const Complex<double> weight = check_factor("alpha", alpha, 1, x.dtype());
+  if (out.size() == 0) return;
   // Kernels take contiguous values.
   const InputView& values = matrix.values.array;
-  std::optional<Storage> working;
+  Storage working(target, Storage::Life::call);
   const bool is_strided = values.size() > 1 && values.byte_strides()[0] != size_of(values.dtype());
-  const void* contiguous = is_strided
-                               ? copy_vector(target, working.emplace(target, Storage::Life::call),
-                                             values, values.dtype())
-                                     .data()
-                               : values.data();
+  const void* contiguous =
+      is_strided ? copy_vector(target, working, values, values.dtype()).data() : values.data();
+  // Rows of x are worth a copy if each is gathered a few times.
+  const int64_t columns = x.rank() == 2 ? x.shape()[1] : 1;
+  const bool has_rows = columns_of(x).column_stride == size_of(x.dtype());
+  const bool has_many_columns = columns >= tuning().spmm_min_columns && size_of(index_type) == 4 &&
+                                x.size() > 0 && (has_rows || values.size() >= 2 * pattern.columns);
+  const DenseColumns factors =
+      columns_of(has_many_columns && !has_rows ? by_rows(device, target, working, x) : x);
   const SparseProduct product{
       semiring,
       {contiguous, order != nullptr ? order->array.data() : nullptr, pattern.indices.array.data(),
-       min(pattern.columns - 1, widest_index), columns_of(x), columns_of(out),
-       x.rank() == 2 ? x.shape()[1] : 1, check_factor("alpha", alpha, 1, x.dtype()), old_weight,
-       convert<bool>(old_weight)},
+       min(pattern.columns - 1, widest_index), factors, columns_of(out), columns, weight,
+       old_weight, convert<bool>(old_weight)},
       given.dtype(),
       x.dtype(),
       out.dtype(),
       index_type,
-      order != nullptr ? &order->array : nullptr};
-  if (out.size() == 0) return;
+      order != nullptr ? &order->array : nullptr,
+      has_many_columns};
   if (target.queue() != nullptr) {
-    gpu::multiply(*target.queue(), product, pattern.rows.on_gpu, pattern.narrow);
+    gpu::multiply(*target.queue(), product, pattern.rows.on_gpu, pattern.narrow, pattern.staged);
   } else {
     cpu::multiply(product, pattern.rows.on_cpu);
   }

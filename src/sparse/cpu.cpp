@@ -7,6 +7,7 @@
 #include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/prefetch.hpp"
 #include "runtime/cpu/tuning.hpp"
+#include "segments/cpu_lines.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
@@ -61,14 +62,70 @@ class Multiplication {
                      [&](const RowBlock& block, int64_t column, void* sums) {
                        sum_block(product, rows.entries(), problem, block, column, sums);
                      });
-    folder.fold([&](int64_t first_row, int count, int64_t column, const void* sums) {
-      const auto write = product.y_type == dtype_of<X> ? store<X> : store<T>;
-      write(product.arrays, first_row, count, column, static_cast<const T*>(sums));
-    });
+    const auto store_rows = [&](int64_t first_row, int count, int64_t column, const void* sums) {
+      write(product, first_row, column, product.arrays.y.row_stride, count, sums);
+    };
+    if (!product.has_many_columns) return folder.fold(store_rows);
+    folder.fold_strips(
+        [&](const RowBlock& block, int64_t first, int64_t end, char* nodes) {
+          sum_strip(product, rows.entries(), problem, block, first, end, nodes);
+        },
+        store_rows);
   }
 
  private:
   static constexpr const BlockLoops& kLoops = BlockLoopsOf<Ring<T>>::kLoops;
+
+  static void sum_strip(const SparseProduct& product, int64_t entry_count, const Problem& problem,
+                        const RowBlock& block, int64_t first, int64_t end, char* nodes) {
+    const ProductArrays& arrays = product.arrays;
+    alignas(64) T buffer[kLongBlock];
+    const auto* values = static_cast<const T*>(read_values(product, block, dtype_of<T>, buffer));
+    const auto* indices = static_cast<const uint32_t*>(arrays.indices) + block.first_entry;
+    const auto last = static_cast<uint32_t>(arrays.last_index);
+    const auto store_line = [&](int row, int64_t column, int count, const void* sums) {
+      if (nodes != nullptr) {
+        std::memcpy(nodes + (column - first) * sizeof(T), sums, count * sizeof(T));
+      } else {
+        write(product, block.first_row + row, column, arrays.y.column_stride, count, sums);
+      }
+    };
+    const auto sum_lines = vector_loops(dtype_of<T>).products.sum_lines;
+    if (!kSame<Ring<X>, PlusTimes<T>> || sum_lines == nullptr) {
+      const auto lift = [&](int i, int64_t column, int count, void* products) {
+        const char* x =
+            arrays.x.data + min(indices[i], last) * arrays.x.row_stride + column * sizeof(X);
+        const T value = values[i];
+        for (int j = 0; j < count; ++j)
+          static_cast<T*>(products)[j] =
+              Ring<T>::times(value, convert<T>(load<X>(x + j * sizeof(X))));
+      };
+      return fold_lines(problem, kLoops, block, first, end, lift, store_line);
+    }
+
+    monofold_simd::LineSums work = {.x = arrays.x.data + first * sizeof(T),
+                                    .stride = arrays.x.row_stride,
+                                    .indices = indices,
+                                    .last_index = last,
+                                    .values = values,
+                                    .readable = entry_count - block.first_entry,
+                                    .bounds = block.bounds,
+                                    .rows = block.rows,
+                                    .width = static_cast<int>(end - first),
+                                    .sums = arrays.y.data + block.first_row * arrays.y.row_stride +
+                                            first * arrays.y.column_stride,
+                                    .sums_stride = arrays.y.row_stride};
+    if (nodes == nullptr && arrays.y.column_stride == sizeof(T) && arrays.alpha.real == 1 &&
+        !arrays.reads_y)
+      return sum_lines(work);
+    alignas(64) T sums[kBlock];
+    work.sums = reinterpret_cast<char*>(sums);
+    work.rows = 1;
+    for (int row = 0; row < block.rows; ++row, ++work.bounds) {
+      sum_lines(work);
+      store_line(row, first, work.width, sums);
+    }
+  }
 
   static void sum_block(const SparseProduct& product, int64_t entry_count, const Problem& problem,
                         const RowBlock& block, int64_t column, void* sums) {
@@ -116,12 +173,20 @@ class Multiplication {
     }
   }
 
+  // So many results, which lie `step` bytes apart.
+  static void write(const SparseProduct& product, int64_t row, int64_t column, int64_t step,
+                    int count, const void* sums) {
+    const DenseColumns& y = product.arrays.y;
+    (product.y_type == dtype_of<X> ? store<X> : store<T>)(product.arrays,
+                                                          y.data + row * y.row_stride +
+                                                              column * y.column_stride,
+                                                          step, count, static_cast<const T*>(sums));
+  }
+
   template <class Y>
-  static void store(const ProductArrays& given, int64_t first_row, int count, int64_t column,
-                    const T* sums) {
+  static void store(const ProductArrays& given, char* y, int64_t step, int count, const T* sums) {
     const ProductArrays arrays = given;  // which no store can alias
-    char* y = arrays.y.data + first_row * arrays.y.row_stride + column * arrays.y.column_stride;
-    prefetch_later_results(y, arrays.y.row_stride, count);
+    prefetch_later_results(y, step, count);
     const auto loop = [&](int64_t stride) {
       for (int i = 0; i < count; ++i) {
         char* address = y + i * stride;
@@ -131,8 +196,7 @@ class Multiplication {
       }
     };
     // A constant stride lets the compiler vectorise.
-    kSame<Y, Real<T>>&& arrays.y.row_stride == sizeof(Y) ? loop(sizeof(Y))
-                                                         : loop(arrays.y.row_stride);
+    kSame<Y, Real<T>>&& step == sizeof(Y) ? loop(sizeof(Y)) : loop(step);
   }
 };
 

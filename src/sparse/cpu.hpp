@@ -8,4 +8,6 @@ namespace monofold::detail::cpu {
 
 void multiply(const SparseProduct& product, const Rows& rows);
 
+void sampled_vecdot(const SampledArrays& arrays, DType dtype);
+
 }  // namespace monofold::detail::cpu

@@ -1,4 +1,4 @@
-// Sparse products on a GPU, and the narrow column indices that they read where they can.
+// Sparse products on a GPU, and the forms of the column indices that they read where they can.
 #pragma once
 
 #include <monofold/detail/segments/plan.hpp>
@@ -14,6 +14,13 @@ struct NarrowIndices {
   int span = 0;
 };
 
+// For those blocks, and one column of x whose elements have this size.
+struct StagedIndices {
+  GatherPlan plan;
+  int span;
+  int element_bytes;
+};
+
 // For one column of x, whose elements have this type.
 RaggedPlan plan_usual_product(const Queue& queue, const CutRows& rows, DType dtype);
 
@@ -21,6 +28,8 @@ void narrow_indices(const Queue& queue, const NarrowArguments& arguments, DType 
                     int64_t tiles);
 
 void multiply(const Queue& queue, const SparseProduct& product, const CutRows& rows,
-              const NarrowIndices& narrow);
+              const NarrowIndices& narrow, const std::optional<StagedIndices>& staged);
+
+void sampled_vecdot(const Queue& queue, const SampledArrays& arrays, DType dtype);
 
 }  // namespace monofold::detail::gpu

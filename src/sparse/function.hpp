@@ -1,4 +1,4 @@
-// The descriptor of spmv. See core/function.hpp.
+// The descriptors of sparse products. See core/function.hpp.
 #pragma once
 
 #include "core/function.hpp"
@@ -26,6 +26,28 @@ struct SpmvFunction {
   Number beta;
   Semiring semiring;
   std::optional<DType> chosen;
+};
+
+// out[i] = vecdot(x[x_rows[i]], y[y_rows[i]]), which is the gradient of a matrix's values. It is
+// not public, and ids that are out of range give anything.
+struct SampledVecdotFunction {
+  static constexpr const char* kName = "sampled_vecdot";
+  static constexpr int kArity = 4, kArrays = 4;
+
+  explicit SampledVecdotFunction(Arguments& in)
+      : x(in.array("x")),
+        y(in.array("y")),
+        x_rows(in.array("x_rows")),
+        y_rows(in.array("y_rows")) {}
+
+  void infer_shape(Results& results) const;
+  void infer_types(Results& results) const;
+  void run(const Device& device, Outputs out) const;
+
+  const InputView& x;
+  const InputView& y;
+  const InputView& x_rows;
+  const InputView& y_rows;
 };
 
 }  // namespace monofold::detail

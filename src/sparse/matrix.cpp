@@ -108,15 +108,15 @@ CsrMatrix CsrMatrix::from_coo(const Device& device, const InputView& data, const
   check_entries(target, "col", col, data);
   check_row_limit(data.size(), shape[0]);
   if (how.validates) {
-    check_indices(target, "row", row, shape[0], join("the matrix has ", shape[0], " rows"));
-    check_indices(target, "col", col, shape[1], join("the matrix has ", shape[1], " columns"));
+    check_indices(target, "row", row, {shape[0]}, join("the matrix has ", shape[0], " rows"));
+    check_indices(target, "col", col, {shape[1]}, join("the matrix has ", shape[1], " columns"));
   }
   Storage working(target, how.working_life());
   const InputView by_columns =
-      sort_positions(target, working, {col, shape[1]}, nullptr, how.working_life());
+      sort_by_keys(target, working, {col, {shape[1]}}, nullptr, how.working_life());
+  const Keys rows{gather(target, working, row, by_columns), {shape[0]}};
   return CsrMatrix(make_matrix(
-      target, data,
-      SparsePattern::of_entries(target, {row, shape[0]}, {col, shape[1]}, &by_columns, how)));
+      target, data, SparsePattern::of_entries(target, rows, {col, {shape[1]}}, &by_columns, how)));
 }
 
 int64_t CsrMatrix::rows() const { return matrix_->pattern().rows.count; }

@@ -1,6 +1,7 @@
 #include "sparse/pattern.hpp"
 
 #include "core/message.hpp"
+#include "sparse/gather_plan.hpp"
 
 namespace monofold::detail {
 
@@ -25,7 +26,7 @@ SparsePattern::SparsePattern(const Target& target, Held given_indices, Held give
   // Narrowing checks them too, but a copy may have lost the high bits of a bad one.
   if (target.queue() == nullptr || (options.validates && indices.array.dtype() != given.dtype())) {
     for_each(target, rows.entries,
-             CheckIndices{integers_of(given), columns, inspection.findings()});
+             CheckIndices{integers_of(given), {columns}, inspection.findings()});
   }
   if (target.queue() != nullptr) narrow_on_gpu(target, options.value_type, inspection.findings());
   if (!options.validates) {
@@ -44,6 +45,13 @@ SparsePattern::SparsePattern(const Target& target, Held given_indices, Held give
     narrow = {};
     narrow_storage_.reset();
   }
+  if (target.queue() == nullptr || size_of(indices.array.dtype()) > 4) return;
+  try {
+    staged = plan_gather(target, staged_storage_.emplace(target), rows, indices.array, columns,
+                         options.value_type, findings);
+  } catch (const OutOfMemory&) {  // NOLINT(bugprone-empty-catch): one pass needs no more memory
+  }
+  staged ? target.queue()->wait() : staged_storage_.reset();
 }
 
 void SparsePattern::narrow_on_gpu(const Target& target, DType value_type, Findings* findings) {
@@ -56,7 +64,8 @@ void SparsePattern::narrow_on_gpu(const Target& target, DType value_type, Findin
   narrow = {{static_cast<int64_t*>(memory) + words, static_cast<uint16_t*>(memory)},
             plan.tiling.span};
   gpu::narrow_indices(*target.queue(),
-                      {plan.tiling, indices.array.data(), columns, narrow.columns, findings},
+                      {plan.tiling, indices.array.data(), columns,
+                       floor_log2(kSectorBytes / size_of(value_type)), narrow.columns, findings},
                       indices.array.dtype(), plan.launch.blocks);
 }
 
@@ -66,11 +75,12 @@ std::shared_ptr<SparsePattern> SparsePattern::of_entries(const Target& target, c
                                                          const PatternOptions& options) {
   const auto order_storage = std::make_shared<Storage>(target);
   const auto storage = std::make_shared<Storage>(target);
+  const OutputView starts = vector_for_offsets(target, *storage, row);
   const InputView order =
-      sort_positions(target, *order_storage, row, positions, options.working_life());
+      sort_by_keys(target, *order_storage, row, positions, options.working_life(), &starts);
   auto pattern = std::make_shared<SparsePattern>(
-      target, Held{gather(target, *storage, column.array, order), storage},
-      Held{offsets_of_keys(target, *storage, row, order), storage}, column.bound, options);
+      target, Held{gather(target, *storage, column.array, order), storage}, Held{starts, storage},
+      column.range.count, options);
   pattern->orders = {{order, order_storage}};
   return pattern;
 }
@@ -90,12 +100,12 @@ std::shared_ptr<const SparsePattern> SparsePattern::transposed(
       working.vector(target, position_type(rows.count), rows.entries);
   Integers starts = integers_of(offsets.array);
   starts.data += starts.stride;
-  for_each(target, rows.entries,
-           CountKeysUnder{
-               starts, rows.count - 1, rows.entries + 1, {}, 1, integers_of(rows_of_entries)});
+  for_each(
+      target, rows.entries,
+      CountKeysUnder{starts, rows.count - 1, rows.entries + 1, 1, integers_of(rows_of_entries)});
 
-  const auto pattern =
-      of_entries(target, {indices.array, columns}, {rows_of_entries, rows.count}, nullptr, options);
+  const auto pattern = of_entries(target, {indices.array, {columns}},
+                                  {rows_of_entries, {rows.count}}, nullptr, options);
   pattern->orders.insert(pattern->orders.begin(), orders.begin(), orders.end());
   const auto* made = new std::shared_ptr<const SparsePattern>(pattern);
   const std::shared_ptr<const SparsePattern>* first = nullptr;
@@ -107,6 +117,7 @@ std::shared_ptr<const SparsePattern> SparsePattern::transposed(
 void SparsePattern::admit(const Target& target, std::string_view name) const {
   storage_.admit(target, name, "the matrix");
   if (narrow_storage_) narrow_storage_->admit(target, name, "the matrix");
+  if (staged_storage_) staged_storage_->admit(target, name, "the matrix");
   indices.admit(target, name);
 }
 

@@ -37,8 +37,7 @@ class SparsePattern {
   SparsePattern(const SparsePattern&) = delete;
   SparsePattern& operator=(const SparsePattern&) = delete;
 
-  // Of entries at (row[i], column[i]), which are taken in the order of `positions`, or if that is
-  // null in their own.
+  // Of entries at (row[i], column[positions[i]]). If `positions` is null, each is i.
   static std::shared_ptr<SparsePattern> of_entries(const Target& target, const Keys& row,
                                                    const Keys& column, const InputView* positions,
                                                    const PatternOptions& options);
@@ -55,6 +54,7 @@ class SparsePattern {
   const int64_t columns;
   Rows rows;
   gpu::NarrowIndices narrow;
+  std::optional<gpu::StagedIndices> staged;
   // The caller's values are gathered by each of these in turn.
   std::vector<Held> orders;
 
@@ -63,6 +63,7 @@ class SparsePattern {
 
   Storage storage_;
   std::optional<Storage> narrow_storage_;
+  std::optional<Storage> staged_storage_;
   // Threads race to set it. A lock would stay taken in a child that is forked meanwhile.
   mutable std::atomic<const std::shared_ptr<const SparsePattern>*> transposed_ = nullptr;
 };

@@ -6,6 +6,11 @@
 
 namespace monofold::detail {
 
+inline DenseColumns columns_of(const InputView& array) {
+  return {static_cast<char*>(const_cast<void*>(array.data())), array.byte_strides()[0],
+          array.rank() == 2 ? array.byte_strides()[1] : 0};
+}
+
 struct SparseProduct {
   Semiring semiring;
   ProductArrays arrays;
@@ -14,6 +19,8 @@ struct SparseProduct {
   DType y_type;
   DType index_type;
   const InputView* order;  // null unless the matrix is a transpose that is not packed
+  // Whether each entry is best multiplied by a whole row of x. Indices then have 32 bits.
+  bool has_many_columns;
 };
 
 }  // namespace monofold::detail

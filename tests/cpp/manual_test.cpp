@@ -102,6 +102,21 @@ TEST_P(Manual, SegmentsAndProducts) {
   EXPECT_TRUE(same_bits(results.read(), {1, 6, 4, 10}));
 }
 
+TEST_P(Manual, Scatters) {
+  const Device& device = this->device();
+  const auto input = put<float>({1, 2, 3, 5, 4});
+  const auto given = put<int>({2, 0, -1, 2, 0});
+  const auto groups = output<float>(3);
+  const auto results = output<float>(5);
+  const auto x = input.view(), means = groups.view(), out = results.view();
+  const auto ids = given.view();
+
+  mf::scatter_reduce(device, "mean", x, ids, means, {.ignore = -1});
+  mf::take(device, means, ids, out, {.ignore = -1});
+
+  EXPECT_TRUE(same_bits(results.read(), {3, 3, 0, 3, 3}));
+}
+
 TEST_P(Manual, Chunks) {
   const Device& gpu = device();
   const auto values = put<float>({1, 2, 4, 8, 0});

@@ -25,6 +25,40 @@ TEST_P(Ragged, IdsComeInAnyOrder) {
   EXPECT_THROW(Segments::from_ids(device(), ids.view(), 1), ValueError);
 }
 
+TEST_P(Ragged, RowsAreScatteredAndTaken) {
+  const auto x = put<float>({1, 2, 4, 8});
+  const auto ids = put<int>({2, -1, 0, 2});
+  const auto sums = output<float>(3);
+  scatter_reduce(device(), "sum", x.view(), ids.view(), sums.view(), {.ignore = -1});
+  EXPECT_TRUE(same_bits(sums.read(), {4, 0, 9}));
+  take(device(), sums.view(), ids.view(), x.view(), {.ignore = -1});
+  EXPECT_TRUE(same_bits(x.read(), {9, 0, 4, 9}));
+  EXPECT_THROW(scatter_reduce(device(), "sum", x.view(), ids.view(), sums.view()), ValueError);
+}
+
+TEST_P(Ragged, SegmentsLieAlongAnyAxis) {
+  const auto x = put<float>({1, 2, 3, 10, 20, 30});
+  const auto given = put<int>({2, 1});
+  const auto segments = Segments::from_lengths(device(), given.view()).along(1);
+  const auto sums = output<float>(4);
+  segment_reduce(device(), "sum", x.view({2, 3}), segments, sums.view({2, 2}));
+  EXPECT_TRUE(same_bits(sums.read(), {3, 3, 30, 30}));
+  const auto lengths = output<int64_t>(2);
+  segments.lengths(device(), lengths.view());
+  EXPECT_TRUE(same_bits(lengths.read(), {2, 1}));
+}
+
+TEST_P(Ragged, EachSegmentOfARecurrenceHasItsOwnStart) {
+  const auto a = put<float>({2, 2, 2});
+  const auto b = put<float>({1, 1, 1});
+  const auto lengths = put<int>({2, 1});
+  const auto initial = put<float>({1, 10});
+  const auto out = output<float>(3);
+  segment_recurrence(device(), a.view(), b.view(), Segments::from_lengths(device(), lengths.view()),
+                     out.view(), initial.view());
+  EXPECT_TRUE(same_bits(out.read(), {3, 7, 21}));
+}
+
 TEST_P(Ragged, ATransposeSeesNewValues) {
   const auto data = put<double>({4, 2, 3});
   const auto row = put<int>({1, 0, 0});

@@ -26,7 +26,10 @@ def test_every_case_has_a_hash_and_every_function_a_case():
         for name in mf.__all__
         if name.islower() and ">>> " in (getattr(mf, name).__doc__ or "") and name != "scan"
     }
-    assert takes_arrays - set(FUNCTIONS) == {"set_cpu_isa", "set_num_threads"}
+    assert takes_arrays - {case.function for case in cases.ALL} == {
+        "set_cpu_isa",
+        "set_num_threads",
+    }
 
 
 @marks.on("numpy")

@@ -72,3 +72,34 @@ def test_digits_columns_sum(backend, order, dtype):
     # Whole numbers add exactly in any order; sevenths do not.
     sevenths = pixels / 7
     assert_same_bits(check(backend, "sum", sevenths, axis=0), mf.sum(sevenths, axis=0))
+
+
+def test_the_penguins_grouped_means_are_pandas(backend):
+    pandas = pytest.importorskip("pandas")
+    table = pandas.read_csv(data_file("tables/penguins.csv"))
+    measures = table.filter(regex="_mm|_g")
+    for key in "species", "sex":  # The second is sometimes missing, and its id is then -1.
+        ids, groups = pandas.factorize(table[key], sort=True)
+        x, ids = backend.put(measures.to_numpy(copy=True)), backend.put(ids)
+        means = mf.scatter_reduce("nanmean", x, ids, len(groups), ignore=-1)
+        np.testing.assert_allclose(backend.get(means), measures.groupby(table[key]).mean(), 1e-14)
+
+
+@marks.on("torch-cpu", "torch-cuda")
+def test_a_graph_networks_aggregations_have_the_defined_bits(backend):
+    torch, graph = backend.torch, read_matrix("dblp-2010")
+    matrix = sparse.HostCsr(
+        np.ones(graph.nnz, np.float32), graph.indices, graph.indptr, graph.shape
+    )
+    x, back = inputs.values((graph.shape[0], 8)), matrix.transposed()
+    hidden = sparse.product(matrix, x)
+    result = sparse.product(matrix, np.where(hidden > 0, hidden, 0))
+    gradient = sparse.product(back, np.where(hidden > 0, sparse.product(back, x), 0))
+
+    targets, sources = (backend.put(np.int64(each)) for each in (matrix.row, matrix.indices))
+    features = backend.put(x).requires_grad_()
+    with mf.torch.reproducible():
+        layer = torch.zeros_like(features).index_add_(0, targets, features[sources]).relu()
+        layer = torch.zeros_like(features).index_add_(0, targets, layer[sources])
+        layer.backward(features.detach())
+    assert_same_bits((backend.get(layer.detach()), backend.get(features.grad)), (result, gradient))

@@ -21,7 +21,7 @@ def check_lengths(request, backend, tune):
             segment_min_tiles=0,
             cpu_task_length=1024,
             segment_min_columns=2,
-            segment_column_threads=0,
+            strip_warps_wanted=0,
         )
 
     def check(lengths):

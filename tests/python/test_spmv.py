@@ -5,6 +5,7 @@ import itertools
 import monofold as mf
 import numpy as np
 import pytest
+from monofold import _core
 from support import inputs, marks, sparse
 from support.checks import assert_same_bits
 from support.sparse import check_spmv
@@ -222,3 +223,17 @@ def test_bad_options_are_named(backend, options, error, message):
     matrix = sparse.with_row_lengths([2], 3).on(backend)
     with pytest.raises(error, match=message):
         mf.spmv(matrix, backend.put(inputs.values(3)), **options)
+
+
+@marks.on("cupy", "emulated")
+@marks.types(["float32", "float64", "bfloat16", "complex64"], emulated=["float32", "float64"])
+@pytest.mark.parametrize("panel_bytes", [1 << 11, 1 << 16])
+def test_scattered_columns_are_gathered_in_two_passes(backend, tune, dtype, panel_bytes):
+    tune(spmv_staged_entries=0, spmv_least_run=0, spmv_panel_bytes=panel_bytes, segment_min_tiles=0)
+    lengths = [*MIXED_LENGTHS, *[0] * 9000, *[5] * 700]
+    matrix, x = sparse.with_row_lengths(lengths, 100_003, dtype), inputs.values(100_003, dtype)
+    planned = matrix.on(backend)
+    for given in x, inputs.misaligned(x), inputs.every_other(x):
+        before = _core.scratch_bytes_taken()
+        assert_same_bits(backend.get(planned @ backend.put(given)), sparse.product(matrix, x))
+        assert _core.scratch_bytes_taken() - before >= matrix.data.nbytes

@@ -85,6 +85,10 @@ struct PlainOf<Op> {
   using Type = typename Op::Plain;
 };
 
+// Its index tells lift only whether the element is a sequence's first.
+template <class Op>
+concept HasOwnStart = Op::kHasOwnStart;
+
 // A choice of the results' type does not round that input.
 template <class Op>
 concept KeepsFirstInputWide = Op::kKeepsFirstInputWide;

@@ -12,6 +12,7 @@ struct LinearRecurrenceFrom : LinearRecurrence<T> {
   using Gate = Field<0, typename Base::Input>;
   using Input = Tuple<Gate, T, T>;
   using State = typename Base::State;
+  static constexpr bool kHasOwnStart = true;
 
   MONOFOLD_INLINE State lift(Input x, int64_t index) const {
     const State own = Base::lift({x.head, x.tail.head});

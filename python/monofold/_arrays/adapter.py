@@ -66,7 +66,14 @@ class Adapter:
         raise self.refuse("CsrMatrix")
 
     def plan_segments(
-        self, kind: str, array: Any, num_segments: Any, size: Any, validate: bool, stream: Any
+        self,
+        kind: str,
+        array: Any,
+        num_segments: Any,
+        size: Any,
+        validate: bool,
+        stream: Any,
+        ignore: int | None,
     ) -> Any:
         """The handle of new segments."""
         raise self.refuse("Segments")

@@ -22,11 +22,16 @@ def version() -> str:
 
 
 def forms(case: Case, inputs: Arrays, out: Arrays = ()) -> Forms:
-    return {"": partial(_prepared, case, inputs, out)}
+    checks = (
+        {"": {}, "unchecked": {"validate": False}} if case.operator == "scatter_sum" else {"": {}}
+    )
+    return {form: partial(_prepared, case, inputs, out, **each) for form, each in checks.items()}
 
 
 def function(case: Case, inputs: Arrays) -> Callable[..., Any]:
     """The case as a function that takes only `out`. A matrix or segments are planned here."""
+    if case.operator == "scatter_sum":
+        return partial(mf.scatter_reduce, "sum", inputs[0], inputs[1], case.keywords()["size"])
     run = FUNCTIONS.get(case.operator) or getattr(mf, case.operator)
     if case.operator == "spmv":
         return partial(run, plan(case, inputs), inputs[-1])
@@ -44,8 +49,8 @@ def plan(case: Case, inputs: Arrays) -> Any:
     return mf.CsrMatrix((data, indices, indptr), shape=(len(indptr) - 1, len(x)))
 
 
-def _prepared(case: Case, inputs: Arrays, given: Arrays) -> Call:
-    run = function(case, inputs)
+def _prepared(case: Case, inputs: Arrays, given: Arrays, **options: Any) -> Call:
+    run = partial(function(case, inputs), **options)
     if case.mode == "call":
         return Call(run)
     out = given[0] if len(given) == 1 else given or run()

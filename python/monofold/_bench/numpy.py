@@ -81,6 +81,16 @@ def _segment_sum(values: Any, offsets: Any) -> Call:
     return Call(around_the_empty)
 
 
+def _add_at(values: Any, ids: Any, size: int, **_: Any) -> Any:
+    sums = np.zeros((size, *values.shape[1:]), values.dtype)
+    np.add.at(sums, ids, values)
+    return sums
+
+
+def _bincount(values: Any, ids: Any, size: int, **_: Any) -> Any:
+    return np.bincount(ids, values, size)
+
+
 FUNCTIONS: Table = table_of(np) | {
     **{name: {"": getattr(np, name)} for name in ("mean", "prod", "any", "cumprod", "vecdot")},
     **{name: {"": getattr(np, name)} for name in ("nanmean", "nanvar", "nanmax")},
@@ -114,6 +124,13 @@ def forms(case: Case, inputs: Arrays, out: Arrays = ()) -> Forms:
     if case.dtype == "bfloat16":
         return {}
     arrays, keywords = [*map(np.asarray, inputs)], case.keywords(np)
+    if case.operator == "scatter_sum":
+        # On rows, `add.at` takes many times as long as PyTorch.
+        functions: dict[str, Any] = {"add.at": _add_at, "bincount": _bincount}
+        functions = functions if arrays[0].ndim == 1 else {}
+        return {
+            form: partial(Call, partial(f, *arrays, **keywords)) for form, f in functions.items()
+        }
     if case.operator in PLANNED:
         return {form: partial(plan, *arrays) for form, plan in PLANNED[case.operator].items()}
     if out and case.operator in TAKE_OUT:

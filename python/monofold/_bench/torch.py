@@ -56,7 +56,7 @@ def _logsumexp(x: Tensor, dim: Axis = None, **out: Any) -> Tensor:
 def _product(data: Tensor, indices: Tensor, indptr: Tensor, x: Tensor, out: Any = None) -> Call:
     with warnings.catch_warnings(action="ignore"):  # that sparse tensors are in beta
         matrix = torch.sparse_csr_tensor(indptr, indices, data, (len(indptr) - 1, len(x)))
-    return Call(partial(torch.mv, matrix, x, out=out))
+    return Call(partial(torch.mv if x.ndim == 1 else torch.mm, matrix, x, out=out))
 
 
 def _segment_sum(values: Tensor, offsets: Tensor) -> Call:
@@ -66,6 +66,19 @@ def _segment_sum(values: Tensor, offsets: Tensor) -> Call:
 def _scatter_add(values: Tensor, ids: Tensor) -> Call:
     sums = values.new_empty((int(ids.max()) + 1, *values.shape[1:]))
     return Call(lambda: sums.zero_().index_add_(0, ids, values))
+
+
+def _scatter_sum(values: Tensor, ids: Tensor, size: int, is_deterministic: bool) -> Call:
+    sums = values.new_empty((size, *values.shape[1:]))
+
+    def run() -> Tensor:
+        torch.use_deterministic_algorithms(is_deterministic)
+        try:
+            return sums.zero_().index_add_(0, ids, values)
+        finally:
+            torch.use_deterministic_algorithms(False)
+
+    return Call(run)
 
 
 FUNCTIONS: dict[str, dict[str, Callable[..., Any]]] = {
@@ -132,6 +145,10 @@ def get(array: Tensor) -> Any:
 
 def forms(case: Case, inputs: Arrays, out: Arrays = ()) -> Forms:
     into = {"out": out[0]} if out and out[0].ndim and case.operator in TAKE_OUT else {}
+    if case.operator == "scatter_sum":
+        modes = {"atomic": False, "deterministic": True} if inputs[0].is_cuda else {"": False}
+        prepare = partial(_scatter_sum, inputs[0], inputs[1], case.keywords()["size"])
+        return {form: partial(prepare, mode) for form, mode in modes.items()}
     if case.operator in PLANNED:
         return {"": partial(PLANNED[case.operator], *inputs, **into)}
     return {

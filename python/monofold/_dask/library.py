@@ -15,6 +15,7 @@ from monofold._dask import bands, chunks, graphs
 from monofold._distributed import jobs
 from monofold._distributed.unplaced import Unplaced
 from monofold._primitives import BINDERS, PRIMITIVES
+from monofold._primitives.primitive import Primitive
 
 
 def _is_on_gpu(name: str, array: Any) -> bool:
@@ -60,7 +61,7 @@ class Lazy(Adapter):
     arrays = "Dask arrays: use map_blocks, or compute them first"
 
     def call(self, name: str, *arguments: Any) -> Any:
-        if name in PRIMITIVES and PRIMITIVES[name].has_plan:
+        if name in PRIMITIVES and PRIMITIVES[name].chunked is Primitive.chunked:
             raise self.refuse(name)
         for option, value in zip(("out", "stream", "device"), arguments[-3:], strict=True):
             if value is not None:

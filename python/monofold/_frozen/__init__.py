@@ -76,14 +76,20 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
             arrays[1] = mf.Segments.from_ids(arrays[1], len(case.lengths()))
         else:
             arrays[1] = mf.Segments.from_lengths(arrays[1])
+    elif options.pop("by", None) and case.function == "scatter_reduce":
+        arrays.append(len(case.lengths()))
     elif case.function == "spmv":
         x, data, indices, indptr = arrays
-        matrix = mf.CsrMatrix((data, indices, indptr), (len(case.lengths()),) * 2)
+        shape = len(indptr) - 1, options.pop("columns", len(indptr) - 1)
+        matrix = mf.CsrMatrix((data, indices, indptr), shape)
         arrays = [matrix.T if options.pop("transposed", False) else matrix, x]
     if case.function == "Accumulator.scan":
         return _scan_chunks(operator[0], arrays)
     if case.function == "Accumulator.result":
         result = _reduce_chunks(operator[0], arrays, len(on_host[0]))
+    elif case.function == "sampled_vecdot":
+        others = put(on_host[1][::-1].copy())
+        result = _core.sampled_vecdot(arrays[0], arrays[0], arrays[1], others, None, None, None)
     elif case.function == "elementwise":
         function, dtype = options["function"], options.get("dtype")
         result = _core.elementwise(tuple(arrays), function, dtype, None, None, None)

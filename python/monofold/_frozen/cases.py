@@ -58,13 +58,14 @@ class Case:
         if self.function.startswith("Accumulator"):
             whole = dense(self.shape[::-1], 0).T if self.hard else dense(self.shape, 0)
             return [np.array(rows, order=self.order) for rows in self.chunks(whole)]
-        if self.function != "spmv" and not self.function.startswith("segment_"):
+        if not self.function.startswith(("spmv", "segment_")) and "by" not in self.options:
             return [dense(self.shape, 0)]
         lengths = self.lengths()
         if self.function == "spmv":
-            indices = (inputs.words(self.shape[0], 2) % len(lengths)).astype(np.int32)
+            columns = self.options.get("columns", len(lengths))
+            indices = (inputs.words(self.shape[0], 2) % columns).astype(np.int32)
             indptr = np.concatenate([[0], lengths]).cumsum().astype(np.int32)
-            x = _values((len(lengths), *self.shape[1:]), self.dtype, 1)
+            x = _values((columns, *self.shape[1:]), self.dtype, 1)
             return [np.asarray(x, order=self.order), dense(self.shape[:1], 0), indices, indptr]
         if self.options.get("by") == "ids":
             ids = np.repeat(np.arange(len(lengths), dtype=np.int32), lengths)
@@ -177,7 +178,12 @@ FAMILIES = [
     Case("top_k", "int16", (301, 64), {"k": 3, "axis": 1}),
     Case("segment_scan", "float32", (30_001,), {"op": "sum"}),
     Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
+    Case("scatter_reduce", "float32", (30_001,), {"op": "sum", "by": "ids"}),
+    Case("take", "float32", (9001, 12), {"by": "ids"}),
     Case("spmv", "float32", (300_001,)),
+    Case("spmv", "float32", (4_200_001,), {"columns": 300_007}),
+    Case("spmv", "float32", (9001, 12)),
+    Case("sampled_vecdot", "float32", (9001, 12), {"by": "ids"}),
     Case("spmv", "float32", (9001,), {"transposed": True}),
     Case("elementwise", "float32", (301, 64), {"function": "divide"}),
     Case("Accumulator.result", "float32", (2_000_003,), {"op": "sum"}),

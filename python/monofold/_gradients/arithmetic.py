@@ -135,5 +135,4 @@ def stretched(x: Array, shape: Sequence[int]) -> Array:
 
 def scattered(x: Array, rows: Array, count: int) -> Array:
     """Adds up the rows of `x` that go to each of `count`."""
-    xp = namespace_of(x)
-    return xp.call("segment_reduce", x, "sum", None, xp.segments_from_ids(rows, count), None)
+    return namespace_of(x).call("scatter_reduce", x, "sum", None, rows, count, 0, None, False, None)

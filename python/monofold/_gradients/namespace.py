@@ -60,10 +60,15 @@ class Namespace:
         raise NotImplementedError
 
     def taken(self, x: Array, rows: Array) -> Array:
-        raise NotImplementedError
+        """Zeros for a row that is out of range."""
+        return self.call("take", x, rows, 0, None, False)
 
     def segments_from_ids(self, ids: Array, count: int) -> Any:
-        """Unchecked, and without waiting."""
+        """Unchecked, and without waiting. An id of -1 is dropped."""
+        raise NotImplementedError
+
+    def may_drop(self, segments: Any) -> bool:
+        """Whether some elements may be in none of the segments of this handle."""
         raise NotImplementedError
 
     def entries(self, matrix: Any, like: Array, nnz: int) -> Sequence[Array]:

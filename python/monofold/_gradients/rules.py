@@ -266,6 +266,7 @@ def of_fold(
         else:
             raise NotImplementedError(f"monofold's {op.name} has no gradient: detach its input")
         for i, part in enumerate(parts if isinstance(parts, tuple) else (parts,)):
+            part = part if part is None or op.name in LINEAR else fold.sequences.kept(part)
             totals[i] = part if (total := totals[i]) is None else total + part
     pairs = zip(totals, arrays, needed, strict=True)
     return [fitted(total, x) if wanted else None for total, x, wanted in pairs]
@@ -280,5 +281,7 @@ def of_softmax(
     if not is_nowhere(is_unused := sequences.reduce("vector_norm", grad.detach()) == 0):
         shares = spared(shares, sequences.spread(is_unused))
     if is_log:
-        return fitted(grad - shares * sequences.spread(sequences.reduce("sum", grad)), x)
-    return fitted(shares * (grad - sequences.spread(sequences.reduce("vecdot", (grad, shares)))), x)
+        own = grad - shares * sequences.spread(sequences.reduce("sum", grad))
+    else:
+        own = shares * (grad - sequences.spread(sequences.reduce("vecdot", (grad, shares))))
+    return fitted(sequences.kept(own), x)

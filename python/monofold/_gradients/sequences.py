@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from monofold._arrays.handles import SegmentPlan
-from monofold._gradients.arithmetic import is_nowhere, number, stretched
+from monofold._gradients.arithmetic import cleared, is_nowhere, number, stretched
 from monofold._gradients.namespace import Array, namespace_of
 
 
@@ -36,6 +36,10 @@ class Sequences(ABC):
     def cleared(self, x: Array, which: Array) -> Array:
         """With zeros in the sequences for which that is true."""
         return x if is_nowhere(which) else self.xp.where(self.spread(which), 0, x)
+
+    def kept(self, x: Array) -> Array:
+        """With zeros for the elements that are in no sequence."""
+        return x
 
     @abstractmethod
     def reduce(self, op: Any, x: Any) -> Array:
@@ -100,38 +104,65 @@ class AlongAxes(Sequences):
 class InSegments(Sequences):
     def __init__(self, shape: Sequence[int], segments: SegmentPlan, like: Array) -> None:
         super().__init__(shape, [0], like)
-        self.segments = segments
+        self.segments, self.may_drop = segments, self.xp.may_drop(segments._handle)
 
     @functools.cached_property
     def ids(self) -> Array:
-        """Each element's segment, from the plan alone, and without waiting."""
+        """Each element's segment or -1, from the plan alone, and without waiting."""
         size, count = self.shape[0], self.segments._num_segments
         equal = self.xp.full((), 0, dtype=self.xp.float32, device=self.device).expand((size,))
         # Where each segment starts, and where that of each element does. Unchecked segments may
         # give anything.
-        starts = self.xp.call("segment_reduce", equal, "argmax", None, self.segments, size)
-        own_starts = self.scan("argmax", equal, False, False).clamp(0, size)
-        by_start = starts.new_zeros((size + 1,))
+        starts = self.xp.call("segment_reduce", equal, "argmax", None, 0, self.segments, size)
+        own_starts = self.scan("argmax", equal, False, False).clamp(-1, size)
+        by_start = starts.new_full((size + 2,), -1)
         return by_start.scatter(
             0, starts.clamp(0, size), self.xp.arange(count, device=self.device)
         )[own_starts]
 
+    def kept(self, x: Array) -> Array:
+        return cleared(x, (self.ids < 0).reshape(self.extents)) if self.may_drop else x
+
     def reduce(self, op: Any, x: Any) -> Array:
-        return self.xp.call("segment_reduce", x, op, None, self.segments, None)
+        return self.xp.call("segment_reduce", x, op, None, 0, self.segments, None)
 
     def spread(self, results: Array) -> Array:
         return self.xp.taken(results, self.ids)
 
     def scan(self, op: Any, x: Any, exclusive: bool, reverse: bool, dtype: Any = None) -> Array:
-        return self.xp.call("segment_scan", x, op, dtype, self.segments, exclusive, reverse, False)
+        options = self.segments, exclusive, reverse, False
+        return self.xp.call("segment_scan", x, op, dtype, 0, *options)
 
     def shifted(self, x: Array, reverse: bool) -> Array:
-        # The elements of a segment from ids need not be neighbours.
-        rows = self.scan("min" if reverse else "max", self.positions(), True, reverse)
-        inside = rows.clamp(0, self.shape[0] - 1)
-        return self.xp.where(rows == inside, self.xp.taken(x, inside.flatten()), 0)
+        # The elements of a segment from ids need not be neighbours. A first one takes no row.
+        rows = self.scan("min" if reverse else "max", self.positions().flatten(), True, reverse)
+        return self.kept(self.xp.taken(x, rows))
 
     def softmax(self, x: Array, is_log: bool = False) -> Array:
-        return self.xp.call(
-            "segment_log_softmax" if is_log else "segment_softmax", x, self.segments, None
+        name = "segment_log_softmax" if is_log else "segment_softmax"
+        return self.xp.call(name, x, 0, self.segments, None)
+
+
+class ByIds(InSegments):
+    """Segments that are planned only if a rule needs more than their ids."""
+
+    def __init__(
+        self, shape: Sequence[int], ids: Array, count: int, ignore: int | None, may_drop: bool
+    ) -> None:
+        Sequences.__init__(self, shape, [0], ids)
+        self._given, self._count, self._ignore, self.may_drop = ids, count, ignore, may_drop
+
+    @functools.cached_property
+    def ids(self) -> Array:
+        ids = self._given.to(self.xp.int64)
+        is_dropped = (ids < 0) | (ids > self._count - 1)
+        return ids.masked_fill(
+            is_dropped if self._ignore is None else is_dropped | (ids == self._ignore), -1
         )
+
+    @functools.cached_property
+    def segments(self) -> SegmentPlan:  # type: ignore[override]
+        return self.xp.segments_from_ids(self.ids, self._count)  # type: ignore[no-any-return]
+
+    def spread(self, results: Array) -> Array:
+        return self.xp.call("take", results, self._given, 0, self._ignore, False)

@@ -60,7 +60,8 @@ class Traced(Adapter):
         plan = plan_of(handle)
         if plan.traced is None:
             kind, array = plan.built.source()
-            counts = segments.num_segments, False, segments.size
+            ignore = segments.num_segments if plan.built.drops else None
+            counts = segments.num_segments, False, segments.size, ignore
             plan.traced = SegmentArrays(share(plan), kind, self._constant(array), *counts)
         traced: SegmentArrays = plan.traced
         return traced
@@ -92,7 +93,14 @@ class Traced(Adapter):
         return array
 
     def plan_segments(
-        self, kind: str, array: Any, num_segments: Any, size: Any, validate: bool, stream: Any
+        self,
+        kind: str,
+        array: Any,
+        num_segments: Any,
+        size: Any,
+        validate: bool,
+        stream: Any,
+        ignore: int | None,
     ) -> SegmentArrays:
         _check_unplaced(stream=stream)
         array = self._positions(kind, array)
@@ -102,7 +110,7 @@ class Traced(Adapter):
             count, size = len(array) - (kind == "offsets"), size and self.extent("size", size)
         if count < 0:
             raise ValueError(f"{kind} would give {count} segments")
-        return SegmentArrays(None, kind, array, count, validate, size)
+        return SegmentArrays(None, kind, array, count, validate, size, ignore)
 
     def plan_matrix(
         self, kind: str, data: Any, first: Any, second: Any, shape: Any, validate: bool, stream: Any

@@ -102,15 +102,13 @@ class Jax(Namespace):
     def for_batch(self, x: Array, size: int) -> Array:
         return x[None]
 
-    def taken(self, x: Array, rows: Array) -> Array:
-        if rows.numel() == 0 or len(x) == 0:
-            return x.new_zeros((len(rows), *x.shape[1:]))
-        return Array(jnp.take(x.value, rows.value, 0, mode="clip"), self)
-
     def segments_from_ids(self, ids: Array, count: int) -> SegmentPlan:
         return SegmentPlan._of(
-            SegmentArrays(None, "ids", ids.value, count, False, None), count, None
+            SegmentArrays(None, "ids", ids.value, count, False, None, -1), count, None
         )
+
+    def may_drop(self, segments: SegmentArrays) -> bool:
+        return segments.has_ids and (segments.ignore is not None or not segments.validate)
 
     def entries(self, matrix: MatrixArrays, like: Array, nnz: int) -> Sequence[Any]:
         positions = jnp.asarray(matrix.first), jnp.asarray(matrix.second)

@@ -26,13 +26,14 @@ class SegmentArrays:
     num_segments: int = field(metadata=_STATIC)
     validate: bool = field(metadata=_STATIC)
     size: int | None = field(metadata=_STATIC)
+    ignore: int | None = field(metadata=_STATIC)
 
     @property
     def has_ids(self) -> bool:
         return self.kind == "ids"
 
     def tokens(self) -> tuple[Any, ...]:
-        return self.key, self.kind, self.array, self.num_segments, self.validate
+        return self.key, self.kind, self.array, self.num_segments, self.validate, self.ignore
 
 
 @jax.tree_util.register_dataclass

@@ -1,6 +1,6 @@
 """Each function's rules, which every framework's adapter applies."""
 
-from monofold._primitives import dense, recurrence, segments, sparse
+from monofold._primitives import dense, recurrence, scatter, segments, sparse
 from monofold._primitives.primitive import Primitive
 
 _ALL: tuple[type[Primitive], ...] = (
@@ -14,7 +14,11 @@ _ALL: tuple[type[Primitive], ...] = (
     segments.SegmentScan,
     segments.SegmentSoftmax,
     segments.SegmentLogSoftmax,
+    segments.SegmentRecurrence,
+    scatter.ScatterReduce,
+    scatter.Take,
     sparse.Spmv,
+    sparse.SampledVecdot,
 )
 PRIMITIVES = {kind.name: kind for kind in _ALL}
 # By the name of a descriptor: from an adapter and its arguments, to a primitive and its arrays.

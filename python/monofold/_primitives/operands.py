@@ -40,7 +40,7 @@ class Folding(Primitive):
         return _members.nested(self.op, results)
 
     def unread(self, needed: Sequence[bool], *_: Array) -> Collection[int]:
-        first = int(self.has_plan)
+        first = self.first_operand
         read = {
             i for op in rules.of_outputs(self.op) for i in rules.arrays_read(op, needed[first:])
         }

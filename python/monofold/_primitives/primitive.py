@@ -1,7 +1,8 @@
 """A primitive is a function together with its attributes, which are the fields of a dataclass.
 
 Their names, types and order make the schema of a PyTorch operator, which exported programs have
-stored. Methods get the arrays, with None for one that is absent, and results come as a flat list.
+stored, so a new field comes last and has a default. Methods get the arrays, with None for one that
+is absent, and results come as a flat list.
 """
 
 from collections.abc import Collection, Sequence
@@ -33,6 +34,10 @@ class Primitive:
     result_count: ClassVar[int | None] = 1
     # Whether the first array is the handle of a plan.
     has_plan: ClassVar[bool] = False
+    # The place of the first array that is neither that nor ids.
+    first_operand: ClassVar[int] = 0
+    # Whether it may wait for a GPU.
+    may_wait: ClassVar[bool] = False
 
     @classmethod
     def bind(cls, adapter: Adapter, *arguments: Any, **never: Any) -> Bound:

@@ -1,5 +1,6 @@
-"""The primitive of sparse products."""
+"""The primitives of sparse products."""
 
+import math
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -118,8 +119,7 @@ class Spmv(Primitive):
         else:
             if needed[1]:
                 row, column = xp.positions(handle, grad, self.nnz)[::step]
-                factors = xp.taken(widened(x), column), xp.taken(grad, row)
-                of_data = xp.call("reduce", factors, "vecdot", None, tuple(range(1, x.ndim)), False)
+                of_data = _sampled(widened(x), grad, column, row)
             if needed[2]:
                 back = Spmv(len(x), self.nnz, not self.transposed, 1, 0, self.semiring, None)
                 of_x = xp.apply(back, handle, data, grad.conj(), None)[0].conj()
@@ -151,6 +151,43 @@ class Spmv(Primitive):
         x = x.movedim(dims[2], 1)
         (product,) = namespace_of(x).apply(self, handle, data, x.flatten(1), y)
         return [product.reshape((self.rows, *x.shape[1:]))], 1
+
+
+@dataclass
+class SampledVecdot(Primitive):
+    """`vecdot(x[x_rows], y[y_rows])` without those two copies."""
+
+    name = "sampled_vecdot"
+    arrays = "x y x_rows y_rows"
+
+    @classmethod
+    def bind(cls, _: Adapter, *arrays: Any) -> Bound:
+        return cls(), arrays
+
+    def arguments(self, *arrays: Array) -> tuple[Any, ...]:
+        return arrays
+
+    def extents(self, *arrays: Array) -> Sequence[Any]:
+        return arrays[2].shape  # type: ignore[no-any-return]
+
+    def gradient(self, grads: Any, _: Any, needed: Any, *arrays: Array) -> Gradients:
+        (x, y, x_rows, y_rows), grad = arrays, grads[0][:, None]
+
+        def through(factor: Array, other: Array, others: Array, rows: Array, count: int) -> Array:
+            taken = namespace_of(grad).taken(other, others)
+            terms = times(stretched(factor, taken.shape), finite_at(taken, factor == 0))
+            return scattered(terms, rows, count)
+
+        of_x = through(grad.conj(), y, y_rows, x_rows, len(x)) if needed[0] else None
+        of_y = through(grad, x, x_rows, y_rows, len(y)) if needed[1] else None
+        return of_x, of_y, None, None
+
+
+def _sampled(x: Array, y: Array, x_rows: Array, y_rows: Array) -> Array:
+    if (width := math.prod(x.shape[1:])) == 0:
+        return x.new_zeros(x_rows.shape)
+    matrices = x.reshape((len(x), width)), y.reshape((len(y), width))
+    return namespace_of(x).apply(SampledVecdot(), *matrices, x_rows, y_rows)[0]
 
 
 def _scaled(factor: complex, grad: Array) -> Array:

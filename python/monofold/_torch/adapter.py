@@ -108,12 +108,21 @@ class Recorded(Adapter):
         return array
 
     def plan_segments(
-        self, kind: str, array: Any, num_segments: Any, size: Any, validate: bool, stream: Any
+        self,
+        kind: str,
+        array: Any,
+        num_segments: Any,
+        size: Any,
+        validate: bool,
+        stream: Any,
+        ignore: int | None,
     ) -> Any:
         count = self.extent("num_segments", num_segments) if kind == "ids" else None
         size = None if size is None else self.extent("size", size)
         with on(stream, array):
-            return apply(PlanSegments(kind, count, size, validate), self._vector(kind, array))[0]
+            return apply(
+                PlanSegments(kind, count, size, validate, ignore), self._vector(kind, array)
+            )[0]
 
     def plan_matrix(
         self, kind: str, data: Any, first: Any, second: Any, shape: Any, validate: bool, stream: Any

@@ -1,7 +1,7 @@
 """PyTorch, as the gradient rules see it.
 
-The gradient of a broadcast or of an index is a sum, whose order PyTorch lets differ between
-devices. So for second derivatives those two have their own.
+The gradient of a broadcast is a sum, whose order PyTorch lets differ between devices. So for second
+derivatives it has its own.
 """
 
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from torch import Tensor
 from monofold import _core
 from monofold._arrays.adapter import Adapter
 from monofold._arrays.handles import SegmentPlan, plan_of
-from monofold._gradients.arithmetic import scattered, summed_to
+from monofold._gradients.arithmetic import summed_to
 from monofold._gradients.namespace import Namespace
 from monofold._torch.operation import is_intercepted, vectorized
 from monofold._torch.operators import MatrixEntries, PlanSegments, apply
@@ -63,11 +63,13 @@ class Torch(Namespace):
     def for_batch(self, x: Tensor, size: int) -> Tensor:
         return self.stretched(x, (size, *x.shape))
 
-    def taken(self, x: Tensor, rows: Tensor) -> Tensor:
-        return _Take.apply(x, rows) if torch.is_grad_enabled() else x.index_select(0, rows)
-
     def segments_from_ids(self, ids: Tensor, count: int) -> SegmentPlan:
-        return SegmentPlan._of(apply(PlanSegments("ids", count, None, False), ids)[0], count, None)
+        (handle,) = apply(PlanSegments("ids", count, None, False, -1), ids)
+        return SegmentPlan._of(handle, count, None)
+
+    def may_drop(self, segments: Tensor) -> bool:
+        is_hidden = torch.compiler.is_dynamo_compiling() or is_intercepted(segments)
+        return bool(is_hidden or plan_of(segments).built.drops)
 
     def entries(self, matrix: Tensor, like: Tensor, nnz: int) -> Sequence[Tensor]:
         plain = torch.empty(0, dtype=like.dtype, device=like.device)
@@ -118,21 +120,3 @@ class _Stretch(torch.autograd.Function):  # type: ignore[misc]
     @staticmethod
     def backward(ctx: Any, grad: Tensor) -> Any:
         return *vectorized(lambda grads: [summed_to(grads[0], ctx.shape)], [grad]), None
-
-
-class _Take(torch.autograd.Function):  # type: ignore[misc]
-    generate_vmap_rule = True
-
-    @staticmethod
-    def forward(x: Tensor, rows: Tensor) -> Tensor:
-        return x.index_select(0, rows)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Sequence[Any], output: Tensor) -> None:
-        ctx.count = len(inputs[0])
-        ctx.save_for_backward(inputs[1])
-
-    @staticmethod
-    def backward(ctx: Any, grad: Tensor) -> Any:
-        (rows,) = ctx.saved_tensors
-        return *vectorized(lambda grads: [scattered(grads[0], rows, ctx.count)], [grad]), None

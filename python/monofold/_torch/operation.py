@@ -95,7 +95,8 @@ class Operation:
 
     def _define(self, name: str, arguments: str, returns: str, kernel: Any, fake: Any) -> Any:
         # A replayed graph would ignore that a later call's handle stands for another plan.
-        tags = [torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] * self._kind.has_plan)]
+        is_unsafe = self._kind.has_plan or self._kind.may_wait
+        tags = [torch.Tag.pt2_compliant_tag, *([torch.Tag.cudagraph_unsafe] * is_unsafe)]
         _LIBRARY.define(f"{name}({arguments}) -> {returns}", tags=tags)
         _LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
         operator = getattr(torch.ops.monofold, name).default

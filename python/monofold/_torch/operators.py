@@ -37,12 +37,15 @@ class PlanSegments(_OfPlans):
     num_segments: Extent | None
     size: Extent | None
     validate: bool
+    ignore: int | None = None
 
     name = "plan_segments"
     arrays = "array"
 
     def run(self, array: Tensor) -> Tensor:
-        table = _core.Segments(self.kind, array, self.num_segments, self.size, self.validate, None)
+        table = _core.Segments(
+            self.kind, array, self.num_segments, self.size, self.validate, None, self.ignore
+        )
         return torch.from_numpy(new_handle(table))
 
 

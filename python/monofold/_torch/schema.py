@@ -13,6 +13,7 @@ RequiredDType = Annotated[Any, "required dtype"]
 _TYPES: dict[Any, str] = {
     bool: "bool",
     int: "int",
+    int | None: "int?",
     str: "str",
     Axes: "int[]",
     DType: "ScalarType?",
@@ -26,6 +27,11 @@ _TYPES: dict[Any, str] = {
 }
 
 
+def _declaration(field: dataclasses.Field[Any]) -> str:
+    default = "" if field.default is dataclasses.MISSING else f"={field.default}"
+    return f"{_TYPES[field.type]} {field.name}{default}"
+
+
 class Schema:
     def __init__(self, kind: Any) -> None:
         fields = dataclasses.fields(kind)
@@ -37,7 +43,7 @@ class Schema:
         self.arguments = ", ".join(
             [f"Tensor{'?' * name.endswith('?')} {name.rstrip('?')}" for name in arrays]
             + ["str ops, float[] parameters"] * self._has_op
-            + [f"{_TYPES[each.type]} {each.name}" for each in fields[self._has_op :]]
+            + [_declaration(each) for each in fields[self._has_op :]]
         )
         count = kind.result_count
         self.returns = {None: "Tensor[]", 1: "Tensor"}.get(

@@ -1,4 +1,4 @@
-"""Sends an unchanged program's calls of PyTorch's reductions and scans to monofold."""
+"""Sends an unchanged program's calls of PyTorch's reductions, scans and scatters to monofold."""
 
 import contextlib
 import functools
@@ -11,10 +11,11 @@ from torch import Tensor
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from torch.nn import functional
 
-from monofold.torch import _replacements
+from monofold.torch import _indexing, _ragged, _replacements
+from monofold.torch._arguments import Declined
 from monofold.torch._patches import Mode
-from monofold.torch._replacements import Declined
 
+# One that returns NotImplemented leaves the call to PyTorch, without a warning.
 _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     torch.sum: _replacements.sum,
     Tensor.sum: _replacements.sum,
@@ -38,6 +39,8 @@ _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     functional.log_softmax: _replacements.functional_log_softmax,
     torch.topk: _replacements.topk,
     Tensor.topk: _replacements.topk,
+    **_indexing.REPLACEMENTS,
+    **_ragged.REPLACEMENTS,
 }
 _BACKWARD_PASSES = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
 # NumPy's names, which PyTorch takes too.
@@ -51,8 +54,9 @@ class NotReproducibleWarning(UserWarning):
 class reproducible(Mode, contextlib.ContextDecorator):
     """Inside this block or decorated function, monofold does these calls of this thread:
 
-    `sum`, `mean`, `var`, `cumsum`, `logsumexp`, `softmax`, `log_softmax` and `topk`, as functions
-    and as methods. They keep PyTorch's arguments, result types and order of NaN. A call that
+    `sum`, `mean`, `var`, `cumsum`, `logsumexp`, `softmax`, `log_softmax` and `topk`; the scatters
+    that add or reduce; `segment_reduce` and CSR products; and the backward passes of `embedding`,
+    `gather` and indexing. They keep PyTorch's arguments, result types and order of NaN. A call that
     monofold cannot take goes to PyTorch, with one `NotReproducibleWarning`.
 
     >>> x = torch.linspace(0, 1, 100_000)
@@ -90,10 +94,13 @@ class reproducible(Mode, contextlib.ContextDecorator):
 
     def _replace(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         replacement = _REPLACEMENTS[func]
+        aliases = {} if func is torch.segment_reduce else _ALIASES  # whose own word is "axis"
         try:
-            return replacement(*args, **{_ALIASES.get(k, k): v for k, v in kwargs.items()})
+            result = replacement(*args, **{aliases.get(k, k): v for k, v in kwargs.items()})
         except (Declined, TypeError, ValueError) as error:
             reason = error.args[0]
+        else:
+            return func(*args, **kwargs) if result is NotImplemented else result
         # A mistake gets PyTorch's own error, and no warning.
         result = func(*args, **kwargs)
         if getattr(result[0] if isinstance(result, tuple) else result, "is_meta", None) is True:

@@ -19,6 +19,9 @@ from torch.testing._internal.two_tensor import TwoTensor
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 REPLACED = ("sum", "mean", "var", "cumsum", "logsumexp", "softmax", "log_softmax", "topk")
+REPLACED += ("index_add", "scatter_add", "scatter_reduce", "index_reduce", "index_put", "gather")
+REPLACED += ("index_select", "__getitem__", "nn.functional.embedding", "bincount")
+REPLACED += ("_segment_reduce",)
 UNWRITTEN = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")
 UNWRITTEN += ("new_empty_strided", "resize_", "resize_as_")
 
@@ -147,13 +150,20 @@ def compare(actual, expected, dtype):
 
 def samples(op, device, dtype, most):
     torch.manual_seed(0)
-    for sample in itertools.islice(op.sample_inputs(device, dtype), most):
+    step = 7 if op.name == "_segment_reduce" else 1  # which has hundreds
+    for sample in itertools.islice(op.sample_inputs(device, dtype), 0, most, step):
         if op.name == "topk":  # PyTorch leaves the order of ties open.
             x = sample.input
             sample.input = torch.randperm(x.numel(), device=device).view(x.shape).to(dtype)
             if len(sample.input.unique()) < x.numel() or sample.args[3:] == (False,):
                 continue
         yield sample
+
+
+def is_wrong_in_pytorch(label, sample):
+    """Its second derivatives ignore an embedding's scale, and in 16 bits cancel in a product."""
+    is_narrow_product = sample.input.itemsize == 2 and "prod" in map(str, sample.args[3:])
+    return label == "second order" and (is_narrow_product or "scale_grad_by_freq" in sample.kwargs)
 
 
 def main(device, types, which="replaced"):
@@ -166,15 +176,19 @@ def main(device, types, which="replaced"):
             continue
         for sample in samples(op, device, dtype, None if is_replaced else 8):
             uses = BASIC if not is_replaced else USES
+            may_decline = sample.kwargs.get("sparse") or sample.kwargs.get("unsafe")
             for label, use in uses.items():
+                if is_replaced and is_wrong_in_pytorch(label, sample):
+                    continue
                 try:
                     expected = outcome(use, op, sample)
                 except Exception:
                     continue  # Only what works without the block has to work in it.
                 counts[label] += 1
+                is_taken = is_replaced and label in TAKEN and not may_decline
                 try:
                     with warnings.catch_warnings(), reproducible():
-                        if is_replaced and label in TAKEN and dtype.is_floating_point:
+                        if is_taken and dtype.is_floating_point:
                             warnings.simplefilter("error", NotReproducibleWarning)
                         actual = outcome(use, op, sample)
                     compare(actual, expected, dtype)

@@ -14,14 +14,14 @@ def typed(array):
 
 def of_segments(case, x, places, op=None, by=None, **options):
     rows = segments.HostSegments(case.lengths(), places if by == "ids" else None)
-    if case.function == "segment_reduce":
+    if case.function.endswith("_reduce"):
         return segments.reduced(op, x, rows, **options)
     function = segments.SCANS[op] if op else case.function.removeprefix("segment_")
     return segments.each_element(function, x, rows, **options)
 
 
-def of_matrix(x, *arrays, transposed=False, **options):
-    matrix = sparse.HostCsr(*arrays, (len(x), len(x)))
+def of_matrix(x, *arrays, transposed=False, columns=None, **options):
+    matrix = sparse.HostCsr(*arrays, (len(arrays[2]) - 1, columns or len(x)))
     return sparse.product(matrix.transposed() if transposed else matrix, x, **options)
 
 
@@ -45,8 +45,13 @@ def of_elements(*arrays, function, dtype=None):
 @np.errstate(all="ignore")
 def defined_results(case):
     arrays, options = [typed(array) for array in case.arrays()], dict(case.options)
-    if case.function.startswith("segment_"):
+    if case.function.startswith(("segment_", "scatter_")):
         return of_segments(case, *arrays, **options)
+    if case.function == "take":
+        return arrays[0][arrays[1]]
+    if case.function == "sampled_vecdot":
+        x, ids = arrays
+        return checks.definition_of("vecdot")(x[ids], x[ids[::-1]], axis=1)
     if case.function.startswith("Accumulator"):
         return of_chunks(case, np.concatenate(arrays), **options)
     if case.function == "spmv":

@@ -72,7 +72,7 @@ def matrix(backend, data, kind="csr"):
 def forms(backend, op):
     """Each way to fold x, of shape (8, 2, 3), and for an operator of two arrays y, of (8, 1, 3)."""
     by_lengths, by_ids = segments(backend)
-    partial = functools.partial
+    partial, ids = functools.partial, integers(backend, IDS)
     calls = {
         "all": mf.reduce,
         "axes": partial(mf.reduce, axis=(2, 0), keepdims=True),
@@ -80,6 +80,10 @@ def forms(backend, op):
         "exclusive": partial(mf.scan, axis=-1, exclusive=True, reverse=True),
         "include_initial": partial(mf.scan, axis=0, include_initial=True, reverse=True),
         "segments": partial(mf.segment_reduce, segments=by_ids),
+        "scatter": partial(
+            mf.scatter_reduce, ids=integers(backend, [1, 2, 1]), size=2, axis=2, validate=False
+        ),
+        "ignored": partial(mf.segment_scan, segments=mf.Segments.from_ids(ids, 4, ignore=0)),
         "segment_scan": partial(mf.segment_scan, segments=by_ids, exclusive=True),
         "segment_initial": partial(mf.segment_scan, segments=by_lengths, include_initial=True),
         "segment_reverse": partial(
@@ -97,6 +101,8 @@ def others(backend, dtype="float32"):
     """The other functions, of the same two arrays."""
     by_lengths, by_ids = segments(backend)
     data = random(backend, 7, dtype, 2)
+    ids = integers(backend, IDS)
+    ignoring = mf.Segments.from_ids(ids, 4, ignore=0)
     csr, coo = matrix(backend, data), matrix(backend, data, "coo")
     return {
         "vecdot": lambda x, y: mf.vecdot(x, y[:, 0], axis=0),
@@ -112,6 +118,20 @@ def others(backend, dtype="float32"):
         "top_k": lambda x, y: mf.top_k(x, 3, 0, mode="smallest"),
         "segment_softmax": lambda x, y: mf.segment_softmax(x, by_ids),
         "segment_log_softmax": lambda x, y: mf.segment_log_softmax(x[:, 0, 0], by_lengths),
+        "segment_axis": lambda x, y: mf.segment_log_softmax(x.swapaxes(0, 1), ignoring, 1),
+        "segment_recurrence": lambda x, y: mf.segment_scan(
+            "linear_recurrence", (y, x), ignoring, initial=y[:4], exclusive=True
+        ),
+        "segment_states": lambda x, y: mf.segment_scan(
+            "linear_recurrence",
+            (x, y),
+            by_lengths,
+            initial=y[0],
+            include_initial=True,
+            reverse=True,
+        ),
+        "take": lambda x, y: mf.take(x, ids.reshape(2, 4), 2, ignore=3),
+        "spmm": lambda x, y: mf.spmv(csr.with_data(y.flatten()[:7]), x[:4].reshape(4, 6)),
         "spmv": lambda x, y: mf.spmv(csr.with_data(y.flatten()[:7]), x[:4, 0, 0], alpha=-1.5),
         "spmv_transposed": lambda x, y: mf.spmv(coo.T.with_data(y.flatten()[:7]), x[:5, 1]),
         "spmv_constant": lambda x, y: mf.spmv(coo, x[:4, 1]),

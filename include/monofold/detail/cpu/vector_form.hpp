@@ -33,8 +33,6 @@ template <class T, Prefer Direction>
 struct ArgBestMargin;
 template <class T>
 struct ScaledRecurrence;
-template <class T>
-struct LinearRecurrenceFrom;
 
 namespace cpu {
 
@@ -111,11 +109,6 @@ inline constexpr VectorForm kFormOfLift<DotProduct<T>> = {VectorFold::dot, dtype
 template <WideFloat T>
 inline constexpr VectorForm kFormOfLift<SumOfSquares<T>> = {VectorFold::dot, dtype_of<T>};
 
-template <class Op>
-inline constexpr bool kHasOwnStart = false;
-template <class T>
-inline constexpr bool kHasOwnStart<LinearRecurrenceFrom<T>> = true;
-
 template <class Member, class Owner>
 Owner owner_of(Member Owner::* member);
 
@@ -130,9 +123,9 @@ constexpr VectorForm vector_form_of() {
                        }) {
     using Combiner = decltype(owner_of(&Op::combine));
     using Lifter = decltype(owner_of(&Op::lift));
-    VectorForm form = kHasOwnStart<Op> || kSame<Lifter, Combiner> ? kFormOfCombine<Combiner>
-                                                                  : kFormOfLift<Lifter>;
-    form.own_start = kHasOwnStart<Op> && form.fold != VectorFold::none;
+    VectorForm form =
+        HasOwnStart<Op> || kSame<Lifter, Combiner> ? kFormOfCombine<Combiner> : kFormOfLift<Lifter>;
+    form.own_start = HasOwnStart<Op> && form.fold != VectorFold::none;
     form.own_finish = !kSame<decltype(owner_of(&Op::finish)), Combiner>;
     return form;
   } else {

@@ -1,8 +1,9 @@
-// Runs one of the steps of plan/index_steps.hpp or plan/copy_steps.hpp.
+// Runs one of the steps of plan/index_steps.hpp, or of the files beside it.
 #pragma once
 
 #include <monofold/detail/device/intrinsics.cuh>
 #include <monofold/detail/plan/copy_steps.hpp>
+#include <monofold/detail/plan/gather_steps.hpp>
 #include <monofold/detail/plan/index_steps.hpp>
 
 namespace monofold::detail::cuda {

@@ -58,6 +58,10 @@ struct Job<Fold, Tuple<Reads...>, Tuple<Results...>> {
   template <template <class> class Holder>
   using PerInput = Tuple<Holder<Reads>...>;
 
+  // A Tuple with N elements of each output.
+  template <int N>
+  using OutputArrays = Tuple<Array<Results, N>...>;
+
   // Makes the operator's input from element(Index<I>), which gives that of input array I.
   template <class Element>
   MONOFOLD_DEVICE static Input input(const Element& element) {

@@ -72,6 +72,24 @@ struct Packet {
   }
 };
 
+// To an address that is a multiple of their size.
+template <class T, int N>
+MONOFOLD_DEVICE void store_packet(char* address, const Array<T, N>& elements) {
+  if constexpr (N == 1) {
+    *reinterpret_cast<T*>(address) = elements[0];
+  } else {
+    using Raw = typename Packet<T, N>::Raw;
+    Vector packed{};
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N; ++i) pack(packed.words, i, elements[i]);
+    if constexpr (kSame<Raw, Vector>) {
+      *reinterpret_cast<Raw*>(address) = packed;
+    } else {
+      *reinterpret_cast<Raw*>(address) = unpack<Raw>(packed.words, 0);
+    }
+  }
+}
+
 // The vector at an aligned address, with zeros for the bytes that lie outside the array. Only an
 // array's first and last vectors need this.
 MONOFOLD_DEVICE Vector load_clipped(const Operand& array, const char* address) {

@@ -64,7 +64,8 @@ class KernelList<Op, Tuple<Inputs...>, Tuple<Outputs...>, InChunks> {
     if constexpr (What != Task::longer_scan)
       add_segment_tiles<Access::shifted, EntryOrder::forward, What>();
     add_segment_tiles<Access::strided, EntryOrder::any, What>();
-    add<SegmentColumns, Access::strided, EntryOrder::any, What>("segments/columns");
+    add<SegmentColumns, Access::strided, EntryOrder::any, What, 1, kRaggedRun, 1>(
+        "segments/columns");
   }
 
   void add_summaries() {

@@ -1,8 +1,7 @@
-// The steps, as in index_steps.hpp, that copy an array of any number of axes. Those are split in
-// two, and an element's places are the sum of an entry from each half's table.
+// The steps, as in index_steps.hpp, that copy elements of arrays with any number of axes.
 #pragma once
 
-#include <monofold/core/numbers.hpp>
+#include <monofold/detail/plan/index_steps.hpp>
 
 namespace monofold::detail {
 
@@ -12,6 +11,26 @@ struct Places {
   int64_t to;
 };
 
+// A power of two of bytes, up to 16. A GPU's addresses are multiples of that.
+MONOFOLD_INLINE void move_bytes(char* to, const char* from, int bytes) {
+  const auto move = [&]<int Bytes>(Index<Bytes>) {
+#ifdef __CUDA_ARCH__
+    struct alignas(Bytes) Words {
+      Unsigned<min(Bytes, 8)> of[ceil_div(Bytes, 8)];
+    };
+    *reinterpret_cast<Words*>(to) = *reinterpret_cast<const Words*>(from);
+#else
+    __builtin_memcpy(to, from, Bytes);
+#endif
+  };
+  if (bytes == 4) return move(Index<4>{});
+  if (bytes == 16) return move(Index<16>{});
+  if (bytes == 8) return move(Index<8>{});
+  bytes == 2 ? move(Index<2>{}) : move(Index<1>{});
+}
+
+// For a plain copy, the axes are split in two. An element's places are the sum of an entry from
+// each half's table.
 struct FindPlaces {
   static constexpr const char* kName = "FindPlaces";
   static constexpr int kMostAxes = 32;
@@ -51,22 +70,65 @@ struct CopyPlaces {
   MONOFOLD_INLINE void operator()(int64_t i, Raise /*raise*/) const {
     const Places near = inner[i % inner_count];
     const Places far = outer[i / inner_count];
-    const char* source = from + near.from + far.from;
-    char* target = to + near.to + far.to;
-    if (bytes == 1) *target = *source;
-    if (bytes == 2) move<uint16_t>(source, target);
-    if (bytes == 4) move<uint32_t>(source, target);
-    for (int at = 0; at + 8 <= bytes; at += 8) move<uint64_t>(source + at, target + at);
+    move_bytes(to + near.to + far.to, from + near.from + far.from, bytes);
+  }
+};
+
+// Copies the rows that ids name, from one array or into the other.
+struct MoveRows {
+  static constexpr const char* kName = "MoveRows";
+
+  // In bytes.
+  struct Distances {
+    int64_t from;
+    int64_t to;
+    int64_t id;
+  };
+
+  // What is moved if there is no `from`, and what an id takes if it names no row.
+  alignas(16) char constant[16];
+  const char* from;
+  char* to;
+  int bytes;
+  Integers ids;  // whose stride is 1
+  IdRange range;
+  bool puts;
+  int64_t row_stride;
+  // Unless it is null, so many ids of a contiguous vector are left out.
+  const int64_t* skipped;
+  int rank;
+  // The fastest first.
+  struct {
+    int64_t extent;
+    Distances strides;
+  } axes[FindPlaces::kMostAxes];
+
+  MONOFOLD_INLINE Distances locate(int64_t i) const {
+    Distances sum{};
+    MONOFOLD_NO_UNROLL
+    for (int axis = 0; axis < rank; ++axis) {
+      const int64_t outer = axis + 1 < rank ? i / axes[axis].extent : 0;
+      const int64_t index = i - outer * axes[axis].extent;
+      const Distances& strides = axes[axis].strides;
+      sum = {sum.from + index * strides.from, sum.to + index * strides.to,
+             sum.id + index * strides.id};
+      i = outer;
+    }
+    return sum;
   }
 
- private:
-  template <class Word>
-  MONOFOLD_INLINE static void move(const char* source, char* target) {
-#ifdef __CUDA_ARCH__
-    *reinterpret_cast<Word*>(target) = *reinterpret_cast<const Word*>(source);
-#else
-    __builtin_memcpy(target, source, sizeof(Word));  // the CPU takes elements at any address
-#endif
+  MONOFOLD_INLINE void move(const Distances& at) const {
+    if (skipped != nullptr && at.id < *skipped * ids.bytes) return;
+    const int64_t id = ids[at.id];
+    if (puts && !range.holds(id)) return;
+    char* target = to + at.to + (puts ? id * row_stride : 0);
+    if (from == nullptr || !range.holds(id)) return move_bytes(target, constant, bytes);
+    move_bytes(target, from + at.from + (puts ? 0 : id * row_stride), bytes);
+  }
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t i, Raise /*raise*/) const {
+    move(locate(i));
   }
 };
 

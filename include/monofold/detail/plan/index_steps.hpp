@@ -50,6 +50,20 @@ struct Positions : Integers {
   }
 };
 
+// Which ids name one of `count` rows. An ignored one does not, but is no mistake.
+struct IdRange {
+  int64_t count;
+  int64_t ignored = -1;
+  bool ignores = false;
+
+  MONOFOLD_INLINE bool holds(int64_t id) const {
+    return static_cast<uint64_t>(id) < static_cast<uint64_t>(count) && id != ignored;
+  }
+  MONOFOLD_INLINE bool is_bad(int64_t id) const {
+    return !holds(id) && !(ignores && id == ignored);
+  }
+};
+
 // A row's offsets, or those of the mirror image, in which the last entry is the first.
 struct Offsets {
   Integers given;
@@ -71,19 +85,19 @@ struct Findings {
   uint64_t bad_index;
   uint64_t has_long_rows;
   uint64_t narrow_tiles;
+  uint64_t scattered_tiles;
 };
 
 struct CheckIndices {
   static constexpr const char* kName = "CheckIndices";
 
   Integers indices;
-  int64_t bound;
+  IdRange range;
   Findings* findings;
 
   template <class Raise>
   MONOFOLD_INLINE void operator()(int64_t i, Raise raise) const {
-    if (indices[i] < 0 || indices[i] >= bound)
-      raise(findings->bad_index, ~static_cast<uint64_t>(i));
+    if (range.is_bad(indices[i])) raise(findings->bad_index, ~static_cast<uint64_t>(i));
   }
 };
 
@@ -92,7 +106,9 @@ struct CopyOffsets {
   static constexpr const char* kName = "CopyOffsets";
 
   Offsets offsets;
-  int64_t highest;  // the number of entries, unless that was taken from the last offset
+  // What the last may be. Both are usually the number of entries.
+  int64_t lowest;
+  int64_t highest;
   Integers copy;
   Findings* findings;
   int padding = 0;  // copies of the last, for kernels that load whole vectors
@@ -102,7 +118,7 @@ struct CopyOffsets {
     const int64_t offset = offsets[row];
     for (int i = 0; i <= (row == offsets.rows ? padding : 0); ++i) copy.set(row + i, offset);
     if (offsets.mirrored) return;
-    const int64_t least = row == offsets.rows ? offsets.entries : 0;
+    const int64_t least = row == offsets.rows ? lowest : 0;
     const int64_t previous = row > 0 ? offsets[row - 1] : 0;
     if (offset < max(least, previous) || offset > (row > 0 ? highest : 0)) {
       raise(findings->bad_offset, ~static_cast<uint64_t>(row));
@@ -143,14 +159,13 @@ struct CopyAndCut {
   }
 };
 
-// How many of the keys, which ascend in this order, are under i + `skipped`.
+// How many of the keys, which ascend, are under i + `skipped`.
 struct CountKeysUnder {
   static constexpr const char* kName = "CountKeysUnder";
 
   Integers keys;
   int64_t key_count;
   int64_t bound;
-  Positions order;
   int skipped;
   Integers counts;
 
@@ -159,13 +174,75 @@ struct CountKeysUnder {
     int64_t low = 0;
     for (int64_t high = key_count; low < high;) {
       const int64_t middle = low + (high - low) / 2;
-      if (keys.under(bound, order[middle]) < i + skipped) {
+      if (keys.under(bound, middle) < i + skipped) {
         low = middle + 1;
       } else {
         high = middle;
       }
     }
     counts.set(i, low);
+  }
+};
+
+// The offsets of rows, as they were given or else from a GPU's plan. Unchecked, they are anything.
+struct PlannedOffsets {
+  Integers given;
+  const Cut* cuts;
+  const uint16_t* low_offsets;
+  int partitions;
+
+  MONOFOLD_INLINE int64_t operator[](int64_t row) const {
+    if (given.data != nullptr) return given[row];
+    int low = 0;
+    for (int high = partitions; low < high;) {
+      const int middle = high - (high - low) / 2;
+      if (cuts[middle].row <= row) {
+        low = middle;
+      } else {
+        high = middle - 1;
+      }
+    }
+    const Cut cut = cuts[low];
+    return cut.row == row ? cut.row_start : cut.entry + ((low_offsets[row] - cut.entry) & 0xffff);
+  }
+};
+
+struct ListOffsets {
+  static constexpr const char* kName = "ListOffsets";
+
+  PlannedOffsets offsets;
+  bool as_lengths;
+  Integers listed;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t row, Raise /*raise*/) const {
+    const auto offset = static_cast<uint64_t>(offsets[row]);
+    listed.set(row, static_cast<int64_t>(
+                        as_lengths ? static_cast<uint64_t>(offsets[row + 1]) - offset : offset));
+  }
+};
+
+// Where the scan of each row starts.
+struct FindStarts {
+  static constexpr const char* kName = "FindStarts";
+
+  PlannedOffsets offsets;
+  int64_t entries;
+  Positions order;
+  bool reverse;
+  // The position of its first element, or -1 if it has none. That is also marked, among zeros.
+  int64_t* firsts;
+  uint8_t* marks;
+  // And that of its first result under include_initial.
+  int64_t* initials;
+
+  template <class Raise>
+  MONOFOLD_INLINE void operator()(int64_t row, Raise /*raise*/) const {
+    const int64_t start = clamp<int64_t>(offsets[row], 0, entries);
+    const int64_t end = clamp<int64_t>(offsets[row + 1], start, entries);
+    firsts[row] = start == end ? -1 : order[reverse ? end - 1 : start];
+    if (start < end) marks[firsts[row]] = 1;
+    initials[row] = row + (reverse ? end : start);
   }
 };
 

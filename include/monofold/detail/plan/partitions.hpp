@@ -20,6 +20,7 @@ struct alignas(32) Cut {
   int64_t row_end;
 };
 
+// The rows may leave out some entries at either end.
 struct Partitions {
   int64_t rows;
   int64_t entries;
@@ -43,10 +44,10 @@ struct Partitions {
         last = middle - 1;
       }
     }
-    if (row == rows) return {rows, entries, entries, entries};
     const int64_t start = offsets[row];
+    if (row == rows) return {rows, start, start, start};
     const int64_t end = offsets[row + 1];
-    const int64_t place = min(work - work_before(row, start), max<int64_t>(end - start - 1, 0));
+    const int64_t place = max<int64_t>(min(work - work_before(row, start), end - start - 1), 0);
     return {row, start + place / kSubrowLength * kSubrowLength, start, end};
   }
 

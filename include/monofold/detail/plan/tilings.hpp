@@ -9,6 +9,8 @@ namespace monofold::detail {
 
 inline constexpr int kWarpSize = 32;
 inline constexpr int kVectorBytes = 16;
+// The unit in which L2 is read and written. One that two blocks write costs a read and two writes.
+inline constexpr int kSectorBytes = 32;
 inline constexpr int kReduceThreads = 256;
 inline constexpr int kMaxClusterSize = 8;
 // No thread folds more than 2^kMaxStepHeight steps in turn.

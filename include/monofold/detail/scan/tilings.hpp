@@ -45,9 +45,6 @@ enum class Staging {
   lines,     // a line for each row
 };
 
-// The unit in which L2 writes to memory. One that two blocks share costs a read and two writes.
-inline constexpr int kSectorBytes = 32;
-
 struct ScanStageLayout {
   int at;  // in shared memory, in bytes
   // A swizzled vector moves within its 128 bytes, by the three bits of its offset from this one up.

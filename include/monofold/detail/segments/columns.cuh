@@ -1,202 +1,207 @@
-// Segments of the rows of a matrix with many columns. Neighbouring threads take neighbouring
-// columns, and each thread takes one partition serially.
-//
-// Partitions are one subrow apart, so a long row is cut from its very start. No thread therefore
-// waits for one row's nodes before it has published another's.
+// Segments of the rows of a matrix with many columns. A lane takes `Width` neighbouring columns.
 #pragma once
 
+#include <monofold/detail/device/side_by_side.cuh>
 #include <monofold/detail/segments/arrays.cuh>
 #include <monofold/detail/segments/scan_tile.cuh>
+#include <monofold/detail/segments/strips.cuh>
 
 namespace monofold::detail::cuda {
 
-template <class Job, EntryOrder How, Task What>
+template <class Job, EntryOrder How, Task What, int Width, int Run, int Blocks>
 class SegmentColumns {
-  using Arrays = SegmentArrays<Job, How>;
+  using Arrays = SegmentArrays<Job, How, Width>;
+  using Subrow = SubrowOf<Run>;
 
  public:
   using Arguments = typename Arrays::Arguments;
-  static constexpr int kMaxThreads = kSegmentColumnThreads;
-  static constexpr int kMinBlocks = 1;
+  static constexpr int kMaxThreads = kStripThreads;
+  static constexpr int kMinBlocks = Blocks;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
-    const CutRows& rows = call.tiling.ragged.rows;
-    if (rows.may_have_long_rows && !kNormalizes) {
-      take_node_tag(rows, call.scratch);
-      sync_block();
+    const Strip<Run> strip(call.tiling.ragged.rows, call.tiling.strips, call.scratch, !kNormalizes);
+    const SegmentColumns self(call, strip);
+    if constexpr (!Arrays::kInOrder) {
+      constexpr int kApart = 2 * kSubrowLength / kWarpSize;
+      if (lane_index() * kApart < strip.entries()) {
+        self.arrays_.prefetch_position(strip.first_entry() + lane_index() * kApart);
+      }
     }
-    const int64_t thread = int64_t{block_index()} * kMaxThreads + thread_index();
-    const int64_t columns = call.arrays.layout.kept.count;
-    const int64_t group = thread / columns;
-    const int64_t partition = group / call.tiling.shares;
-    if (partition >= rows.partitions) return;
-    const SegmentColumns self(call, thread - group * columns);
-
-    const Cut start = rows.cuts[partition];
-    const Cut end = rows.cuts[partition + 1];
-    const auto offset = [&](int64_t row) {
-      return start.entry + ((rows.low_offsets[row] - start.entry) & 0xffff);
-    };
-    for (int64_t row = start.row + group % call.tiling.shares; row <= end.row;
-         row += call.tiling.shares) {
-      const int64_t row_start = row == start.row ? start.row_start : offset(row);
-      const int64_t last = row == end.row     ? end.entry
-                           : row == start.row ? start.row_end
-                                              : offset(row + 1);
-      const int64_t row_end = row == end.row ? end.row_end : last;
-      int64_t first = max(row_start, start.entry);
-      if (row == end.row && first == last) break;
-      do {
-        self.take({row, row_start, row_end, first,
-                   static_cast<int>(min<int64_t>(kSubrowLength, last - first))});
-        first += kSubrowLength;
-      } while (first < last);
-    }
+    strip.for_each_subrow([&](const Subrow& subrow) {
+      if constexpr (is_scan(What)) {
+        self.scan(subrow);
+      } else if constexpr (kNormalizes) {
+        self.normalize(subrow);
+      } else if (What == Task::reduce || !subrow.is_whole()) {
+        self.reduce(subrow);
+      }
+    });
   }
 
  private:
-  using State = typename Job::State;
-  using Run = Array<typename Job::Input, kRaggedRun>;
+  using Op = SideBySide<Arrays, Width>;
+  using State = typename Op::State;
+  using Loaded = Array<typename Arrays::Fetched, Run>;
+  using Places = Array<typename Arrays::Position, Run>;
   static constexpr bool kNormalizes = What == Task::softmax || What == Task::log_softmax;
-  static constexpr int kSubrowHeight = floor_log2(kSubrowLength / kRaggedRun);
 
-  // A subrow of a long row, or the whole of another.
-  struct Subrow {
-    int64_t row;
-    int64_t row_start;
-    int64_t row_end;
-    int64_t first;
-    int length;
+  MONOFOLD_DEVICE SegmentColumns(const Arguments& call, const Strip<Run>& strip)
+      : strip_(strip), arrays_(call, strip.packet() * Width) {}
 
-    MONOFOLD_DEVICE bool is_whole() const { return row_end - row_start <= kSubrowLength; }
-    MONOFOLD_DEVICE bool is_last() const { return first + length == row_end; }
-    MONOFOLD_DEVICE int64_t number() const {
-      return (first - row_start) >> floor_log2(kSubrowLength);
-    }
-  };
+  MONOFOLD_DEVICE Op op() const { return {arrays_}; }
 
-  MONOFOLD_DEVICE SegmentColumns(const Arguments& call, int64_t column)
-      : call_(call), arrays_(call, column), column_(column) {}
-
-  MONOFOLD_DEVICE void take(const Subrow& subrow) const {
-    if constexpr (is_scan(What)) {
-      scan(subrow);
-    } else if constexpr (kNormalizes) {
-      normalize(subrow);
-    } else if (What == Task::reduce || !subrow.is_whole()) {
-      State total = fold(subrow);
-      if (!subrow.is_whole())
-        total = link(subrow, total, subrow.is_last(), [](int, const State&) {});
-      if (!subrow.is_last()) return;
-      if constexpr (What == Task::reduce) {
-        arrays_.write_total(subrow.row, total, subrow.row_end - subrow.row_start);
-      } else {
-        arrays_.kept_total(subrow.row_start, column_) = total;
-      }
-    }
+  // These count from arrays_.around(first).
+  MONOFOLD_DEVICE Places places_of(int64_t first, int count) const {
+    Places places;
+    if (Arrays::kInOrder) count = Run;
+    for_each_in_run<Run>(count, [&](int i) { places[i] = arrays_.position_after(first, i); });
+    return places;
   }
 
-  // 1 <= count. The last entry stands in for any that are missing, so that no load is conditional.
-  MONOFOLD_DEVICE Run load(int64_t first, int count) const {
-    Array<typename Arrays::Fetched, kRaggedRun> fetched;
+  MONOFOLD_DEVICE Loaded load(int64_t first, int count, const Places& places) const {
     const Arrays mine = arrays_.around(first);
-    MONOFOLD_UNROLL
-    for (int i = 0; i < kRaggedRun; ++i) {
-      fetched[i] = mine.fetch(arrays_.position_after(first, min(i, count - 1)));
-    }
-    Run run;
-    MONOFOLD_UNROLL
-    for (int i = 0; i < kRaggedRun; ++i) run[i] = Arrays::input(fetched[i]);
+    Loaded run;
+    // Only a reduction of packets leaves the rest of the run unread.
+    if constexpr (Width == 1 || is_scan(What)) run = {};
+    for_each_in_run<Run>(
+        count, [&](int i) { run[i] = mine.template fetch<What == Task::reduce>(places[i]); });
     return run;
   }
 
-  MONOFOLD_DEVICE State fold(const Subrow& subrow) const {
-    if (subrow.length == 0) return arrays_.identity();
-    return fold_in_turn<kSubrowHeight>(arrays_, ceil_div(subrow.length, kRaggedRun), [&](int run) {
-      const int64_t first = subrow.first + run * kRaggedRun;
-      const int count = min(subrow.length - run * kRaggedRun, kRaggedRun);
-      return fold_run(arrays_, load(first, count), count, first);
-    });
+  MONOFOLD_DEVICE State fold_entries(int64_t first, int count) const {
+    const Loaded run = load(first, count, places_of(first, count));
+    if constexpr (Width == 1) {
+      Array<typename Job::Input, Run> inputs;
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Run; ++i) inputs[i] = Arrays::input(run[i]);
+      return {{fold_run(arrays_, inputs, count, first)}};
+    } else {
+      return fold_unrolled<Run>(op(), count, [&](int i) { return lift(run[i], first + i); });
+    }
   }
 
-  // Publishes the subrow's node. With `wants_siblings`, it goes on to return the total so far.
-  // Calls visit(height, sibling) for each that it waits for.
-  template <class Visit>
-  MONOFOLD_DEVICE State link(const Subrow& subrow, State total, bool wants_siblings,
-                             const Visit& visit) const {
-    const PublishedNodes<State> nodes(call_.scratch, subrow.row_start,
-                                      call_.arrays.layout.kept.count, column_);
-    const int64_t number = subrow.number();
-    const int own_height = count_trailing_ones(number);
-    if (own_height == 0) nodes.publish(number, total);
-    for_each_node_before(number, [&](int64_t node, int height) {
-      if (height >= own_height && !wants_siblings) return;
-      const State sibling = nodes.await(node);
-      visit(height, sibling);
-      total = arrays_.combine(sibling, total);
-      if (height + 1 == own_height) nodes.publish(number, total);
-    });
-    return total;
+  MONOFOLD_DEVICE State lift(const typename Arrays::Fetched& fetched, int64_t entry) const {
+    State state;
+    MONOFOLD_UNROLL
+    for (int j = 0; j < Width; ++j) state[j] = arrays_.lift(Arrays::input(fetched, j), entry);
+    return state;
+  }
+
+  MONOFOLD_DEVICE State fold(const Subrow& subrow) const {
+    return strip_.fold(op(), subrow,
+                       [&](int64_t first, int count) { return fold_entries(first, count); });
+  }
+
+  MONOFOLD_DEVICE typename Job::State& kept_total(const Subrow& subrow, int j) const {
+    return arrays_.kept_total(subrow.row_start(), strip_.packet() * Width + j);
+  }
+
+  MONOFOLD_DEVICE void reduce(const Subrow& subrow) const {
+    strip_.reduce(
+        op(), subrow, [&](int64_t first, int count) { return fold_entries(first, count); },
+        [&](const State& total) {
+          if constexpr (What == Task::reduce) {
+            arrays_.write_totals(subrow.row, total, subrow.behind() + subrow.length);
+          } else {
+            MONOFOLD_UNROLL
+            for (int j = 0; j < Width; ++j) kept_total(subrow, j) = total[j];
+          }
+        });
   }
 
   MONOFOLD_DEVICE void scan(const Subrow& subrow) const {
-    // The subtrees before a run, by their height above it.
+    constexpr int kSubrowHeight = floor_log2(kSubrowLength / Run);
+    const Op wide = op();
+    // The subtrees before a step, by their height above a run.
     State before[kSubrowHeight + kWarpSize];
     if (!subrow.is_whole()) {
-      link(subrow, fold(subrow), true,
-           [&](int height, const State& sibling) { before[kSubrowHeight + height] = sibling; });
+      strip_.link(wide, subrow, fold(subrow), true, [&](int height, const State& sibling) {
+        before[kSubrowHeight + height] = sibling;
+      });
     }
-    if (What == Task::longer_scan && subrow.first == subrow.row_start) {
-      arrays_.write_result(arrays_.longer_position(subrow.row, subrow.first), arrays_.identity(),
-                           0);
+    if (What == Task::longer_scan && subrow.number == 0 && subrow.group == 0 &&
+        strip_.has_packet()) {
+      arrays_.write_results(arrays_.longer_position(subrow.row, subrow.first), wide.identity(), 0);
     }
 
     MONOFOLD_NO_UNROLL
-    for (int done = 0; done < subrow.length; done += kRaggedRun) {
-      const int64_t first = subrow.first + done;
-      const int64_t rank = first - subrow.row_start;
-      const int count = subrow.length - done;
-      const auto scanned = scan_run(arrays_, load(first, count), first);
-      Prefixes<Arrays, kRaggedRun, What == Task::exclusive_scan> prefixes(arrays_, scanned);
-      State total = scanned[kRaggedRun - 1];
-      const int own_height = count_trailing_ones(rank / kRaggedRun);
-      for_each_node_before(rank / kRaggedRun, [&](int64_t /*node*/, int height) {
-        const State sibling = before[height];
-        prefixes.take_in(sibling);
-        if (height < own_height) total = arrays_.combine(sibling, total);
-      });
-      if (count > kRaggedRun) before[own_height] = total;
-
+    for (int step = 0; step < subrow.steps(); ++step) {
+      const int rank = subrow.rank(step);
+      const int count = min(subrow.length - rank, Run);
+      // A group that has no entry repeats the first.
+      const int64_t first = subrow.first + (count > 0 ? rank : 0);
+      const Places places = places_of(first, max(count, 1));
+      const Loaded run = load(first, max(count, 1), places);
+      Array<State, Run> scanned;
       MONOFOLD_UNROLL
-      for (int i = 0; i < kRaggedRun; ++i) {
-        if (i >= count) break;
-        arrays_.write_result(What == Task::longer_scan
-                                 ? arrays_.longer_position(subrow.row, first + i + 1)
-                                 : arrays_.position(first + i),
-                             prefixes.states()[i], prefixes.count_at(rank) + i);
+      for (int i = 0; i < Run; ++i) scanned[i] = lift(run[i], first + i);
+      scan_in_registers(wide, scanned);
+
+      Prefixes<Op, Run, What == Task::exclusive_scan> prefixes(wide, scanned);
+      State total = scanned[Run - 1];
+      MONOFOLD_NO_UNROLL
+      for (int level = 0; level < subrow.depth; ++level) {
+        const State other = shuffle_xor(total, strip_.lanes() << level);
+        const bool is_on_right = (subrow.group >> level & 1) != 0;
+        if (is_on_right) prefixes.take_in(other);
+        total = wide.combine(is_on_right ? other : total, is_on_right ? total : other);
       }
+      const int64_t steps = (subrow.behind() >> (floor_log2(Run) + subrow.depth)) + step;
+      const int own_height = count_trailing_ones(steps);
+      for_each_node_before(steps, [&](int64_t /*node*/, int height) {
+        const State sibling = before[subrow.depth + height];
+        prefixes.take_in(sibling);
+        if (height < own_height) total = wide.combine(sibling, total);
+      });
+      if (step + 1 < subrow.steps()) before[subrow.depth + own_height] = total;
+
+      if (count <= 0 || !strip_.has_packet()) continue;
+      const Arrays mine = What == Task::longer_scan ? arrays_ : arrays_.around(first);
+      for_each_in_run<Run>(count, [&](int i) {
+        mine.write_results(What == Task::longer_scan
+                               ? arrays_.longer_position(subrow.row, first + i + 1)
+                               : places[i],
+                           prefixes.states()[i], prefixes.count_at(subrow.behind() + rank) + i);
+      });
     }
   }
 
   MONOFOLD_DEVICE void normalize(const Subrow& subrow) const {
-    const auto normalizer = FormOf<What>::normalizer(
-        subrow.is_whole() ? fold(subrow) : arrays_.kept_total(subrow.row_start, column_));
-    MONOFOLD_NO_UNROLL
-    for (int done = 0; done < subrow.length; done += kRaggedRun) {
-      const Run run = load(subrow.first + done, subrow.length - done);
+    State total;
+    if (subrow.is_whole()) {
+      total = fold(subrow);
+      if (subrow.depth > 0) total = shuffle(total, lane_index() & (strip_.lanes() - 1));
+    } else {
       MONOFOLD_UNROLL
-      for (int i = 0; i < kRaggedRun; ++i) {
-        if (done + i >= subrow.length) break;
-        arrays_.write(Index<1>{}, arrays_.position(subrow.first + done + i),
-                      convert_result<typename Job::template Stored<1>>(
-                          FormOf<What>::apply(normalizer, run[i])));
-      }
+      for (int j = 0; j < Width; ++j) total[j] = kept_total(subrow, j);
+    }
+    if (!strip_.has_packet()) return;
+    Array<decltype(FormOf<What>::normalizer(total[0])), Width> normalizers;
+    MONOFOLD_UNROLL
+    for (int j = 0; j < Width; ++j) normalizers[j] = FormOf<What>::normalizer(total[j]);
+
+    MONOFOLD_NO_UNROLL
+    for (int step = 0; subrow.rank(step) < subrow.length; ++step) {
+      using Result = typename Job::template Stored<1>;
+      const int64_t first = subrow.first + subrow.rank(step);
+      const int count = min(subrow.length - subrow.rank(step), Run);
+      const Places places = places_of(first, count);
+      const Loaded run = load(first, count, places);
+      const Arrays mine = arrays_.around(first);
+      for_each_in_run<Run>(count, [&](int i) {
+        Array<Result, Width> results;
+        MONOFOLD_UNROLL
+        for (int j = 0; j < Width; ++j) {
+          results[j] =
+              convert_result<Result>(FormOf<What>::apply(normalizers[j], Arrays::input(run[i], j)));
+        }
+        mine.write_packet(Index<1>{}, places[i], results);
+      });
     }
   }
 
-  const Arguments& call_;
+  const Strip<Run>& strip_;
   Arrays arrays_;
-  int64_t column_;
 };
 
 }  // namespace monofold::detail::cuda

@@ -83,24 +83,87 @@ inline RaggedPlan plan_ragged(const CutRows& rows, int64_t columns, RaggedShape 
            scratch_for_nodes(rows, columns, state_bytes)}};
 }
 
+struct StripPlan {
+  StripTiling tiling;
+  Launch launch;
+  int run;
+};
+
+// Each lane has states of `state_bytes` for its packet.
+inline StripPlan plan_strips(const CutRows& rows, int64_t packets, int most_lanes, int state_bytes,
+                             const GpuFacts& gpu, const Tuning& tuning) {
+  constexpr int kLeastLanes = 4;
+  const int64_t wanted = int64_t{tuning.strip_warps_wanted} * gpu.multiprocessors;
+  const auto warps_for = [&](int lanes) { return rows.partitions * ceil_div(packets, lanes); };
+  auto lanes = static_cast<int>(min<int64_t>(ceil_pow2(packets), floor_pow2(most_lanes)));
+  const auto has_idle_lanes = [&] { return 4 * round_up(packets, lanes) > 5 * packets; };
+  const bool has_long_rows = rows.may_have_long_rows || rows.entries > kWarpSize * rows.rows;
+  while (lanes > kLeastLanes &&
+         (has_idle_lanes() || (has_long_rows && 4 * warps_for(lanes) < wanted)))
+    lanes /= 2;
+  // A shorter run leaves registers for more warps, which short rows need to keep memory busy.
+  const int64_t run = clamp<int64_t>(
+      ceil_pow2(rows.entries * tuning.strip_run_percent / 100 / max<int64_t>(rows.rows, 1)),
+      tuning.strip_least_run, kRaggedRun);
+  const int64_t batches = ceil_div(ceil_div(rows.rows, rows.partitions), kWarpSize / lanes);
+  const int share_bits = floor_log2(min(ceil_div(wanted, warps_for(lanes)), batches));
+  return {{packets, ceil_div(packets, lanes), floor_log2(lanes), share_bits, false},
+          {ceil_div(warps_for(lanes) << share_bits, kStripThreads / kWarpSize), kStripThreads, 1,
+           scratch_for_nodes(rows, packets, state_bytes)},
+          static_cast<int>(run)};
+}
+
+// How many blocks' registers to make room for, from the number that suits whole runs of 16 bytes.
+constexpr int strip_blocks(int usual, int run, int state_bytes) {
+  return max(usual * 20 / (12 + run) * 4 / (3 + ceil_div(state_bytes, kVectorBytes)), 1);
+}
+
 struct SegmentPlan : RaggedPlan {
-  bool by_columns;
-  int shares;
+  // Unless it is 0, SegmentColumns takes the call, with so many columns for each lane.
+  int width;
+  int run;
+  StripTiling strips;
   EntryOrder entry_order;
   Accesses accesses;
 };
 
-inline void plan_segment_columns(const Problem& problem, const CutRows& rows, const GpuFacts& gpu,
-                                 const Tuning& tuning, SegmentPlan& plan) {
-  const int64_t columns = problem.sequences();
-  const int64_t wanted_threads = int64_t{tuning.segment_column_threads} * gpu.multiprocessors;
-  const int64_t max_shares = clamp<int64_t>(ceil_div(rows.rows, rows.partitions), 1, kWarpSize);
-  plan.shares =
-      static_cast<int>(clamp<int64_t>(wanted_threads / (rows.partitions * columns), 1, max_shares));
+// How many neighbouring columns one instruction can move, of each array.
+inline int widest_packet(const Problem& problem) {
+  const Extents& columns = problem.arrays.layout.kept;
+  int width = common_alignment(columns.extents[0]);
+  for (int i = 0; i < problem.operand_count(); ++i) {
+    const Operand& array = problem.arrays.operands[i];
+    if (array.kept_strides[0] != problem.element_size(i)) return 1;
+    const int64_t starts =
+        address_of(array) | array.folded_strides[0] | or_of(array.kept_strides, 1, columns.rank);
+    width = min(width, common_alignment(starts) / problem.element_size(i));
+  }
+  return max(width, 1);
+}
+
+inline void plan_segment_columns(const Problem& problem, const CutRows& rows, Task task,
+                                 const GpuFacts& gpu, const Tuning& tuning, SegmentPlan& plan) {
+  const bool reduces = task == Task::reduce;
+  const int most = (reduces ? tuning.strip_state_bytes : tuning.strip_scan_state_bytes) /
+                   (task < Task::keep_totals ? problem.op.state_bytes : problem.op.state_bytes / 2);
+  plan.width = problem.op.precompiled || problem.op.plain_run_bytes > 0
+                   ? 1
+                   : min(widest_packet(problem), floor_pow2(most));
+  const int state_bytes = plan.width * problem.op.state_bytes;
+  // A long row is read twice, and the strips of all resident warps should stay in the cache.
+  const int lanes =
+      !reduces && rows.may_have_long_rows ? tuning.strip_scan_lanes : tuning.strip_lanes;
+  const StripPlan strips =
+      plan_strips(rows, problem.sequences() / plan.width, lanes, state_bytes, gpu, tuning);
   plan.tiling.rows = rows;
-  plan.launch = {ceil_div(rows.partitions * columns * plan.shares, kSegmentColumnThreads),
-                 kSegmentColumnThreads, 1,
-                 scratch_for_nodes(rows, columns, problem.op.state_bytes)};
+  plan.strips = strips.tiling;
+  plan.launch = strips.launch;
+  plan.run = problem.op.precompiled ? kRaggedRun : strips.run;
+  plan.shape.resident_blocks =
+      problem.op.precompiled || problem.op.state_bytes > kVectorBytes
+          ? 1
+          : strip_blocks(reduces ? tuning.strip_blocks : tuning.strip_scan_blocks, plan.run,
+                         state_bytes);
 }
 
 inline void plan_segment_tiles(const Problem& problem, const CutRows& rows, Task task,
@@ -129,8 +192,8 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
                                  const Tuning& tuning) {
   SegmentPlan plan{};
   // Scattered rows are fetched once only if neighbouring threads share them.
-  const int min_columns = entry_order == EntryOrder::any ? 2 : tuning.segment_min_columns;
-  plan.by_columns = problem.sequences() >= min_columns && problem.lies_in_columns();
+  const int min_columns = entry_order >= EntryOrder::listed ? 2 : tuning.segment_min_columns;
+  const bool by_columns = problem.sequences() >= min_columns && problem.lies_in_columns();
   plan.entry_order = entry_order;
   bool all_are_dense = true;
   for (int i = 0; i < problem.op.inputs; ++i) {
@@ -139,13 +202,13 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
     all_are_dense = all_are_dense && is_dense;
   }
   // nvcc has compiled one kernel for the usual call, and general ones for the others.
-  if (problem.op.precompiled && (!all_are_dense || plan.by_columns ||
+  if (problem.op.precompiled && (!all_are_dense || by_columns ||
                                  entry_order != EntryOrder::forward || task == Task::longer_scan)) {
     plan.entry_order = EntryOrder::any;
     plan.accesses.fill(Access::strided);
   }
-  plan.by_columns ? plan_segment_columns(problem, rows, gpu, tuning, plan)
-                  : plan_segment_tiles(problem, rows, task, gpu, tuning, plan);
+  by_columns ? plan_segment_columns(problem, rows, task, gpu, tuning, plan)
+             : plan_segment_tiles(problem, rows, task, gpu, tuning, plan);
   return plan;
 }
 

@@ -9,8 +9,7 @@
 
 namespace monofold::detail::cuda {
 
-// A lane takes a run of entries in each step, and a row takes a few steps at most.
-inline constexpr int kRaggedRun = kSubrowLength / kWarpSize;
+// A row takes a few steps at most.
 inline constexpr int kRaggedSteps = 4;
 inline constexpr int kGroupLanes = kWarpSize / kRaggedSteps;
 

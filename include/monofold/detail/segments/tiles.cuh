@@ -48,7 +48,7 @@ class SegmentTiles {
     if constexpr (What == Task::reduce) {
       fold_tile(arrays, tile, call.scratch, columns, column,
                 [&](int64_t row, const State& total, int64_t length) {
-                  arrays.write_total(row, total, length);
+                  arrays.write_totals(row, {{total}}, length);
                 });
     } else if constexpr (What == Task::keep_totals) {
       fold_subrows<Listing::cut_subrows>(arrays, tile);
@@ -122,12 +122,12 @@ class SegmentTiles {
     };
     const auto start = [&](const Row& row) {
       if constexpr (What == Task::longer_scan) {
-        arrays.write_result(longer_position(row, row.begin), arrays.identity(), 0);
+        arrays.write_results(longer_position(row, row.begin), {{arrays.identity()}}, 0);
       }
     };
     const auto write = [&](const Row& row, int place, const State& state, int64_t count) {
       if constexpr (What == Task::longer_scan) {
-        arrays.write_result(longer_position(row, place + 1), state, count);
+        arrays.write_results(longer_position(row, place + 1), {{state}}, count);
       } else {
         Job::output(arrays.op(), state, count,
                     [&](auto operand, auto value) { put(arrays, tile, operand, place, value); });

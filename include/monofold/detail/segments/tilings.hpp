@@ -7,6 +7,9 @@
 
 namespace monofold::detail {
 
+// The entries that a lane takes in one step.
+inline constexpr int kRaggedRun = kSubrowLength / kWarpSize;
+
 // Rows as a GPU keeps them: in partitions of one subrow's work, of which each kernel joins as many
 // into a tile as suit it. A tile has under 2^16 entries, so the low 16 bits of an offset suffice.
 struct CutRows {
@@ -52,20 +55,35 @@ enum class Task {
 };
 
 // How entries lie in the arrays. A reverse scan has the mirror image of the rows.
-enum class EntryOrder { forward, backward, any };
+enum class EntryOrder {
+  forward,
+  backward,
+  listed,  // forward, at positions of 4 bytes
+  any,
+};
+
+inline constexpr int kStripThreads = 128;
+
+// A lane takes a packet of neighbouring columns, and a warp a strip of 2^lane_bits packets.
+struct StripTiling {
+  int64_t packets;
+  int64_t strips;
+  int lane_bits;
+  int share_bits;  // 2^share_bits warps share the rows of a partition
+  bool strips_are_outermost;
+};
 
 struct SegmentTiling {
   RaggedTiling ragged;
-  // For SegmentColumns: how many threads share the rows of one partition and column.
-  int shares;
-  // For EntryOrder::any. `order` has each entry's position in the arrays, in 4 or 8 bytes, or is
-  // null.
+  StripTiling strips;
+  // For the last two orders. `order` has each entry's position in the arrays, in 4 or 8 bytes, or
+  // is null.
   bool is_mirrored;
   int order_bytes;
   const void* order;
+  // For an operator that lifts its first element in its own way: which positions have such a one.
+  const uint8_t* starts;
   EmptyResults empty;
 };
-
-inline constexpr int kSegmentColumnThreads = 128;
 
 }  // namespace monofold::detail

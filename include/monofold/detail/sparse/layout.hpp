@@ -2,7 +2,7 @@
 #pragma once
 
 #include <monofold/core/convert.hpp>
-#include <monofold/detail/plan/index_steps.hpp>
+#include <monofold/detail/plan/gather_steps.hpp>
 #include <monofold/detail/segments/tilings.hpp>
 
 namespace monofold::detail {
@@ -56,19 +56,73 @@ struct NarrowColumns {
   uint16_t* distances;
 };
 
+// Of so many tiles, one is asked whether it is scattered: most entries read a sector of their own.
+inline constexpr int kSampledTiles = 8;
+
 struct NarrowArguments {
   RaggedTiling tiling;
   const void* indices;
   int64_t columns;
+  int sector_bits;  // 2^sector_bits elements of x share one
   NarrowColumns narrow;
   Findings* findings;
+};
+
+inline constexpr int kStagingThreads = 1024;
+inline constexpr int kMostPanels = 512;
+
+struct StagingArguments {
+  GatherPlan plan;
+  const char* x;
+  int64_t stride;
+  int64_t length;
+  void* staged;
 };
 
 struct SpmvArguments {
   RaggedTiling tiling;
   NarrowColumns narrow;
+  GatherPlan gather;  // if x is staged, in the scratch memory
   ProductArrays arrays;
   Scratch scratch;
+};
+
+struct SpmmArguments {
+  CutRows rows;
+  StripTiling strips;
+  ProductArrays arrays;
+  Scratch scratch;
+};
+
+// The rows of a matrix that some ids name. No id is trusted to be under the count.
+struct SampledRows {
+  DenseColumns array;
+  int64_t count;
+  Integers ids;
+
+  MONOFOLD_INLINE const char* row(int64_t i) const {
+    return array.data + ids.under(count, i) * array.row_stride;
+  }
+};
+
+// out[i] = vecdot(x.row(i), y.row(i)).
+struct SampledArrays {
+  SampledRows x;
+  SampledRows y;
+  int64_t pairs;
+  int64_t columns;
+  char* out;
+  int64_t out_stride;
+};
+
+// How many neighbouring elements of each row a lane takes.
+MONOFOLD_INLINE constexpr int sampled_run(int element_bytes) {
+  return 2 * kVectorBytes / element_bytes;
+}
+
+struct SampledArguments {
+  SampledArrays arrays;
+  int lane_bits;  // 2^lane_bits lanes take a pair
 };
 
 }  // namespace monofold::detail

@@ -42,6 +42,7 @@ struct NarrowTiles {
       call.narrow.distances[i] =
           static_cast<uint16_t>(static_cast<uint64_t>(columns[i]) - span.low);
     }
+    if (!narrow && block_index() % kSampledTiles == 0) judge_scatter(call, first, end);
   }
 
  private:
@@ -49,6 +50,26 @@ struct NarrowTiles {
     uint64_t low;
     uint64_t high;
   };
+
+  // It counts the sectors by their hashes, and so finds somewhat too few.
+  MONOFOLD_DEVICE static void judge_scatter(const Arguments& call, int64_t first, int64_t end) {
+    constexpr int kHashBits = 13;
+    constexpr int kHashes = 1 << kHashBits;
+    auto& counts = shared<Array<int, kHashes + 1>>();
+    for (int i = thread_index(); i <= kHashes; i += kStepThreads) counts[i] = 0;
+    sync_block();
+    int sectors = 0;
+    for (int64_t i = first; i < end; i += kStepThreads) {
+      const auto sector =
+          static_cast<uint32_t>(static_cast<const Column*>(call.indices)[i] >> call.sector_bits);
+      const auto hash = static_cast<int>(sector * 0x9e3779b1U >> (32 - kHashBits));
+      sectors += fetch_add(&counts[hash], 1) == 0 ? 1 : 0;
+    }
+    fetch_add(&counts[kHashes], sectors);
+    sync_block();
+    if (thread_index() == 0 && 5 * int64_t{counts[kHashes]} > 3 * (end - first))
+      fetch_add(&call.findings->scattered_tiles, uint64_t{1});
+  }
 
   MONOFOLD_DEVICE static Span of_block(Span span) {
     auto& of_warps = shared<Array<Span, kStepThreads / kWarpSize>>();

@@ -9,9 +9,10 @@
 
 namespace monofold::detail::cuda {
 
-// `Order` is the type of the positions of the values, or InOrder.
+// `Order` is the type of the positions of the values, or InOrder. With `FromStaged`, the one column
+// of x has been staged (see plan/gather_steps.hpp).
 template <template <class> class Semiring, class Value, class X, class Y, class Column, class Order,
-          int Width, int Threads, int Items, int Blocks>
+          int Width, int Threads, int Items, int Blocks, bool FromStaged>
 class Spmv {
  public:
   using Arguments = SpmvArguments;
@@ -34,7 +35,9 @@ class Spmv {
     const Staged tile(call.tiling, number);
 
     char* x = arrays.x.data + first_column * arrays.x.column_stride;
-    if (lowest == NarrowColumns::kWide) {
+    if constexpr (FromStaged) {
+      multiply_staged(call, tile, number);
+    } else if (lowest == NarrowColumns::kWide) {
       multiply<Column>(call, tile, arrays.indices, x, width);
     } else {
       multiply<uint16_t>(call, tile, call.narrow.distances, x + lowest * arrays.x.row_stride,
@@ -78,6 +81,56 @@ class Spmv {
         return static_cast<const Packet<Value, 1>*>(arrays.values)[positions[turn][0]];
       });
     }
+  }
+
+  MONOFOLD_DEVICE static void multiply_staged(const Arguments& call, const Staged& tile,
+                                              int number) {
+    using Element = Packet<X, 1>;
+    const GatherPlan& plan = call.gather;
+    const int64_t start = call.tiling.cut(number)->entry;
+    const auto left = static_cast<int>(call.tiling.cut(number + 1)->entry - start) - thread_index();
+    const uint32_t* distances = plan.distances + int64_t{number} * plan.panels;
+    if (thread_index() < plan.panels && thread_index() % 8 == 0)
+      prefetch(reinterpret_cast<const char*>(distances + thread_index()));
+    const uint16_t* own_places = plan.places + start + thread_index();
+    const uint16_t* own_runs = plan.earlier_runs + int64_t{number} * plan.groups + warp_index();
+    Array<int, Items> places{};
+    Array<uint32_t, Items> sources{};
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      if (turn * Threads >= left) continue;
+      places[turn] = load_once(own_places + turn * Threads);
+      sources[turn] = own_runs[turn * Staged::kWarps];
+    }
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      const uint32_t starts = ballot(places[turn] >= kStartsRun) << (kWarpSize - 1 - lane_index());
+      if (turn * Threads < left) sources[turn] = distances[sources[turn] + count_ones(starts) - 1];
+    }
+
+    await_previous_kernel();
+    Array<Element, Items> elements{};
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      const uint32_t source =
+          sources[turn] + static_cast<uint32_t>(turn * Threads + thread_index());
+      if (turn * Threads < left)
+        elements[turn] = static_cast<const Element*>(call.scratch.plain)[source];
+    }
+    const auto values = load_values(tile, call.arrays);
+    auto& factors = shared<Array<Element, Staged::kCapacity>>();
+    const auto skipped = static_cast<int>(start - tile.origin());
+    MONOFOLD_UNROLL
+    for (int turn = 0; turn < Items; ++turn) {
+      if (turn * Threads < left) factors[skipped + places[turn] % kStartsRun] = elements[turn];
+    }
+    take_node_tag(call.tiling.rows, call.scratch);
+    sync_block();
+    tile.stage([&](int turn) {
+      const Element factor =
+          tile.has_entry(turn) ? factors[turn * Threads + thread_index()] : Element{};
+      return Products{{Semiring<T>::times(convert<T>(values[turn][0]), convert<T>(factor[0]))}};
+    });
   }
 
   template <class Place>
