@@ -26,9 +26,5 @@ def top_k(
     >>> top_k([3, 2, 3, 2, 1, 1], 3)
     ValuesIndices(values=array([3, 3, 2]), indices=array([0, 2, 1]))
     """
-    if isinstance(x, int | float):
-        x = [x]
-    elif getattr(x, "ndim", None) == 0:
-        x = x[None]
     result: ValuesIndices = _top_k(x, k, axis, mode, out, stream, None)
     return result

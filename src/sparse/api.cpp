@@ -104,9 +104,12 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
       is_strided ? copy_vector(target, working, values, values.dtype()).data() : values.data();
   // Rows of x are worth a copy if each is gathered a few times.
   const int64_t columns = x.rank() == 2 ? x.shape()[1] : 1;
-  const bool has_rows = columns_of(x).column_stride == size_of(x.dtype());
+  const auto fits = [](int64_t stride) { return stride >= 0 && stride <= highest<uint32_t>(); };
+  const bool has_rows =
+      columns_of(x).column_stride == size_of(x.dtype()) && fits(columns_of(x).row_stride);
   const bool has_many_columns = columns >= tuning().spmm_min_columns && size_of(index_type) == 4 &&
-                                x.size() > 0 && (has_rows || values.size() >= 2 * pattern.columns);
+                                fits(columns * size_of(x.dtype())) && x.size() > 0 &&
+                                (has_rows || values.size() >= 2 * pattern.columns);
   const DenseColumns factors =
       columns_of(has_many_columns && !has_rows ? by_rows(device, target, working, x) : x);
   const SparseProduct product{

@@ -22,13 +22,16 @@ int packet_width(const DenseColumns& array, int64_t columns, DType dtype) {
 void stage_columns(const Queue& queue, const StagedIndices& staged, const ProductArrays& arrays,
                    void* to) {
   const int bytes = staged.element_bytes;
-  const DType bits = bytes == 2 ? DType::uint16 : bytes == 4 ? DType::uint32 : DType::uint64;
+  const DType bits = bytes == 2 ? DType::uint16 : DType::uint32;
   const StagingArguments arguments{staged.plan, arrays.x.data, arrays.x.row_stride,
                                    arrays.last_index + 1, to};
-  queue.launch(
-      queue.context().kernel({"sparse/stage_columns", Tokens(), "StageColumns", bits}),
-      {queue.facts().multiprocessors, kStagingThreads, 1, {}, staged.plan.panel_width * bytes},
-      &arguments);
+  queue.launch(queue.context().kernel({"sparse/stage_columns", Tokens(), "StageColumns", bits}),
+               {queue.facts().multiprocessors * tuning().spmv_staging_waves,
+                kStagingThreads,
+                1,
+                {},
+                staged.plan.panel_width * bytes},
+               &arguments);
 }
 
 void multiply_strips(const Queue& queue, const SparseProduct& product, const CutRows& rows) {
@@ -37,14 +40,9 @@ void multiply_strips(const Queue& queue, const SparseProduct& product, const Cut
   const int width = min(min(packet_width(arrays.x, arrays.columns, product.x_type),
                             packet_width(arrays.y, arrays.columns, product.y_type)),
                         floor_pow2(numbers.strip_state_bytes / sum_bytes(product.x_type)));
-  const int packet_bytes = width * size_of(product.x_type);
   const int state_bytes = width * sum_bytes(product.x_type);
-  const int64_t cached_rows = numbers.spmm_cache_bytes / numbers.spmm_cached_strip_bytes;
-  const bool is_cached = arrays.last_index < cached_rows;
-  const int lanes = is_cached ? numbers.spmm_cached_strip_bytes / packet_bytes : kWarpSize;
-  StripPlan plan = plan_strips(rows, arrays.columns / width, min(lanes, numbers.strip_lanes),
-                               state_bytes, queue.facts(), numbers);
-  plan.tiling.strips_are_outermost = is_cached;
+  const StripPlan plan =
+      plan_strips(rows, arrays.columns / width, state_bytes, queue.facts(), numbers);
   const KernelSource source("sparse/spmm", Tokens(), "Spmm",
                             kSemiringNames[static_cast<int>(product.semiring)], product.value_type,
                             product.x_type, product.y_type, order_type(product.order), width,
@@ -84,10 +82,6 @@ void multiply(const Queue& queue, const SparseProduct& product, const CutRows& r
   RaggedPlan plan = plan_product(rows, columns, bytes, queue.facts(), tuning());
   const bool stages = staged && columns == 1 && staged->span == plan.tiling.span &&
                       staged->element_bytes == size_of(product.x_type);
-  if (stages) {
-    plan.shape.resident_blocks =
-        ceil_div(plan.shape.resident_blocks * tuning().spmv_staged_blocks, tuning().spmv_blocks);
-  }
   // As unsigned numbers, negative indices are too high as well.
   const DType index_type = size_of(product.index_type) == 4 ? DType::uint32 : DType::uint64;
   const KernelSource source("sparse/spmv", Tokens(), "Spmv",
@@ -103,6 +97,7 @@ void multiply(const Queue& queue, const SparseProduct& product, const CutRows& r
   const LoadedKernel kernel = queue.context().kernel(source);
   if (!stages) return queue.launch_with_scratch(kernel, plan.launch, arguments);
 
+  if (tuning().spmv_prefetch_runs == 0) arguments.gather.batch_starts = nullptr;
   plan.launch.scratch.plain_bytes = rows.entries * staged->element_bytes;
   Lease lease(queue, plan.launch.scratch);
   arguments.scratch = lease.scratch();

@@ -31,21 +31,24 @@ std::optional<gpu::StagedIndices> plan_gather(const Target& target, Storage& sto
   const bool is_scattered = 100 * static_cast<int64_t>(findings.scattered_tiles) >=
                             tuning().spmv_scattered_percent * ceil_div(tiles, kSampledTiles);
   const bool has_long_runs = panels * tiles * tuning().spmv_least_run <= rows.entries;
+  // Wider elements make the runs so short that one pass is faster.
   if (!is_scattered || !has_long_runs || rows.entries < max(tuning().spmv_staged_entries, 1) ||
       rows.entries > highest<int32_t>() || panels > kMostPanels || dtype < DType::float16 ||
-      size_of(dtype) > 8) {
+      size_of(dtype) > 4) {
     return {};
   }
 
   const int groups = (span + 1) * kSubrowLength / kSlotGroup;
-  const GatherPlan plan{static_cast<int>(panels),
-                        width,
-                        groups,
-                        new_array<uint32_t>(target, storage, panels + 1),
-                        new_array<uint16_t>(target, storage, rows.entries),
-                        new_array<uint16_t>(target, storage, rows.entries),
-                        new_array<uint16_t>(target, storage, tiles * groups),
-                        new_array<uint32_t>(target, storage, tiles * panels)};
+  const GatherPlan plan{
+      static_cast<int>(panels),
+      width,
+      groups,
+      new_array<uint32_t>(target, storage, panels + 1),
+      new_array<uint16_t>(target, storage, rows.entries),
+      new_array<uint16_t>(target, storage, rows.entries),
+      new_array<uint16_t>(target, storage, tiles * groups),
+      new_array<uint32_t>(target, storage, tiles * panels),
+      new_array<uint32_t>(target, storage, (ceil_div(tiles, kBatchTiles) + 1) * panels)};
   Storage working(target);
   const auto* given = static_cast<const uint32_t*>(indices.data());
   auto* keys = new_array<uint16_t>(target, working, rows.entries);

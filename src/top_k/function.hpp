@@ -13,7 +13,7 @@ struct TopKFunction {
   static constexpr const char* kOutputs[] = {"out.values", "out.indices"};
 
   explicit TopKFunction(Arguments& in)
-      : x(in.array("x")),
+      : x(with_an_axis(in.array("x"))),
         k(in.integer("k")),
         axis(in.integer("axis")),
         mode(static_cast<TopKMode>(in.choice("mode", kModes))) {}
@@ -31,7 +31,11 @@ struct TopKFunction {
     top_k(device, x, k, axis, out[0], out[1], mode);
   }
 
-  const InputView& x;
+  static InputView with_an_axis(const InputView& x) {
+    return x.rank() == 0 ? InputView(x.data(), x.dtype(), {1}, {0}) : x;
+  }
+
+  InputView x;
   int64_t k;
   int64_t axis;
   TopKMode mode;

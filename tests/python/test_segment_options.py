@@ -16,7 +16,7 @@ SOME = HostSegments([3, 0, 1, 40, 300, 0, 9, 700, 2])
 @marks.each("width", [4, 8, 10, 12, 33, 64, 132, 260], emulated=[8, 33, 132])
 @pytest.mark.parametrize("warps", [0, 10_000], ids=["whole partitions", "shared partitions"])
 def test_every_width_of_a_strip(backend, tune, width, warps):
-    tune(segment_min_columns=2, strip_warps_wanted=warps, strip_run_percent=100 if warps else 1)
+    tune(segment_min_columns=2, strip_warps_wanted=warps, strip_longest_run=8 if warps else 2)
     host = SOME if backend.name == "emulated" else HostSegments(MIXED_LENGTHS)
     x = inputs.values((host.size, width))
     for each in host, host.shuffled():

@@ -17,7 +17,7 @@ LENGTHS = [3, 0, 1, 40, 300, 0, 9, 700, 2, *[1, 2] * 40]
 @pytest.mark.parametrize("is_large", [False, True])
 def test_every_width(backend, tune, width, is_large):
     if is_large:
-        tune(strip_warps_wanted=0, spmm_cache_bytes=0, strip_run_percent=20, cpu_task_length=1024)
+        tune(strip_warps_wanted=0, strip_longest_run=2, cpu_task_length=1024)
     matrix = sparse.with_row_lengths(LENGTHS if backend.name == "emulated" else MIXED_LENGTHS, 90)
     check_spmv(backend, matrix, inputs.values((90, width)))
 
@@ -33,8 +33,12 @@ def test_other_semirings(backend, semiring):
     check_spmv(backend, matrix, inputs.values((90, 24)), semiring=semiring)
 
 
+def upside_down(x):
+    return x[::-1].copy()[::-1]
+
+
 @pytest.mark.parametrize(
-    "like", [np.copy, inputs.column_major, inputs.misaligned, inputs.every_other]
+    "like", [np.copy, inputs.column_major, inputs.misaligned, inputs.every_other, upside_down]
 )
 def test_any_layout_with_factors(backend, like):
     matrix, x = sparse.with_row_lengths(LENGTHS, 90), inputs.values((90, 16))

@@ -197,7 +197,8 @@ class TopK(Primitive):
     def bind(cls, adapter: Adapter, x: Any, k: Any, axis: Any, mode: Any) -> Bound:
         if mode not in ("largest", "smallest"):
             raise ValueError(f"mode must be 'largest' or 'smallest', but is {mode!r}")
-        return cls(adapter.extent("k", k), integer("axis", axis), mode), (adapter.array("x", x),)
+        own, x = cls(adapter.extent("k", k), integer("axis", axis), mode), adapter.array("x", x)
+        return own, (x[None] if x.ndim == 0 else x,)
 
     def arguments(self, x: Array) -> tuple[Any, ...]:
         return x, self.k, self.axis, "smallest" if self.mode == NAN_LAST else self.mode

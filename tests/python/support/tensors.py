@@ -130,7 +130,7 @@ def others(backend, dtype="float32"):
             include_initial=True,
             reverse=True,
         ),
-        "take": lambda x, y: mf.take(x, ids.reshape(2, 4), 2, ignore=3),
+        "take": lambda x, y: mf.take(x, ids.reshape(2, 4), 2, ignore=3, validate=False),
         "spmm": lambda x, y: mf.spmv(csr.with_data(y.flatten()[:7]), x[:4].reshape(4, 6)),
         "spmv": lambda x, y: mf.spmv(csr.with_data(y.flatten()[:7]), x[:4, 0, 0], alpha=-1.5),
         "spmv_transposed": lambda x, y: mf.spmv(coo.T.with_data(y.flatten()[:7]), x[:5, 1]),

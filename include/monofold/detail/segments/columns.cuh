@@ -52,7 +52,7 @@ class SegmentColumns {
 
   // These count from arrays_.around(first).
   MONOFOLD_DEVICE Places places_of(int64_t first, int count) const {
-    Places places;
+    Places places{};
     if (Arrays::kInOrder) count = Run;
     for_each_in_run<Run>(count, [&](int i) { places[i] = arrays_.position_after(first, i); });
     return places;
@@ -60,9 +60,7 @@ class SegmentColumns {
 
   MONOFOLD_DEVICE Loaded load(int64_t first, int count, const Places& places) const {
     const Arrays mine = arrays_.around(first);
-    Loaded run;
-    // Only a reduction of packets leaves the rest of the run unread.
-    if constexpr (Width == 1 || is_scan(What)) run = {};
+    Loaded run{};
     for_each_in_run<Run>(
         count, [&](int i) { run[i] = mine.template fetch<What == Task::reduce>(places[i]); });
     return run;

@@ -90,24 +90,23 @@ struct StripPlan {
 };
 
 // Each lane has states of `state_bytes` for its packet.
-inline StripPlan plan_strips(const CutRows& rows, int64_t packets, int most_lanes, int state_bytes,
+inline StripPlan plan_strips(const CutRows& rows, int64_t packets, int state_bytes,
                              const GpuFacts& gpu, const Tuning& tuning) {
   constexpr int kLeastLanes = 4;
   const int64_t wanted = int64_t{tuning.strip_warps_wanted} * gpu.multiprocessors;
   const auto warps_for = [&](int lanes) { return rows.partitions * ceil_div(packets, lanes); };
-  auto lanes = static_cast<int>(min<int64_t>(ceil_pow2(packets), floor_pow2(most_lanes)));
+  auto lanes = static_cast<int>(min<int64_t>(ceil_pow2(packets), floor_pow2(tuning.strip_lanes)));
   const auto has_idle_lanes = [&] { return 4 * round_up(packets, lanes) > 5 * packets; };
   const bool has_long_rows = rows.may_have_long_rows || rows.entries > kWarpSize * rows.rows;
   while (lanes > kLeastLanes &&
          (has_idle_lanes() || (has_long_rows && 4 * warps_for(lanes) < wanted)))
     lanes /= 2;
   // A shorter run leaves registers for more warps, which short rows need to keep memory busy.
-  const int64_t run = clamp<int64_t>(
-      ceil_pow2(rows.entries * tuning.strip_run_percent / 100 / max<int64_t>(rows.rows, 1)),
-      tuning.strip_least_run, kRaggedRun);
+  const int64_t run = clamp<int64_t>(ceil_pow2(ceil_div(rows.entries, max<int64_t>(rows.rows, 1))),
+                                     2, tuning.strip_longest_run);
   const int64_t batches = ceil_div(ceil_div(rows.rows, rows.partitions), kWarpSize / lanes);
   const int share_bits = floor_log2(min(ceil_div(wanted, warps_for(lanes)), batches));
-  return {{packets, ceil_div(packets, lanes), floor_log2(lanes), share_bits, false},
+  return {{packets, ceil_div(packets, lanes), floor_log2(lanes), share_bits},
           {ceil_div(warps_for(lanes) << share_bits, kStripThreads / kWarpSize), kStripThreads, 1,
            scratch_for_nodes(rows, packets, state_bytes)},
           static_cast<int>(run)};
@@ -146,15 +145,15 @@ inline void plan_segment_columns(const Problem& problem, const CutRows& rows, Ta
   const bool reduces = task == Task::reduce;
   const int most = (reduces ? tuning.strip_state_bytes : tuning.strip_scan_state_bytes) /
                    (task < Task::keep_totals ? problem.op.state_bytes : problem.op.state_bytes / 2);
+  // With fewer lanes across, a scan spends too long on passing totals between groups.
+  constexpr int kScanLanes = 4;
+  const auto widest = min<int64_t>(most, problem.sequences() / (reduces ? 1 : kScanLanes));
   plan.width = problem.op.precompiled || problem.op.plain_run_bytes > 0
                    ? 1
-                   : min(widest_packet(problem), floor_pow2(most));
+                   : min(widest_packet(problem), floor_pow2(static_cast<int>(widest)));
   const int state_bytes = plan.width * problem.op.state_bytes;
-  // A long row is read twice, and the strips of all resident warps should stay in the cache.
-  const int lanes =
-      !reduces && rows.may_have_long_rows ? tuning.strip_scan_lanes : tuning.strip_lanes;
   const StripPlan strips =
-      plan_strips(rows, problem.sequences() / plan.width, lanes, state_bytes, gpu, tuning);
+      plan_strips(rows, problem.sequences() / plan.width, state_bytes, gpu, tuning);
   plan.tiling.rows = rows;
   plan.strips = strips.tiling;
   plan.launch = strips.launch;
@@ -192,7 +191,9 @@ inline SegmentPlan plan_segments(const Problem& problem, const CutRows& rows, Ta
                                  const Tuning& tuning) {
   SegmentPlan plan{};
   // Scattered rows are fetched once only if neighbouring threads share them.
-  const int min_columns = entry_order >= EntryOrder::listed ? 2 : tuning.segment_min_columns;
+  const int in_order =
+      task == Task::reduce ? tuning.segment_min_columns : tuning.segment_scan_min_columns;
+  const int min_columns = entry_order >= EntryOrder::listed ? 2 : in_order;
   const bool by_columns = problem.sequences() >= min_columns && problem.lies_in_columns();
   plan.entry_order = entry_order;
   bool all_are_dense = true;
@@ -224,7 +225,12 @@ inline RaggedPlan plan_product(const CutRows& rows, int64_t columns, int sum_byt
   const int thread_bytes = bytes > 4 ? tuning.spmv_wide_bytes : tuning.spmv_bytes;
   const RaggedShape shape =
       ragged_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
-  return plan_ragged(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
+  RaggedPlan plan = plan_ragged(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
+  const int tiles_ahead =
+      tuning.spmv_prefetch_bytes / (plan.tiling.span * kSubrowLength * sum_bytes);
+  if (columns <= width && tiles_ahead < plan.launch.blocks / 2)
+    plan.tiling.prefetch_tiles = tiles_ahead;
+  return plan;
 }
 
 }  // namespace monofold::detail

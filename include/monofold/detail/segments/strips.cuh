@@ -22,6 +22,7 @@ struct SubrowOf {
   // It is shared by 2^depth groups, which take neighbouring runs. This is number `group` of them.
   int depth;
   int group;
+  bool is_short;  // a constant, by which the compiler drops what only longer rows need
 
   MONOFOLD_DEVICE bool is_whole() const { return is_last && number == 0; }
   // Entries of the row before it.
@@ -58,12 +59,10 @@ class Strip {
                         bool links)
       : tiling_(tiling), scratch_(scratch) {
     const int64_t warp = int64_t{block_index()} * (kStripThreads / kWarpSize) + warp_index();
-    const int64_t shares = int64_t{rows.partitions} << tiling.share_bits;
-    const int64_t inner = tiling.strips_are_outermost ? shares : tiling.strips;
-    const int64_t outer = warp / inner;
-    const bool is_idle = warp >= shares * tiling.strips;
-    const int64_t share = is_idle ? 0 : tiling.strips_are_outermost ? warp - outer * inner : outer;
-    const int64_t strip = tiling.strips_are_outermost ? outer : warp - outer * inner;
+    const int64_t turn = warp / tiling.strips;
+    const int64_t strip = warp - turn * tiling.strips;
+    const bool is_idle = turn >> tiling.share_bits >= rows.partitions;
+    const int64_t share = is_idle ? 0 : turn;
     const int64_t packet = (strip << tiling.lane_bits) + (lane_index() & (lanes() - 1));
     packet_ = min(packet, tiling.packets - 1);
     has_packet_ = packet < tiling.packets;
@@ -98,37 +97,20 @@ class Strip {
   // Calls visit(subrow) from each group that shares it.
   template <class Visit>
   MONOFOLD_DEVICE void for_each_subrow(const Visit& visit) const {
-    constexpr int kShortRow = kRaggedSteps * kRaggedRun;
     const int group = lane_index() >> tiling_.lane_bits;
     MONOFOLD_NO_UNROLL
     for (int batch = begin_; batch < end_; batch += kWarpSize >> tiling_.lane_bits) {
-      int number = batch + group;
-      int first = place_of(number);
-      int end = place_of(number + 1);
-      const bool is_shared = number < end_ && (end - first > kShortRow || number == ending_rows_ ||
-                                               (number == 0 && behind_ > 0));
-      uint32_t waiting = ballot(is_shared && (lane_index() & (lanes() - 1)) == 0);
-      int subrows = 0;  // of the row, before this one
-      int depth = 0;
+      const int number = batch + group;
+      const int first = place_of(number);
+      const int length = place_of(number + 1) - first;
+      const bool is_shared =
+          length > kShortRow || number == ending_rows_ || (number == 0 && behind_ > 0);
+      if (number < end_ && !is_shared)
+        visit(Subrow{first_row_ + number, origin_ + first, 0, length, true, 0, 0, true});
+      uint32_t waiting = ballot(number < end_ && is_shared && (lane_index() & (lanes() - 1)) == 0);
       MONOFOLD_NO_UNROLL
-      for (bool is_mine = number < end_ && !is_shared;; is_mine = true) {
-        if (is_mine) {
-          const int length = min(end - first, kSubrowLength);
-          visit(Subrow{first_row_ + number, origin_ + first, subrows, length,
-                       number < ending_rows_ && first + length == end, depth,
-                       group & ((1 << depth) - 1)});
-          first += length;
-          ++subrows;
-          if (first < end) continue;
-        }
-        if (waiting == 0) break;
-        number = batch + (count_trailing_ones(~waiting) >> tiling_.lane_bits);
-        waiting &= waiting - 1;
-        first = place_of(number);
-        end = place_of(number + 1);
-        subrows = number == 0 ? behind_ : 0;
-        depth = floor_log2(kWarpSize) - tiling_.lane_bits;
-      }
+      for (; waiting != 0; waiting &= waiting - 1)
+        share_row(batch + (count_trailing_ones(~waiting) >> tiling_.lane_bits), visit);
     }
   }
 
@@ -136,19 +118,22 @@ class Strip {
   template <class Op, class FoldRun>
   MONOFOLD_DEVICE typename Op::State fold(const Op& op, const Subrow& subrow,
                                           const FoldRun& fold_run) const {
-    constexpr int kHeight = floor_log2(kSubrowLength / Run);
     if (subrow.length == 0) return op.identity();
-    return fold_in_turn<kHeight, 2>(op, subrow.steps(), [&](int step) {
+    const auto fold_step = [&](int step) {
       const int count = subrow.length - subrow.rank(step);
       auto total = op.identity();
-      if (count > 0) total = fold_run(subrow.first + subrow.rank(step), min(count, Run));
+      if (subrow.is_short || count > 0)
+        total = fold_run(subrow.first + subrow.rank(step), min(count, Run));
       MONOFOLD_NO_UNROLL
       for (int level = 0; level < subrow.depth; ++level) {
         const auto later = shuffle_xor(total, lanes() << level);
         if (Run << level < count) total = op.combine(total, later);
       }
       return total;
-    });
+    };
+    return subrow.is_short
+               ? fold_in_turn<floor_log2(kShortRow / Run), 2>(op, subrow.steps(), fold_step)
+               : fold_in_turn<floor_log2(kSubrowLength / Run), 2>(op, subrow.steps(), fold_step);
   }
 
   // Publishes a subrow's node. With `wants_siblings`, it goes on to return the row's total so far.
@@ -183,6 +168,22 @@ class Strip {
   }
 
  private:
+  static constexpr int kShortRow = kRaggedSteps * kRaggedRun;
+
+  template <class Visit>
+  MONOFOLD_DEVICE void share_row(int number, const Visit& visit) const {
+    const int depth = floor_log2(kWarpSize) - tiling_.lane_bits;
+    const int end = place_of(number + 1);
+    int subrows = number == 0 ? behind_ : 0;
+    MONOFOLD_NO_UNROLL
+    for (int first = place_of(number); first < end; first += kSubrowLength, ++subrows) {
+      const int length = min(end - first, kSubrowLength);
+      visit(Subrow{first_row_ + number, origin_ + first, subrows, length,
+                   number < ending_rows_ && first + length == end, depth,
+                   lane_index() >> tiling_.lane_bits, false});
+    }
+  }
+
   // Where the partition's share of a row starts. Both count from those of its cut.
   MONOFOLD_DEVICE int place_of(int number) const {
     const int place =

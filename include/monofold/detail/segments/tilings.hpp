@@ -70,7 +70,6 @@ struct StripTiling {
   int64_t strips;
   int lane_bits;
   int share_bits;  // 2^share_bits warps share the rows of a partition
-  bool strips_are_outermost;
 };
 
 struct SegmentTiling {

@@ -16,35 +16,31 @@
   X(spmv_bytes, 32)                                                                                \
   X(spmv_wide_bytes, 48)                                                                           \
   X(spmv_blocks, 8)                                                                                \
+  X(spmv_prefetch_bytes, 3 << 20)                                                                  \
+  X(spmv_staging_waves, 1)                                                                         \
+  X(spmv_prefetch_runs, 1)                                                                         \
   /* A matrix's x is staged if it has so many entries, such a share of its tiles are scattered, */ \
   /* and their runs have this length on average. */                                                \
   X(spmv_staged_entries, 1 << 22)                                                                  \
   X(spmv_scattered_percent, 60)                                                                    \
   X(spmv_least_run, 4)                                                                             \
   X(spmv_panel_bytes, 192 << 10)                                                                   \
-  X(spmv_staged_blocks, 6)                                                                         \
   /* Tiles shrink until each multiprocessor has so many, and blocks shrink with them. */           \
   X(segment_min_tiles, 2)                                                                          \
   X(segment_min_threads, 64)                                                                       \
   /* From this many columns on, SegmentColumns takes the call. */                                  \
   X(segment_min_columns, 8)                                                                        \
+  X(segment_scan_min_columns, 3)                                                                   \
   /* The same for a sparse product. */                                                             \
   X(spmm_min_columns, 5)                                                                           \
   /* Strips. A lane's states take at most so many bytes, and the blocks share a multiprocessor. */ \
   X(strip_state_bytes, 32)                                                                         \
   X(strip_scan_state_bytes, 16)                                                                    \
   X(strip_blocks, 5)                                                                               \
-  X(strip_scan_blocks, 4)                                                                          \
-  X(spmm_blocks, 5)                                                                                \
-  /* A run is this share of a row's mean length, as a power of two. */                             \
-  X(strip_run_percent, 100)                                                                        \
-  X(strip_least_run, 2)                                                                            \
+  X(strip_scan_blocks, 6)                                                                          \
+  X(spmm_blocks, 6)                                                                                \
+  X(strip_longest_run, 8)                                                                          \
   /* A strip has at most so many lanes. Narrower ones cut long rows into fewer steps, and so */    \
   /* partitions are shared, and then strips narrowed, until a multiprocessor has so many warps. */ \
   X(strip_lanes, 32)                                                                               \
-  X(strip_scan_lanes, 8)                                                                           \
-  X(strip_warps_wanted, 96)                                                                        \
-  /* A product takes one strip of so many bytes after the other, if such a strip of x is at */     \
-  /* most so large. It then stays in the cache. */                                                 \
-  X(spmm_cached_strip_bytes, 128)                                                                  \
-  X(spmm_cache_bytes, 40 << 20)
+  X(strip_warps_wanted, 64)

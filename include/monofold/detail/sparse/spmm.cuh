@@ -9,7 +9,8 @@
 
 namespace monofold::detail::cuda {
 
-// Indices have 32 bits. `Order` is the type of the positions of the values, or InOrder.
+// Indices, and the stride between the rows of x, fit a uint32_t. `Order` is the type of the
+// positions of the values, or InOrder.
 template <template <class> class Semiring, class Value, class X, class Y, class Order, int Width,
           int Run, int Blocks>
 class Spmm {
@@ -26,16 +27,21 @@ class Spmm {
     stage_entries(arrays, origin, strip.entries(), stage);
 
     const Op op{Semiring<T>{}};
-    const char* x = arrays.x.data + strip.packet() * Width * arrays.x.column_stride;
-    const auto fold_run = [&](int64_t entry, int count) {
-      const auto first = static_cast<int>(entry - origin);
-      Array<Packet<X, Width>, Run> factors;
-      for_each_in_run<Run>(count, [&](int i) {
+    const int64_t column = strip.packet() * Width;
+    const char* x = advanced(arrays.x.data, column * arrays.x.column_stride);
+    char* first_y = advanced(arrays.y.data, column * arrays.y.column_stride);
+    const auto stride = static_cast<uint32_t>(in_register(static_cast<int>(arrays.x.row_stride)));
+    const auto fold_run = [&](int64_t first, int count) {
+      const int place = padded(static_cast<int>(first - origin));
+      Array<Packet<X, Width>, Run> factors{};
+      MONOFOLD_UNROLL
+      for (int i = 0; i < Run; ++i) {
+        if (i > 0 && i >= count) continue;
         factors[i] = *reinterpret_cast<const Packet<X, Width>*>(
-            x + stage.columns[padded(first + i)] * arrays.x.row_stride);
-      });
+            x + uint64_t{stage.columns[place + i]} * stride);
+      }
       return fold_unrolled<Run>(op, count, [&](int i) {
-        const T value = convert<T>(stage.values[padded(first + i)][0]);
+        const T value = convert<T>(stage.values[place + i][0]);
         typename Op::State products;
         MONOFOLD_UNROLL
         for (int j = 0; j < Width; ++j)
@@ -45,8 +51,7 @@ class Spmm {
     };
     strip.for_each_subrow([&](const SubrowOf<Run>& subrow) {
       strip.reduce(op, subrow, fold_run, [&](const typename Op::State& sums) {
-        char* y = arrays.y.data + subrow.row * arrays.y.row_stride +
-                  strip.packet() * Width * arrays.y.column_stride;
+        char* y = first_y + subrow.row * arrays.y.row_stride;
         Array<Y, Width> results;
         MONOFOLD_UNROLL
         for (int j = 0; j < Width; ++j) {
@@ -62,11 +67,16 @@ class Spmm {
   using T = Summed<X>;
   using Op = SideBySide<Semiring<T>, Width>;
 
-  // Padding avoids bank conflicts between rows whose length is a power of two.
-  MONOFOLD_DEVICE static constexpr int padded(int place) { return place + (place >> 5); }
+  // As in a RaggedTile, each line ends with the first few of the next, so any run is contiguous.
+  static constexpr int kLine = 64;
+  static constexpr int kRepeated = kRaggedRun - 1;
+
+  MONOFOLD_DEVICE static constexpr int padded(int place) {
+    return place + (place >> floor_log2(kLine)) * kRepeated;
+  }
 
   struct Stage {
-    static constexpr int kPlaces = 2 * kSubrowLength / 32 * 33;
+    static constexpr int kPlaces = 2 * kSubrowLength / kLine * (kLine + kRepeated);
 
     Packet<Value, 1> values[kPlaces];
     uint32_t columns[kPlaces];
@@ -75,7 +85,7 @@ class Spmm {
   MONOFOLD_DEVICE static void stage_entries(const ProductArrays& arrays, int64_t origin, int count,
                                             Stage& stage) {
     // Most partitions have little over a subrow.
-    constexpr int kTurns = kSubrowLength / kWarpSize + 1;
+    constexpr int kTurns = kSubrowLength / kWarpSize + 2;
     const auto* values = static_cast<const Packet<Value, 1>*>(arrays.values);
     MONOFOLD_NO_UNROLL
     for (int first = lane_index(); first < count; first += kTurns * kWarpSize) {
@@ -95,9 +105,14 @@ class Spmm {
       MONOFOLD_UNROLL
       for (int turn = 0; turn < kTurns; ++turn) {
         if (first + turn * kWarpSize >= count) continue;
-        const int place = padded(first) + padded(turn * kWarpSize);
-        stage.columns[place] = min(columns[turn], static_cast<uint32_t>(arrays.last_index));
-        stage.values[place] = own[turn];
+        const auto column = min(columns[turn], static_cast<uint32_t>(arrays.last_index));
+        const auto put = [&](int place) {
+          stage.columns[place] = column;
+          stage.values[place] = own[turn];
+        };
+        const int number = first + turn * kWarpSize;
+        put(padded(number));
+        if (number % kLine < kRepeated && number >= kLine) put(padded(number) - kRepeated);
       }
     }
     sync_warp();
