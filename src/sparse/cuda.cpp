@@ -25,13 +25,10 @@ void stage_columns(const Queue& queue, const StagedIndices& staged, const Produc
   const DType bits = bytes == 2 ? DType::uint16 : DType::uint32;
   const StagingArguments arguments{staged.plan, arrays.x.data, arrays.x.row_stride,
                                    arrays.last_index + 1, to};
-  queue.launch(queue.context().kernel({"sparse/stage_columns", Tokens(), "StageColumns", bits}),
-               {queue.facts().multiprocessors * tuning().spmv_staging_waves,
-                kStagingThreads,
-                1,
-                {},
-                staged.plan.panel_width * bytes},
-               &arguments);
+  queue.launch(
+      queue.context().kernel({"sparse/stage_columns", Tokens(), "StageColumns", bits}),
+      {queue.facts().multiprocessors, kStagingThreads, 1, {}, staged.plan.panel_width * bytes},
+      &arguments);
 }
 
 void multiply_strips(const Queue& queue, const SparseProduct& product, const CutRows& rows) {
@@ -97,7 +94,6 @@ void multiply(const Queue& queue, const SparseProduct& product, const CutRows& r
   const LoadedKernel kernel = queue.context().kernel(source);
   if (!stages) return queue.launch_with_scratch(kernel, plan.launch, arguments);
 
-  if (tuning().spmv_prefetch_runs == 0) arguments.gather.batch_starts = nullptr;
   plan.launch.scratch.plain_bytes = rows.entries * staged->element_bytes;
   Lease lease(queue, plan.launch.scratch);
   arguments.scratch = lease.scratch();

@@ -39,16 +39,14 @@ std::optional<gpu::StagedIndices> plan_gather(const Target& target, Storage& sto
   }
 
   const int groups = (span + 1) * kSubrowLength / kSlotGroup;
-  const GatherPlan plan{
-      static_cast<int>(panels),
-      width,
-      groups,
-      new_array<uint32_t>(target, storage, panels + 1),
-      new_array<uint16_t>(target, storage, rows.entries),
-      new_array<uint16_t>(target, storage, rows.entries),
-      new_array<uint16_t>(target, storage, tiles * groups),
-      new_array<uint32_t>(target, storage, tiles * panels),
-      new_array<uint32_t>(target, storage, (ceil_div(tiles, kBatchTiles) + 1) * panels)};
+  const GatherPlan plan{static_cast<int>(panels),
+                        width,
+                        groups,
+                        new_array<uint32_t>(target, storage, panels + 1),
+                        new_array<uint16_t>(target, storage, rows.entries),
+                        new_array<uint16_t>(target, storage, rows.entries),
+                        new_array<uint16_t>(target, storage, tiles * groups),
+                        new_array<uint32_t>(target, storage, tiles * panels)};
   Storage working(target);
   const auto* given = static_cast<const uint32_t*>(indices.data());
   auto* keys = new_array<uint16_t>(target, working, rows.entries);

@@ -230,7 +230,6 @@ def test_bad_options_are_named(backend, options, error, message):
 @pytest.mark.parametrize("panel_bytes", [1 << 11, 1 << 16])
 def test_scattered_columns_are_gathered_in_two_passes(backend, tune, dtype, panel_bytes):
     tune(spmv_staged_entries=0, spmv_least_run=0, spmv_panel_bytes=panel_bytes, segment_min_tiles=0)
-    tune(spmv_prefetch_bytes=1 << 14)
     lengths = [*MIXED_LENGTHS, *[0] * 9000, *[5] * 700]
     matrix, x = sparse.with_row_lengths(lengths, 100_003, dtype), inputs.values(100_003, dtype)
     planned = matrix.on(backend)

@@ -12,8 +12,6 @@ namespace monofold::detail {
 
 inline constexpr int kSlotGroup = 32;
 inline constexpr int kStartsRun = 1 << 15;
-// The runs of so many tiles are prefetched together.
-inline constexpr int kBatchTiles = 8;
 
 struct GatherPlan {
   int panels;
@@ -29,8 +27,6 @@ struct GatherPlan {
   // For each run, of `panels` in each tile: from a slot's number to its staged element, modulo
   // 2^32.
   uint32_t* distances;
-  // For each batch of tiles and each panel, and for the end: the first staged element.
-  uint32_t* batch_starts;
 };
 
 struct FindPanels {
@@ -82,8 +78,7 @@ struct FindRuns : GatherPlanning {
 
   template <class Raise>
   MONOFOLD_INLINE void operator()(int64_t run, Raise /*raise*/) const {
-    const int64_t tile = run / plan.panels;
-    const int64_t entry = first_entry(tile);
+    const int64_t entry = first_entry(run / plan.panels);
     uint32_t low = plan.panel_starts[run % plan.panels];
     for (uint32_t high = plan.panel_starts[run % plan.panels + 1]; low < high;) {
       const uint32_t middle = low + (high - low) / 2;
@@ -94,8 +89,6 @@ struct FindRuns : GatherPlanning {
       }
     }
     firsts[run] = low;
-    if (tile % kBatchTiles == 0 || tile * span >= partitions)
-      plan.batch_starts[ceil_div(tile, kBatchTiles) * plan.panels + run % plan.panels] = low;
   }
 };
 

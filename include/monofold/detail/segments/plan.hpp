@@ -225,12 +225,7 @@ inline RaggedPlan plan_product(const CutRows& rows, int64_t columns, int sum_byt
   const int thread_bytes = bytes > 4 ? tuning.spmv_wide_bytes : tuning.spmv_bytes;
   const RaggedShape shape =
       ragged_shape(bytes, bytes, {tuning.spmv_threads, thread_bytes, tuning.spmv_blocks});
-  RaggedPlan plan = plan_ragged(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
-  const int tiles_ahead =
-      tuning.spmv_prefetch_bytes / (plan.tiling.span * kSubrowLength * sum_bytes);
-  if (columns <= width && tiles_ahead < plan.launch.blocks / 2)
-    plan.tiling.prefetch_tiles = tiles_ahead;
-  return plan;
+  return plan_ragged(rows, ceil_div(columns, width), shape, bytes, gpu, tuning);
 }
 
 }  // namespace monofold::detail

@@ -16,9 +16,6 @@
   X(spmv_bytes, 32)                                                                                \
   X(spmv_wide_bytes, 48)                                                                           \
   X(spmv_blocks, 8)                                                                                \
-  X(spmv_prefetch_bytes, 3 << 20)                                                                  \
-  X(spmv_staging_waves, 1)                                                                         \
-  X(spmv_prefetch_runs, 1)                                                                         \
   /* A matrix's x is staged if it has so many entries, such a share of its tiles are scattered, */ \
   /* and their runs have this length on average. */                                                \
   X(spmv_staged_entries, 1 << 22)                                                                  \
@@ -36,7 +33,7 @@
   /* Strips. A lane's states take at most so many bytes, and the blocks share a multiprocessor. */ \
   X(strip_state_bytes, 32)                                                                         \
   X(strip_scan_state_bytes, 16)                                                                    \
-  X(strip_blocks, 5)                                                                               \
+  X(strip_blocks, 6)                                                                               \
   X(strip_scan_blocks, 6)                                                                          \
   X(spmm_blocks, 6)                                                                                \
   X(strip_longest_run, 8)                                                                          \

@@ -38,10 +38,10 @@ class Spmv {
     if constexpr (FromStaged) {
       multiply_staged(call, tile, number);
     } else if (lowest == NarrowColumns::kWide) {
-      multiply<Column>(call, tile, number, arrays.indices, x, width);
+      multiply<Column>(call, tile, arrays.indices, x, width);
     } else {
-      multiply<uint16_t>(call, tile, number, call.narrow.distances,
-                         x + lowest * arrays.x.row_stride, width);
+      multiply<uint16_t>(call, tile, call.narrow.distances, x + lowest * arrays.x.row_stride,
+                         width);
     }
 
     char* y = arrays.y.data + first_column * arrays.y.column_stride;
@@ -83,43 +83,6 @@ class Spmv {
     }
   }
 
-  template <class Element>
-  MONOFOLD_DEVICE static void prefetch_elements(const void* array, int64_t first, int count) {
-    constexpr int kBytes = sizeof(Element);
-    if (count * kBytes >= 2 * kVectorBytes)
-      prefetch_bytes(static_cast<const char*>(array) + first * kBytes, count * kBytes);
-  }
-
-  template <class Place>
-  MONOFOLD_DEVICE static void prefetch_entries(const ProductArrays& arrays, const void* places,
-                                               int64_t first, int count) {
-    prefetch_elements<Place>(places, first, count);
-    if constexpr (kSame<Order, InOrder>) {
-      prefetch_elements<Value>(arrays.values, first, count);
-    } else {
-      prefetch_elements<Order>(arrays.order, first, count);
-    }
-  }
-
-  MONOFOLD_DEVICE static void prefetch_staged(const Arguments& call, int number) {
-    const GatherPlan& plan = call.gather;
-    prefetch_later_tile(call.tiling, number, [&](uint32_t later, int64_t first, int count) {
-      prefetch_entries<uint16_t>(call.arrays, plan.places, first, count);
-      prefetch_elements<uint16_t>(plan.earlier_runs, int64_t{later} * plan.groups, plan.groups);
-      prefetch_elements<uint32_t>(plan.distances, int64_t{later} * plan.panels, plan.panels);
-    });
-    // The tiles of a batch share out the panels of a later one.
-    const int batch = (number + call.tiling.prefetch_tiles) / kBatchTiles;
-    const int panel = thread_index() * kBatchTiles + number % kBatchTiles;
-    if (plan.batch_starts == nullptr || call.tiling.prefetch_tiles == 0 || panel >= plan.panels ||
-        batch * kBatchTiles >= static_cast<int>(grid_size())) {
-      return;
-    }
-    const uint32_t* starts = plan.batch_starts + int64_t{batch} * plan.panels + panel;
-    prefetch_elements<X>(call.scratch.plain, starts[0],
-                         static_cast<int>(starts[plan.panels] - starts[0]));
-  }
-
   MONOFOLD_DEVICE static void multiply_staged(const Arguments& call, const Staged& tile,
                                               int number) {
     using Element = Packet<X, 1>;
@@ -154,14 +117,13 @@ class Spmv {
       if (turn * Threads < left)
         elements[turn] = static_cast<const Element*>(call.scratch.plain)[source];
     }
-    prefetch_staged(call, number);
+    const auto values = load_values(tile, call.arrays);
     auto& factors = shared<Array<Element, Staged::kCapacity>>();
     const auto skipped = static_cast<int>(start - tile.origin());
     MONOFOLD_UNROLL
     for (int turn = 0; turn < Items; ++turn) {
       if (turn * Threads < left) factors[skipped + places[turn] % kStartsRun] = elements[turn];
     }
-    const auto values = load_values(tile, call.arrays);
     take_node_tag(call.tiling.rows, call.scratch);
     sync_block();
     tile.stage([&](int turn) {
@@ -172,7 +134,7 @@ class Spmv {
   }
 
   template <class Place>
-  MONOFOLD_DEVICE static void multiply(const Arguments& call, const Staged& tile, int number,
+  MONOFOLD_DEVICE static void multiply(const Arguments& call, const Staged& tile,
                                        const void* indices, char* x, int width) {
     const ProductArrays& arrays = call.arrays;
     // The indices are as old as the plan, but the values and x may be the previous kernel's.
@@ -193,10 +155,6 @@ class Spmv {
       return elements;
     });
     take_node_tag(call.tiling.rows, call.scratch);
-    // A later tile most likely has the same kind of indices.
-    prefetch_later_tile(call.tiling, number, [&](uint32_t /*tile*/, int64_t first, int count) {
-      prefetch_entries<Place>(arrays, indices, first, count);
-    });
     tile.stage([&](int turn) {
       Products products;
       MONOFOLD_UNROLL
