@@ -52,10 +52,14 @@ class ColumnReduction {
             },
             [&](int64_t row, int /*rows*/, int64_t column, const void* total) {
               store(row, column, 1, total);
-            });
+            },
+            in_vectors ? kWidestStrip : kBlock);
   }
 
  private:
+  // Memory is faster in pieces of a few pages.
+  static constexpr int kWidestStrip = 16 * kBlock;
+
   void sum(const RowBlock& block, int64_t first, int64_t end, char* nodes) const {
     const Operand& x = problem_.arrays.operands[0];
     const Operand& out = problem_.arrays.operands[1];
@@ -107,13 +111,15 @@ class ColumnReduction {
   }
 
   void write_empty(int64_t row, int64_t first, int64_t end) const {
-    const auto count = static_cast<int>(end - first);
     Record record = {0, problem_.op.outputs, {}, {}};
     for (int i = 0; i < record.fields; ++i) {
       record.types[i] = problem_.stored[problem_.op.inputs + i];
       record.offsets[i] = static_cast<uint8_t>(i * sizeof(call_.empty.bytes[0]));
     }
-    write_records(Line::across(problem_, row), first, count, record, call_.empty.bytes);
+    for (; first < end; first += kBlock) {
+      const auto count = static_cast<int>(min<int64_t>(end - first, kBlock));
+      write_records(Line::across(problem_, row), first, count, record, call_.empty.bytes);
+    }
   }
 
   const SegmentCall& call_;

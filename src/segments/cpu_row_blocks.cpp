@@ -12,8 +12,8 @@ namespace {
 
 // A task takes a range of partitions; or of many columns, one partition and a block of its columns.
 template <class Take>
-void for_each_task(const Rows& rows, int64_t columns, const Take& take) {
-  const int64_t width = min<int64_t>(columns, kBlock);
+void for_each_task(const Rows& rows, int64_t columns, const Take& take, int widest = kBlock) {
+  const int64_t width = min<int64_t>(columns, widest);
   const Partitions partitions{rows.count, rows.entries(),
                               max<int64_t>(least_task_length() / width, kSubrowLength)};
   const auto cut = [&](int64_t partition) { return partitions.cut(rows.offsets, partition); };
@@ -115,16 +115,18 @@ void RowFolder::fold_blocks(const Store* store) {
   link_nodes(store);
 }
 
-void RowFolder::fold_strips(const FoldStrip& fold, const Store& store) {
+void RowFolder::fold_strips(const FoldStrip& fold, const Store& store, int widest) {
   for_each_task(
-      rows_, columns_, [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
+      rows_, columns_,
+      [&](const Cut& start, const Cut& end, int64_t first, int64_t last) {
         const auto visit = [&](const RowBlock& block) {
           fold(block, first, last,
                block.is_subrow ? node(block.first_row, block.behind / kSubrowLength, first)
                                : nullptr);
         };
         walk(start, end, std::cref(visit));
-      });
+      },
+      widest);
   link_nodes(&store);
 }
 

@@ -69,8 +69,9 @@ class RowFolder {
   void for_each_block(const Visit& visit) const;
 
   void fold(const Store& store);
-  // The same without the folder's own Fold. Only long rows come to `store`.
-  void fold_strips(const FoldStrip& fold, const Store& store);
+  // The same without the folder's own Fold. Only long rows come to `store`, and a strip has at most
+  // `widest` columns.
+  void fold_strips(const FoldStrip& fold, const Store& store, int widest = kBlock);
 
   // Precedes the next two, for blocks that are subrows.
   void link_long_rows() { fold_blocks(nullptr); }

@@ -24,6 +24,36 @@ T read_at(const Integers& array, int64_t i) {
   return value;
 }
 
+// Calls visit(i, keys) for batches of the keys from i on. Where a load may not pass a store whose
+// address is unknown, as on many virtual machines, single keys would each wait for the one before.
+template <class KeyAt, class Visit>
+[[gnu::flatten]] void for_each_batch(int64_t first, int64_t end, const KeyAt& key_at,
+                                     const Visit& visit) {
+  constexpr int kBatch = 8;
+  const auto batch = [&]<int N>(Index<N>) {
+    Array<decltype(key_at(first)), N> keys;
+    for_each_index<N>([&]<int I>(Index<I>) { keys[I] = key_at(first + I); });
+    visit(first, keys);
+  };
+  for (; first + kBatch <= end; first += kBatch) batch(Index<kBatch>{});
+  for (; first < end; ++first) batch(Index<1>{});
+}
+
+// A visitor of batches, which takes the next place of each digit and calls put(place, i, key).
+template <class DigitOf, class Put>
+auto placing(int64_t* next, DigitOf digit_of, Put put) {
+  return [=]<class Key, int N>(int64_t first, const Array<Key, N>& keys) {
+    Array<int64_t, N> places;
+    for_each_index<N>([&]<int I>(Index<I>) { places[I] = next[digit_of(keys[I])]++; });
+    for_each_index<N>([&]<int I>(Index<I>) { put(places[I], first + I, keys[I]); });
+  };
+}
+
+template <class DigitOf>
+auto counting(int64_t* counts, DigitOf digit_of) {
+  return placing(counts, digit_of, [](auto...) {});
+}
+
 template <class Key, class Item>
 class Sorter {
  public:
@@ -50,7 +80,7 @@ class Sorter {
     parallel_for(tasks, [&](int64_t task) {
       int64_t* counts = places.data() + task * digits;
       first_bad.data()[task] =
-          for_each_key(task, tasks, [=](int64_t /*i*/, Key key) { ++counts[key >> shift]; });
+          for_each_key(task, tasks, counting(counts, [=](Key key) { return key >> shift; }));
     });
     if (const int64_t bad = std::ranges::min(first_bad); bad < count && call_.findings != nullptr)
       call_.findings->bad_index = ~static_cast<uint64_t>(bad);
@@ -83,21 +113,21 @@ class Sorter {
     Item item;
   };
 
-  // Calls visit(i, key) for a task's keys. Returns the position of its first bad one, or the count.
+  // Visits a task's keys in batches. Returns the position of its first bad one, or the count.
   template <class Visit>
-  int64_t for_each_key(int64_t task, int64_t tasks, Visit visit) const {
+  [[gnu::flatten]] int64_t for_each_key(int64_t task, int64_t tasks, Visit visit) const {
     const SortKeys keys = call_.keys;  // which no store can alias
     int64_t first_bad = keys.count;
     const auto loop = [&](const auto& id_at) {
-      for (int64_t i = task * keys.count / tasks, end = (task + 1) * keys.count / tasks; i < end;
-           ++i) {
+      const auto key_at = [&](int64_t i) {
         int64_t id = id_at(i);
         if (!keys.range.holds(id)) [[unlikely]] {
           if (keys.range.is_bad(id)) first_bad = min(first_bad, i);
           id = static_cast<int64_t>(keys.highest);
         }
-        visit(i, static_cast<Key>(id));
-      }
+        return static_cast<Key>(id);
+      };
+      for_each_batch(task * keys.count / tasks, (task + 1) * keys.count / tasks, key_at, visit);
     };
     if (keys.ids.bytes == 8) {
       loop([&](int64_t i) { return read_at<int64_t>(keys.ids, i); });
@@ -118,13 +148,17 @@ class Sorter {
       prefetch_line(to, kCacheLine);
       *to = value;
     };
+    const auto digit_of = [=](Key key) { return key >> shift; };
     if (shift == 0) {
-      for_each_key(task, tasks,
-                   [=, to = sorted_](int64_t i, Key key) { put(to + next[key]++, item_at(i)); });
+      const auto put_item = [=, to = sorted_](int64_t place, int64_t i, Key /*key*/) {
+        put(to + place, item_at(i));
+      };
+      for_each_key(task, tasks, placing(next, digit_of, put_item));
     } else {
-      for_each_key(task, tasks, [=, to = buffers_[0]](int64_t i, Key key) {
-        put(to + next[key >> shift]++, Entry{key, item_at(i)});
-      });
+      const auto put_entry = [=, to = buffers_[0]](int64_t place, int64_t i, Key key) {
+        put(to + place, Entry{key, item_at(i)});
+      };
+      for_each_key(task, tasks, placing(next, digit_of, put_entry));
     }
   }
 
@@ -145,12 +179,11 @@ class Sorter {
     const int wanted = has_offsets ? kMostDigitBits : floor_log2(end - first) + 1;
     const int shift = max(bits - clamp(wanted, kLeastDigitBits, kMostDigitBits), 0);
     const int digits = 1 << (bits - shift);
-    const auto digit_at = [&](int64_t i) {
-      return from[i].key >> shift & static_cast<Key>(digits - 1);
-    };
+    const auto key_at = [=](int64_t i) { return from[i].key; };
+    const auto digit_of = [=](Key key) { return key >> shift & static_cast<Key>(digits - 1); };
     int64_t next[1 << kMostDigitBits];
     std::fill_n(next, digits, 0);
-    for (int64_t i = first; i < end; ++i) ++next[digit_at(i)];
+    for_each_batch(first, end, key_at, counting(next, digit_of));
     for (int64_t digit = 0, start = first; digit < digits; ++digit)
       start += std::exchange(next[digit], start);
 
@@ -158,10 +191,15 @@ class Sorter {
       for (int digit = 0; has_offsets && digit < digits; ++digit)
         put_offset(lowest + digit, next[digit]);
       prefetch_next_tile(sorted_ + first, 0, min<int64_t>((end - first) * sizeof(Item), 1 << 18));
-      for (int64_t i = first; i < end; ++i) sorted_[next[digit_at(i)]++] = from[i].item;
-      return;
+      const auto put = [=, to = sorted_](int64_t place, int64_t i, Key /*key*/) {
+        to[place] = from[i].item;
+      };
+      return for_each_batch(first, end, key_at, placing(next, digit_of, put));
     }
-    for (int64_t i = first; i < end; ++i) buffers_[1 - buffer][next[digit_at(i)]++] = from[i];
+    const auto put = [=, to = buffers_[1 - buffer]](int64_t place, int64_t i, Key /*key*/) {
+      to[place] = from[i];
+    };
+    for_each_batch(first, end, key_at, placing(next, digit_of, put));
     for (int digit = 0; digit < digits; ++digit) {
       sort_run(1 - buffer, digit > 0 ? next[digit - 1] : first, next[digit],
                lowest + (static_cast<uint64_t>(digit) << shift), shift);

@@ -11,7 +11,9 @@ template <class T>
 class RaggedLineSums {
  public:
   static void sum(const LineSums& work) {
-    work.values != nullptr ? sum_rows<true>(work) : sum_rows<false>(work);
+    if (work.width > kWidestLineSum) return sum_in_parts(work);
+    if (work.values == nullptr) return sum_rows<false, false>(work);
+    work.width == kWidth ? sum_rows<true, true>(work) : sum_rows<true, false>(work);
   }
 
  private:
@@ -29,8 +31,22 @@ class RaggedLineSums {
     static V combine(V earlier, V later) { return earlier + later; }
   };
 
-  template <bool Multiplies>
-  [[gnu::flatten]] static void sum_rows(const LineSums work) {
+  static void sum_in_parts(const LineSums& work) {
+    LineSums part = work;
+    part.rows = 1;
+    for (int row = 0; row < work.rows; ++row, ++part.bounds) {
+      for (int column = 0; column < work.width; column += kWidestLineSum) {
+        part.x = work.x + column * sizeof(T);
+        part.sums = work.sums + row * work.sums_stride + column * sizeof(T);
+        part.width = min(work.width - column, kWidestLineSum);
+        sum(part);
+      }
+    }
+  }
+
+  template <bool Multiplies, bool IsOneVector>
+  [[gnu::flatten]] static void sum_rows(LineSums work) {
+    if (IsOneVector) work.width = kWidth;  // A constant, which removes the loops along a line.
     // The subtrees that have no right sibling yet.
     alignas(kCacheLine) Line waiting[kLevels];
     for (int row = 0; row < work.rows; ++row) {
@@ -50,25 +66,28 @@ class RaggedLineSums {
     }
   }
 
-  static const char* line_of(const LineSums& work, int entry) {
-    const int64_t line =
-        work.indices != nullptr ? min(work.indices[entry], work.last_index) : entry;
-    return work.x + line * work.stride;
+  template <bool Multiplies>
+  static int64_t index_of(const LineSums& work, int64_t entry) {
+    return Multiplies || work.indices != nullptr ? work.indices[entry] : entry;
   }
 
   // The run takes in the waiting subtrees from the top down to the lowest.
   template <bool Multiplies, int Count>
   static void add_run(const LineSums& work, int first, const Line* lowest, const Line* top,
                       char* sums) {
-    const auto lines = make_array<Count>([&]<int I>(Index<I>) { return line_of(work, first + I); });
     const auto values = make_array<Count>([&]<int I>(Index<I>) {
       return Multiplies ? splat(static_cast<const T*>(work.values)[first + I]) : V{};
     });
-    const int later = first + kAhead + Count <= work.readable ? first + kAhead : first;
+    const int64_t later = first + (first + kAhead + Count <= work.readable ? kAhead : 0);
     // The processor goes on along a line by itself.
     const int64_t prefetched = min<int64_t>(work.width * sizeof(T), 4 * kCacheLine);
-    for_each_index<Count>(
-        [&]<int I>(Index<I>) { prefetch_lines(line_of(work, later + I), 0, prefetched); });
+    for_each_index<Count>([&]<int I>(Index<I>) {
+      prefetch_lines(work.x, index_of<Multiplies>(work, later + I) * work.stride, prefetched);
+    });
+    const auto lines = make_array<Count>([&]<int I>(Index<I>) {
+      const int64_t index = index_of<Multiplies>(work, int64_t{first} + I);
+      return work.x + min<int64_t>(index, work.last_index) * work.stride;
+    });
 
     const auto total_at = [&](int column, const auto& read) {
       V total = fold_unrolled<Count>(Adding{}, Count, [&](int i) {

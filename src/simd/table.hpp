@@ -114,7 +114,7 @@ inline constexpr int kLongestLineSum = 256;
 inline constexpr int kWidestLineSum = 256;
 
 // Ragged rows, whose entry i is values[i] times line min(indices[i], last_index) of x. With no
-// values it is that line, and with no indices line i.
+// values it is that line, and with neither line i.
 struct LineSums {
   const char* x;
   std::int64_t stride;
