@@ -5,7 +5,7 @@ from typing import Any
 from monofold import ops
 from monofold._arrays.dtypes import as_integers
 from monofold._calls import entry_point
-from monofold._segments import refuse_top_k
+from monofold._segments import ignored_id, refuse_top_k
 
 __all__ = ["scatter_reduce", "take"]
 
@@ -36,7 +36,7 @@ def scatter_reduce(
     array([5., 0., 3.])
     """
     refuse_top_k(op)
-    options = size, axis, ignore, validate, empty
+    options = size, axis, ignored_id(ignore), validate, empty
     return _scatter_reduce(x, op, dtype, as_integers(ids), *options, out, stream, None)
 
 
@@ -58,4 +58,4 @@ def take(
     >>> take([5.0, 0.5, 3.0], [2, 0, 2, -1], ignore=-1)
     array([3., 5., 3., 0.])
     """
-    return _take(x, as_integers(ids), axis, ignore, validate, out, stream, None)
+    return _take(x, as_integers(ids), axis, ignored_id(ignore), validate, out, stream, None)

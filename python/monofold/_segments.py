@@ -15,6 +15,14 @@ from monofold._top_k import top_k
 __all__ = ["Segments", "segment_log_softmax", "segment_reduce", "segment_scan", "segment_softmax"]
 
 
+def ignored_id(ignore: Any) -> int | None:
+    if ignore is None:
+        return None
+    if not -(2**63) <= (number := integer("ignore", ignore)) < 2**63:
+        raise ValueError(f"ignore is {number}, but must fit in int64")
+    return number
+
+
 class Segments(SegmentPlan):
     """A division of an axis into segments, checked and planned once on the device of its array.
 
@@ -44,7 +52,7 @@ class Segments(SegmentPlan):
         stream: Any,
         ignore: Any = None,
     ) -> Self:
-        ignore = None if ignore is None else integer("ignore", ignore)
+        ignore = ignored_id(ignore)
         arguments = kind, array, count, size, bool(validate), stream, ignore
         if adapter := adapter_for((array,)):
             handle, length = adapter.plan_segments(*arguments), array.shape[0]

@@ -193,3 +193,9 @@ def test_unchecked_ids_may_change_under_a_graph(backend):
             graph.launch(stream)
             stream.synchronize()
             assert_same_bits(backend.get(taken), segments.reduced("sum", values, host)[host.ids])
+
+
+@marks.on("numpy")
+def test_an_ignored_id_beyond_int64_is_refused(backend):
+    with pytest.raises(ValueError, match="ignore is 18446744073709551615"):
+        mf.take([1.0], np.uint64([2**64 - 1]), ignore=2**64 - 1)

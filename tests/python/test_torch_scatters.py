@@ -2,6 +2,7 @@
 
 import re
 import warnings
+from functools import partial
 
 import monofold as mf
 import numpy as np
@@ -95,6 +96,75 @@ def test_indexing_keeps_its_meaning(backend, index):
         torch.testing.assert_close(both(), expected)
 
 
+@pytest.mark.parametrize("size", [1, 99], ids=["all places", "few places"])
+@pytest.mark.parametrize(
+    ("call", "dtype", "own", "source", "expected"),
+    [
+        ("x.scatter_add(0, ids, source)", "bfloat16", -256, [256, 1], 1),
+        ("x.index_add_(0, ids, source)", "float16", -6e4, [6e4, 6e4], 6e4),
+        ("x.index_add_(0, ids, source, alpha=4)", "float16", -49152, [16384, 0], 16384),
+        ("x.scatter_reduce_(0, ids, source, 'prod')", "float16", 2**-10, [512, 512], 256),
+        ("x.index_reduce(0, ids, source, 'prod')", "float32", 0, [1e30, 1e30], 0),
+        ("by_lengths(source, 'prod', initial=0)", "float64", 0, [1e300, 1e300], 0),
+    ],
+)
+def test_a_total_is_not_lost_before_it_meets_what_was_there(
+    backend, size, call, dtype, own, source, expected
+):
+    source = torch.tensor(source, dtype=getattr(torch, dtype), device=backend.device)
+    names = {"x": source.new_full((size,), own), "source": source}
+    names["ids"] = tensors.integers(backend, [0, 0])
+    names["by_lengths"] = partial(torch.segment_reduce, lengths=tensors.integers(backend, [2]))
+    with reproducible():
+        assert eval(call, names)[0] == expected
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "x.index_add_(0, ids, rows)",
+        "x.T.index_add_(1, ids.int(), rows.T).T",
+        "x.scatter_add_(0, wide, rows)",
+        "x.index_put_((ids, ids % 2), rows[:, 0], True)",
+        "x.index_reduce_(0, ids, rows, 'amax')",
+        "x.index_reduce_(0, ids, rows, 'mean', include_self=False)",
+        "x.scatter_reduce_(0, wide, rows, 'prod')",
+    ],
+)
+def test_changing_few_places_gives_the_bits_of_the_whole_call(backend, call):
+    x, rows = (backend.put(inputs.values((n, WIDTH))) for n in (200, 7))
+    names = {"rows": rows, "ids": tensors.integers(backend, [90, 3, 90, 199, 3, 90, 0])}
+    names["wide"] = names["ids"][:, None].repeat(1, WIDTH)
+    with reproducible():
+        expected = eval(call.replace("_(", "("), names | {"x": x})
+        eval(call, names | {"x": x})
+    tensors.assert_same_tensors(x.contiguous(), expected.contiguous())
+
+
+def test_a_result_is_contiguous_where_pytorchs_is(backend):
+    x, ids = tensors.random(backend, (3, 2)).T, tensors.integers(backend, [0, 0, 1])
+    with reproducible():
+        assert x.index_add(1, ids, x).is_contiguous()
+        assert x.scatter_reduce(1, ids.expand(2, 3), x, "prod").is_contiguous()
+
+
+def test_an_input_that_beta_leaves_out_gets_a_gradient_of_zero(backend):
+    eye = torch.eye(2, device=backend.device)
+    unread = torch.full_like(eye, torch.nan, requires_grad=True)
+    with reproducible():
+        result = torch.addmm(unread, eye.to_sparse_csr(), eye, beta=0)
+    assert torch.equal(result, eye)
+    assert torch.autograd.grad(result.sum(), unread)[0].eq(0).all()
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
+def test_the_old_tracer_gets_pytorchs_scatter(backend):
+    x, ids = torch.ones(2, device=backend.device), tensors.integers(backend, [0, 0])
+    with pytest.warns(NotReproducibleWarning, match="jit"), reproducible():
+        traced = torch.jit.trace(lambda x: x.index_add(0, ids, x), x)
+    assert traced(x).tolist() == [3, 1]
+
+
 def test_a_padding_row_is_read_but_not_trained(backend):
     table = torch.nn.Embedding(4, 3, padding_idx=-3).to(backend.device)
     torch.nn.init.ones_(table.weight)
@@ -127,12 +197,15 @@ def test_on_a_gpu_that_is_an_assertion(backend):
 
 def test_a_sparse_tensor_is_planned_again_after_a_change(backend):
     host, x = sparse.from_rows([[(0, 2)], [(1, 3)]], 2), backend.put(np.float32([1, 10]))
-    matrix = torch.sparse_csr_tensor(*map(backend.put, host[2::-1]), host.shape)
+    offsets, columns, values = map(backend.put, host[2::-1])
+    matrix = torch.sparse_csr_tensor(offsets, columns, values, host.shape)
     with reproducible():
         assert (matrix @ x).tolist() == [2, 30]
         matrix.col_indices()[0] = 1
         matrix.values().mul_(2)
         assert (matrix @ x).tolist() == [40, 60]
+        columns[1] = 0
+        assert (matrix @ x).tolist() == [40, 6]
 
 
 def test_a_matrixs_values_get_pytorchs_gradient(backend):

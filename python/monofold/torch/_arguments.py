@@ -44,6 +44,11 @@ def check(x: Any, dtype: Any = None, types: Any = TYPES, *flags: Any) -> None:
         require(not is_functionalize, "functionalize is around another transform")
 
 
+def check_not_jit_traced() -> None:
+    """That tracer cannot record the list of numbers which a segmented reduction takes."""
+    require(not torch.jit.is_tracing(), "torch.jit.trace is running")
+
+
 def axis_of(x: Tensor, dim: Any) -> int:
     """A scalar counts as a vector."""
     rank, axis = max(x.ndim, 1), integer("dim", dim)

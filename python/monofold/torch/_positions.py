@@ -25,6 +25,10 @@ class Ids(NamedTuple):
         size = math.prod(x.shape[self.first : self.end])
         return x.reshape((*x.shape[: self.first], size, *x.shape[self.end :]))
 
+    def rows(self, x: Tensor, source: Tensor) -> Tensor:
+        """What these ids would take from x, with one axis for all of them."""
+        return source.reshape((*x.shape[: self.first], self.ids.numel(), *x.shape[self.end :]))
+
     def taken_shape(self, x: Tensor) -> tuple[int, ...]:
         return *x.shape[: self.first], *self.ids.shape, *x.shape[self.end :]
 

@@ -8,14 +8,14 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
-from monofold import _segments
+from monofold import _scatter, _segments
 from monofold._gradients.arithmetic import number, times, widened
 from monofold._segments import Segments
 from monofold._sparse import CsrMatrix, spmv
-from monofold.torch._arguments import FLOATS, check, into, require
-from monofold.torch._indexing import better, wants_gradient, with_gradient_of
+from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, into, require
+from monofold.torch._scatters import better, wants_gradient, with_gradient_of
 
-# For each sparse tensor: what it was like when it was planned, and that matrix.
+# For each sparse tensor: a copy of its indices and offsets, and the matrix that has its plan.
 _PLANNED = WeakIdKeyDictionary()
 
 
@@ -39,6 +39,15 @@ def _segments_of(data: Tensor, lengths: Any, offsets: Any, axis: int) -> Segment
     return Segments.from_lengths(lengths.reshape(-1), **options)
 
 
+def _product_from(initial: Any, x: Tensor, segments: Segments) -> Tensor:
+    """`initial` is each segment's first factor, since the others' product may be out of range."""
+    count, wide = segments.num_segments, widened(x)
+    numbers = torch.arange(count, device=x.device)
+    ids = torch.cat([numbers, numbers.repeat_interleave(segments.lengths, output_size=len(x))])
+    factors = torch.cat([number(initial, wide).expand(count, *x.shape[1:]), wide])
+    return _scatter.scatter_reduce("prod", factors, ids, count, validate=False).to(x.dtype)
+
+
 def segment_reduce(
     data: Any,
     reduce: Any,
@@ -51,6 +60,7 @@ def segment_reduce(
     initial: Any = None,
 ) -> Tensor:
     check(data, None, FLOATS)
+    check_not_jit_traced()
     op = {"amax": "max", "amin": "min"}.get(reduce, reduce)
     require(op in ("sum", "prod", "mean", "max", "min") and indices is None, "reduce is unknown")
     lengths, along = lengths if offsets is None else None, axis + data.ndim if axis < 0 else axis
@@ -62,12 +72,11 @@ def segment_reduce(
         x = data.flatten(0, along)
         if initial is None:
             return _segments.segment_reduce(op, x, segments).reshape(shape)
+        if op == "prod":
+            return _product_from(initial, x, segments).reshape(shape)
         total = _segments.segment_reduce("sum" if op == "mean" else op, widened(x), segments)
         start = number(initial, total)
-        if op in ("max", "min"):
-            total = better(op, start, total)
-        else:
-            total = start * total if op == "prod" else start + total
+        total = better(op, start, total) if op in ("max", "min") else start + total
         if op == "mean":
             total = total / segments.lengths.clamp(min=1).reshape((-1, *[1] * (x.ndim - 1)))
         return total.to(data.dtype).reshape(shape)
@@ -84,20 +93,23 @@ def _is_compressed(x: Any) -> bool:
 
 
 def _matrix_of(sparse: Tensor) -> CsrMatrix:
-    """Its plan is kept for as long as the tensor lives unchanged."""
+    """No version counts every write to the indices, so they are compared with those of the plan."""
     rows = sparse if sparse.layout == torch.sparse_csr else sparse.t()
     values = sparse.values()
     require(sparse.ndim == 2 and values.ndim == 1, "the matrix has a batch or dense dimensions")
     check(values)
     positions = rows.col_indices().detach(), rows.crow_indices().detach()
-    is_kept = not sparse.is_inference() and not _is_capturing(values)
-    state = None if sparse.is_inference() else (sparse._version, *map(Tensor.data_ptr, positions))
-    known, matrix = _PLANNED.get(sparse, (None, None))
-    if known is None or known != state:
-        arrays = values.detach(), *positions
-        matrix = CsrMatrix(arrays, rows.shape, validate=not _is_capturing(values))
-        if is_kept:
-            _PLANNED[sparse] = state, matrix
+    is_checked = not _is_capturing(values)
+    known, matrix = _PLANNED.get(sparse, ((), None))
+    if (
+        matrix is None
+        or not is_checked
+        or matrix.shape != rows.shape
+        or not all(map(torch.equal, known, positions))
+    ):
+        matrix = CsrMatrix((values.detach(), *positions), rows.shape, validate=is_checked)
+        if is_checked:
+            _PLANNED[sparse] = [each.clone() for each in positions], matrix
     own: CsrMatrix = matrix.with_data(values)
     return own if rows is sparse else own.T
 
@@ -156,7 +168,11 @@ def _added(
         "a factor is complex",
     )
     total = _scaled(alpha, product)
-    return into(out, (total if beta == 0 else total + _scaled(beta, args[0])).to(product.dtype))
+    if beta != 0:
+        total = total + _scaled(beta, args[0])
+    elif wants_gradient(args[0]):  # which is then zero
+        total = torch.where(torch.ones((), dtype=torch.bool, device=total.device), total, args[0])
+    return into(out, total.to(product.dtype))
 
 
 def _forms(replacement: Any, ranks: Any, is_masked: bool, *functions: Any) -> dict[Any, Any]:

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from torch.nn import functional
 
-from monofold.torch import _indexing, _ragged, _replacements
+from monofold.torch import _gathers, _ragged, _replacements, _scatters
 from monofold.torch._arguments import Declined
 from monofold.torch._patches import Mode
 
@@ -39,7 +39,8 @@ _REPLACEMENTS: dict[Any, Callable[..., Any]] = {
     functional.log_softmax: _replacements.functional_log_softmax,
     torch.topk: _replacements.topk,
     Tensor.topk: _replacements.topk,
-    **_indexing.REPLACEMENTS,
+    **_scatters.REPLACEMENTS,
+    **_gathers.REPLACEMENTS,
     **_ragged.REPLACEMENTS,
 }
 _BACKWARD_PASSES = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)

@@ -60,7 +60,7 @@ struct IdRange {
     return static_cast<uint64_t>(id) < static_cast<uint64_t>(count) && id != ignored;
   }
   MONOFOLD_INLINE bool is_bad(int64_t id) const {
-    return !holds(id) && !(ignores && id == ignored);
+    return !holds(id) && (!ignores || id != ignored);
   }
 };
 
