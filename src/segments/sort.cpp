@@ -69,9 +69,9 @@ void sort_on_gpu(const Target& target, Storage& working, const Keys& given, cons
 
 }  // namespace
 
-OutputView sort_by_keys(const Target& target, Storage& storage, const Keys& given,
+OutputView sort_by_keys(const Target& target, Storage& storage, const Keys& keys,
                         const InputView* items, Storage::Life working, const OutputView* offsets) {
-  const int64_t count = given.array.size();
+  const int64_t count = keys.array.size();
   OutputView sorted =
       storage.vector(target, items != nullptr ? items->dtype() : position_type(count), count);
   if (count == 0) {
@@ -79,15 +79,15 @@ OutputView sort_by_keys(const Target& target, Storage& storage, const Keys& give
       for_each(target, offsets->size(), CountKeysUnder{{}, 0, 1, 0, integers_of(*offsets)});
     return sorted;
   }
-  const int64_t highest_key = max<int64_t>(given.range.count - (given.drops ? 0 : 1), 0);
-  const SortKeys keys{integers_of(given.array), count, given.range,
-                      static_cast<uint64_t>(highest_key)};
+  const int64_t highest_key = max<int64_t>(keys.range.count - (keys.drops ? 0 : 1), 0);
+  const SortKeys sorting{integers_of(keys.array), count, keys.range,
+                         static_cast<uint64_t>(highest_key)};
   const Positions listed = items != nullptr ? Positions{integers_of(*items)} : Positions{};
   Storage memory(target, working);
   if (target.queue() != nullptr) {
-    sort_on_gpu(target, memory, given, keys, listed, sorted, offsets);
+    sort_on_gpu(target, memory, keys, sorting, listed, sorted, offsets);
   } else {
-    cpu::sort({keys, given.findings, listed, integers_of(sorted),
+    cpu::sort({sorting, keys.findings, listed, integers_of(sorted),
                offsets != nullptr ? integers_of(*offsets) : Integers{},
                [&](int64_t bytes) { return memory.vector(target, DType::uint8, bytes).data(); }});
   }
