@@ -26,16 +26,15 @@ T read_at(const Integers& array, int64_t i) {
 
 // Calls visit(i, keys) for batches of the keys from i on. Where a load may not pass a store whose
 // address is unknown, as on many virtual machines, single keys would each wait for the one before.
-template <class KeyAt, class Visit>
+template <int Batch, class KeyAt, class Visit>
 [[gnu::flatten]] void for_each_batch(int64_t first, int64_t end, const KeyAt& key_at,
                                      const Visit& visit) {
-  constexpr int kBatch = 8;
   const auto batch = [&]<int N>(Index<N>) {
     Array<decltype(key_at(first)), N> keys;
     for_each_index<N>([&]<int I>(Index<I>) { keys[I] = key_at(first + I); });
     visit(first, keys);
   };
-  for (; first + kBatch <= end; first += kBatch) batch(Index<kBatch>{});
+  for (; Batch > 1 && first + Batch <= end; first += Batch) batch(Index<Batch>{});
   for (; first < end; ++first) batch(Index<1>{});
 }
 
@@ -108,6 +107,9 @@ class Sorter {
   }
 
  private:
+  // Batches take long to compile, and so only the usual types have them.
+  static constexpr int kBatch = sizeof(Key) == 4 && sizeof(Item) >= 4 ? 8 : 1;
+
   struct Entry {
     Key key;
     Item item;
@@ -118,7 +120,7 @@ class Sorter {
   [[gnu::flatten]] int64_t for_each_key(int64_t task, int64_t tasks, Visit visit) const {
     const SortKeys keys = call_.keys;  // which no store can alias
     int64_t first_bad = keys.count;
-    const auto loop = [&](const auto& id_at) {
+    const auto loop = [&]<int Batch>(Index<Batch>, const auto& id_at) {
       const auto key_at = [&](int64_t i) {
         int64_t id = id_at(i);
         if (!keys.range.holds(id)) [[unlikely]] {
@@ -127,14 +129,15 @@ class Sorter {
         }
         return static_cast<Key>(id);
       };
-      for_each_batch(task * keys.count / tasks, (task + 1) * keys.count / tasks, key_at, visit);
+      for_each_batch<Batch>(task * keys.count / tasks, (task + 1) * keys.count / tasks, key_at,
+                            visit);
     };
     if (keys.ids.bytes == 8) {
-      loop([&](int64_t i) { return read_at<int64_t>(keys.ids, i); });
+      loop(Index<kBatch>{}, [&](int64_t i) { return read_at<int64_t>(keys.ids, i); });
     } else if (keys.ids.bytes == 4 && keys.ids.is_signed) {
-      loop([&](int64_t i) { return read_at<int32_t>(keys.ids, i); });
+      loop(Index<kBatch>{}, [&](int64_t i) { return read_at<int32_t>(keys.ids, i); });
     } else {
-      loop([&](int64_t i) { return keys.ids[i]; });
+      loop(Index<1>{}, [&](int64_t i) { return keys.ids[i]; });
     }
     return first_bad;
   }
@@ -183,7 +186,7 @@ class Sorter {
     const auto digit_of = [=](Key key) { return key >> shift & static_cast<Key>(digits - 1); };
     int64_t next[1 << kMostDigitBits];
     std::fill_n(next, digits, 0);
-    for_each_batch(first, end, key_at, counting(next, digit_of));
+    for_each_batch<kBatch>(first, end, key_at, counting(next, digit_of));
     for (int64_t digit = 0, start = first; digit < digits; ++digit)
       start += std::exchange(next[digit], start);
 
@@ -194,12 +197,12 @@ class Sorter {
       const auto put = [=, to = sorted_](int64_t place, int64_t i, Key /*key*/) {
         to[place] = from[i].item;
       };
-      return for_each_batch(first, end, key_at, placing(next, digit_of, put));
+      return for_each_batch<kBatch>(first, end, key_at, placing(next, digit_of, put));
     }
     const auto put = [=, to = buffers_[1 - buffer]](int64_t place, int64_t i, Key /*key*/) {
       to[place] = from[i];
     };
-    for_each_batch(first, end, key_at, placing(next, digit_of, put));
+    for_each_batch<kBatch>(first, end, key_at, placing(next, digit_of, put));
     for (int digit = 0; digit < digits; ++digit) {
       sort_run(1 - buffer, digit > 0 ? next[digit - 1] : first, next[digit],
                lowest + (static_cast<uint64_t>(digit) << shift), shift);
