@@ -71,6 +71,15 @@ Dims broadcast_shape(std::span<const InputView> inputs, std::span<const char* co
   return shape;
 }
 
+bool broadcasts_to(const Dims& shape, const Dims& wanted) {
+  bool fits = shape.size() <= wanted.size();
+  for (int i = 1; fits && i <= shape.size(); ++i) {
+    const int64_t extent = shape[shape.size() - i];
+    fits = extent == 1 || extent == wanted[wanted.size() - i];
+  }
+  return fits;
+}
+
 InputView broadcast_to(const InputView& array, const Dims& shape) {
   Dims strides;
   for (int axis = array.rank() - shape.size(); axis < array.rank(); ++axis) {

@@ -16,6 +16,8 @@ DType common_type(std::span<const InputView> inputs);
 // Throws ValueError if there is none. Each input has a name, for the message.
 Dims broadcast_shape(std::span<const InputView> inputs, std::span<const char* const> names);
 
+bool broadcasts_to(const Dims& shape, const Dims& wanted);
+
 // The array must broadcast to the shape.
 InputView broadcast_to(const InputView& array, const Dims& shape);
 

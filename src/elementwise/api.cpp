@@ -45,12 +45,7 @@ const Signature& find_signature(std::string_view function) {
 }
 
 void check_broadcasts(std::string_view name, const InputView& input, const Dims& shape) {
-  bool fits = input.rank() <= shape.size();
-  for (int axis = 0; fits && axis < input.rank(); ++axis) {
-    const int64_t extent = input.shape()[axis];
-    fits = extent == 1 || extent == shape[shape.size() - input.rank() + axis];
-  }
-  if (!fits) {
+  if (!broadcasts_to(input.shape(), shape)) {
     throw ValueError(
         join(name, " of shape ", input.shape(), " does not broadcast to out of shape ", shape));
   }

@@ -12,12 +12,7 @@ namespace {
 // The initial states, repeated along the axis.
 InputView along_axis(const InputView& initial, const Dims& shape, int axis) {
   const Dims others = reduced_shape(shape, uint64_t{1} << axis, false);
-  bool fits = initial.rank() <= others.size();
-  for (int i = 1; fits && i <= initial.rank(); ++i) {
-    const int64_t extent = initial.shape()[initial.rank() - i];
-    fits = extent == 1 || extent == others[others.size() - i];
-  }
-  if (!fits) {
+  if (!broadcasts_to(initial.shape(), others)) {
     throw ValueError(join("initial has shape ", initial.shape(), ", which does not broadcast to ",
                           others, ", the shape without the axis"));
   }

@@ -57,7 +57,7 @@ class RowFolder {
   using Store =
       std::function<void(int64_t first_row, int rows, int64_t column, const void* totals)>;
 
-  // Folds up to kBlock neighbouring columns at once, and stores the results of whole rows. A
+  // Folds a strip of neighbouring columns at once, and stores the results of whole rows. A
   // subrow's totals go to `nodes`, which is otherwise null.
   using FoldStrip =
       std::function<void(const RowBlock& block, int64_t first, int64_t end, char* nodes)>;

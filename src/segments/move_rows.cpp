@@ -5,7 +5,6 @@
 #include "core/broadcast.hpp"
 #include "core/numbers.hpp"
 #include "core/steps.hpp"
-#include "runtime/cpu/prefetch.hpp"
 #include "runtime/cpu/ranges.hpp"
 
 namespace monofold::detail {

@@ -1,11 +1,11 @@
 // A segmented recurrence from initial states. Each is put beside its segment's first element.
 #include <monofold/error.hpp>
 #include <monofold/ops/linear_recurrence_from.hpp>
-#include <monofold/reduce.hpp>
 
 #include "core/message.hpp"
 #include "scan/function.hpp"
 #include "segments/checked_call.hpp"
+#include "segments/dense_arrays.hpp"
 #include "segments/move_rows.hpp"
 
 namespace monofold {
@@ -13,20 +13,9 @@ namespace detail {
 namespace {
 
 void check_initial(const Dims& initial, const Dims& states) {
-  bool fits = initial.size() <= states.size();
-  for (int i = 1; fits && i <= initial.size(); ++i) {
-    const int64_t extent = initial[initial.size() - i];
-    fits = extent == 1 || extent == states[states.size() - i];
-  }
-  if (fits) return;
+  if (broadcasts_to(initial, states)) return;
   throw ValueError(join("initial has shape ", initial, ", which does not broadcast to ", states,
                         ", the shape with one state for each segment"));
-}
-
-OutputView dense_array(const Target& target, Storage& storage, DType dtype, const Dims& shape) {
-  const Dims strides = dense_byte_strides(shape, dtype, Order::row_major);
-  const int64_t size = InputView(&storage, dtype, shape, strides).size();
-  return {storage.vector(target, dtype, size).data(), dtype, shape, strides};
 }
 
 void clear_array(const Target& target, const OutputView& array) {
@@ -86,8 +75,7 @@ void segment_recurrence(const Device& device, const InputView& a, const InputVie
 
   ArrayOrNumber states = initial;
   if (!initial.is_number()) {
-    const OutputView cast = dense_array(target, storage, out.dtype(), initial.view().shape());
-    sum(device, initial.view(), Dims{}, cast);
+    const InputView cast = dense_copy(device, target, storage, initial.view(), out.dtype());
     states = with_axis_first(broadcast_to(cast, states_shape), axis);
   }
   const OutputView firsts = storage.vector(target, DType::int64, table.count);

@@ -1,9 +1,9 @@
 #include <monofold/error.hpp>
-#include <monofold/reduce.hpp>
 #include <monofold/scatter.hpp>
 
 #include "core/message.hpp"
 #include "segments/checked_call.hpp"
+#include "segments/dense_arrays.hpp"
 #include "segments/move_rows.hpp"
 
 namespace monofold {
@@ -53,13 +53,8 @@ void check_ids(const Device& device, const Target& target, const InputView& ids,
   Storage working(target, Storage::Life::call);
   InputView flat = ids;
   if (ids.rank() != 1) {
-    const void* dense = ids.data();
-    if (ids.byte_strides() != strides) {
-      void* copy = working.vector(target, ids.dtype(), ids.size()).data();
-      sum(device, ids, Dims{}, OutputView(copy, ids.dtype(), ids.shape(), strides));
-      dense = copy;
-    }
-    flat = {dense, ids.dtype(), {ids.size()}, {size_of(ids.dtype())}};
+    if (ids.byte_strides() != strides) flat = dense_copy(device, target, working, ids, ids.dtype());
+    flat = {flat.data(), ids.dtype(), {ids.size()}, {size_of(ids.dtype())}};
   }
   check_indices(target, ids.rank() == 1 ? "ids" : "ids.flat", flat, range,
                 join("x has ", range.count, " elements along axis ", axis));

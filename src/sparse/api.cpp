@@ -1,11 +1,11 @@
 #include <monofold/detail/plan/tuning.hpp>
 #include <monofold/error.hpp>
-#include <monofold/reduce.hpp>
 
 #include "core/broadcast.hpp"
 #include "core/checks.hpp"
 #include "core/message.hpp"
 #include "core/numbers.hpp"
+#include "segments/dense_arrays.hpp"
 #include "sparse/cpu.hpp"
 #include "sparse/function.hpp"
 #include "sparse/matrix.hpp"
@@ -64,15 +64,6 @@ Complex<double> check_factor(std::string_view name, const Number& number, int us
   return factor;
 }
 
-// A copy of x whose rows are contiguous.
-InputView by_rows(const Device& device, const Target& target, Storage& storage,
-                  const InputView& x) {
-  OutputView copy(storage.vector(target, x.dtype(), x.size()).data(), x.dtype(), x.shape(),
-                  dense_byte_strides(x.shape(), x.dtype(), Order::row_major));
-  sum(device, x, Dims{}, copy);
-  return copy;
-}
-
 void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
               const OutputView& out, Semiring semiring, const Number& alpha, const Number& beta) {
   const Target target(device);
@@ -110,8 +101,8 @@ void multiply(const Device& device, const CsrMatrix& given, const InputView& x,
   const bool has_many_columns = columns >= tuning().spmm_min_columns && size_of(index_type) == 4 &&
                                 fits(columns * size_of(x.dtype())) && x.size() > 0 &&
                                 (has_rows || values.size() >= 2 * pattern.columns);
-  const DenseColumns factors =
-      columns_of(has_many_columns && !has_rows ? by_rows(device, target, working, x) : x);
+  const DenseColumns factors = columns_of(
+      has_many_columns && !has_rows ? dense_copy(device, target, working, x, x.dtype()) : x);
   const SparseProduct product{
       semiring,
       {contiguous, order != nullptr ? order->array.data() : nullptr, pattern.indices.array.data(),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from monofold._arrays.adapter import Adapter
-from monofold._arrays.axes import integer, parse_axis
+from monofold._arrays.axes import parse_axis
 from monofold._gradients import folds
 from monofold._gradients.namespace import Array, namespace_of
 from monofold._gradients.sequences import ByIds
@@ -21,10 +21,6 @@ from monofold._primitives.primitive import (
     shape_of,
 )
 from monofold._primitives.segments import Dividing, bind_empty, divided_axis
-
-
-def _id_options(ignore: Any, validate: Any) -> tuple[int | None, bool]:
-    return None if ignore is None else integer("ignore", ignore), bool(validate)
 
 
 @dataclass
@@ -44,10 +40,9 @@ class ScatterReduce(Dividing, Folding):
         size, axis, ignore, validate, empty = options
         operands = bind_operands(adapter, x, op)
         own = adapter.extent("size", size), divided_axis(axis, rank_of(*operands))
-        ignore, validate = _id_options(ignore, validate)
         empty = bind_empty(adapter, empty)
         arrays = adapter.array("ids", ids, operands), *operands
-        return cls(op, adapter.dtype(dtype), *own, ignore, validate, empty), arrays
+        return cls(op, adapter.dtype(dtype), *own, ignore, bool(validate), empty), arrays
 
     def arguments(self, ids: Array, *arrays: Array) -> tuple[Any, ...]:
         options = self.size, self.axis, self.ignore, self.validate, self.empty or None
@@ -75,9 +70,11 @@ class Take(Primitive):
     may_wait = True
 
     @classmethod
-    def bind(cls, adapter: Adapter, x: Any, ids: Any, axis: Any, *options: Any) -> Bound:
+    def bind(
+        cls, adapter: Adapter, x: Any, ids: Any, axis: Any, ignore: Any, validate: Any
+    ) -> Bound:
         arrays = adapter.array("x", x, (x, ids)), adapter.array("ids", ids, (x, ids))
-        return cls(parse_axis(axis, arrays[0].ndim), *_id_options(*options)), arrays
+        return cls(parse_axis(axis, arrays[0].ndim), ignore, bool(validate)), arrays
 
     def arguments(self, x: Array, ids: Array) -> tuple[Any, ...]:
         return x, ids, self.axis, self.ignore, self.validate

@@ -1,5 +1,6 @@
 """Which of PyTorch's arguments a replacement can take."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -47,6 +48,11 @@ def check(x: Any, dtype: Any = None, types: Any = TYPES, *flags: Any) -> None:
 def check_not_jit_traced() -> None:
     """That tracer cannot record the list of numbers which a segmented reduction takes."""
     require(not torch.jit.is_tracing(), "torch.jit.trace is running")
+
+
+def broadcasts_to(x: Tensor, shape: Sequence[int]) -> bool:
+    pairs = zip(x.shape[::-1], shape[::-1], strict=False)
+    return x.ndim <= len(shape) and all(n in (1, m) for n, m in pairs)
 
 
 def axis_of(x: Tensor, dim: Any) -> int:

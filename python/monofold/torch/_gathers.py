@@ -11,13 +11,9 @@ from torch.nn import functional
 from monofold import _scatter
 from monofold._gradients.arithmetic import widened
 from monofold.torch import _positions
-from monofold.torch._arguments import (
-    axis_of,
-    check,
-    require,
-)
+from monofold.torch._arguments import axis_of, check, require
 from monofold.torch._positions import Ids
-from monofold.torch._scatters import forms, scattered, wants_gradient, with_axes, with_gradient_of
+from monofold.torch._scatters import counted, forms, wants_gradient, with_axes, with_gradient_of
 
 
 def _taken(x: Tensor, at: Ids) -> Tensor:
@@ -61,8 +57,7 @@ def getitem(input: Any, index: Any) -> Any:
 
 def _scaled_by_frequency(weight: Tensor, at: Ids) -> Tensor:
     """The same values, with each row's gradient divided by how often it is taken."""
-    one = torch.ones((), dtype=torch.int32, device=weight.device)
-    counts = scattered("sum", one.expand(len(weight), 1), at, one.expand(at.ids.numel()))
+    counts = counted(weight, at)
     return with_gradient_of(
         lambda: (widened(weight) / counts.clamp(min=1)).to(weight.dtype), weight.clone, weight
     )

@@ -12,7 +12,14 @@ from monofold import _scatter, _segments
 from monofold._gradients.arithmetic import number, times, widened
 from monofold._segments import Segments
 from monofold._sparse import CsrMatrix, spmv
-from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, into, require
+from monofold.torch._arguments import (
+    FLOATS,
+    broadcasts_to,
+    check,
+    check_not_jit_traced,
+    into,
+    require,
+)
 from monofold.torch._scatters import better, wants_gradient, with_gradient_of
 
 # For each sparse tensor: a copy of its indices and offsets, and the matrix that has its plan.
@@ -159,10 +166,7 @@ def _added(
     if (product := _product(ranks, is_masked, *args[1:])) is NotImplemented:
         return product
     check(args[0], None, (product.dtype,))
-    pairs = zip(args[0].shape[::-1], product.shape[::-1], strict=False)
-    require(
-        args[0].ndim <= product.ndim and all(n in (1, m) for n, m in pairs), "input does not fit"
-    )
+    require(broadcasts_to(args[0], product.shape), "input does not fit")
     require(
         product.is_complex() or not (complex(alpha).imag or complex(beta).imag),
         "a factor is complex",

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from monofold import _scatter
-from monofold._gradients.arithmetic import number, stretched, times, widened
+from monofold._gradients.arithmetic import number, stretched, times, widened, working_type
 from monofold._gradients.namespace import namespace_of
 from monofold._torch.operation import is_inexact
 from monofold.torch import _positions
@@ -17,6 +17,7 @@ from monofold.torch._arguments import (
     INTEGERS,
     TYPES,
     axis_of,
+    broadcasts_to,
     check,
     check_not_jit_traced,
     into,
@@ -64,11 +65,18 @@ def scattered(op: str, x: Tensor, at: Ids, source: Tensor, **options: Any) -> Te
     return total.reshape(x.shape)
 
 
+def counted(x: Tensor, at: Ids) -> Tensor:
+    """How many ids name each place. It broadcasts to the shape of `x`."""
+    shape = [n if at.first <= i < at.end else 1 for i, n in enumerate(x.shape)]
+    one = torch.ones((), dtype=torch.int32, device=x.device)
+    return scattered("sum", one.expand(shape), at, one.expand(at.ids.numel()))
+
+
 def _sums(x: Tensor, at: Ids, source: Tensor) -> Tensor:
     """16-bit sums stay in float32, to be rounded once."""
     # Adding -0 changes no bit.
     empty = complex(-0.0, -0.0) if x.is_complex() else -0.0 if x.is_floating_point() else None
-    dtype = torch.promote_types(x.dtype, torch.float32) if x.is_floating_point() else x.dtype
+    dtype = working_type(x.dtype) if x.is_floating_point() else x.dtype
     return scattered("sum", x, at, source, empty=empty, dtype=dtype)
 
 
@@ -88,9 +96,7 @@ def _reduced(x: Tensor, at: Ids, source: Tensor, reduce: str, include_self: Any)
     require(reduce in ("sum", "prod", "mean", *_EXTREMES), "reduce is unknown")
     check(x, None, TYPES if reduce in ("sum", "prod") else (*FLOATS, *INTEGERS), include_self)
     if reduce == "mean" or not include_self:
-        shape = [n if at.first <= i < at.end else 1 for i, n in enumerate(x.shape)]
-        one = torch.ones((), dtype=torch.int32, device=x.device)
-        counts = scattered("sum", one.expand(shape), at, one.expand(at.ids.numel()))
+        counts = counted(x, at)
     if reduce in _EXTREMES:
         total = scattered(_EXTREMES[reduce], x, at, source)
         total = better(_EXTREMES[reduce], x, total) if include_self else total
@@ -181,8 +187,7 @@ def _by_indices(input: Any, indices: Any, values: Any, accumulate: Any = False) 
     _check_source(values, input)
     at = _positions.indexed(input, tuple(indices))
     shape = at.taken_shape(input)
-    pairs = zip(values.shape[::-1], shape[::-1], strict=False)
-    require(values.ndim <= len(shape) and all(n in (1, m) for n, m in pairs), "values do not fit")
+    require(broadcasts_to(values, shape), "values do not fit")
     return input, at, stretched(values, shape) if wants_gradient(values) else values.expand(shape)
 
 
