@@ -3,6 +3,8 @@
 
 #include "elementwise/function.hpp"
 #include "reduce/function.hpp"
+#include "rowwise/function.hpp"
+#include "sample/function.hpp"
 #include "scan/function.hpp"
 #include "segments/function.hpp"
 #include "softmax/function.hpp"
@@ -20,7 +22,9 @@ void for_each_function(const Visit& visit) {
       SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
       SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
       SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction, ScatterReduceFunction,
-      TakeFunction, SpmvFunction, SampledVecdotFunction, ElementwiseFunction>();
+      TakeFunction, SpmvFunction, SampledVecdotFunction, ElementwiseFunction, RmsNormFunction,
+      LayerNormFunction, NormGradientFunction, CrossEntropyFunction, RowGradientFunction,
+      SampleFunction, RecurrenceGradientFunction>();
 }
 
 }  // namespace monofold::detail

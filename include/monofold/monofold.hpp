@@ -4,6 +4,8 @@
 #include <monofold/accumulator.hpp>
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
+#include <monofold/logits.hpp>
+#include <monofold/norm.hpp>
 #include <monofold/operator.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>

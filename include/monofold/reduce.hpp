@@ -104,6 +104,7 @@ inline constexpr detail::Reducer<SumOf> prod{"prod"};
 inline constexpr detail::Reducer<MeanOf> mean{"mean"};
 inline constexpr detail::Reducer<MeanOf> nanmean{"nanmean"};
 inline constexpr detail::Reducer<MeanOf> logsumexp{"logsumexp"};
+inline constexpr detail::Reducer<MeanOf> entropy{"entropy"};
 
 // These may take one more argument: ddof, or the norm's order. A narrower `out` casts a norm's
 // elements, but rounds only the result of the others.

@@ -60,7 +60,7 @@ class Reader final : public detail::Arguments {
   // An upper bound on the work.
   double elements_ = 1;
 
-  InlineVector<InputView, detail::kMaxInputs + 1> inputs_;  // and the ids
+  InlineVector<InputView, detail::kMaxInputs + 2> inputs_;  // as many as sample has
   InlineVector<Op, detail::kMaxOutputs> ops_;
   nb::handle op_ = Py_None;
   std::optional<Call> call_;

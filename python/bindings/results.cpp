@@ -56,8 +56,8 @@ ResultArrays::ResultArrays(const Call& call, const detail::Results& results, nb:
                            nb::handle out)
     : call_(call), results_(results), op_(op), out_(out) {
   const auto add = [&](std::string_view name, nb::handle given, DType type) {
-    const Output& added =
-        arrays_.add([&] { return call.output(name, given, results.shape, type); });
+    const Output& added = arrays_.add(
+        [&] { return call.output(name, given, results.shape_of(views_.size()), type); });
     views_.add([&] { return added.memory.view; });
   };
   const bool is_several = is_tuple(op);
@@ -84,8 +84,10 @@ nb::object ResultArrays::deliver() const {
 }
 
 nb::object describe_results(const detail::Results& results, nb::handle op) {
-  return nest(results, op,
-              [&](DType type) { return hook("Shaped")(to_tuple(results.shape), name_of(type)); });
+  std::size_t output = 0;
+  return nest(results, op, [&](DType type) {
+    return hook("Shaped")(to_tuple(results.shape_of(output++)), name_of(type));
+  });
 }
 
 }  // namespace monofold::python

@@ -11,6 +11,8 @@ from monofold import ops as ops
 from monofold._accumulator import Accumulator as Accumulator
 from monofold._devices import *
 from monofold._extremes import *
+from monofold._logits import *
+from monofold._norms import *
 from monofold._operator import Operator as Operator
 from monofold._reductions import *
 from monofold._scans import *
@@ -20,6 +22,7 @@ from monofold._softmax import *
 from monofold._source import CompileError as CompileError
 from monofold._sparse import *
 from monofold._top_k import top_k as top_k
+from monofold.ops import IndexLogProbability as IndexLogProbability
 from monofold.ops import IndexMargin as IndexMargin
 from monofold.ops import ValuesIndices as ValuesIndices
 from monofold.ops import VarMean as VarMean

@@ -8,6 +8,7 @@ from monofold._calls import entry_point
 __all__ = [
     "all",
     "any",
+    "entropy",
     "logsumexp",
     "mean",
     "nanmean",
@@ -224,6 +225,26 @@ def logsumexp(
     1000.0
     """
     return _reduce(x, "logsumexp", dtype, axis, keepdims, out, stream, device)
+
+
+def entropy(
+    logits: Any,
+    axis: Axis = -1,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The entropy of softmax(logits), in nats. Integers give float64.
+
+    An element of -inf counts for nothing. A row that has a NaN or +inf, or only -inf, gives NaN.
+
+    >>> print(entropy([7.0, 7.0, -np.inf]))
+    0.6931471805599453
+    """
+    return _reduce(logits, "entropy", dtype, axis, keepdims, out, stream, device)
 
 
 def any(

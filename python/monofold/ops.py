@@ -30,6 +30,32 @@ class VarMean(NamedTuple):
     mean: Any
 
 
+class IndexLogProbability(NamedTuple):
+    """The result of `sample`."""
+
+    index: Any  # type: ignore[assignment]
+    log_probability: Any
+
+
+# These pass only between a function and its gradient.
+class LossAndSums(NamedTuple):
+    loss: Any
+    largest: Any
+    rest: Any
+
+
+class NormGradients(NamedTuple):
+    x: Any
+    weight: Any
+    bias: Any
+
+
+class RecurrenceGradients(NamedTuple):
+    b: Any
+    a: Any
+    initial: Any
+
+
 @dataclass(frozen=True, slots=True)
 class Op:
     """A built-in operator, with the value of its parameter."""

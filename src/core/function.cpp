@@ -3,6 +3,7 @@
 #include <monofold/error.hpp>
 
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 
 namespace monofold::detail {
 
@@ -14,6 +15,12 @@ int Arguments::choice(const char* name, std::span<const std::string_view> choice
   for (const std::string_view each : choices)
     listed += join(listed.empty() ? "'" : " or '", each, "'");
   throw ValueError(join(name, " must be ", listed, ", but is '", given, "'"));
+}
+
+double Arguments::real(const char* name) {
+  const Number given = number(name);
+  if (is_complex(given.dtype())) throw TypeError(join(name, " must be a real number"));
+  return complex_of(given.view()).real;
 }
 
 void Results::add(DType type) { add(numbered_outputs(1), {type}); }

@@ -4,7 +4,7 @@
 //   kName                  the function's name
 //   kArity, kArrays        how many arguments it has, and how many of the first may be arrays
 //   Descriptor(Arguments&) reads them, in their order
-//   infer_shape(Results&)  checks the shapes, and gives the one that all results have
+//   infer_shape(Results&)  checks the shapes, and gives those of the results
 //   infer_types(Results&)  checks the types, and gives each result's name and type
 //   run(device, outputs)   fills the results' arrays, of which a named tuple has several
 //
@@ -79,6 +79,13 @@ class Arguments {
   virtual MatrixArgument matrix() = 0;
 
   Axes axes() { return skip_none() ? Axes(all_axes) : Axes(integers("axis")); }
+  std::optional<InputView> optional_array(const char* name) {
+    return skip_none() ? std::nullopt : std::optional(array(name));
+  }
+  std::optional<int64_t> optional_integer(const char* name) {
+    return skip_none() ? std::nullopt : std::optional(integer(name));
+  }
+  double real(const char* name);
   ScanOptions scan_options() { return {flag(), flag(), flag()}; }
   // The position of a text among these.
   int choice(const char* name, std::span<const std::string_view> choices);
@@ -123,7 +130,13 @@ class Results {
   bool has_out() const { return conventions_.has_out; }
   std::span<const Result> all() const { return {results_, count_}; }
 
+  const Dims& shape_of(std::size_t output) const {
+    return output == 0 || later_shapes.empty() ? shape : later_shapes[output - 1];
+  }
+
   Dims shape;
+  // Of the outputs after the first, if they have others.
+  std::vector<Dims> later_shapes;
   // Every index is under this.
   int64_t length = 0;
 

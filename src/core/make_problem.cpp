@@ -98,7 +98,7 @@ bool lay_out(Problem& problem, Family family, std::span<const InputView> inputs,
     operand.end = view(i).end();
     operand.folded_strides[0] = size_of(view(i).dtype());
     problem.stored[i] = view(i).dtype();
-    if (i < op.inputs) problem.cast[i] = view(i).dtype();
+    if (i < std::min(op.inputs, kMaxInputs)) problem.cast[i] = view(i).dtype();
   }
 
   AxisList kept_axes;

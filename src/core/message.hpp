@@ -3,6 +3,7 @@
 
 #include <monofold/view.hpp>
 
+#include <cstdio>
 #include <string>
 #include <string_view>
 
@@ -24,6 +25,12 @@ inline void append(std::string& text, const Dims& dims) {
     append(text, dims[i]);
   }
   text += dims.size() == 1 ? ",)" : ")";
+}
+
+inline void append(std::string& text, std::floating_point auto number) {
+  char digits[32];
+  std::snprintf(digits, sizeof(digits), "%g", static_cast<double>(number));
+  text += digits;
 }
 
 template <class... Parts>

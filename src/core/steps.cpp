@@ -43,12 +43,13 @@ int64_t read_integer(const Target& target, const InputView& array, int64_t posit
   return integers[0];
 }
 
-void launch_step(const gpu::Queue& queue, const char* name, const void* arguments, int64_t count) {
+void launch_step(const gpu::Queue& queue, const char* definition, const char* name,
+                 const void* arguments, int64_t count) {
   constexpr int64_t kBlocksPerMultiprocessor = 64;
   gpu::Context& context = queue.context();
   const int64_t blocks =
       min(ceil_div(count, kStepThreads), kBlocksPerMultiprocessor * queue.facts().multiprocessors);
-  queue.launch(context.kernel({"device/for_each", gpu::Tokens(), "ForEach", name}),
+  queue.launch(context.kernel({"device/for_each", gpu::Tokens(definition), "ForEach", name}),
                {blocks, kStepThreads, 1, {}}, arguments);
 }
 

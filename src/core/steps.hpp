@@ -23,15 +23,17 @@ void check_positions(const Target& target, std::string_view name, const InputVie
 // Waits for the stream.
 int64_t read_integer(const Target& target, const InputView& array, int64_t position);
 
-void launch_step(const gpu::Queue& queue, const char* name, const void* arguments, int64_t count);
+void launch_step(const gpu::Queue& queue, const char* definition, const char* name,
+                 const void* arguments, int64_t count);
 void raise_on_cpu(uint64_t& finding, uint64_t value);
 
+// A step that is not in plan/ needs a `definition`, which includes its header.
 template <class Step>
-void for_each(const Target& target, int64_t count, const Step& step) {
+void for_each(const Target& target, int64_t count, const Step& step, const char* definition = "") {
   if (count == 0) return;
   if (target.queue() != nullptr) {
     const StepArguments<Step> arguments{step, count};
-    return launch_step(*target.queue(), Step::kName, &arguments, count);
+    return launch_step(*target.queue(), definition, Step::kName, &arguments, count);
   }
   const int64_t each = cpu::least_task_length();
   cpu::parallel_for(ceil_div(count, each), [&](int64_t task) {

@@ -66,4 +66,24 @@ struct RecurrenceFunction {
   ScanOptions options;
 };
 
+// The gradients of an inclusive recurrence of float32 arrays of one shape, and of its initial
+// states.
+struct RecurrenceGradientFunction {
+  static constexpr const char* kName = "recurrence_gradient";
+  static constexpr int kArity = 6, kArrays = 4;
+  static constexpr const char* kOutputs[] = {"out.b", "out.a", "out.initial"};
+
+  explicit RecurrenceGradientFunction(Arguments& in);
+  void infer_shape(Results& results) const;
+  void infer_types(Results& results) const;
+  void run(const Device& device, Outputs out) const;
+
+  const InputView& grad;
+  const InputView& b;
+  const InputView& a;
+  std::optional<InputView> initial;
+  int64_t axis;
+  bool reverse;
+};
+
 }  // namespace monofold::detail

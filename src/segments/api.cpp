@@ -19,7 +19,7 @@ void run_on_segments(const Device& device, const SegmentRequest& request, std::s
 
 void normalize(const Device& device, Task task, const InputView& x, const Segments& segments,
                const OutputView& out) {
-  check_softmax_types(x.dtype(), out.dtype());
+  check_floating_result("x", x.dtype(), out.dtype());
   const Op op = "logsumexp";
   run_on_segments(device, {task, segments.axis()}, {&op, 1}, {&x, 1}, segments, {&out, 1});
 }

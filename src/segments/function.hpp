@@ -120,7 +120,7 @@ struct SegmentSoftmaxFunction {
     results.shape = segmented_shape("x", x.shape(), axis, segments, Task::softmax);
   }
 
-  void infer_types(Results& results) const { results.add(softmax_type(x.dtype(), chosen)); }
+  void infer_types(Results& results) const { results.add(floating_result("x", x.dtype(), chosen)); }
 
   void run(const Device& device, Outputs out) const {
     (kIsLog ? segment_log_softmax : segment_softmax)(device, x, segments.plan->along(axis), out[0]);

@@ -12,11 +12,17 @@
 namespace monofold {
 namespace detail {
 
-void check_softmax_types(DType x, DType out) {
-  if (is_complex(x)) throw TypeError(join("x has dtype ", x, ", which softmax does not take"));
+void check_floating_result(std::string_view name, DType x, DType out) {
+  if (is_complex(x)) throw TypeError(join(name, " has dtype ", x, ", but must have a real type"));
   if (!is_float(out)) {
     throw TypeError(join("dtype, the type of out, must be a real floating type, but is ", out));
   }
+}
+
+DType floating_result(std::string_view name, DType x, std::optional<DType> chosen) {
+  const DType result = chosen.value_or(is_float(x) ? x : DType::float64);
+  check_floating_result(name, x, result);
+  return result;
 }
 
 namespace {
@@ -25,7 +31,7 @@ void normalize(const Device& device, SoftmaxForm form, const InputView& x, const
                const OutputView& out) {
   const Target target(device);
   const AxisSet folded = check_axes(axes, x.rank());
-  check_softmax_types(x.dtype(), out.dtype());
+  check_floating_result("x", x.dtype(), out.dtype());
   check_shape("out", out, x.shape());
   check_distinct_elements("out", out);
   if (!is_in_place(out, x)) check_disjoint("out", out, "x", x);

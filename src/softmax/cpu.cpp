@@ -148,6 +148,14 @@ class Normalization {
 
 }  // namespace
 
+void sum_exponentials(const Problem& problem) {
+  const Reduction reduction{&problem,
+                            problem.cast[0] == DType::float64
+                                ? &kLoopsOf<Unfinished<LogSumExp<double>>, Targets::baseline>
+                                : &kLoopsOf<Unfinished<LogSumExp<float>>, Targets::baseline>};
+  reduce({&reduction, 1});
+}
+
 void softmax(SoftmaxForm form, const Problem& problem) {
   in_blocks(problem, [&](const Problem& part) {
     if (part.cast[0] == DType::float64) {

@@ -58,6 +58,11 @@ KernelSource source_for(const Tokens& job, SoftmaxForm form, const ScanTilesPlan
 bool reads_twice(const auto& plan) { return plan.states == StatesFrom::scratch; }
 bool reads_twice(const ScanTilesPlan& plan) { return plan.scope == ScanScope::grid; }
 
+OperatorSource unfinished(const Problem& problem) {
+  return {Tokens("#include <monofold/ops/parts/softmax.hpp>\n"),
+          Tokens("Unfinished<", builtin_source("logsumexp", problem.cast[0]).type, ">")};
+}
+
 class SoftmaxCall {
  public:
   SoftmaxCall(const Queue& queue, SoftmaxForm form, const Problem& problem)
@@ -68,13 +73,13 @@ class SoftmaxCall {
     const auto try_plan = [&](const auto& plan) {
       const auto kernel = tuned.find(source_of(plan));
       return kernel && run_passes(*kernel, plan, [&](const Problem& states) {
-               return try_reduce(queue_, tuned, unfinished(), states);
+               return try_reduce(queue_, tuned, unfinished(problem_), states);
              });
     };
     if (std::visit(try_plan, plan_softmax(problem_, queue_.facts(), tuning()))) return;
     const SoftmaxTilesPlan plan = general_plan();
     run_passes(queue_.context().kernel(source_of(plan)), plan, [&](const Problem& states) {
-      reduce_generally(queue_, unfinished(), states);
+      reduce_generally(queue_, unfinished(problem_), states);
       return true;
     });
   }
@@ -82,11 +87,6 @@ class SoftmaxCall {
  private:
   KernelSource source_of(const auto& plan) const {
     return source_for(job_type(op_, problem_, plan.accesses), form_, plan);
-  }
-
-  OperatorSource unfinished() const {
-    return {Tokens("#include <monofold/ops/parts/softmax.hpp>\n"),
-            Tokens("Unfinished<", op_.type, ">")};
   }
 
   SoftmaxTilesPlan general_plan() const {
@@ -102,7 +102,7 @@ class SoftmaxCall {
     }
     char nowhere[2 * sizeof(double)];
     kernels.push_back(
-        general_reduction(queue_, unfinished(), problem_of_states(problem_, nowhere)));
+        general_reduction(queue_, unfinished(problem_), problem_of_states(problem_, nowhere)));
     return kernels;
   }
 
@@ -129,6 +129,10 @@ class SoftmaxCall {
 };
 
 }  // namespace
+
+void sum_exponentials(const Queue& queue, const Problem& problem) {
+  reduce(queue, unfinished(problem), problem);
+}
 
 void softmax(const Queue& queue, SoftmaxForm form, Problem problem) {
   // A reduction that comes first wants the input's order.

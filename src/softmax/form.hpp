@@ -4,11 +4,20 @@
 #include <monofold/detail/plan/problem.hpp>
 #include <monofold/view.hpp>
 
+#include <optional>
+#include <string_view>
+
 namespace monofold::detail {
 
 enum class SoftmaxForm { plain, log };
 
-void check_softmax_types(DType x, DType out);
+// For the functions of real elements whose results are floats. `name` is the input's.
+void check_floating_result(std::string_view name, DType x, DType out);
+DType floating_result(std::string_view name, DType x, std::optional<DType> chosen);
+
+inline DType working_type(DType result) {
+  return result == DType::float64 ? DType::float64 : DType::float32;
+}
 
 // The reduction by Unfinished<LogSumExp> that leaves each sequence's state in an array.
 inline Problem problem_of_states(Problem problem, void* states) {

@@ -8,12 +8,6 @@
 
 namespace monofold::detail {
 
-inline DType softmax_type(DType x, std::optional<DType> chosen) {
-  const DType result = chosen.value_or(is_float(x) ? x : DType::float64);
-  check_softmax_types(x, result);
-  return result;
-}
-
 template <SoftmaxForm Form>
 struct SoftmaxFunction {
   static constexpr const char* kName = Form == SoftmaxForm::log ? "log_softmax" : "softmax";
@@ -26,7 +20,7 @@ struct SoftmaxFunction {
     results.shape = x.shape();
   }
 
-  void infer_types(Results& results) const { results.add(softmax_type(x.dtype(), chosen)); }
+  void infer_types(Results& results) const { results.add(floating_result("x", x.dtype(), chosen)); }
 
   void run(const Device& device, Outputs out) const {
     Form == SoftmaxForm::log ? log_softmax(device, x, axes, out[0])

@@ -12,6 +12,7 @@ from support.processes import REPOSITORY
 
 HEADERS = REPOSITORY / "include/monofold"
 FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary", "elementwise")
+FAMILIES += ("rowwise", "sample")
 SHARED = {"core", "ops", "plan", "device"}
 MAY_INCLUDE = {
     "core": set(),
@@ -24,6 +25,8 @@ MAY_INCLUDE = {
     "top_k": SHARED,
     "summary": SHARED,
     "elementwise": SHARED,
+    "rowwise": SHARED,
+    "sample": SHARED,
     "segments": SHARED | {"scan"},
     "sparse": SHARED | {"segments"},
     "cpu": {"core", "ops", "plan"},

@@ -17,7 +17,7 @@ CUT = 37  # where a row is cut into two segments, and into two chunks
 
 # How far a result may be off, in units of the working type's precision.
 ERRORS = {
-    **dict.fromkeys(["sum", "nansum", "mean", "nanmean", "vecdot", "logsumexp"], 8),
+    **dict.fromkeys(["sum", "nansum", "mean", "nanmean", "vecdot", "logsumexp", "entropy"], 8),
     **dict.fromkeys(["var", "nanvar", "std", "vector_norm"], 16),
     "prod": 1,
     "linear_recurrence": 8,
@@ -109,7 +109,7 @@ def has_open_infinities(name, given, at):
 @pytest.mark.parametrize("dtype", INEXACT)
 @pytest.mark.parametrize(("name", "parameters"), OPERATORS, ids=str)
 def test_every_operator_in_every_form_over_the_whole_range(backend, name, parameters, dtype):
-    if dtypes.is_complex(dtype) and name in (*ORDERED.split(), "logsumexp"):
+    if dtypes.is_complex(dtype) and name in (*ORDERED.split(), "logsumexp", "entropy"):
         pytest.skip("complex numbers have no order")
     if backend.name != "numpy" and name in ORDERED.split() and dtype != "float32":
         pytest.skip("it only compares, and each type costs a GPU eight kernels")

@@ -69,13 +69,23 @@ MONOFOLD_INLINE uint32_t narrow_pair(float low, float high) {
 #endif
 }
 
+// The same with the quiet NaN. The instruction's is 0x7fff: as a signed integer, the only result
+// above that.
+template <class Half>
+MONOFOLD_INLINE uint32_t narrow_results(float low, float high) {
+  uint32_t pair = narrow_pair<Half>(low, high);
+#if __CUDA_ARCH__ >= 900
+  asm("min.s16x2 %0, %0, %1;" : "+r"(pair) : "r"(quiet_nan<Half>().bits * 0x10001U));
+#elif __CUDA_ARCH__ >= 800
+  pair = __vmins2(pair, quiet_nan<Half>().bits * 0x10001U);
+#endif
+  return pair;
+}
+
 template <class Half>
 MONOFOLD_INLINE Half narrow(float x) {
-  // The instruction's NaN is 0x7fff: as a signed integer, the only result above the quiet NaN.
 #if __CUDA_ARCH__ >= 900
-  uint32_t pair = narrow_pair<Half>(x, 0);
-  asm("min.s16x2 %0, %0, %1;" : "+r"(pair) : "r"(uint32_t{quiet_nan<Half>().bits}));
-  return {static_cast<uint16_t>(pair)};
+  return {static_cast<uint16_t>(narrow_results<Half>(x, 0))};
 #elif __CUDA_ARCH__ >= 800
   const auto bits = static_cast<int16_t>(narrow_pair<Half>(x, 0));
   const auto nan = static_cast<int16_t>(quiet_nan<Half>().bits);

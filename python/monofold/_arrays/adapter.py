@@ -26,6 +26,7 @@ class Adapter:
     arrays: str
     # Whether a plan is made only when the graph runs, so that any call with it is the adapter's.
     plans_late = False
+    has_gradients = True
 
     def call(self, name: str, *arguments: Any) -> Any:
         """Gets, unchecked, the arguments of the function of that name in `_core`."""

@@ -43,7 +43,7 @@ def _reduction(function: str, signature: Signature) -> Operation:
         options=(signature.parameter,) if signature.parameter else (),
         fields=signature.fields,
         inputs=signature.inputs,
-        along_rows="margin" in signature.fields or signature.inputs == 2,
+        along_rows="margin" in signature.fields or signature.inputs == 2 or function == "entropy",
         wraps=function in ("sum", "nansum", "prod", "vecdot"),
     )
 

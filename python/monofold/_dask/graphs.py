@@ -21,7 +21,7 @@ from monofold._arrays.dtypes import numpy_dtype
 from monofold._dask import bands
 from monofold._dask import chunks as cutting
 from monofold._dask.chunks import Chunks
-from monofold._distributed.jobs import Reduction, Rows, Scan, TopK
+from monofold._distributed.jobs import Reduction, Rows, Scan
 
 # How many blocks' summaries a task merges.
 TREE_FAN_IN = 16
@@ -133,7 +133,7 @@ def _prefixes(graph: _Graph, line: list[Index], axis: int) -> Iterator[Any]:
 
 def reduction(
     label: str,
-    job: Reduction | TopK,
+    job: Any,
     arrays: Sequence[Any],
     chunks: Chunks,
     axes: Axes,
@@ -179,7 +179,10 @@ def scan(label: str, job: Scan, arrays: Sequence[Any], form: Any) -> Any:
 
 
 def rows(label: str, job: Rows, arrays: Sequence[Any], form: Any) -> Any:
-    graph = _Graph(label, job, arrays, cutting.whole_rows(arrays[0], job.axes))
+    chunks = cutting.whole_rows(arrays[0], job.axes)
+    if len(parts.leaves(form)[0].shape) < len(chunks):
+        return reduction(label, job, arrays, chunks, job.axes, form)
+    graph = _Graph(label, job, arrays, chunks)
     for (index,) in graph.lines(()):
         graph.output(index, job.alone, *graph.blocks(index))
     return graph.results(form, graph.chunks)

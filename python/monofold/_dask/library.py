@@ -59,6 +59,7 @@ def _build(label: str, job: Any, arrays: Any, results: Any) -> Any:
 
 class Lazy(Adapter):
     arrays = "Dask arrays: use map_blocks, or compute them first"
+    has_gradients = False
 
     def call(self, name: str, *arguments: Any) -> Any:
         if name in PRIMITIVES and PRIMITIVES[name].chunked is Primitive.chunked:

@@ -27,8 +27,20 @@ class Rows:
     primitive: Any
     axes: Axes
 
+    # For each of the primitive's arrays, the axes that its blocks have gained. None is absent.
+    added: tuple[Axes | None, ...] = ((),)
+
+    @classmethod
+    def of(
+        cls, primitive: Any, axes: Axes, pairs: Sequence[tuple[Any, Axes]]
+    ) -> tuple["Rows", list[Any]]:
+        """From each array, and the axes that it lacks. Gives the arrays with those too."""
+        job = cls(primitive, axes, tuple(None if x is None else added for x, added in pairs))
+        return job, [parts.with_axes_kept(x, added) for x, added in pairs if x is not None]
+
     def alone(self, *blocks: Any) -> Any:
-        return self.primitive.run(*blocks)
+        rest = iter(blocks)
+        return self.primitive.run(*(a if a is None else next(rest).squeeze(a) for a in self.added))
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,13 @@ def stretched(x: Array, shape: Sequence[int]) -> Array:
     return x if x.shape == tuple(shape) else namespace_of(x).stretched(x, shape)
 
 
+def as_folded(x: Array, result: Any, shape: Sequence[int]) -> Array:
+    """The elements as the kernel had them: cast to the result's precision, and then widened."""
+    xp = namespace_of(x)
+    cast = xp.promote_types(result, xp.complex64) if x.is_complex() else result
+    return stretched(widened(x.to(cast)), shape)
+
+
 def scattered(x: Array, rows: Array, count: int) -> Array:
     """Adds up the rows of `x` that go to each of `count`."""
     return namespace_of(x).call("scatter_reduce", x, "sum", None, rows, count, 0, None, False, None)

@@ -11,6 +11,7 @@ from typing import Any
 
 from monofold import _members, ops
 from monofold._gradients.arithmetic import (
+    as_folded,
     cleared,
     double_type,
     doubled,
@@ -25,17 +26,20 @@ from monofold._gradients.arithmetic import (
     quotient,
     sign,
     spared,
-    stretched,
     times,
     widened,
     working_type,
 )
-from monofold._gradients.elementary import log
-from monofold._gradients.folds import Fold
+from monofold._gradients.elementary import exp, log
+from monofold._gradients.folds import Fold, Reduction
 from monofold._gradients.namespace import Array, namespace_of
 from monofold._gradients.range import homogeneous
 from monofold._gradients.recurrence import Recurrence
-from monofold._gradients.sequences import Sequences
+from monofold._gradients.rowwise import by_kernel
+from monofold._gradients.sequences import AlongAxes, Sequences
+
+# At this depth under the largest element, none has a share.
+_FAR = 1500
 
 
 def _sum(fold: Fold, grad: Array) -> Array:
@@ -118,6 +122,36 @@ def _logsumexp(fold: Fold, grad: Array, x: Array) -> Array:
     return fold.collect_shares(x, grad)
 
 
+def _entropy(fold: Fold, grad: Array, x: Array) -> Array:
+    if isinstance(fold, Reduction):
+        rows, most = fold.sequences, _FAR if is_double(x.dtype) else 256
+        x = rows.cleared(x, (grad == 0) & ~fold.results("max", x.detach()).isfinite())
+        shares, surprises = rows.softmax(x), (-rows.softmax(x, is_log=True)).clamp(max=most)
+        entropy = fold.collect(fold.results("sum", shares * surprises))
+        return fold.collect(grad) * (shares * (surprises - entropy))
+    # A result's slope is the element's share, times how much deeper it is than their mean. Depths
+    # are taken from the running top, so that they are small wherever a share is not.
+    unread, own = fold.unread(grad), x.dtype
+    x, grad = doubled(cleared(x, unread & ~(x < math.inf))), doubled(grad)
+    earlier = fold.before("max", x.detach()).clamp(min=fold.xp.finfo(x.dtype).min)
+    top = fold.xp.maximum(earlier, x.detach())
+    rise, depth = (top - earlier).clamp(max=_FAR), (top - x).clamp(max=_FAR)
+    factors, terms = exp(-rise), exp(-depth)
+    totals = fold.results("linear_recurrence", (factors, terms))
+    carried = factors * rise * fold.before("linear_recurrence", (factors, terms))
+    depths = fold.results("linear_recurrence", (factors, carried + terms * depth))
+    weights = over(grad, totals)
+    later = fold.collect_through(factors, weights)
+    # What the later rises add to the element's depth, less the results' mean depths.
+    raised = fold.sequences.shifted(factors * rise * later, not fold.reverse)
+    steps = (
+        fold.sequences.shifted(factors, not fold.reverse),
+        raised - fold.at_ends(weights * over(depths, totals)),
+    )
+    rest = fold.sequences.scan("linear_recurrence", steps, False, not fold.reverse)
+    return spared(terms * (depth * later + rest), unread).to(own)
+
+
 @homogeneous(1)
 def _euclidean_norm(fold: Fold, grad: Array, x: Array) -> Array:
     return times(x, fold.collect(over(grad, fold.results("vector_norm", x))))
@@ -189,6 +223,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "nanvar": _nanvar,
     "std": _std,
     "logsumexp": _logsumexp,
+    "entropy": _entropy,
     "vector_norm": _vector_norm,
     "max": functools.partial(_extreme, "argmax"),
     "min": functools.partial(_extreme, "argmin"),
@@ -199,6 +234,10 @@ RULES: dict[str, Callable[..., Any]] = {
     "vecdot": _vecdot,
     "linear_recurrence": _linear_recurrence,
 }
+
+
+# Real reductions along axes by these have a kernel for their gradient.
+_HAVE_KERNELS = ("logsumexp", "entropy", "var")
 
 
 def of_outputs(op: Any) -> list[ops.Op]:
@@ -221,13 +260,6 @@ def arrays_read(op: ops.Op, needed: Sequence[bool]) -> list[int]:
     return [0] if op.name in RULES and op != ops.vector_norm(ord=0) else []
 
 
-def as_folded(x: Array, result: Any, shape: Sequence[int]) -> Array:
-    """The elements as the kernel had them: cast to the result's precision, and then widened."""
-    xp = namespace_of(x)
-    cast = xp.promote_types(result, xp.complex64) if x.is_complex() else result
-    return stretched(widened(x.to(cast)), shape)
-
-
 def as_gates(a: Array, result: Any, shape: Sequence[int]) -> Array:
     """Those of a recurrence are never narrowed."""
     return as_folded(a, namespace_of(a).promote_types(a.dtype, working_type(result)), shape)
@@ -246,6 +278,27 @@ def _arguments(
     return [*folded, needed] if len(arrays) == 2 else folded
 
 
+def _by_rule(
+    fold: Fold,
+    op: ops.Op,
+    grad: Array,
+    arrays: Sequence[Array],
+    needed: Sequence[bool],
+    is_alone: bool,
+) -> Any:
+    """A gradient that is not alone stays in the working type, to be rounded once."""
+
+    def in_steps() -> Any:
+        return RULES[op.name](fold, widened(grad), *_arguments(fold, op, grad, arrays, needed))
+
+    x, rows = arrays[0], fold.sequences
+    is_dense = isinstance(fold, Reduction) and isinstance(rows, AlongAxes)
+    if not is_dense or op.name not in _HAVE_KERNELS or x.is_complex():
+        return in_steps()
+    dtype = x.dtype if is_alone else working_type(grad.dtype)
+    return by_kernel(op.name, x, grad, rows.axes, dtype, in_steps, ddof=op.parameter)
+
+
 def of_fold(
     fold: Fold,
     members: Sequence[tuple[ops.Op, Array | None]],
@@ -254,6 +307,7 @@ def of_fold(
 ) -> list[Array | None]:
     """The gradient of each array, from each operator and the gradient of its inexact result."""
     totals: list[Array | None] = [None] * len(arrays)
+    is_alone = sum([grad is not None for _, grad in members]) == 1
     for op, grad in members:
         if grad is None:
             continue
@@ -262,7 +316,7 @@ def of_fold(
         elif 0 in fold.sequences.shape:
             parts = tuple(fold.collect(grad) * x for x in arrays)
         elif op.name in RULES:
-            parts = RULES[op.name](fold, widened(grad), *_arguments(fold, op, grad, arrays, needed))
+            parts = _by_rule(fold, op, grad, arrays, needed, is_alone)
         else:
             raise NotImplementedError(f"monofold's {op.name} has no gradient: detach its input")
         for i, part in enumerate(parts if isinstance(parts, tuple) else (parts,)):
@@ -276,6 +330,17 @@ def of_softmax(
     sequences: Sequences, grad: Array, x: Array, results: Sequence[Array], is_log: bool
 ) -> Array:
     """From the result, or from `x` where that was rounded to 16 bits and so is not kept."""
+    if not isinstance(sequences, AlongAxes):
+        return fitted(_of_softmax_in_steps(sequences, grad, x, results, is_log), x)
+    function = "log_softmax" if is_log else "softmax_of_result" if results else "softmax"
+    in_steps = functools.partial(_of_softmax_in_steps, sequences, grad, x, results, is_log)
+    source = results[0] if results else x
+    return by_kernel(function, source, grad, sequences.axes, x.dtype, in_steps).to(x.dtype)
+
+
+def _of_softmax_in_steps(
+    sequences: Sequences, grad: Array, x: Array, results: Sequence[Array], is_log: bool
+) -> Array:
     source = widened(results[0]) if results else as_folded(x, grad.dtype, x.shape)
     shares, grad = source if results and not is_log else sequences.softmax(source), widened(grad)
     if not is_nowhere(is_unused := sequences.reduce("vector_norm", grad.detach()) == 0):
@@ -284,4 +349,4 @@ def of_softmax(
         own = grad - shares * sequences.spread(sequences.reduce("sum", grad))
     else:
         own = shares * (grad - sequences.spread(sequences.reduce("vecdot", (grad, shares))))
-    return fitted(sequences.kept(own), x)
+    return sequences.kept(own)

@@ -1,15 +1,22 @@
 """Each function's rules, which every framework's adapter applies."""
 
-from monofold._primitives import dense, recurrence, scatter, segments, sparse
+from monofold._primitives import dense, logits, norms, recurrence, scatter, segments, sparse
 from monofold._primitives.primitive import Primitive
 
 _ALL: tuple[type[Primitive], ...] = (
     dense.Reduce,
     dense.Scan,
     recurrence.LinearRecurrence,
+    recurrence.RecurrenceGradient,
     dense.Softmax,
     dense.LogSoftmax,
     dense.TopK,
+    norms.RmsNorm,
+    norms.LayerNorm,
+    norms.NormGradient,
+    logits.CrossEntropy,
+    logits.Sample,
+    logits.RowGradient,
     segments.SegmentReduce,
     segments.SegmentScan,
     segments.SegmentSoftmax,

@@ -60,6 +60,10 @@ class Primitive:
         """The results' shape where extents may be symbols, which the descriptor cannot take."""
         raise NotImplementedError
 
+    def each_extents(self, count: int, *arrays: Any) -> Sequence[Any]:
+        """Those of each of so many results."""
+        return [self.extents(*arrays)] * count
+
     def gradient(self, *arguments: Any, **never: Any) -> Gradients:
         """Gets `grads`, the `kept` results and `needed` first, and gives one for each array."""
         raise NotImplementedError
@@ -79,6 +83,18 @@ class Primitive:
     def chunked(self, *arguments: Any, **never: Any) -> tuple[Any, Sequence[Array]]:
         """For Dask. Gets the inferred results first. Gives a job for blocks, and its arrays."""
         raise NotImplementedError
+
+
+def bind_arrays(adapter: Adapter, kind: type[Primitive], given: Sequence[Any]) -> tuple[Array, ...]:
+    pairs = zip(kind.arrays.split(), given, strict=True)
+    return tuple(
+        [
+            None
+            if x is None and name[-1] == "?"
+            else adapter.array(name.rstrip("?"), x, tuple(given))
+            for name, x in pairs
+        ]
+    )
 
 
 def present(arrays: Sequence[Array | None]) -> list[Array]:
@@ -102,7 +118,7 @@ def scanned_shape(x: Array, y: Array | None, axis: int, include_initial: bool) -
 def sample_rank(arrays: Sequence[Array | None], dims: Sequence[int | None]) -> int:
     """Under vmap, the rank that the mapped function sees."""
     pairs = zip(arrays, dims, strict=False)
-    return int(max(x.ndim - (dim is not None) for x, dim in pairs if x is not None))
+    return int(max([0, *(x.ndim - (dim is not None) for x, dim in pairs if x is not None)]))
 
 
 def batch_first(x: Array | None, dim: int | None, size: int, rank: int) -> Array:

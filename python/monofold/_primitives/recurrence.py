@@ -13,7 +13,15 @@ from monofold._arrays.axes import from_end, parse_scan_axis
 from monofold._arrays.dtypes import numpy_dtype
 from monofold._distributed import jobs
 from monofold._gradients import folds, rules
-from monofold._gradients.arithmetic import double_type, fitted, number, stretched, widened
+from monofold._gradients.arithmetic import (
+    as_folded,
+    double_type,
+    fitted,
+    number,
+    stretched,
+    widened,
+    working_type,
+)
 from monofold._gradients.namespace import Array, namespace_of
 from monofold._gradients.recurrence import Recurrence
 from monofold._gradients.sequences import AlongAxes
@@ -31,6 +39,12 @@ from monofold._primitives.primitive import (
     scanned_shape,
     shape_of,
 )
+from monofold.ops import RecurrenceGradients
+
+# One thread takes a sequence again if its states leave the range, which a longer one would feel.
+_LONGEST_RESCUE = 1 << 16
+# The kernels walk eight, and vmap adds some.
+_MOST_AXES = 5
 
 
 @dataclass
@@ -82,7 +96,48 @@ class LinearRecurrence(Primitive):
     def gradient(
         self, grads: Any, _: Any, needed: Any, b: Array, a: Array, initial: Array
     ) -> Gradients:
-        shape, result, grad = shape_of(b, a), grads[0].dtype, widened(grads[0])
+        def in_steps() -> Gradients:
+            return self._gradient_in_steps(grads[0], needed, b, a, initial)
+
+        xp, arrays = namespace_of(b), (b, a, initial)
+        if not needed[1] or not self._suits_kernels(grads[0], a):
+            parts = in_steps()
+        elif xp.is_grad_enabled():
+            plain = [x if x is None else x.detach() for x in (grads[0], *arrays)]
+            pairs = zip(in_steps(), self._gradient_by_kernels(*plain), strict=True)
+            parts = [
+                x if x is None else xp.corrected(lambda x=x: x, lambda y=y: y) for x, y in pairs
+            ]
+        else:
+            parts = self._gradient_by_kernels(grads[0], *arrays)
+        each = zip(parts, arrays, needed, strict=True)
+        return [fitted(part, x) if wanted else None for part, x, wanted in each]
+
+    def _suits_kernels(self, grad: Array, a: Array) -> bool:
+        is_single = all(working_type(x.dtype) == namespace_of(x).float32 for x in (grad, a))
+        is_plain = is_single and not self.exclusive and not self.include_initial
+        return (
+            is_plain
+            and grad.ndim <= _MOST_AXES
+            and bool(0 < grad.shape[self.axis] <= _LONGEST_RESCUE)
+        )
+
+    def _gradient_by_kernels(self, grad: Array, b: Array, a: Array, initial: Array) -> Gradients:
+        result, shape = grad.dtype, grad.shape
+        grad, b, a = widened(grad), as_folded(b, result, shape), rules.as_gates(a, result, shape)
+        if initial is not None or self.initial_number is not None:
+            start = number(self.initial_number or 0, grad) if initial is None else initial
+            initial = as_folded(start, result, start.shape)
+        options = from_end(self.axis, len(shape)), self.reverse
+        parts: Gradients = namespace_of(b).call(
+            "recurrence_gradient", grad, b, a, initial, *options
+        )
+        return parts
+
+    def _gradient_in_steps(
+        self, grad: Array, needed: Any, b: Array, a: Array, initial: Array
+    ) -> Gradients:
+        shape, result, grad = shape_of(b, a), grad.dtype, widened(grad)
         xp, reverse, wide = namespace_of(grad), self.reverse, double_type(grad.dtype)
         axis, length = from_end(self.axis, len(shape)), shape[self.axis]
 
@@ -109,10 +164,10 @@ class LinearRecurrence(Primitive):
 
         of_b = of_a = of_initial = None
         if needed[1]:
-            terms = rules.as_folded(b, result, shape)
+            terms = as_folded(b, result, shape)
             start = None if self.initial_number is None else number(self.initial_number, grad)
             if initial is not None:
-                start = rules.as_folded(initial, result, initial.shape)
+                start = as_folded(initial, result, initial.shape)
             later = of_states(wide).narrow(axis, int(not reverse), length)
             earlier = run(gates, terms, start, wide, True, reverse, False)
             if start is not None:
@@ -123,8 +178,7 @@ class LinearRecurrence(Primitive):
             through = of_states(grad.dtype)
             of_b = through.narrow(axis, int(not reverse), length)
             of_initial = through.select(axis, first)
-        each = zip((of_b, of_a, of_initial), (b, a, initial), needed, strict=True)
-        return [fitted(part, x) if wanted else None for part, x, wanted in each]
+        return of_b if needed[0] else None, of_a, of_initial if needed[2] else None
 
     def batched(
         self, size: int, dims: Sequence[Any], b: Array, a: Array, initial: Array
@@ -155,6 +209,37 @@ class LinearRecurrence(Primitive):
         return jobs.Recurrence(
             self.name, self.axis, *options, working, dtype, numbers, factor
         ), arrays
+
+
+@dataclass
+class RecurrenceGradient(Primitive):
+    axis: int
+    reverse: bool
+
+    name = "recurrence_gradient"
+    arrays = "grad b a initial?"
+    result_count = 3
+
+    @classmethod
+    def bind(cls, adapter: Adapter, *arguments: Any) -> Bound:
+        return cls(*arguments[4:]), arguments[:4]
+
+    def arguments(self, *arrays: Array) -> tuple[Any, ...]:
+        return *arrays, self.axis, self.reverse
+
+    def nested(self, results: Sequence[Array]) -> Any:
+        return RecurrenceGradients(*results)
+
+    def each_extents(self, count: int, *arrays: Array) -> Sequence[Any]:
+        others = list(arrays[0].shape)
+        del others[self.axis]
+        return arrays[0].shape, arrays[0].shape, others
+
+    def batched(self, size: int, dims: Sequence[Any], *arrays: Array) -> Batched:
+        rank = sample_rank(arrays[:1], dims)
+        moved = [batch_first(arrays[i], dims[i], size, rank - (i == 3)) for i in range(4)]
+        whole = [stretched(x, (size, *x.shape[1:])) for x in moved[:3]]
+        return namespace_of(arrays[0]).apply(self, *whole, moved[3]), 0
 
 
 def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:

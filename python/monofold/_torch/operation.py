@@ -90,8 +90,8 @@ class Operation:
         arguments = _without_symbols(primitive.arguments(*arrays))
         results = leaves(_core.infer(primitive.name, arguments, False, "int64", False))
         like = next(x for x in arrays[primitive.has_plan :] if x is not None)
-        shape = primitive.extents(*arrays)
-        return [like.new_empty(shape, dtype=getattr(torch, each.dtype)) for each in results]
+        pairs = zip(primitive.each_extents(len(results), *arrays), results, strict=True)
+        return [like.new_empty(shape, dtype=getattr(torch, each.dtype)) for shape, each in pairs]
 
     def _define(self, name: str, arguments: str, returns: str, kernel: Any, fake: Any) -> Any:
         # A replayed graph would ignore that a later call's handle stands for another plan.

@@ -79,6 +79,8 @@ const monofold_simd::Table& vector_loops() { return *current_isa().loops; }
 
 const monofold_simd::Moves& moves() { return *current_isa().moves; }
 
+Isa isa_in_use() { return current_isa().isa; }
+
 const Lanes* lanes_of(const Loops& loops) {
   int isa = static_cast<int>(current_isa().isa);
   while (isa > 0 && loops.lanes[isa] == nullptr) --isa;

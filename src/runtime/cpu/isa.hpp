@@ -12,6 +12,18 @@ namespace monofold::detail::cpu {
 const monofold_simd::Table& vector_loops();
 const monofold_simd::Moves& moves();
 
+Isa isa_in_use();
+
+// Calls loop(), with all that it calls compiled for vectors and FMA if those are in use.
+template <class Loop>
+void vectorized(const Loop& loop) {
+#ifdef MONOFOLD_WIDE_VECTORS
+  constexpr auto kCall = [](const Loop* own) { (*own)(); };
+  if (isa_in_use() != Isa::baseline) return ForAvx2::run<kCall, void>(&loop);
+#endif
+  loop();
+}
+
 // Null if the operator has only scalar loops.
 const Lanes* lanes_of(const Loops& loops);
 

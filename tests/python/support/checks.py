@@ -5,7 +5,7 @@ import time
 import monofold as mf
 import numpy as np
 
-from support import definition, exponentials, operators, scans
+from support import definition, exponentials, operators, rowwise, scans
 from support.dtypes import bits_of, finfo, is_complex
 
 WIDENING = ("sum", "nansum", "prod", "cumsum", "cumprod")
@@ -46,7 +46,7 @@ def assert_same_bits(actual, expected, case=""):
 
 
 def definition_of(function):
-    modules = (definition, operators, scans, exponentials)
+    modules = (definition, operators, scans, exponentials, rowwise)
     return next(getattr(module, function) for module in modules if hasattr(module, function))
 
 

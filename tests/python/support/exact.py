@@ -109,6 +109,26 @@ def logsumexp(row):
         yield [largest + total.ln() if largest.is_finite() else largest], abs(largest) + 1
 
 
+def entropy(row):
+    """A gap is rounded, which a small share magnifies. One that is too small counts as 0."""
+    largest, rest, gaps = Decimal("-inf"), ZERO, ZERO
+    for (x,) in row:
+        if x.is_nan() or largest.is_nan() or x == Decimal("inf"):
+            largest = NAN
+        elif x.is_finite() and largest.is_infinite():
+            largest = x
+        elif x.is_finite():
+            gap = abs(largest - x)
+            weight = (-gap).exp()
+            if x > largest:
+                largest, rest, gaps = x, weight * (1 + rest), weight * (gaps + gap * (1 + rest))
+            else:
+                rest, gaps = rest + weight, gaps + weight * gap
+        nats = (1 + rest).ln() + gaps / (1 + rest)
+        reach = nats * (1 + abs(nats.ln())) + Decimal("1e-28") if nats else Decimal("1e-28")
+        yield [nats if largest.is_finite() else NAN], reach
+
+
 def vecdot(first, second):
     pairs = zip(first, second, strict=True)
     return sum([times([x[0], *(-part for part in x[1:])], y) for x, y in pairs])

@@ -32,7 +32,7 @@ def sum_rounded_to_odd(a, b):
 
 @np.errstate(all="ignore")
 def fma(a, b, c):
-    """a * b + c, rounded once, for float32 or float64 arrays whose results do not overflow."""
+    """a * b + c, rounded once, for float32 or float64 arrays."""
     dtype = np.result_type(a, b, c)
     a, b, c = np.broadcast_arrays(*(np.asarray(x, dtype).astype(np.float64) for x in (a, b, c)))
     if dtype == np.float32:
@@ -44,5 +44,7 @@ def fma(a, b, c):
     result = np.where(plain, product + c, result)
     # Near the ends of the range, a product's error is not itself a float64.
     for at in map(tuple, np.argwhere(~plain & ((abs(product) < 2.0**-900) | ~np.isfinite(result)))):
-        result[at] = float(Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at]))
+        exact = Fraction(a[at]) * Fraction(b[at]) + Fraction(c[at])
+        overflows = abs(exact) >= 2**1024 - 2**970
+        result[at] = (np.inf if exact > 0 else -np.inf) if overflows else float(exact)
     return result

@@ -1,4 +1,4 @@
-"""logsumexp, softmax and log_softmax, bit for bit, from docs/formulas.md."""
+"""logsumexp, entropy, softmax and log_softmax, bit for bit, from docs/formulas.md."""
 
 import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
@@ -118,6 +118,27 @@ def logsumexp(x, axis=None, *, keepdims=False, dtype=None):
     dtype = result_type(x, dtype)
     rows, shape = as_rows(widened(x.astype(dtype)), axis, keepdims)
     return finished(finish(fold_rows(rows)), dtype).reshape(shape)
+
+
+@np.errstate(all="ignore")
+def entropy(x, axis=-1, *, keepdims=False, dtype=None):
+    dtype = result_type(x, dtype)
+    rows, shape = as_rows(widened(x.astype(dtype)), axis, keepdims)
+    length = rows.shape[1]
+    if length == 0:
+        return np.full(shape, np.nan, dtype)
+    state = np.array([*lift(rows), np.zeros_like(rows)])
+    for width in widths_below(length):
+        left, right = state[..., : length - width : 2 * width], state[..., width :: 2 * width]
+        gap = np.fmin(abs(left[0] - right[0]), 88 if rows.itemsize == 4 else 709)
+        p, k = decay(gap)
+        scale = np.where(k >= np.finfo(p.dtype).minexp, np.ldexp(p.dtype.type(1), k), 0)
+        lead, trail = np.where(left[0] >= right[0], [left, right], [right, left])
+        gaps = fma(p * fma(gap, 1 + trail[1], trail[2]), scale, lead[2])
+        left[...] = *combine(left, right), gaps
+    largest, rest, gaps = state[..., 0]
+    nats = np.where(np.isfinite(largest), log1p(rest) + gaps / (1 + rest), np.nan)
+    return finished(nats, dtype).reshape(shape)
 
 
 @np.errstate(all="ignore")

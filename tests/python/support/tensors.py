@@ -27,7 +27,7 @@ COMPLEX_OPS = {
 }
 OPS = {
     **COMPLEX_OPS,
-    **{name: name for name in ("logsumexp", "max", "min", "nanmax", "nanmin")},
+    **{name: name for name in ("logsumexp", "entropy", "max", "min", "nanmax", "nanmin")},
     **{name: name for name in ("argmax_margin", "argmin_margin")},
     "fused": ("argmax_margin", "sum", "argmin", "logsumexp"),
 }
@@ -115,6 +115,13 @@ def others(backend, dtype="float32"):
         ),
         "softmax": lambda x, y: mf.softmax(x, (0, 2)),
         "log_softmax": lambda x, y: mf.log_softmax(x),
+        "rms_norm": lambda x, y: mf.rms_norm(x, y[0, 0]),
+        "rms_norm_alone": lambda x, y: mf.rms_norm(x, axis=(0, 2), eps=0.1),
+        "layer_norm": lambda x, y: mf.layer_norm(x, y[:, 0, 0], y[:, 0, 1], 0),
+        "layer_norm_bias": lambda x, y: mf.layer_norm(x, None, y[:2, 0], (1, 2)),
+        "cross_entropy": lambda x, y: mf.cross_entropy(x, ids[:, None] % 3, ignore_index=0),
+        "cross_entropy_axis": lambda x, y: mf.cross_entropy(x, ids[:6].reshape(2, 3), 0),
+        "sample": lambda x, y: mf.sample(x, ids[:2] / 4, 2, top_p=0.9),
         "top_k": lambda x, y: mf.top_k(x, 3, 0, mode="smallest"),
         "segment_softmax": lambda x, y: mf.segment_softmax(x, by_ids),
         "segment_log_softmax": lambda x, y: mf.segment_log_softmax(x[:, 0, 0], by_lengths),

@@ -60,6 +60,7 @@ class ContiguousRun {
   }
 
   MONOFOLD_DEVICE T operator[](int i) const { return unpack<T>(words_, i); }
+  MONOFOLD_DEVICE uint32_t word(int i) const { return words_[i]; }
 
  private:
   static constexpr int kSize = sizeof(T);

@@ -3,6 +3,8 @@
 #pragma once
 
 #include <monofold/detail/reduce/tuning.hpp>
+#include <monofold/detail/rowwise/tuning.hpp>
+#include <monofold/detail/sample/tuning.hpp>
 #include <monofold/detail/scan/tuning.hpp>
 #include <monofold/detail/segments/tuning.hpp>
 #include <monofold/detail/softmax/tuning.hpp>
@@ -16,6 +18,8 @@ namespace monofold::detail {
   MONOFOLD_REDUCE_TUNING(X)                                                             \
   MONOFOLD_SCAN_TUNING(X)                                                               \
   MONOFOLD_SOFTMAX_TUNING(X)                                                            \
+  MONOFOLD_ROWWISE_TUNING(X)                                                            \
+  MONOFOLD_SAMPLE_TUNING(X)                                                             \
   MONOFOLD_SEGMENT_TUNING(X)                                                            \
   MONOFOLD_SUMMARY_TUNING(X)                                                            \
   MONOFOLD_TOP_K_TUNING(X)                                                              \

@@ -1,0 +1,376 @@
+// A thread's share of a row, as rowwise/program.hpp describes a Row.
+//
+// With RowHome::grid, each launch runs the program from its start. Earlier folds are looked up, one
+// is made, and whatever follows is skipped. The first launch with no fold to make does the map.
+#pragma once
+
+#include <monofold/detail/rowwise/butterfly.cuh>
+#include <monofold/detail/rowwise/packets.cuh>
+#include <monofold/detail/rowwise/program.hpp>
+
+namespace monofold::detail::cuda {
+
+// Each Read is of an input, and the last of the output. A missing weight's access is `constant`.
+// If a row is nested along several axes, no packet crosses the end of one.
+template <class TheProgram, class TheReads, RowHome Home, RowAxes Axes, int Lanes, int Width,
+          int Packets>
+struct RowShape {
+  using Program = TheProgram;
+  using Reads = TheReads;
+  using Arguments = KernelArguments<RowTiling, kFieldCount<Reads>>;
+  static constexpr RowHome kHome = Home;
+  static constexpr bool kNested = Axes == RowAxes::nested;
+  static constexpr bool kIsMatrix = Axes == RowAxes::matrix;
+  static constexpr int kLanes = Lanes;
+  static constexpr int kWidth = Width;
+  static constexpr int kPackets = Packets;
+  static constexpr int kChunk = Lanes * Width * Packets;
+};
+
+template <class Shape>
+MONOFOLD_DEVICE char* row_start(const typename Shape::Arguments& call, int operand, int64_t row) {
+  const Operand& array = call.arrays.operands[operand];
+  if (Shape::kIsMatrix) return array.data + row * array.kept_strides[0];
+  return array.sequence(call.arrays.layout, row);
+}
+
+template <class Shape>
+struct RowPlace {
+  MONOFOLD_DEVICE explicit RowPlace(const typename Shape::Arguments& call) {
+    constexpr bool kHasParts = Shape::kHome == RowHome::grid || Shape::Program::kFolds == 0;
+    const RowTiling& tiling = call.tiling;
+    const auto block = static_cast<int>(block_index());
+    const int strip = kHasParts ? block / tiling.parts : block;
+    const int unit = thread_index() / Shape::kLanes;
+    const bool is_alone = (Shape::kLanes > 1 && Shape::kLanes < kWarpSize) || tiling.workers == 1;
+    part = kHasParts ? block - strip * tiling.parts.value() : 0;
+    lane = thread_index() & (Shape::kLanes - 1);
+    worker = is_alone ? 0 : warp_index();
+    row = int64_t{strip} * tiling.rows + (is_alone ? unit : Shape::kLanes == 1 ? lane_index() : 0);
+    const int chunks = Shape::kHome == RowHome::registers ? 1 : tiling.chunks;
+    first = (int64_t{part} * tiling.workers + worker) * chunks * Shape::kChunk;
+    count = in_register(static_cast<int>(
+        clamp<int64_t>(call.arrays.layout.folded.count - first, 0, Shape::kChunk)));
+  }
+
+  int part;
+  int lane;
+  int worker;
+  int64_t row;    // or group of rows that are summed
+  int64_t first;  // of the worker's elements
+  int count;      // in its first chunk
+};
+
+template <class Shape>
+class Row {
+  using Program = typename Shape::Program;
+  using T = typename Program::Number;
+  using Reads = typename Shape::Reads;
+  static constexpr int kArrays = Program::kArrays;
+  static constexpr int kInputs = kArrays + Program::kWeights;
+  static constexpr int kOutput = kFieldCount<Reads> - 1;
+  static constexpr int kWidth = Shape::kWidth;
+  static constexpr int kPackets = Shape::kPackets;
+  static constexpr int kLanes = Shape::kLanes;
+  static constexpr bool kIsHeld = Shape::kHome == RowHome::registers;
+  static constexpr bool kInPasses = Shape::kHome == RowHome::grid;
+  using Out = typename Field<kOutput, Reads>::Stored;
+
+ public:
+  // For each sum, those of this thread's elements.
+  using Terms = Array<T, max(Program::kSums, 1) * kPackets * kWidth>;
+
+  // Threads past the last row take it again, since barriers and shuffles need them.
+  MONOFOLD_DEVICE Row(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
+                      int64_t index, WorkerTotals<kLanes>& totals)
+      : call_(call),
+        place_(place),
+        totals_(totals),
+        is_idle_(index >= layout().kept.count),
+        index_(min(index, layout().kept.count - 1)) {
+    MONOFOLD_UNROLL
+    for (int i = 0; i < kArrays; ++i) starts_[i] = start_of(i);
+    if constexpr (kIsHeld) load(held_, place_.first);
+  }
+
+  MONOFOLD_DEVICE int64_t length() const { return layout().folded.count; }
+  MONOFOLD_DEVICE const Terms& terms() const { return terms_; }
+
+  template <int Input, class To>
+  MONOFOLD_DEVICE To scalar() const {
+    using Read = Field<Input, Reads>;
+    const auto stored = Packet<typename Read::Stored, 1>{
+        *reinterpret_cast<const Bits<typename Read::Stored>*>(start_of(Input))};
+    return convert<To>(convert<typename Read::Cast>(stored[0]));
+  }
+
+  MONOFOLD_DEVICE T first() const {
+    if constexpr (kInPasses) {
+      // Another block's map may have overwritten it.
+      if (pass() > 0) return slot<T>(Program::kFolds);
+      if (is_leader() && place_.part == 0) slot<T>(Program::kFolds) = scalar<0, T>();
+    }
+    return scalar<0, T>();
+  }
+
+  template <class Value>
+  MONOFOLD_DEVICE void save(const Value& value) const {
+    static_assert(sizeof(Value) <= kSavedRowBytes);
+    if (call_.tiling.saved != nullptr && is_leader() && place_.part == 0 && maps_now())
+      static_cast<Value*>(call_.tiling.saved)[index_] = value;
+  }
+
+  template <class Value>
+  MONOFOLD_DEVICE Value saved() const {
+    return static_cast<const Value*>(call_.tiling.saved)[index_];
+  }
+
+  // Every warp of a block that has barriers has the same rows.
+  MONOFOLD_DEVICE bool any(bool condition) const {
+    return (!kInPasses || folds_ <= pass()) && ballot(condition) != 0;
+  }
+
+  template <class Op, class Leaf>
+  MONOFOLD_DEVICE auto fold(Op /*op*/, const Leaf& leaf) {
+    using Fold = EachOf<Program, Op, Leaf>;
+    using State = typename Fold::State;
+    if constexpr (kInPasses) {
+      const int number = folds_++;
+      if (number > pass()) return Fold::padding();
+      if (number + 1 < pass()) return slot<State>(number);
+      const bool is_ours = number == pass();
+      const State total = of_workers<Fold>(is_ours ? fold_own<Fold>(leaf) : fold_parts<Fold>());
+      if (is_leader() && is_ours) slot<State>(part_slot(number, place_.part)) = total;
+      if (is_leader() && !is_ours && place_.part == 0) slot<State>(number) = total;
+      return total;
+    } else {
+      return of_workers<Fold>(fold_own<Fold>(leaf));
+    }
+  }
+
+  template <class Function>
+  MONOFOLD_DEVICE void map(const Function& function, int64_t marked = -1) {
+    if constexpr (kIsHeld) {
+      map_chunk(held_, place_.first, function, marked);
+    } else if (maps_now()) {
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < own_chunks(); ++i) {
+        Chunk chunk;
+        load(chunk, first_of(i));
+        map_chunk(chunk, first_of(i), function, marked);
+      }
+    }
+  }
+
+ private:
+  template <int Input>
+  using LoadOf = PacketLoad<Field<Input, Reads>, kWidth, !kIsHeld || Input >= kArrays>;
+  template <int Input>
+  using PacketsOf = Array<RowPacket<Field<Input, Reads>, kWidth>, kPackets>;
+  using Chunk = Tuple<PacketsOf<0>, PacketsOf<kArrays - 1>>;
+
+  MONOFOLD_DEVICE const Layout& layout() const { return call_.arrays.layout; }
+  MONOFOLD_DEVICE int pass() const { return call_.tiling.pass; }
+  MONOFOLD_DEVICE bool maps_now() const { return !kInPasses || folds_ == pass(); }
+
+  MONOFOLD_DEVICE bool is_leader() const {
+    return !is_idle_ && place_.worker == 0 && place_.lane == 0;
+  }
+
+  MONOFOLD_DEVICE char* start_of(int operand) const {
+    return row_start<Shape>(call_, operand, index_);
+  }
+
+  // Each fold's total and the first element, and then the parts' totals of two folds in turn.
+  template <class Value>
+  MONOFOLD_DEVICE Value& slot(int number) const {
+    return *reinterpret_cast<Value*>(static_cast<char*>(call_.scratch.plain) +
+                                     (number * layout().kept.count + index_) * kRowSlotBytes);
+  }
+
+  MONOFOLD_DEVICE int part_slot(int fold, int part) const {
+    return Program::kFolds + 1 + 2 * part + fold % 2;
+  }
+
+  MONOFOLD_DEVICE int64_t first_of(int chunk) const {
+    return place_.first + int64_t{chunk} * Shape::kChunk;
+  }
+
+  MONOFOLD_DEVICE int own_chunks() const {
+    const int64_t left = ceil_div(length() - place_.first, Shape::kChunk);
+    return static_cast<int>(clamp<int64_t>(left, 0, call_.tiling.chunks));
+  }
+
+  // Of a chunk.
+  MONOFOLD_DEVICE int count_from(int64_t first) const {
+    if (kIsHeld) return place_.count;
+    return static_cast<int>(clamp<int64_t>(length() - first, 0, Shape::kChunk));
+  }
+
+  MONOFOLD_DEVICE int place_of(int packet) const {
+    return (packet * kLanes + place_.lane) * kWidth;
+  }
+
+  MONOFOLD_DEVICE int count_of(int64_t first, int packet) const {
+    return clamp(count_from(first) - place_of(packet), 0, kWidth);
+  }
+
+  template <int Number>
+  MONOFOLD_DEVICE int64_t offset_of(int64_t first, int packet) const {
+    using Read = Field<Number, Reads>;
+    const auto& strides = call_.arrays.operands[Number].folded_strides;
+    if (Shape::kNested) return layout().folded.offset(first + place_of(packet), strides);
+    const bool is_dense = kWidth > 1 && Read::kAccess != Access::strided;
+    const int64_t stride = is_dense ? sizeof(typename Read::Stored) : strides[0];
+    return (first + place_of(0)) * stride + packet * (kLanes * kWidth) * stride;
+  }
+
+  template <int Input>
+  MONOFOLD_DEVICE void start(LoadOf<Input>& load, const char* row, int64_t first,
+                             int packet) const {
+    load.start(layout(), call_.arrays.operands[Input], row + offset_of<Input>(first, packet),
+               count_of(first, packet));
+  }
+
+  MONOFOLD_DEVICE void load(Chunk& chunk, int64_t first) const {
+    Tuple<Array<LoadOf<0>, kPackets>, Array<LoadOf<kArrays - 1>, kPackets>> loads;
+    for_each_index<kArrays>([&]<int I>(Index<I> i) {
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) start<I>(field(i, loads)[p], starts_[I], first, p);
+    });
+    for_each_index<kArrays>([&](auto i) {
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) field(i, chunk)[p] = field(i, loads)[p].packet();
+    });
+  }
+
+  // Weights come from the cache each time, which spares the registers.
+  MONOFOLD_DEVICE Array<ElementsOf<Program>, kWidth> elements_of(const Chunk& chunk, int64_t first,
+                                                                 int packet) const {
+    Array<ElementsOf<Program>, kWidth> elements;
+    for_each_index<kInputs>([&]<int I>(Index<I> i) {
+      const auto take = [&](const auto& from) {
+        MONOFOLD_UNROLL
+        for (int k = 0; k < kWidth; ++k) elements[k][I] = convert<T>(from[k]);
+      };
+      if constexpr (I < kArrays) {
+        take(kIsHeld ? field(i, chunk)[packet].anew() : field(i, chunk)[packet]);
+      } else if constexpr (Field<I, Reads>::kAccess == Access::constant) {
+        MONOFOLD_UNROLL
+        for (int k = 0; k < kWidth; ++k) elements[k][I] = Program::missing_weight(I - kArrays);
+      } else {
+        LoadOf<I> weights;
+        start<I>(weights, call_.arrays.operands[I].data, first, packet);
+        take(weights.packet());
+      }
+    });
+    return elements;
+  }
+
+  template <class Fold, class Leaf>
+  MONOFOLD_DEVICE typename Fold::State fold_chunk(const Chunk& chunk, int64_t first,
+                                                  const Leaf& leaf) const {
+    // A row's length is then a multiple of the width.
+    constexpr bool kIsWhole = Field<kOutput, Reads>::kAccess == Access::aligned;
+    Array<typename Fold::State, kPackets> states;
+    MONOFOLD_UNROLL
+    for (int p = 0; p < kPackets; ++p) {
+      const auto elements = elements_of(chunk, first, p);
+      const auto lift = [&](int k) { return Fold{}.lift(leaf(elements[k])); };
+      const int count = count_of(first, p);
+      states[p] = Fold::padding();
+      if (count == kWidth) {
+        states[p] = fold_unrolled<kWidth>(Fold{}, kWidth, lift);
+      } else if constexpr (!kIsWhole) {
+        if (count > 0) [[unlikely]]
+          states[p] = fold_unrolled<kWidth - 1>(Fold{}, count, lift);
+      }
+    }
+    return fold_interleaved<Fold, kLanes>(states);
+  }
+
+  template <class Fold, class Leaf>
+  MONOFOLD_DEVICE typename Fold::State fold_own(const Leaf& leaf) const {
+    if constexpr (kIsHeld) {
+      return fold_chunk<Fold>(held_, place_.first, leaf);
+    } else {
+      if (own_chunks() == 0) return Fold::padding();
+      return fold_in_turn<kMaxStepHeight + 8, 1>(Fold{}, own_chunks(), [&](int i) {
+        Chunk chunk;
+        load(chunk, first_of(i));
+        return fold_chunk<Fold>(chunk, first_of(i), leaf);
+      });
+    }
+  }
+
+  // This worker's share of the totals that the previous launch has left.
+  template <class Fold>
+  MONOFOLD_DEVICE typename Fold::State fold_parts() const {
+    const int parts = call_.tiling.parts.value();
+    const int each = ceil_pow2(ceil_div(parts, call_.tiling.workers * kLanes));
+    const int first = (place_.worker * kLanes + place_.lane) * each;
+    auto state = Fold::padding();
+    if (first < parts) {
+      state = fold_in_turn<kMaxStepHeight, 1>(Fold{}, min(each, parts - first), [&](int i) {
+        return slot<typename Fold::State>(part_slot(pass() - 1, first + i));
+      });
+    }
+    return butterfly<Fold, 1, kLanes>(state);
+  }
+
+  template <class Fold>
+  MONOFOLD_DEVICE typename Fold::State of_workers(const typename Fold::State& own) {
+    if constexpr (kLanes == 1 || kLanes == kWarpSize) {
+      return totals_.template fold<Fold>(own, call_.tiling.workers);
+    } else {
+      return own;
+    }
+  }
+
+  template <class Function>
+  MONOFOLD_DEVICE void map_chunk(const Chunk& chunk, int64_t first, const Function& function,
+                                 int64_t marked) {
+    constexpr bool kIsShifted = Field<kOutput, Reads>::kAccess == Access::shifted;
+    constexpr int kStageBytes = Shape::kChunk * sizeof(Out) + kVectorBytes;
+    const auto mark = static_cast<int>(clamp<int64_t>(marked - first, -1, Shape::kChunk));
+    char* to = start_of(kOutput);
+    char* stage = reinterpret_cast<char*>(dynamic_shared()) + thread_index() / kLanes * kStageBytes;
+    if constexpr (kIsShifted) sync_warp();
+    MONOFOLD_UNROLL
+    for (int p = 0; p < kPackets; ++p) {
+      const auto elements = elements_of(chunk, first, p);
+      Array<T, kWidth> results;
+      MONOFOLD_UNROLL
+      for (int k = 0; k < kWidth; ++k) {
+        const auto mapped = function(elements[k], mark - place_of(p) == k);
+        results[k] = mapped[0];
+        MONOFOLD_UNROLL
+        for (int sum = 0; sum < Program::kSums; ++sum)
+          terms_[(sum * kPackets + p) * kWidth + k] = mapped[1 + sum];
+      }
+      const auto packet = ResultPacket<Out, kWidth>::of(results);
+      if constexpr (kIsShifted && Program::kWrites) {
+        packet.store(stage + place_of(p) * sizeof(Out));
+      } else if constexpr (Program::kWrites) {
+        if (!is_idle_ && count_of(first, p) > 0) packet.store(to + offset_of<kOutput>(first, p));
+      }
+    }
+    if constexpr (kIsShifted && Program::kWrites) {
+      sync_warp();
+      store_shifted<Out, kLanes, Shape::kChunk>(to + first * sizeof(Out), stage,
+                                                is_idle_ ? 0 : count_from(first), place_.lane);
+    }
+  }
+
+  const typename Shape::Arguments& call_;
+  const RowPlace<Shape>& place_;
+  WorkerTotals<kLanes>& totals_;
+  bool is_idle_;
+  int64_t index_;
+  int folds_ = 0;
+  const char* starts_[kArrays];
+  Chunk held_;
+  Terms terms_;
+};
+
+}  // namespace monofold::detail::cuda
