@@ -135,7 +135,7 @@ def main() -> int:
     arguments = parse_arguments()
     if arguments.build_only:
         with ThreadPoolExecutor() as pool:
-            print(*pool.map(build, library_names()), sep="\n")
+            print(*pool.map(build, set(library_names()) - {"flashinfer"}), sep="\n")
         return 0
     if arguments.report:
         runs = [json.loads(path.read_text(encoding="utf-8")) for path in arguments.report]

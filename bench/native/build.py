@@ -11,6 +11,11 @@ from bench import BUILD_DIR
 
 SOURCE_DIR = Path(__file__).parent
 LINK_FLAGS = {"cublas": ["-lcublas"], "cusparse": ["-lcusparse"]}
+# The Python package that has a library's headers, and their folder.
+HEADERS = {
+    "cub_latest": ("cuda-cccl", "cuda/cccl/headers/include"),
+    "flashinfer": ("flashinfer-python", "flashinfer/data/include"),
+}
 # The runtime is linked in and hidden, and NVIDIA's libraries are found by name among those that
 # PyTorch has loaded. So a shared object works on another machine than the one that built it.
 FLAGS = [
@@ -41,11 +46,6 @@ def architecture() -> str:
         return "sm_90"
 
 
-def _latest_cccl() -> str:
-    package = importlib.metadata.distribution("cuda-cccl")
-    return str(package.locate_file("cuda/cccl/headers/include"))
-
-
 def build(name: str) -> Path:
     """The shared object of `name`.cu, compiled unless one of the same source and flags exists."""
     source = SOURCE_DIR / f"{name}.cu"
@@ -56,8 +56,9 @@ def build(name: str) -> Path:
         target.parent.mkdir(parents=True, exist_ok=True)
         unfinished = target.with_suffix(f".{os.getpid()}.tmp")
         command = ["nvcc", str(source), "-o", str(unfinished), *flags]
-        if name == "cub_latest":
-            command.append(f"-I{_latest_cccl()}")
+        if name in HEADERS:
+            package, folder = HEADERS[name]
+            command.append(f"-I{importlib.metadata.distribution(package).locate_file(folder)}")
         compiler = subprocess.run(command, capture_output=True, text=True, check=False)
         if compiler.returncode:
             raise RuntimeError(f"nvcc failed on {source.name}: {compiler.stderr}")

@@ -157,7 +157,8 @@ def test_attention_keeps_its_fast_paths(backend):
 
     expected = results()
     assert not expected[0][padding].any()
-    assert_same_tensors(reproducible()(results)(), expected)
+    with pytest.warns(NotReproducibleWarning, match="layer_norm.* not dense"):
+        torch.testing.assert_close(reproducible()(results)(), expected)
 
 
 def test_the_block_holds_inside_those_modules(backend):

@@ -22,7 +22,8 @@ def is_16_bit(dtype: Any) -> bool:
 
 
 def widened(x: Array) -> Array:
-    return x.to(working_type(x.dtype))
+    is_wide = x.dtype.itemsize > 2 and x.dtype.is_floating_point
+    return x if is_wide else x.to(working_type(x.dtype))
 
 
 def double_type(dtype: Any) -> Any:
@@ -126,6 +127,8 @@ def summed_to(x: Array, shape: Sequence[int]) -> Array:
 
 def fitted(grad: Array, x: Array) -> Array:
     """The gradient of `x`, from that of a copy which was cast and broadcast."""
+    if grad.dtype == x.dtype and grad.shape == x.shape:
+        return grad
     return summed_to(grad if x.is_complex() else grad.real, x.shape).to(x.dtype)
 
 

@@ -42,11 +42,17 @@ from monofold._gradients.sequences import AlongAxes, Sequences
 _FAR = 1500
 
 
+def _is_dense(fold: Fold) -> bool:
+    return type(fold) is Reduction and type(fold.sequences) is AlongAxes
+
+
 def _sum(fold: Fold, grad: Array) -> Array:
     return fold.collect(grad)
 
 
 def _mean(fold: Fold, grad: Array) -> Array:
+    if _is_dense(fold) and not grad.is_complex() and 0 not in fold.sequences.shape:
+        return fold.collect(grad / fold.counts(grad))
     return fold.collect(over(grad, fold.counts(grad)))
 
 
@@ -240,6 +246,7 @@ RULES: dict[str, Callable[..., Any]] = {
 _HAVE_KERNELS = ("logsumexp", "entropy", "var")
 
 
+@functools.lru_cache(256)
 def of_outputs(op: Any) -> list[ops.Op]:
     """Whose rule each output takes. One that is named after an operator takes that one's."""
     return [
@@ -257,7 +264,7 @@ def arrays_read(op: ops.Op, needed: Sequence[bool]) -> list[int]:
         return [i for i in range(2) if needed[1 - i]]
     if op.name == "linear_recurrence":
         return [0, 1] if needed[0] else [0]
-    return [0] if op.name in RULES and op != ops.vector_norm(ord=0) else []
+    return [0] if op.name in RULES and (op.name, op.parameter) != ("vector_norm", 0) else []
 
 
 def as_gates(a: Array, result: Any, shape: Sequence[int]) -> Array:
@@ -292,8 +299,7 @@ def _by_rule(
         return RULES[op.name](fold, widened(grad), *_arguments(fold, op, grad, arrays, needed))
 
     x, rows = arrays[0], fold.sequences
-    is_dense = isinstance(fold, Reduction) and isinstance(rows, AlongAxes)
-    if not is_dense or op.name not in _HAVE_KERNELS or x.is_complex():
+    if not _is_dense(fold) or op.name not in _HAVE_KERNELS or x.is_complex():
         return in_steps()
     dtype = x.dtype if is_alone else working_type(grad.dtype)
     return by_kernel(op.name, x, grad, rows.axes, dtype, in_steps, ddof=op.parameter)

@@ -16,9 +16,9 @@ class Sequences(ABC):
 
     def __init__(self, shape: Sequence[int], axes: Sequence[int], like: Array) -> None:
         self.shape, self.xp, self.device = tuple(shape), namespace_of(like), like.device
-        self.axes = tuple(sorted(axis % len(shape) for axis in axes))
+        self.axes = tuple(sorted([axis % len(shape) for axis in axes]))
         # Of one sequence, or of all segments. It broadcasts to the whole shape.
-        self.extents = tuple(n if axis in self.axes else 1 for axis, n in enumerate(shape))
+        self.extents = tuple([n if axis in self.axes else 1 for axis, n in enumerate(shape)])
 
     def positions(self) -> Array:
         """What `argmax` gives for each element."""

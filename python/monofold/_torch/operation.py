@@ -66,7 +66,10 @@ class Operation:
             self._run_gradient,
             _fake_gradient,
         )
-        self._recorded = self._function(forward=self._run_and_save)
+        self._recorded = self._function(forward=self._dispatch_and_save)
+        # Function.apply prepares for torch.func, which plain tensors have no need of.
+        direct = self._function(forward=self._run_and_save)
+        self._record_directly = super(torch.autograd.Function, direct).apply
         _LIBRARY.impl(name, self._record, "Autograd")
         # torch.func takes only a Function of this slower form, and only before autograd's turn.
         self._transformed = self._function(
@@ -77,12 +80,17 @@ class Operation:
         _LIBRARY.impl(name, self._transform, "FuncTorchDynamicLayerFrontMode")
 
     def apply(self, primitive: Primitive, *arrays: Tensor | None) -> Sequence[Tensor]:
-        tensors = present(arrays)
-        if torch.compiler.is_dynamo_compiling() or any(map(is_intercepted, tensors)):
+        if torch.compiler.is_dynamo_compiling():
             return self._dispatch(primitive, arrays)
+        records = False
+        for x in arrays:
+            if x is not None:
+                if is_intercepted(x):
+                    return self._dispatch(primitive, arrays)
+                records = records or is_recorded(x)
         # These two skip the dispatcher, which takes several times as long as a small call.
-        if any(map(is_recorded, tensors)):
-            return self._recorded.apply(*arrays, primitive)  # type: ignore[no-any-return]
+        if records:
+            return self._record_directly(*arrays, primitive)  # type: ignore[no-any-return]
         return leaves(primitive.run(*arrays))
 
     def describe(self, primitive: Primitive, *arrays: Tensor) -> Sequence[Tensor]:
@@ -106,7 +114,9 @@ class Operation:
     def _function(self, **methods: Callable[..., Any]) -> Any:
         methods |= {"backward": self._backward, "jvp": self._refuse_tangents}
         members = {key: staticmethod(method) for key, method in methods.items()}
-        return type(f"Monofold{self._kind.__name__}", (torch.autograd.Function,), members)
+        function: Any = type(f"Monofold{self._kind.__name__}", (torch.autograd.Function,), members)
+        function._backward_cls.apply = lambda ctx, *grads: self._backward(ctx, *grads)
+        return function
 
     def _dispatch(self, primitive: Primitive, arrays: Sequence[Any]) -> tuple[Tensor, ...]:
         return self._schema.unpack(self._operator(*arrays, *self._schema.encode(primitive)))
@@ -139,12 +149,13 @@ class Operation:
             return layer.wrap_tensors(self._operator(*unwrapped))
 
     def _run_and_save(self, ctx: Any, *given: Any) -> tuple[Tensor, ...]:
-        *arrays, primitive = given
-        if any(map(is_intercepted, present(arrays))):
-            with torch._C._AutoDispatchBelowAutograd():
-                results = self._dispatch(primitive, arrays)
-        else:
-            results = tuple(leaves(primitive.run(*arrays)))
+        results = tuple(leaves(given[-1].run(*given[:-1])))
+        self._save(ctx, given, results)
+        return results
+
+    def _dispatch_and_save(self, ctx: Any, *given: Any) -> tuple[Tensor, ...]:
+        with torch._C._AutoDispatchBelowAutograd():
+            results = self._dispatch(given[-1], given[:-1])
         self._save(ctx, given, results)
         return results
 
@@ -170,8 +181,8 @@ class Operation:
         *arrays, primitive = inputs
         ctx.primitive, ctx.unread = primitive, {}
         for i in primitive.unread(ctx.needs_input_grad, *arrays):
-            if arrays[i] is not None:
-                ctx.unread[i], arrays[i] = (arrays[i].shape, arrays[i].dtype), None
+            if (x := arrays[i]) is not None:
+                ctx.unread[i], arrays[i] = (x.shape, x.dtype, x.device), None
         if primitive.has_plan and torch._C._autograd._top_saved_tensors_default_hooks(True):
             ctx.handle = arrays[0]  # A hook may save a copy, which would not keep the plan alive.
         ctx.set_materialize_grads(False)
@@ -180,13 +191,12 @@ class Operation:
     def _backward(self, ctx: Any, *given: Tensor | None) -> tuple[Tensor | None, ...]:
         count, primitive = self._schema.array_count, ctx.primitive
         grads = [g if g is not None and is_inexact(g.dtype) else None for g in given]
-        some = next((grad for grad in grads if grad is not None), None)
-        if some is None:
+        if not (arrived := present(grads)):
             return (None,) * (count + 1)
         saved, needed = list(ctx.saved_tensors), list(ctx.needs_input_grad[:count])
-        for i, (shape, dtype) in ctx.unread.items():
-            saved[i] = torch.empty((), dtype=dtype, device=some.device).expand(shape)
-        rest, is_compiled = (saved[count:], needed, *saved[:count]), _is_compiled(some)
+        for i, (shape, dtype, device) in ctx.unread.items():
+            saved[i] = torch.empty_strided(shape, [0] * len(shape), dtype=dtype, device=device)
+        rest, is_compiled = (saved[count:], needed, *saved[:count]), _is_compiled(arrived[0])
 
         def gradient(grads: Gradients) -> Any:
             if is_compiled:
@@ -194,7 +204,7 @@ class Operation:
             return _only(needed, primitive.gradient(grads, *rest))
 
         computed = iter(vectorized(gradient, grads))
-        return (*(next(computed) if wanted else None for wanted in needed), None)
+        return *[next(computed) if wanted else None for wanted in needed], None
 
     def _run_gradient(self, grads: Gradients, results: Any, needed: Any, *arguments: Any) -> Any:
         primitive, arrays = self._schema.decode(arguments)
@@ -225,8 +235,10 @@ def _is_compiled(grad: Tensor) -> bool:
 
 def vectorized(function: Callable[[Gradients], Any], grads: Gradients) -> Any:
     """Hands the batch of `is_grads_batched`, which only PyTorch's own operators know, to vmap."""
-    batch = next((g for g in grads if g is not None and is_legacy_batchedtensor(g)), None)
-    if batch is None:
+    for batch in grads:
+        if batch is not None and is_legacy_batchedtensor(batch):
+            break
+    else:
         return function(grads)
     # Nothing tells a tensor's level. One that lacks a level is broadcast to the size that is given.
     level, remove = 1, torch._remove_batch_dim

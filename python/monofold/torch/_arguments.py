@@ -13,6 +13,7 @@ from torch.autograd import forward_ad
 from monofold._arrays.axes import integer
 
 _PLAIN = (Tensor, torch.nn.Parameter, FakeTensor, FunctionalTensor)
+_HAS_NAMES = hasattr(Tensor, "has_names")
 FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
 TYPES = (*FLOATS, *INTEGERS, torch.bool, torch.complex64, torch.complex128)
@@ -28,26 +29,50 @@ def require(condition: Any, reason: str) -> None:
 
 
 def check(x: Any, dtype: Any = None, types: Any = TYPES, *flags: Any) -> None:
-    require(type(x) in _PLAIN, f"input is a {type(x).__name__}")
-    require(x.layout == torch.strided and not x.is_nested, "input is not dense")
-    require(x.device.type in ("cpu", "cuda"), f"input is on the device {x.device.type}")
-    require(x.dtype in TYPES and (dtype or x.dtype) in types, f"the dtype is {dtype or x.dtype}")
-    require(not x.is_complex() or (dtype or x.dtype).is_complex, "dtype drops an imaginary part")
-    require(all(isinstance(flag, bool) for flag in flags), "a flag is not a bool")
-    require(forward_ad._current_level < 0, "monofold has gradients only in reverse mode")
-    if torch.compiler.is_dynamo_compiling():
-        return
-    require(not any(getattr(x, "names", ())), "input has named dimensions")
-    require(not _functorch.is_legacy_batchedtensor(x), "input is a batch of torch.autograd's")
+    if reason := _flaw(x, dtype, types, flags):
+        raise Declined(reason)
+
+
+def _flaw(x: Any, dtype: Any, types: Any, flags: Any) -> str | None:
+    if type(x) not in _PLAIN:
+        return f"input is a {type(x).__name__}"
+    if x.layout != torch.strided or x.is_nested:
+        return "input is not dense"
+    if not (x.is_cuda or x.is_cpu):
+        return f"input is on the device {x.device.type}"
+    if (own := x.dtype) not in TYPES or (dtype or own) not in types:
+        return f"the dtype is {dtype or own}"
+    if dtype is not None and own.is_complex and not dtype.is_complex:
+        return "dtype drops an imaginary part"
+    for flag in flags:
+        if not isinstance(flag, bool):
+            return "a flag is not a bool"
+    if forward_ad._current_level >= 0:
+        return "monofold has gradients only in reverse mode"
+    return None if torch.compiler.is_dynamo_compiling() else _flaw_in_eager(x)
+
+
+def _flaw_in_eager(x: Tensor) -> str | None:
+    if _HAS_NAMES and x.has_names():
+        return "input has named dimensions"
+    if _functorch.is_legacy_batchedtensor(x):
+        return "input is a batch of torch.autograd's"
     # The inner transform would hand it a Function, which it does not take.
     for outer in (_functorch.get_interpreter_stack() or ())[:-1]:
-        is_functionalize = outer.key() == _functorch.TransformType.Functionalize
-        require(not is_functionalize, "functionalize is around another transform")
+        if outer.key() == _functorch.TransformType.Functionalize:
+            return "functionalize is around another transform"
+    return None
 
 
 def check_not_jit_traced() -> None:
     """That tracer cannot record the list of numbers which a segmented reduction takes."""
     require(not torch.jit.is_tracing(), "torch.jit.trace is running")
+
+
+def autocast_type(x: Tensor) -> Any:
+    """float32 where CUDA's autocast would choose that. The CPU's leaves reductions alone."""
+    is_cast = x.is_cuda and x.dtype in FLOATS[:3] and torch.is_autocast_enabled("cuda")
+    return torch.float32 if is_cast else None
 
 
 def broadcasts_to(x: Tensor, shape: Sequence[int]) -> bool:
@@ -57,7 +82,7 @@ def broadcasts_to(x: Tensor, shape: Sequence[int]) -> bool:
 
 def axis_of(x: Tensor, dim: Any) -> int:
     """A scalar counts as a vector."""
-    rank, axis = max(x.ndim, 1), integer("dim", dim)
+    rank, axis = x.ndim or 1, dim if type(dim) is int else integer("dim", dim)
     require(-rank <= axis < rank, "dim is out of range")
     return int(axis % rank)
 

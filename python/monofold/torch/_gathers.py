@@ -13,7 +13,7 @@ from monofold._gradients.arithmetic import widened
 from monofold.torch import _positions
 from monofold.torch._arguments import axis_of, check, require
 from monofold.torch._positions import Ids
-from monofold.torch._scatters import counted, forms, wants_gradient, with_axes, with_gradient_of
+from monofold.torch._scatters import counted, wants_gradient, with_axes, with_gradient_of
 
 
 def _taken(x: Tensor, at: Ids) -> Tensor:
@@ -103,9 +103,11 @@ def functional_embedding(
     return embedding(weight, input, padding, scale_grad_by_freq, sparse)
 
 
-REPLACEMENTS: dict[Any, Callable[..., Any]] = {
-    **forms("index_select", index_select),
-    **forms("gather", gather),
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    torch.index_select: index_select,
+    Tensor.index_select: index_select,
+    torch.gather: gather,
+    Tensor.gather: gather,
     Tensor.__getitem__: getitem,
     torch.embedding: embedding,
     functional.embedding: functional_embedding,

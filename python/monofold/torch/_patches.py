@@ -14,6 +14,8 @@ import torch
 from torch import nn, overrides
 from torch.autograd.function import BackwardCFunction
 
+from monofold.torch import _dispatcher
+
 
 class Mode(overrides.TorchFunctionMode):  # type: ignore[misc]
     """A mode that a recomputation takes from its forward pass, and that fast paths overlook."""
@@ -24,6 +26,8 @@ class Mode(overrides.TorchFunctionMode):  # type: ignore[misc]
 
 
 def _active() -> list[Mode]:
+    if not torch._C._len_torch_function_stack():
+        return []
     return [each for each in overrides._get_current_function_mode_stack() if isinstance(each, Mode)]
 
 
@@ -56,10 +60,11 @@ def _remember_modes(kind: Any) -> None:
 
 
 def _call_as_remembered(owner: Any, function: Callable[..., Any], *args: Any) -> Any:
+    """A mode turns the dispatcher's key on again for each call."""
     if owner._monofold_modes == _active():
-        return function(*args)
+        return _dispatcher.call(False, function, *args)
     with _under(owner._monofold_modes):
-        return function(*args)
+        return _dispatcher.call(False, function, *args)
 
 
 def _pin_recomputations() -> None:

@@ -183,7 +183,7 @@ def _forms(replacement: Any, ranks: Any, is_masked: bool, *functions: Any) -> di
     return dict.fromkeys(functions, functools.partial(replacement, ranks, is_masked))
 
 
-REPLACEMENTS: dict[Any, Callable[..., Any]] = {
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
     torch.segment_reduce: segment_reduce,
     **_forms(_multiplied, (1, 2), False, torch.matmul, Tensor.matmul, Tensor.__matmul__),
     **_forms(_multiplied, (2,), False, torch.mm, Tensor.mm, torch.spmm),

@@ -2,48 +2,35 @@
 
 import contextlib
 import functools
+import itertools
+import os
+import re
+import sys
+import traceback
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch import Tensor
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
-from torch.nn import functional
 
-from monofold.torch import _gathers, _ragged, _replacements, _scatters
+from monofold import ops
+from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters
 from monofold.torch._arguments import Declined
 from monofold.torch._patches import Mode
 
-# One that returns NotImplemented leaves the call to PyTorch, without a warning.
-_REPLACEMENTS: dict[Any, Callable[..., Any]] = {
-    torch.sum: _replacements.sum,
-    Tensor.sum: _replacements.sum,
-    torch.mean: _replacements.mean,
-    Tensor.mean: _replacements.mean,
-    torch.var: _replacements.var,
-    Tensor.var: _replacements.var,
-    torch.cumsum: _replacements.cumsum,
-    Tensor.cumsum: _replacements.cumsum,
-    Tensor.cumsum_: _replacements.cumsum_,
-    torch.logsumexp: _replacements.logsumexp,
-    Tensor.logsumexp: _replacements.logsumexp,
-    torch.special.logsumexp: _replacements.logsumexp,
-    torch.softmax: _replacements.softmax,
-    Tensor.softmax: _replacements.softmax,
-    torch.special.softmax: _replacements.softmax,
-    functional.softmax: _replacements.functional_softmax,
-    torch.log_softmax: _replacements.log_softmax,
-    Tensor.log_softmax: _replacements.log_softmax,
-    torch.special.log_softmax: _replacements.log_softmax,
-    functional.log_softmax: _replacements.functional_log_softmax,
-    torch.topk: _replacements.topk,
-    Tensor.topk: _replacements.topk,
-    **_scatters.REPLACEMENTS,
-    **_gathers.REPLACEMENTS,
-    **_ragged.REPLACEMENTS,
-}
-_BACKWARD_PASSES = (Tensor.backward, torch.autograd.backward, torch.autograd.grad)
+# These are taken by their Python names, which is quicker than at the dispatcher, and shows their
+# index or sparse tensor whole. One that returns NotImplemented leaves the call to PyTorch.
+_FUNCTIONS = _folds.FUNCTIONS | _scatters.FUNCTIONS | _gathers.FUNCTIONS | _ragged.FUNCTIONS
+
+# torch.compile keeps no dispatch key. So calls with such names enter its graph through a function
+# that turns the key on.
+_MAY_FOLD = re.compile(
+    "sum|mean|prod|var|std|norm|dist|dot|inner|trace|trap|cosine|softm|topk|loss|entropy|kl_div"
+    "|scatter_(add|reduce)|index_(add|put|reduce)"
+)
+_TRACED: list[Callable[..., Any]] = []
+
 # NumPy's names, which PyTorch takes too.
 _ALIASES = {"axis": "dim", "keepdims": "keepdim", "x": "input", "a": "input", "x1": "input"}
 
@@ -53,12 +40,12 @@ class NotReproducibleWarning(UserWarning):
 
 
 class reproducible(Mode, contextlib.ContextDecorator):
-    """Inside this block or decorated function, monofold does these calls of this thread:
+    """Inside this block or decorated function, monofold does this thread's reductions and scans.
 
-    `sum`, `mean`, `var`, `cumsum`, `logsumexp`, `softmax`, `log_softmax` and `topk`; the scatters
-    that add or reduce; `segment_reduce` and CSR products; and the backward passes of `embedding`,
-    `gather` and indexing. They keep PyTorch's arguments, result types and order of NaN. A call that
-    monofold cannot take goes to PyTorch, with one `NotReproducibleWarning`.
+    That includes those inside losses, norms, exported modules and a backward pass that starts in
+    the block; the scatters that add or reduce; and `segment_reduce` and CSR products. They keep
+    PyTorch's arguments, result types and order of NaN. A call that monofold cannot take goes to
+    PyTorch, with a `NotReproducibleWarning`. Dense matrix products stay PyTorch's.
 
     >>> x = torch.linspace(0, 1, 100_000)
     >>> with reproducible():
@@ -69,21 +56,26 @@ class reproducible(Mode, contextlib.ContextDecorator):
     def __init__(self) -> None:
         super().__init__()
         self._warned: set[str] = set()
+        _install()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
         kwargs = kwargs or {}
-        if func in _REPLACEMENTS:
-            return self._replace(func, args, kwargs)
-        if func in _BACKWARD_PASSES and hasattr(torch.overrides, "redispatch_function"):
-            # So that the block holds for the hooks that run in there.
-            with self:
-                return torch.overrides.redispatch_function(func, types, args, kwargs)
-        if torch.compiler.is_dynamo_compiling() and func is tag_activation_checkpoint:
-            # The compiler's form of a checkpoint, whose function it would trace without the block.
-            return func(functools.partial(self._call_inside, args[0]), *args[1:], **kwargs)
-        return func(*args, **kwargs)
+        if func in _FUNCTIONS:
+            aliases = {} if func is torch.segment_reduce else _ALIASES  # whose own word is "axis"
+            named = {aliases.get(k, k): v for k, v in kwargs.items()} if kwargs else kwargs
+            result = _replace(_FUNCTIONS[func], named, self._warned, func, args, kwargs)
+            if result is not NotImplemented:
+                return result
+        if torch.compiler.is_dynamo_compiling():
+            if func is tag_activation_checkpoint:
+                # The compiler's form of a checkpoint, which it would trace without the block.
+                return func(functools.partial(self._call_inside, args[0]), *args[1:], **kwargs)
+            if (number := _number_in_graphs(func)) >= 0:
+                return _call_with_key(number, *args, **kwargs)
+            return func(*args, **kwargs)
+        return _dispatcher.call(True, func, *args, **kwargs)
 
     def _call_inside(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         # The compiler refuses side effects in there, even two that cancel.
@@ -93,32 +85,70 @@ class reproducible(Mode, contextlib.ContextDecorator):
         unchecked(torch.overrides._pop_mode)
         return result
 
-    def _replace(self, func: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        replacement = _REPLACEMENTS[func]
-        aliases = {} if func is torch.segment_reduce else _ALIASES  # whose own word is "axis"
-        try:
-            result = replacement(*args, **{aliases.get(k, k): v for k, v in kwargs.items()})
-        except (Declined, TypeError, ValueError) as error:
-            reason = error.args[0]
-        else:
-            return func(*args, **kwargs) if result is NotImplemented else result
-        # A mistake gets PyTorch's own error, and no warning.
-        result = func(*args, **kwargs)
-        if getattr(result[0] if isinstance(result, tuple) else result, "is_meta", None) is True:
-            return result  # It has no bits.
-        message = f"{func.__name__} is left to PyTorch, so its bits may vary: {reason}"
-        if torch.compiler.is_dynamo_compiling():
-            _warn(message)
-        elif message not in self._warned:
-            self._warned.add(message)
-            _warn(message)
-        return result
+
+def _replace(
+    replacement: Any, named: Any, warned: set[str], func: Any, args: Any, kwargs: Any
+) -> Any:
+    try:
+        return replacement(*args, **named)
+    except (Declined, TypeError, ValueError) as error:
+        reason = error.args[0]
+    # A mistake gets PyTorch's own error, and no warning.
+    if torch.compiler.is_dynamo_compiling():
+        result, warned = func(*args, **kwargs), set()
+    else:
+        result = _dispatcher.call(False, func, *args, **kwargs)
+    first = result[0] if isinstance(result, tuple | list) and result else result
+    message = f"{func.__name__} is left to PyTorch, so its bits may vary: {reason}"
+    # A meta tensor has no bits.
+    if getattr(first, "is_meta", None) is not True and message not in warned:
+        warned.add(message)
+        _warn(message)
+    return result
 
 
-def _warn(message: str) -> bool:
-    warnings.warn(message, NotReproducibleWarning, stacklevel=4)
+def _at_dispatcher(replacement: Any, op: Any, args: Any, kwargs: Any) -> Any:
+    return _replace(replacement, kwargs, set(), op, args, kwargs)
+
+
+def _call_with_key(number: int, /, *args: Any, **kwargs: Any) -> Any:
+    return _dispatcher.call(True, _TRACED[number], *args, **kwargs)
+
+
+def _while_tracing(function: Callable[..., Any]) -> Callable[..., Any]:
+    """torch.compiler.assume_constant_result, without importing the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+@_while_tracing
+def _number_in_graphs(func: Any) -> int:
+    if not _MAY_FOLD.search(getattr(func, "__name__", "")):
+        return -1
+    if not _TRACED:
+        torch.compiler.allow_in_graph(_call_with_key)
+    if func not in _TRACED:
+        _TRACED.append(func)
+    return _TRACED.index(func)
+
+
+@functools.cache
+def _install_once() -> None:
+    pairs = _aten.replacements().items()
+    _dispatcher.register({op: functools.partial(_at_dispatcher, each) for op, each in pairs})
+
+
+@_while_tracing
+def _install() -> bool:
+    _install_once()
     return True
 
 
-# torch.compiler.assume_constant_result: the compiler warns as it traces, and breaks no graph.
-_warn._dynamo_marked_constant = True  # type: ignore[attr-defined]
+@_while_tracing
+def _warn(message: str) -> bool:
+    """At the first line outside monofold and PyTorch."""
+    ours = tuple(os.path.dirname(each.__file__) + os.sep for each in (torch, ops))
+    frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+    inner = sum(1 for _ in itertools.takewhile(lambda name: name.startswith(ours), frames))
+    warnings.warn(message, NotReproducibleWarning, stacklevel=inner + 1)
+    return True

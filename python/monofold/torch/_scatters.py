@@ -156,7 +156,7 @@ def _by_element(input: Any, dim: Any, index: Any, src: Any) -> tuple[Tensor, Ids
     x, index, src = with_axes(input, index, src)
     if getattr(index, "numel", lambda: 1)() == 0:  # which may have any shape
         nothing = src.reshape(-1)[:0]
-        return x, Ids(_positions.along(nothing, 0, index.reshape(0)).ids, 0, x.ndim), nothing
+        return x, Ids(_positions.along(nothing, 0, index.reshape(0).long()).ids, 0, x.ndim), nothing
     at = _positions.gathered(x, axis_of(x, dim), index)
     require(src.ndim == x.ndim, "src has another rank")
     require(all(n <= m for n, m in zip(index.shape, src.shape, strict=True)), "src is too small")
@@ -177,15 +177,17 @@ def _scaled_by_index(
     return x, at, source
 
 
-def _by_indices(input: Any, indices: Any, values: Any, accumulate: Any = False) -> Any:
-    if not accumulate or all(map(_positions.is_mask, indices)):
+def _by_indices(
+    input: Any, indices: Any, values: Any, accumulate: Any = False, unsafe: Any = False
+) -> Any:
+    if not accumulate or all(i is None or _positions.is_mask(i) for i in indices):
         return NotImplemented
     check(input)
     check(values)
-    require(all(isinstance(each, Tensor) for each in indices), "indices are not all tensors")
+    require(all(isinstance(each, Tensor | None) for each in indices), "an index is not a tensor")
     values = values.to(input.device) if values.ndim == 0 else values
     _check_source(values, input)
-    at = _positions.indexed(input, tuple(indices))
+    at = _positions.indexed(input, tuple([slice(None) if i is None else i for i in indices]))
     shape = at.taken_shape(input)
     require(broadcasts_to(values, shape), "values do not fit")
     return input, at, stretched(values, shape) if wants_gradient(values) else values.expand(shape)
@@ -277,25 +279,35 @@ def bincount(input: Any, weights: Any = None, minlength: Any = 0) -> Any:
     return _scatter.scatter_reduce("sum", weights, input, size, dtype=dtype)
 
 
-def forms(name: str, function: Any, in_place: Any = None) -> dict[Any, Any]:
-    forms = {getattr(torch, name): function, getattr(Tensor, name): function}
-    return forms | ({getattr(Tensor, f"{name}_"): in_place} if in_place else {})
+def _put(in_place: bool, input: Any, index: Any, source: Any, accumulate: Any = False) -> Any:
+    if not accumulate or input.numel() == 0:
+        return NotImplemented
+    require(index.numel() == source.numel(), "source has another size")
+    flat = _added(_by_indices, input.reshape(-1), [index.reshape(-1)], source.reshape(-1), True)
+    return input.copy_(flat.view(input.shape)) if in_place else flat.view(input.shape)
 
 
-def _adding(name: str, place: Any) -> dict[Any, Any]:
-    return forms(name, functools.partial(_added, place), functools.partial(_added_in_place, place))
+OPERATORS: dict[str, Callable[..., Any]] = {
+    "index_add": functools.partial(_added, _scaled_by_index),
+    "index_add_": functools.partial(_added_in_place, _scaled_by_index),
+    "scatter_add": functools.partial(_added, _by_element),
+    "scatter_add_": functools.partial(_added_in_place, _by_element),
+    "index_put": functools.partial(_added, _by_indices),
+    "index_put_": functools.partial(_added_in_place, _by_indices),
+    "_index_put_impl_": functools.partial(_added_in_place, _by_indices),
+    "_unsafe_index_put": functools.partial(_added, _by_indices),
+    "put": functools.partial(_put, False),
+    "put_": functools.partial(_put, True),
+    "scatter_reduce": functools.partial(scatter_reduce, False),
+    "scatter_reduce_": functools.partial(scatter_reduce, True),
+    "index_reduce": functools.partial(index_reduce, False),
+    "index_reduce_": functools.partial(index_reduce, True),
+    "bincount": bincount,
+}
 
-
-def _reducing(name: str, function: Any) -> dict[Any, Any]:
-    return forms(name, functools.partial(function, False), functools.partial(function, True))
-
-
-REPLACEMENTS: dict[Any, Callable[..., Any]] = {
-    **_adding("index_add", _scaled_by_index),
-    **_adding("scatter_add", _by_element),
-    **_adding("index_put", _by_indices),
-    torch.index_put_: functools.partial(_added_in_place, _by_indices),
-    **_reducing("scatter_reduce", scatter_reduce),
-    **_reducing("index_reduce", index_reduce),
-    **forms("bincount", bincount),
+FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    getattr(owner, name): replacement
+    for name, replacement in OPERATORS.items()
+    for owner in (torch, Tensor)
+    if hasattr(owner, name)
 }

@@ -21,7 +21,22 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 REPLACED = ("sum", "mean", "var", "cumsum", "logsumexp", "softmax", "log_softmax", "topk")
 REPLACED += ("index_add", "scatter_add", "scatter_reduce", "index_reduce", "index_put", "gather")
 REPLACED += ("index_select", "__getitem__", "nn.functional.embedding", "bincount")
-REPLACED += ("_segment_reduce",)
+REPLACED += (
+    "_segment_reduce",
+    "nansum",
+    "nanmean",
+    "prod",
+    "std",
+    "var_mean",
+    "std_mean",
+    "cumprod",
+)
+REPLACED += ("logcumsumexp", "norm", "linalg.vector_norm", "dot", "vdot", "trace", "put", "renorm")
+REPLACED += ("native_layer_norm", "native_batch_norm", "_native_batch_norm_legit")
+LAYERS = """layer_norm rms_norm group_norm batch_norm instance_norm normalize cosine_similarity
+cross_entropy nll_loss mse_loss smooth_l1_loss huber_loss soft_margin_loss binary_cross_entropy
+binary_cross_entropy_with_logits multi_margin_loss multilabel_margin_loss"""
+REPLACED += tuple(f"nn.functional.{name}" for name in LAYERS.split())
 UNWRITTEN = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")
 UNWRITTEN += ("new_empty_strided", "resize_", "resize_as_")
 
@@ -157,13 +172,20 @@ def samples(op, device, dtype, most):
             sample.input = torch.randperm(x.numel(), device=device).view(x.shape).to(dtype)
             if len(sample.input.unique()) < x.numel() or sample.args[3:] == (False,):
                 continue
+        if "-0.5" in map(str, (*sample.args, sample.kwargs.get("eps"))) and "_norm" in op.name:
+            continue  # A negative eps is left to PyTorch.
         yield sample
 
 
-def is_wrong_in_pytorch(label, sample):
-    """Its second derivatives ignore an embedding's scale, and in 16 bits cancel in a product."""
-    is_narrow_product = sample.input.itemsize == 2 and "prod" in map(str, sample.args[3:])
-    return label == "second order" and (is_narrow_product or "scale_grad_by_freq" in sample.kwargs)
+def is_wrong_in_pytorch(op, label, sample):
+    """Its second derivatives ignore an embedding's scale, are NaN for the std of nothing, and
+    cancel in logcumsumexp and in a 16-bit product.
+    """
+    x = sample.input
+    cancels = x.itemsize == 2 and "prod" in map(str, (op.name[-4:], *sample.args[3:]))
+    cancels |= op.name == "logcumsumexp" and x.itemsize < 8
+    is_odd = "scale_grad_by_freq" in sample.kwargs or (op.name == "std" and x.numel() == 0)
+    return label == "second order" and (cancels or is_odd)
 
 
 def main(device, types, which="replaced"):
@@ -178,7 +200,7 @@ def main(device, types, which="replaced"):
             uses = BASIC if not is_replaced else USES
             may_decline = sample.kwargs.get("sparse") or sample.kwargs.get("unsafe")
             for label, use in uses.items():
-                if is_replaced and is_wrong_in_pytorch(label, sample):
+                if is_replaced and is_wrong_in_pytorch(op, label, sample):
                     continue
                 try:
                     expected = outcome(use, op, sample)
