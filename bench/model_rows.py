@@ -10,6 +10,7 @@ import functools
 import importlib.util
 import re
 import statistics
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -215,6 +216,7 @@ def main() -> None:
             roof = roofs.get("read" if job.passes == 1 else "copy")
             share = f"{1e6 * moved / times['monofold'] / roof:.0%}" if roof else ""
             lines.append([job.name, share, *cells])
+            print(*lines[-1], sep=" | ", file=sys.stderr)
     device = torch.cuda.get_device_name() if IS_GPU else f"{torch.get_num_threads()} threads"
     print(f"Microseconds on {device}, PyTorch {torch.__version__}, bfloat16 unless said\n")
     print(table(["Job", "Share of the roof", *CONTENDERS], lines))

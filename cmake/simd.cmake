@@ -4,10 +4,10 @@
 include(CheckCXXCompilerFlag)
 # GCC copies structs of vectors in 16-byte pieces, and loading a whole vector then stalls.
 check_cxx_compiler_flag(-mmove-max=256 MONOFOLD_HAS_MOVE_MAX)
-# GCC otherwise gives up on vectorising an operator with more than a few branches.
+# GCC otherwise gives up on vectorising an operator with more than a few branches, or adds its own.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set_property(SOURCE ${builtin_sources} PROPERTY COMPILE_OPTIONS
-               --param=max-tree-if-conversion-phi-args=64)
+               --param=max-tree-if-conversion-phi-args=64 -fno-tree-pre)
 endif()
 
 function(add_simd_loops isa table bytes)

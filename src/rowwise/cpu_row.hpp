@@ -71,6 +71,7 @@ class Row {
 
  private:
   static constexpr int64_t kBlockLength = 1024;
+  static constexpr int64_t kLineLength = kBlockLength + 80;  // so that lines share no cache set
   static constexpr int64_t kTaskLength = 1 << 15;
 
   static ElementsOf<Program> elements_at(const Array<const char*, 3>& inputs, int64_t i) {
@@ -80,7 +81,7 @@ class Row {
     return elements;
   }
 
-  // Its arguments are copies, which no store can alias.
+  // These two's arguments are copies, which no store can alias.
   template <class Function>
   static void map_elements(const Function function, const DenseRow row, int64_t first, int count,
                            int mark) {
@@ -91,6 +92,16 @@ class Row {
       store_element(row.out + at, convert_result<T>(mapped[0]));
       for_each_index<Program::kSums>(
           [&]<int I>(Index<I>) { store_element(row.terms[I] + at, mapped[1 + I]); });
+    }
+  }
+
+  template <class Leaf, int Count>
+  static void lay_out(const Leaf leaf, const Array<const char*, 3> inputs, int64_t first, int count,
+                      T (&lines)[Count][kLineLength]) {
+#pragma GCC ivdep
+    for (int i = 0; i < count; ++i) {
+      const auto terms = leaf(elements_at(inputs, first + i));
+      for_each_index<Count>([&]<int I>(Index<I>) { lines[I][i] = terms[I]; });
     }
   }
 
@@ -108,16 +119,8 @@ class Row {
   [[gnu::noinline]] typename Fold::State fold_block(const Leaf& leaf, int64_t first,
                                                     int64_t count) const {
     constexpr int kCount = sizeof(typename Fold::State) / sizeof(typename Op::State);
-    alignas(64) T lines[kCount][kBlockLength];
-    vectorized([&] {
-      const auto inputs = row_.inputs;
-      const Leaf own = leaf;
-#pragma GCC ivdep
-      for (int64_t i = 0; i < count; ++i) {
-        const auto terms = own(elements_at(inputs, first + i));
-        for_each_index<kCount>([&]<int I>(Index<I>) { lines[I][i] = terms[I]; });
-      }
-    });
+    alignas(64) T lines[kCount][kLineLength];
+    vectorized([&] { lay_out(leaf, row_.inputs, first, static_cast<int>(count), lines); });
     typename Fold::State totals;
     if (const auto fold_rows = vector_loops(vector_form_of<Op>()).fold_rows) {
       const monofold_simd::Lines all = {reinterpret_cast<char*>(lines), sizeof(lines[0])};

@@ -12,7 +12,7 @@ void sample(const Queue& queue, const SampleProblem& problem) {
   const bool is_dense = problem.arrays.operands[0].folded_strides[0] == problem.element_size(0);
   run(queue,
       KernelSource("sample/sample", Tokens(), "Sample", problem.stored[0], problem.cast[0],
-                   is_dense, plan.tiling.parts > 1),
+                   is_dense, plan.tiling.parts > 1, plan.least_blocks),
       problem, plan);
 }
 

@@ -26,7 +26,7 @@ IN_PARTS = {
     "rowwise_blocks_wanted": 16,
     "cpu_task_length": 512,
 }
-DEEP_SUMS = {"rowwise_summing_threads_wanted": 1, "rowwise_subtree_bytes": 128}
+DEEP_SUMS = {"rowwise_summing_threads_wanted": 1, "rowwise_subtree_bytes": 1}
 # A shape, its axes, and the tuning.
 PATHS = {
     "lanes": ((37, 64), -1, {}),

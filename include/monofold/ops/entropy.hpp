@@ -13,27 +13,30 @@ struct Entropy {
   using Output = T;
 
   struct State {
-    SumOfExponentials<T> sum;
+    T largest;  // these two are a logsumexp's
+    T rest;
     T gaps;  // the sum of exp(x - largest) * (largest - x)
   };
 
-  MONOFOLD_INLINE State identity() const { return {LogSumExp<T>{}.identity(), 0}; }
-  MONOFOLD_INLINE State lift(T x) const { return {LogSumExp<T>{}.lift(x), 0}; }
+  MONOFOLD_INLINE State identity() const { return {lowest<T>(), 0, 0}; }
+  MONOFOLD_INLINE State lift(T x) const { return {x, 0, 0}; }
 
   MONOFOLD_INLINE State combine(State earlier, State later) const {
-    const T gap = magnitude_up_to<T>(earlier.sum.largest - later.sum.largest, kVanishingGap<T>);
+    const T gap = magnitude_up_to<T>(earlier.largest - later.largest, kVanishingGap<T>);
     const auto weight = exp_parts<MathOf<T>::kBias, true>(-gap);
-    const bool earlier_leads = earlier.sum.largest >= later.sum.largest;
-    const T rest = earlier_leads ? later.sum.rest : earlier.sum.rest;
+    const bool earlier_leads = earlier.largest >= later.largest;
+    const T rest = earlier_leads ? later.rest : earlier.rest;
     const T trailing = monofold::fma(gap, 1 + rest, earlier_leads ? later.gaps : earlier.gaps);
-    return {LogSumExp<T>{}.combine(earlier.sum, later.sum),
+    const auto sum =
+        LogSumExp<T>{}.combine({earlier.largest, earlier.rest}, {later.largest, later.rest});
+    return {sum.largest, sum.rest,
             monofold::fma(weight.fraction * trailing, bit_cast<T>(weight.exponent_bits),
                           earlier_leads ? earlier.gaps : later.gaps)};
   }
 
   MONOFOLD_INLINE T finish(State state) const {
-    const T nats = log1p_in_range(state.sum.rest) + state.gaps / (1 + state.sum.rest);
-    return is_finite(state.sum.largest) ? nats : quiet_nan<T>();
+    const T nats = log1p_in_range(state.rest) + state.gaps / (1 + state.rest);
+    return is_finite(state.largest) ? nats : quiet_nan<T>();
   }
 };
 

@@ -21,8 +21,8 @@ FLAGS = (
     "-fno-trapping-math",  # or no loop with a branch is vectorised
     *("-D__host__=", "-D__device__=", "-D__forceinline__=inline"),
 )
-# GCC otherwise gives up on vectorising an operator with more than a few branches.
-GCC_FLAGS = ("--param=max-tree-if-conversion-phi-args=64",)
+# GCC otherwise gives up on vectorising an operator with more than a few branches, or adds its own.
+GCC_FLAGS = ("--param=max-tree-if-conversion-phi-args=64", "-fno-tree-pre")
 
 _loaded = itertools.count()
 

@@ -75,7 +75,13 @@ class reproducible(Mode, contextlib.ContextDecorator):
             if (number := _number_in_graphs(func)) >= 0:
                 return _call_with_key(number, *args, **kwargs)
             return func(*args, **kwargs)
-        return _dispatcher.call(True, func, *args, **kwargs)
+        try:
+            return _dispatcher.call(True, func, *args, **kwargs)
+        except RuntimeError as error:
+            if "Named tensors are currently unsupported in TorchScript" not in str(error):
+                raise
+        # The dispatcher hands no such tensor to Python.
+        return _leave("input has named dimensions", self._warned, func, args, kwargs)
 
     def _call_inside(self, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         # The compiler refuses side effects in there, even two that cancel.
@@ -93,7 +99,11 @@ def _replace(
         return replacement(*args, **named)
     except (Declined, TypeError, ValueError) as error:
         reason = error.args[0]
-    # A mistake gets PyTorch's own error, and no warning.
+    return _leave(reason, warned, func, args, kwargs)
+
+
+def _leave(reason: str, warned: set[str], func: Any, args: Any, kwargs: Any) -> Any:
+    """A mistake gets PyTorch's own error, and no warning."""
     if torch.compiler.is_dynamo_compiling():
         result, warned = func(*args, **kwargs), set()
     else:

@@ -14,11 +14,12 @@ const monofold_simd::Moves& moves();
 
 Isa isa_in_use();
 
-// Calls loop(), with all that it calls compiled for vectors and FMA if those are in use.
+// Calls loop(), with all that it calls compiled for vectors and FMA if those are in use. It runs
+// a copy, whose captures no store can alias.
 template <class Loop>
 void vectorized(const Loop& loop) {
 #ifdef MONOFOLD_WIDE_VECTORS
-  constexpr auto kCall = [](const Loop* own) { (*own)(); };
+  constexpr auto kCall = [](const Loop* given) { Loop{*given}(); };
   if (isa_in_use() != Isa::baseline) return ForAvx2::run<kCall, void>(&loop);
 #endif
   loop();

@@ -29,9 +29,19 @@ class ContiguousRun {
   }
 
   // From shared memory, where all the vectors that the run touches, and one more if shifted, exist.
-  MONOFOLD_DEVICE void fetch_from_shared(const char* start) {
-    shift_ = Shifted ? misalignment(start) : 0;
+  MONOFOLD_DEVICE void fetch_from_shared(const char* start, int shift) {
+    shift_ = Shifted ? shift : 0;
     load(kBytes, [&](int at) { return *reinterpret_cast<const Vector*>(start - shift_ + at); });
+  }
+  MONOFOLD_DEVICE void fetch_from_shared(const char* start) {
+    fetch_from_shared(start, misalignment(start));
+  }
+
+  // Likewise from an array. `shift` is the start's misalignment.
+  MONOFOLD_DEVICE void fetch_inside(const char* start, int shift, bool is_wanted) {
+    shift_ = shift;
+    load(is_wanted ? kBytes : 0,
+         [&](int at) { return load_cached(reinterpret_cast<const Vector*>(start - shift + at)); });
   }
 
   MONOFOLD_DEVICE void realign() {

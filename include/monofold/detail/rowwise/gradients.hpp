@@ -44,11 +44,10 @@ struct SoftmaxGradient : RowProgram<T> {
     })[0];
     const bool is_unused = is_unused_nan(row, mean);
     if (is_unused) by = no_shares<T>(), mean = 0;
-    row.map([by, mean, is_unused](const auto& e, bool /*is_marked*/) {
-      return array_of((!OfResult   ? Softmax::apply(by, e[0])
-                       : is_unused ? 0
-                                   : e[0]) *
-                      (e[1] - mean));
+    Gate<T> gate;
+    gate.close_if(is_unused);
+    row.map([by, mean, gate](const auto& e, bool /*is_marked*/) {
+      return array_of((OfResult ? gate(e[0]) : Softmax::apply(by, e[0])) * (e[1] - mean));
     });
   }
 };
@@ -155,7 +154,7 @@ struct VarianceGradient : StatisticGradient<T> {
     T centre = 0;
     T offset = 0;
     const auto mean_of = [&](const auto& term) {
-      const T sum = row.fold(Sum<T>{}, [&](const auto& e) { return array_of(term(e[0])); })[0];
+      const T sum = row.fold(Sum<T>{}, [term](const auto& e) { return array_of(term(e[0])); })[0];
       return Mean<T>{}.finish(Mean<T>::from_plain(sum), row.length());
     };
     MONOFOLD_NO_UNROLL
@@ -180,12 +179,13 @@ struct VarianceGradient : StatisticGradient<T> {
     }
     const T divisor = static_cast<T>(row.length()) - parameters.number.as<T>();
     const T weight = divisor <= 0 ? 0 : (grad + grad) / divisor;
-    const bool is_void = grad == 0 && !is_finite(offset);
-    row.map([scale, centre, weight, is_void, term = weight * offset,
+    Gate<T> gate;
+    gate.close_if(grad == 0 && !is_finite(offset));
+    row.map([scale, centre, weight, gate, term = weight * offset,
              first = power_of_two<T>(-shift / 2),
              second = power_of_two<T>(shift / 2 - shift)](const auto& e, bool /*is_marked*/) {
       const T slope = monofold::fma(e[0], scale, -centre) * weight - term;
-      return array_of(is_void ? 0 : slope * first * second);
+      return array_of(gate(slope * first * second));
     });
   }
 };

@@ -31,8 +31,9 @@ struct RowPacket {
   }
 };
 
-// The loads of one, which is waited for only in packet(). An aligned packet is whole or empty.
-template <class Read, int N, bool IsReadAgain>
+// The loads of one, which is waited for only in packet(). If it `IsWhole`, an aligned packet is
+// whole or empty.
+template <class Read, int N, bool IsReadAgain, bool IsWhole>
 class PacketLoad {
   using T = typename Read::Stored;
   static constexpr bool kIsAligned = Read::kAccess == Access::aligned;
@@ -48,11 +49,24 @@ class PacketLoad {
       for (int i = 0; i < kRaws; ++i) {
         const Raw* raw = reinterpret_cast<const Raw*>(from) + i;
         run_[i] = {};
-        if (count > 0) run_[i] = IsReadAgain ? load_cached(raw) : load_once(raw);
+        if (count > (IsWhole ? 0 : N - 1))
+          run_[i] = IsReadAgain ? load_cached(raw) : load_once(raw);
+      }
+      if (!IsWhole && count > 0 && count < N) [[unlikely]] {
+        Array<Bits<T>, N> part{};
+        MONOFOLD_UNROLL
+        for (int i = 0; i < N - 1; ++i) {
+          if (i < count) part[i] = load_cached(reinterpret_cast<const Bits<T>*>(from) + i);
+        }
+        run_ = bit_cast<decltype(run_)>(part);
       }
     } else {
       run_.fetch(layout, array, from, 0, count);
     }
+  }
+
+  MONOFOLD_DEVICE void start_inside(const char* from, int shift, int count) {
+    run_.fetch_inside(from, shift, count > 0);
   }
 
   MONOFOLD_DEVICE RowPacket<Read, N> packet() {
@@ -120,14 +134,11 @@ MONOFOLD_DEVICE void store_shifted(char* to, const char* stage, int count, int l
   MONOFOLD_UNROLL
   for (int first = 0; first < Most; first += Lanes * kWidth) {
     const int at = head + first + lane * kWidth;
-    if (at >= tail) break;
     ContiguousRun<Bits<Out>, kWidth, true> run;
-    run.fetch_from_shared(stage + at * kSize);
+    run.fetch_from_shared(stage + at * kSize, head * kSize);
     run.realign();
-    ResultPacket<Out, kWidth> packet;
-    MONOFOLD_UNROLL
-    for (int i = 0; i < kWidth; ++i) packet.items[i] = run[i];
-    packet.store(to + at * kSize);
+    const Vector vector = {{run.word(0), run.word(1), run.word(2), run.word(3)}};
+    if (at < tail) *reinterpret_cast<Vector*>(to + at * kSize) = vector;
   }
   MONOFOLD_NO_UNROLL
   for (int i = lane; i < head + count - tail; i += Lanes) {

@@ -34,7 +34,6 @@ class RowwisePlanner {
     if (!in_columns_) choose_width();
     choose_chunk();
     choose_workers();
-    if (program_.sums > 0) choose_summed_rows();
     plan_launch();
   }
 
@@ -42,7 +41,7 @@ class RowwisePlanner {
 
   // Whether a program with folds and sums can have both in one kernel.
   bool suits_sums() const {
-    return plan_.home == RowHome::registers &&
+    return plan_.home == RowHome::registers && plan_.tiling.shared_levels > 0 &&
            plan_.launch.threads <= tuning_.rowwise_summing_threads;
   }
 
@@ -55,7 +54,9 @@ class RowwisePlanner {
     if (array.folded_strides[0] != problem_.element_size(operand)) return Access::strided;
     const int64_t starts = address_of(array) | or_of(array.kept_strides, 0, layout.kept.rank) |
                            or_of(array.folded_strides, 1, layout.folded.rank);
-    const bool is_whole = layout.folded.extents[0] % width == 0;
+    const bool is_weight = operand >= program_.arrays && operand != problem_.output();
+    const bool is_whole =
+        layout.folded.extents[0] % width == 0 || (is_weight && plan_.axes != RowAxes::nested);
     return is_whole && common_alignment(starts) == kVectorBytes ? Access::aligned : Access::shifted;
   }
 
@@ -86,6 +87,7 @@ class RowwisePlanner {
     return bytes;
   }
 
+  bool is_shifted() const { return plan_.accesses[0] == Access::shifted; }
   int terms_bytes() const { return program_.sums * plan_.width * size_of(problem_.working); }
 
   void choose_chunk() {
@@ -94,15 +96,21 @@ class RowwisePlanner {
     const int least = plan_.width > 1 ? 1 : 4;
     const int64_t packets = ceil_div(length_, plan_.width);
     const auto fitting = [&](int bytes) {
-      return clamp(floor_pow2(bytes / packet_bytes()), least, most);
+      return clamp(floor_pow2(bytes * program_.arrays / packet_bytes()), least, most);
     };
     plan_.packets = fitting(tuning_.rowwise_thread_bytes * (in_columns_ ? 2 : 1));
-    // A thread takes more if that keeps the row in registers, and less if its lanes would idle.
+    // A thread takes less if it has little to do or many terms to keep, and more of a long row.
+    const bool is_light = problem_.function == RowFunction::rms_norm && !is_shifted();
     const int held = fitting(tuning_.rowwise_most_thread_bytes);
-    if (!in_columns_ && program_.folds > 0 && program_.sums == 0 &&
-        packets > int64_t{plan_.packets} * tuning_.rowwise_most_threads / 2 &&
-        packets <= int64_t{held} * most_threads(held)) {
-      plan_.packets = held;
+    const int half = fitting(tuning_.rowwise_thread_bytes / 2);
+    const int64_t threads = packets / plan_.packets;
+    if (!in_columns_ && program_.folds > 0) {
+      if ((is_light || program_.sums > 0) && packets <= half * tuning_.rowwise_most_threads / 4) {
+        plan_.packets = half;
+      } else if (program_.arrays == 1 && packets <= int64_t{held} * most_threads(held) &&
+                 threads > tuning_.rowwise_most_threads / (is_light ? 2 : 4)) {
+        plan_.packets = held;
+      }
     }
     constexpr int kSectorLanes = 4;
     while (plan_.packets > least && packets <= plan_.packets / 2 * (in_columns_ ? 1 : kSectorLanes))
@@ -113,9 +121,9 @@ class RowwisePlanner {
 
   int registers(int packets) const {
     const int spare = tuning_.rowwise_spare_registers * size_of(problem_.working) / 4;
-    const bool is_shifted = plan_.accesses[0] == Access::shifted;
-    const int held = packets * (packet_bytes() * (is_shifted ? 2 : 1) + 2 * terms_bytes()) / 4;
-    return min(spare + held, 255);
+    const int held = packets * packet_bytes() / 4;
+    const int summing = program_.sums == 0 ? 0 : terms_bytes() / 4 + (is_shifted() ? 32 : 8);
+    return min(max(spare + held + summing, is_shifted() ? 2 * held + spare / 2 : 0), 255);
   }
 
   int most_threads(int packets) const {
@@ -163,38 +171,39 @@ class RowwisePlanner {
   }
 
   void choose_summed_rows() {
-    constexpr int kLeastRows = 8;
+    constexpr int kStaticBytes = 2 * kColumnWorkers * kWarpSize * kRowSlotBytes;
+    constexpr int kLeastRows = 16;
     RowTiling& tiling = plan_.tiling;
+    Launch& launch = plan_.launch;
+    const int level = plan_.packets * terms_bytes();
+    const int room =
+        (gpu_.block_shared_bytes - kStaticBytes - launch.shared_bytes) / launch.threads;
+    const int share = tuning_.rowwise_subtree_bytes / (is_shifted() ? 2 : 1);
+    const int levels = min(room / level, max(share / terms_bytes(), 1));
     const int64_t threads = ceil_div(length_, plan_.chunk()) * plan_.lanes * problem_.sequences();
     const int64_t wanted = int64_t{gpu_.multiprocessors} * tuning_.rowwise_summing_threads_wanted;
     // The totals stay few beside a large input.
-    const int least = threads > wanted ? kLeastRows : 2;
-    const int most = min(tuning_.rowwise_summed_rows, 2 << kMostSummedLevels);
+    const int64_t least = clamp<int64_t>(floor_pow2(threads * kLeastRows / wanted), 2, kLeastRows);
+    const int most = min(tuning_.rowwise_summed_rows, 1 << min(levels + kLocalLevels, 16));
     tiling.summed_rows =
-        static_cast<int>(min<int64_t>(max<int64_t>(floor_pow2(threads / wanted), least), most));
-    tiling.rows_ahead = tuning_.rowwise_rows_ahead;
+        static_cast<int>(min<int64_t>(max(floor_pow2(threads / wanted), least), most));
+    tiling.shared_levels = min(floor_log2(tiling.summed_rows), levels);
+    tiling.prefetches = tuning_.rowwise_prefetches != 0;
     tiling.sums_pitch = round_up(length_, kVectorBytes);
+    tiling.subtrees_at = launch.shared_bytes;
+    launch.shared_bytes += tiling.shared_levels * level * launch.threads;
   }
 
   void plan_launch() {
-    constexpr int kStaticBytes = 2 * kColumnWorkers * kWarpSize * kRowSlotBytes;
     RowTiling& tiling = plan_.tiling;
     Launch& launch = plan_.launch;
-    const int64_t groups = ceil_div(problem_.sequences(), max(tiling.summed_rows, 1));
-    launch.blocks = ceil_div(groups, tiling.rows) * tiling.parts.value();
     if (plan_.accesses[problem_.output()] == Access::shifted) {
       const int stage = plan_.chunk() * problem_.element_size(problem_.output()) + kVectorBytes;
       launch.shared_bytes = launch.threads / plan_.lanes * stage;
     }
-    if (program_.sums > 0) {
-      const int level = plan_.packets * terms_bytes();
-      const int room =
-          (gpu_.block_shared_bytes - kStaticBytes - launch.shared_bytes) / launch.threads;
-      tiling.subtrees_at = launch.shared_bytes;
-      tiling.shared_levels =
-          min(floor_log2(tiling.summed_rows) - 1, min(room, tuning_.rowwise_subtree_bytes) / level);
-      launch.shared_bytes += tiling.shared_levels * level * launch.threads;
-    }
+    if (program_.sums > 0) choose_summed_rows();
+    const int64_t groups = ceil_div(problem_.sequences(), max(tiling.summed_rows, 1));
+    launch.blocks = ceil_div(groups, tiling.rows) * tiling.parts.value();
     if (plan_.home == RowHome::grid) {
       launch.scratch.plain_bytes =
           problem_.sequences() * (program_.folds + 1 + 2 * tiling.parts.value()) * kRowSlotBytes;

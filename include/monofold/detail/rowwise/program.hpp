@@ -23,6 +23,9 @@
 #include <monofold/ops/parts/extreme.hpp>
 #include <monofold/ops/sum.hpp>
 
+// For a lambda that uses a Row, which stays in registers only if every call is inlined.
+#define MONOFOLD_INLINED __attribute__((always_inline))
+
 namespace monofold::detail {
 
 // A GPU converts doubles slowly.
@@ -62,6 +65,15 @@ template <class T, class... Rest>
 MONOFOLD_INLINE Array<T, 1 + sizeof...(Rest)> array_of(T first, Rest... rest) {
   return {first, rest...};
 }
+
+// Lets numbers through, or turns them to zero. A bool would keep a CPU's loop from vectors.
+template <class T>
+struct Gate {
+  Bits<T> mask = ~Bits<T>{0};
+
+  MONOFOLD_INLINE void close_if(bool condition) { mask = condition ? 0 : mask; }
+  MONOFOLD_INLINE T operator()(T x) const { return bit_cast<T>(bit_cast<Bits<T>>(x) & mask); }
+};
 
 // An operator on each of several inputs.
 template <class Op, int Count>

@@ -5,61 +5,9 @@
 #pragma once
 
 #include <monofold/detail/rowwise/butterfly.cuh>
-#include <monofold/detail/rowwise/packets.cuh>
-#include <monofold/detail/rowwise/program.hpp>
+#include <monofold/detail/rowwise/column_sums.cuh>
 
 namespace monofold::detail::cuda {
-
-// Each Read is of an input, and the last of the output. A missing weight's access is `constant`.
-// If a row is nested along several axes, no packet crosses the end of one.
-template <class TheProgram, class TheReads, RowHome Home, RowAxes Axes, int Lanes, int Width,
-          int Packets>
-struct RowShape {
-  using Program = TheProgram;
-  using Reads = TheReads;
-  using Arguments = KernelArguments<RowTiling, kFieldCount<Reads>>;
-  static constexpr RowHome kHome = Home;
-  static constexpr bool kNested = Axes == RowAxes::nested;
-  static constexpr bool kIsMatrix = Axes == RowAxes::matrix;
-  static constexpr int kLanes = Lanes;
-  static constexpr int kWidth = Width;
-  static constexpr int kPackets = Packets;
-  static constexpr int kChunk = Lanes * Width * Packets;
-};
-
-template <class Shape>
-MONOFOLD_DEVICE char* row_start(const typename Shape::Arguments& call, int operand, int64_t row) {
-  const Operand& array = call.arrays.operands[operand];
-  if (Shape::kIsMatrix) return array.data + row * array.kept_strides[0];
-  return array.sequence(call.arrays.layout, row);
-}
-
-template <class Shape>
-struct RowPlace {
-  MONOFOLD_DEVICE explicit RowPlace(const typename Shape::Arguments& call) {
-    constexpr bool kHasParts = Shape::kHome == RowHome::grid || Shape::Program::kFolds == 0;
-    const RowTiling& tiling = call.tiling;
-    const auto block = static_cast<int>(block_index());
-    const int strip = kHasParts ? block / tiling.parts : block;
-    const int unit = thread_index() / Shape::kLanes;
-    const bool is_alone = (Shape::kLanes > 1 && Shape::kLanes < kWarpSize) || tiling.workers == 1;
-    part = kHasParts ? block - strip * tiling.parts.value() : 0;
-    lane = thread_index() & (Shape::kLanes - 1);
-    worker = is_alone ? 0 : warp_index();
-    row = int64_t{strip} * tiling.rows + (is_alone ? unit : Shape::kLanes == 1 ? lane_index() : 0);
-    const int chunks = Shape::kHome == RowHome::registers ? 1 : tiling.chunks;
-    first = (int64_t{part} * tiling.workers + worker) * chunks * Shape::kChunk;
-    count = in_register(static_cast<int>(
-        clamp<int64_t>(call.arrays.layout.folded.count - first, 0, Shape::kChunk)));
-  }
-
-  int part;
-  int lane;
-  int worker;
-  int64_t row;    // or group of rows that are summed
-  int64_t first;  // of the worker's elements
-  int count;      // in its first chunk
-};
 
 template <class Shape>
 class Row {
@@ -74,18 +22,18 @@ class Row {
   static constexpr int kLanes = Shape::kLanes;
   static constexpr bool kIsHeld = Shape::kHome == RowHome::registers;
   static constexpr bool kInPasses = Shape::kHome == RowHome::grid;
+  // A row's length is then a multiple of the width.
+  static constexpr bool kIsWhole = Field<kOutput, Reads>::kAccess == Access::aligned;
   using Out = typename Field<kOutput, Reads>::Stored;
 
  public:
-  // For each sum, those of this thread's elements.
-  using Terms = Array<T, max(Program::kSums, 1) * kPackets * kWidth>;
-
   // Threads past the last row take it again, since barriers and shuffles need them.
   MONOFOLD_DEVICE Row(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
-                      int64_t index, WorkerTotals<kLanes>& totals)
+                      int64_t index, WorkerTotals<kLanes>& totals, const ColumnSums<Shape>* sums)
       : call_(call),
         place_(place),
         totals_(totals),
+        sums_(sums),
         is_idle_(index >= layout().kept.count),
         index_(min(index, layout().kept.count - 1)) {
     MONOFOLD_UNROLL
@@ -94,7 +42,17 @@ class Row {
   }
 
   MONOFOLD_DEVICE int64_t length() const { return layout().folded.count; }
-  MONOFOLD_DEVICE const Terms& terms() const { return terms_; }
+
+  // This worker's part of a matrix's next row.
+  MONOFOLD_DEVICE void prefetch_next() const {
+    if (!Shape::kIsMatrix || kWidth == 1 || index_ + 1 >= layout().kept.count) return;
+    for_each_index<kArrays>([&]<int I>(Index<I>) {
+      constexpr int kSize = sizeof(typename Field<I, Reads>::Stored);
+      const char* row = starts_[I] + call_.arrays.operands[I].kept_strides[0];
+      if (Field<I, Reads>::kAccess <= Access::shifted && place_.count * kSize >= 2 * kVectorBytes)
+        prefetch_bytes(row + place_.first * kSize, place_.count * kSize);
+    });
+  }
 
   template <int Input, class To>
   MONOFOLD_DEVICE To scalar() const {
@@ -164,7 +122,8 @@ class Row {
 
  private:
   template <int Input>
-  using LoadOf = PacketLoad<Field<Input, Reads>, kWidth, !kIsHeld || Input >= kArrays>;
+  using LoadOf = PacketLoad < Field<Input, Reads>,
+        kWidth, !kIsHeld || Input >= kArrays, kIsWhole || Input<kArrays>;
   template <int Input>
   using PacketsOf = Array<RowPacket<Field<Input, Reads>, kWidth>, kPackets>;
   using Chunk = Tuple<PacketsOf<0>, PacketsOf<kArrays - 1>>;
@@ -178,7 +137,9 @@ class Row {
   }
 
   MONOFOLD_DEVICE char* start_of(int operand) const {
-    return row_start<Shape>(call_, operand, index_);
+    const Operand& array = call_.arrays.operands[operand];
+    if (Shape::kIsMatrix) return array.data + index_ * array.kept_strides[0];
+    return array.sequence(layout(), index_);
   }
 
   // Each fold's total and the first element, and then the parts' totals of two folds in turn.
@@ -235,6 +196,20 @@ class Row {
   MONOFOLD_DEVICE void load(Chunk& chunk, int64_t first) const {
     Tuple<Array<LoadOf<0>, kPackets>, Array<LoadOf<kArrays - 1>, kPackets>> loads;
     for_each_index<kArrays>([&]<int I>(Index<I> i) {
+      if constexpr (Field<I, Reads>::kAccess == Access::shifted && !Shape::kNested) {
+        // Only an array's first and last rows need each load checked.
+        constexpr int kSize = sizeof(typename Field<I, Reads>::Stored);
+        const Operand& array = call_.arrays.operands[I];
+        const char* from = starts_[I] + first * kSize;
+        const int shift = misalignment(from);
+        if (from - shift >= array.lowest &&
+            from + (count_from(first) + kWidth) * kSize + kVectorBytes <= array.end) [[likely]] {
+          MONOFOLD_UNROLL
+          for (int p = 0; p < kPackets; ++p)
+            field(i, loads)[p].start_inside(from + place_of(p) * kSize, shift, count_of(first, p));
+          return;
+        }
+      }
       MONOFOLD_UNROLL
       for (int p = 0; p < kPackets; ++p) start<I>(field(i, loads)[p], starts_[I], first, p);
     });
@@ -270,8 +245,6 @@ class Row {
   template <class Fold, class Leaf>
   MONOFOLD_DEVICE typename Fold::State fold_chunk(const Chunk& chunk, int64_t first,
                                                   const Leaf& leaf) const {
-    // A row's length is then a multiple of the width.
-    constexpr bool kIsWhole = Field<kOutput, Reads>::kAccess == Access::aligned;
     Array<typename Fold::State, kPackets> states;
     MONOFOLD_UNROLL
     for (int p = 0; p < kPackets; ++p) {
@@ -340,20 +313,25 @@ class Row {
     for (int p = 0; p < kPackets; ++p) {
       const auto elements = elements_of(chunk, first, p);
       Array<T, kWidth> results;
-      MONOFOLD_UNROLL
-      for (int k = 0; k < kWidth; ++k) {
-        const auto mapped = function(elements[k], mark - place_of(p) == k);
-        results[k] = mapped[0];
+      typename ColumnSums<Shape>::Terms terms;
+      const auto map_packet = [&](int marked_place) {
         MONOFOLD_UNROLL
-        for (int sum = 0; sum < Program::kSums; ++sum)
-          terms_[(sum * kPackets + p) * kWidth + k] = mapped[1 + sum];
-      }
+        for (int k = 0; k < kWidth; ++k) {
+          const auto mapped = function(elements[k], k == marked_place);
+          results[k] = mapped[0];
+          MONOFOLD_UNROLL
+          for (int sum = 0; sum < Program::kSums; ++sum) terms[sum * kWidth + k] = mapped[1 + sum];
+        }
+      };
+      const bool has_mark = marked >= 0 && static_cast<unsigned>(mark - place_of(p)) < kWidth;
+      has_mark ? map_packet(mark - place_of(p)) : map_packet(-1);
       const auto packet = ResultPacket<Out, kWidth>::of(results);
       if constexpr (kIsShifted && Program::kWrites) {
         packet.store(stage + place_of(p) * sizeof(Out));
       } else if constexpr (Program::kWrites) {
         if (!is_idle_ && count_of(first, p) > 0) packet.store(to + offset_of<kOutput>(first, p));
       }
+      if constexpr (Program::kSums > 0) sums_->add(p, terms);
     }
     if constexpr (kIsShifted && Program::kWrites) {
       sync_warp();
@@ -365,12 +343,12 @@ class Row {
   const typename Shape::Arguments& call_;
   const RowPlace<Shape>& place_;
   WorkerTotals<kLanes>& totals_;
+  const ColumnSums<Shape>* sums_;
   bool is_idle_;
   int64_t index_;
   int folds_ = 0;
   const char* starts_[kArrays];
   Chunk held_;
-  Terms terms_;
 };
 
 }  // namespace monofold::detail::cuda

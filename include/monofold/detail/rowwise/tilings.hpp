@@ -22,7 +22,7 @@ inline constexpr int kColumnWorkers = 8;
 // Room for any fold's states, and for what a program saves of a row.
 inline constexpr int kRowSlotBytes = 32;
 inline constexpr int kSavedRowBytes = 40;
-inline constexpr int kMostSummedLevels = 8;
+inline constexpr int kLocalLevels = 4;
 
 // A *worker* is the lanes that fold a chunk together: one packet after another for each lane in
 // turn. Each takes a power of two of consecutive chunks. A block has one row with a warp for each
@@ -37,7 +37,7 @@ struct RowTiling {
   // A program with sums takes so many consecutive rows in turn, and leaves their subtrees' totals.
   int summed_rows;
   int shared_levels;  // of the subtrees that wait, so many are in shared memory
-  int rows_ahead;
+  bool prefetches;
   int subtrees_at;  // bytes of shared memory before them
   int64_t sums_pitch;
   void* sums;

@@ -2,7 +2,7 @@
 #pragma once
 
 #define MONOFOLD_ROWWISE_TUNING(X)                                                               \
-  /* A thread holds so many bytes of a row's arrays, and at most so many if the row is long. */  \
+  /* A thread holds so many bytes of each array, and at most so many if the row is long. */      \
   X(rowwise_thread_bytes, 64)                                                                    \
   X(rowwise_most_thread_bytes, 128)                                                              \
   /* A block has about so many threads where rows are short, and at most so many for one row. */ \
@@ -17,10 +17,10 @@
   X(rowwise_column_part, 1024)                                                                   \
   X(rowwise_least_parts, 8)                                                                      \
   /* Weights' gradients are summed in the same pass if a row takes at most so many threads. */   \
-  X(rowwise_summing_threads, 512)                                                                \
+  X(rowwise_summing_threads, 1024)                                                               \
   /* Threads sum up to so many rows, for as long as each multiprocessor gets so many threads. */ \
   X(rowwise_summed_rows, 64)                                                                     \
-  X(rowwise_summing_threads_wanted, 900)                                                         \
-  /* The shared memory that each has for subtrees, and how many rows ahead they prefetch. */     \
-  X(rowwise_subtree_bytes, 256)                                                                  \
-  X(rowwise_rows_ahead, 2)
+  X(rowwise_summing_threads_wanted, 1800)                                                        \
+  /* A packet's shared memory for its subtrees, and whether the next row is prefetched. */       \
+  X(rowwise_subtree_bytes, 128)                                                                  \
+  X(rowwise_prefetches, 1)

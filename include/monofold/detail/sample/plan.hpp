@@ -11,6 +11,7 @@ namespace monofold::detail {
 struct SamplePlan {
   SampleTiling tiling{};
   Launch launch;
+  int least_blocks = 2;  // on a multiprocessor
 };
 
 inline SamplePlan plan_sample(const Problem& problem, int working_bytes, const GpuFacts& gpu,
@@ -21,7 +22,8 @@ inline SamplePlan plan_sample(const Problem& problem, int working_bytes, const G
   const auto parts = static_cast<int>(
       floor_pow2(min<int64_t>(min(spare, wanted_warps / tuning.sample_warps), most_parts)));
   // Two warps search a histogram at once.
-  const auto warps = static_cast<int>(clamp<int64_t>(wanted_warps, 2, tuning.sample_warps));
+  const auto warps =
+      static_cast<int>(clamp<int64_t>(wanted_warps, 2, min(tuning.sample_warps, kMostSampleWarps)));
 
   SamplePlan plan;
   SampleTiling& tiling = plan.tiling;
@@ -35,6 +37,8 @@ inline SamplePlan plan_sample(const Problem& problem, int working_bytes, const G
                  parts,
                  {},
                  warps * tiling.listed * working_bytes};
+  // Clusters fill only some of the multiprocessors at once.
+  if (plan.launch.blocks * tuning.sample_alone_share <= gpu.multiprocessors) plan.least_blocks = 1;
   return plan;
 }
 

@@ -11,12 +11,12 @@
 
 namespace monofold::detail::cuda {
 
-template <class In, class Out, bool IsDense, bool InCluster>
+template <class In, class Out, bool IsDense, bool InCluster, int Blocks>
 class Sample {
  public:
   using Arguments = KernelArguments<SampleTiling, kSampleOperands>;
-  static constexpr int kMaxThreads = kWarpSize * kWarpSize;
-  static constexpr int kMinBlocks = 1;
+  static constexpr int kMaxThreads = kMostSampleWarps * kWarpSize;
+  static constexpr int kMinBlocks = Blocks;
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     Sample sample(call);
@@ -130,7 +130,7 @@ class Sample {
     int pending = 0;
     int bucket = 0;
     const float top = by_mass ? kUnit : 1;
-    logits_.template for_each<16>([&](T x) {
+    const auto count = [&](T x) {
       const float steps = smaller(static_cast<float>(largest - x) * rate, kBuckets - 1.0F);
       const auto own = static_cast<int>(steps);
       if (own != bucket) fetch_add(&buckets[bucket].count, pending), pending = 0;
@@ -138,7 +138,16 @@ class Sample {
       const float share = monofold::fma(steps - static_cast<float>(own), -decay * kUnit, top);
       // Adding this leaves an integer in the lowest bits.
       pending += x == lowest<T>() && by_mass ? 0 : bit_cast<int>(share + 0x1p23F) & 0xffff;
-    });
+    };
+    // Few threads have two of a few largest logits, and k threads' largest are k logits.
+    const bool are_few = !by_mass && draw_.top_k <= block_size() * call_.tiling.parts / 2;
+    if (are_few) {
+      T own = lowest<T>();
+      logits_.template for_each<16>([&](T x) { own = larger(own, x); });
+      count(own);
+    } else {
+      logits_.template for_each<8>(count);
+    }
     fetch_add(&buckets[bucket].count, pending);
 
     const auto tally_of = [&](Bucket own, int i) {

@@ -6,6 +6,7 @@
 
 namespace monofold::detail {
 
+inline constexpr int kMostSampleWarps = 16;
 inline constexpr int kSampleStaticBytes = 30 << 10;
 
 // Each warp has a range of consecutive elements.
