@@ -33,7 +33,7 @@ class VarMean(NamedTuple):
 class IndexLogProbability(NamedTuple):
     """The result of `sample`."""
 
-    index: Any  # type: ignore[assignment]
+    index: Any
     log_probability: Any
 
 

@@ -64,6 +64,20 @@ def test_the_softmaxes(backend, function, axis):
     check(backend, function, x[:0].astype(np.int8), 5, axis=axis, dtype=np.float32)
 
 
+@marks.on("numpy")
+def test_a_models_rows(backend):
+    x, weight, target = inputs.values((12, 100)), inputs.values(100), np.arange(12) * 7
+    tiled, u = lazy(backend, x, (5, 32)), np.linspace(0, 1, 12)
+    for call in (
+        lambda x: mf.rms_norm(x, weight),
+        lambda x: mf.layer_norm(x, weight, weight),
+        lambda x: mf.cross_entropy(x, target),
+        lambda x: mf.sample(x, u, top_p=0.9).index,
+        lambda x: mf.entropy(x, 1),
+    ):
+        assert_same_bits(call(tiled).compute(), call(x))
+
+
 def test_a_softmax_keeps_the_size_of_the_blocks_and_takes_filtered_rows(backend):
     x = inputs.values((64, 64))
     tiled = lazy(backend, x, 16)

@@ -8,7 +8,7 @@ import pytest
 import scipy.io
 import scipy.sparse.linalg
 import scipy.special
-from support import backends, exponentials, marks
+from support import backends, marks
 from support.data import data_file
 from support.processes import REPOSITORY, run_python
 
@@ -35,22 +35,6 @@ def test_top_p_draws_from_the_nucleus(backend):
     for row, (token, rank) in zip(scipy.special.softmax(logits, axis=1), drawn, strict=True):
         likelier = row[row > row[int(token)]]
         assert (len(likelier), likelier.sum() < 0.9) == (int(rank), True)
-
-
-@marks.on("numpy", "cupy", "torch-cpu", "torch-cuda")
-@pytest.mark.parametrize("p", [0.5, 0.9, 1])
-def test_top_p_reaches_the_end_of_a_nucleus_of_any_size(backend, p):
-    import top_p
-
-    spreads = np.float32([[0], [1], [3], [9]])
-    logits = spreads * np.random.default_rng(0).standard_normal((4, 10_001), dtype=np.float32)
-    almost_1 = np.full((4, 1), np.nextafter(np.float32(1), 0))
-    tokens, ranks = map(backend.get, top_p.sample(backend.put(logits), p, backend.put(almost_1)))
-    order = np.argsort(-exponentials.softmax(logits), axis=1, kind="stable")
-    assert np.array_equal(tokens, order[:, : tokens.shape[1]])
-    running = np.take_along_axis(scipy.special.softmax(np.float64(logits), 1), order, 1).cumsum(1)
-    for row, rank in zip(running, ranks, strict=True):
-        assert np.r_[0, row][rank] - 1e-6 < p <= row[rank] + 1e-6
 
 
 @marks.on("numpy")

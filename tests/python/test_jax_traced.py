@@ -15,6 +15,7 @@ pytestmark = marks.on("jax-cpu", "jax-cuda")
 
 REDUCTIONS = (
     *("sum", "nansum", "prod", "mean", "nanmean", "var", "std", "logsumexp", "vector_norm"),
+    "entropy",
     *("any", "all", "min", "max", "nanmin", "nanmax", "argmin", "argmax", "nanargmin"),
     *("nanargmax", "argmin_margin", "argmax_margin", "nanvar", "var_mean"),
 )

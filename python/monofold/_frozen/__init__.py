@@ -90,6 +90,13 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
     elif case.function == "sampled_vecdot":
         others = put(on_host[1][::-1].copy())
         result = _core.sampled_vecdot(arrays[0], arrays[0], arrays[1], others, None, None, None)
+    elif case.function == "norm_gradient":
+        centres = options["centres"]
+        given = *arrays, arrays[2] if centres else None, options["axis"], 1e-5, None, centres, True
+        result = _core.norm_gradient(*given, None, None, None)[: 2 + centres]
+    elif case.function == "row_gradient":
+        given = *arrays, None, None, None, options["function"], options["axis"], 0, None, None
+        result = _core.row_gradient(*given, None, None, None)
     elif case.function == "elementwise":
         function, dtype = options["function"], options.get("dtype")
         result = _core.elementwise(tuple(arrays), function, dtype, None, None, None)

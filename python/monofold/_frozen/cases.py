@@ -53,6 +53,26 @@ class Case:
 
         if self.function in ("vecdot", "linear_recurrence"):
             return [dense(self.shape, 1), dense(self.shape, 0)]
+        if self.function in ("rms_norm", "layer_norm"):
+            weights = 1 + (self.function == "layer_norm")
+            row = (self.shape[self.options["axis"]],)
+            return [
+                dense(self.shape, 0),
+                *(_values(row, self.dtype, 1 + i) for i in range(weights)),
+            ]
+        if self.function == "norm_gradient":
+            weight = _values(self.shape[-1:], self.dtype, 2)
+            return [_values(self.shape, self.dtype, 1), dense(self.shape, 0), weight]
+        if self.function == "row_gradient":
+            kept = self.shape[-1] if "softmax" in self.options["function"] else 1
+            return [dense(self.shape, 0), _values((self.shape[0], kept), self.dtype, 1)]
+        if self.function in ("cross_entropy", "sample"):
+            drawn = inputs.words(self.shape[0], 1) % self.shape[-1]
+            u = (drawn / self.shape[-1]).astype(np.float32)
+            return [
+                dense(self.shape, 0),
+                u if self.function == "sample" else drawn.astype(np.int32),
+            ]
         if self.function == "elementwise" and self.options["function"] in _BINARY:
             return [dense(self.shape, 0), dense(self.shape[-1:], 1)]
         if self.function.startswith("Accumulator"):
@@ -73,7 +93,7 @@ class Case:
         return [dense(self.shape, 0), lengths]
 
 
-def _each(functions: str, dtypes: tuple[str, ...], **options: Any) -> list[Case]:
+def _each(functions: str, dtypes: tuple[str, ...], /, **options: Any) -> list[Case]:
     shape = (inputs.HARD_ROWS, 1301)
     return [
         Case(function, dtype, shape, {"axis": 1, **options}, hard=True)
@@ -123,6 +143,21 @@ _DENSE = [
     *_each("cumprod", _SINGLE, include_initial=True),
     *_each("reduce", _SINGLE, op=("min", "var", "logsumexp")),
 ]
+_OF_MODELS = [
+    *_each("entropy cross_entropy rms_norm layer_norm", FLOATS),
+    *_each("norm_gradient", FLOATS[1:], centres=True),
+    *_each("norm_gradient", _SINGLE, centres=False),
+    *(
+        case
+        for function in ("softmax", "log_softmax", "logsumexp", "entropy", "var")
+        for case in _each("row_gradient", _SINGLE, function=function)
+    ),
+    *(
+        Case("sample", dtype, (inputs.HARD_ROWS, 1301), options, hard=True)
+        for dtype in FLOATS
+        for options in ({"top_p": 0.9}, {"top_k": 40, "temperature": 0.7, "min_p": 0.01})
+    ),
+]
 _RAGGED_AND_CHUNKED = [
     *_ragged("segment_reduce", EVERY_TYPE, op="sum"),
     *(
@@ -161,6 +196,7 @@ OPERATORS = [
     *_RAGGED_AND_CHUNKED,
     *_with_special_values(_RAGGED_AND_CHUNKED),
     *_ELEMENTWISE,
+    *_OF_MODELS,
 ]
 
 # Shapes that reach each family of GPU kernels, and each way in which blocks work together.
@@ -178,6 +214,8 @@ FAMILIES = [
     Case("top_k", "float32", (3, 50_257), {"k": 50, "axis": 1}),
     Case("top_k", "float32", (9001, 64), {"k": 100, "axis": 0}),
     Case("top_k", "int16", (301, 64), {"k": 3, "axis": 1}),
+    Case("layer_norm", "bfloat16", (31, 2051), {"axis": 1}),
+    Case("sample", "float32", (3, 50_257), {"top_p": 0.9}),
     Case("segment_scan", "float32", (30_001,), {"op": "sum"}),
     Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
     Case("scatter_reduce", "float32", (30_001,), {"op": "sum", "by": "ids"}),

@@ -99,15 +99,16 @@ class LinearRecurrence(Primitive):
         def in_steps() -> Gradients:
             return self._gradient_in_steps(grads[0], needed, b, a, initial)
 
+        def corrected(rough: Array, exact: Array) -> Array:
+            return xp.corrected(lambda: rough, lambda: exact)
+
         xp, arrays = namespace_of(b), (b, a, initial)
         if not needed[1] or not self._suits_kernels(grads[0], a):
             parts = in_steps()
         elif xp.is_grad_enabled():
             plain = [x if x is None else x.detach() for x in (grads[0], *arrays)]
             pairs = zip(in_steps(), self._gradient_by_kernels(*plain), strict=True)
-            parts = [
-                x if x is None else xp.corrected(lambda x=x: x, lambda y=y: y) for x, y in pairs
-            ]
+            parts = [x if x is None else corrected(x, y) for x, y in pairs]
         else:
             parts = self._gradient_by_kernels(grads[0], *arrays)
         each = zip(parts, arrays, needed, strict=True)

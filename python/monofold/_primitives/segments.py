@@ -9,7 +9,15 @@ from monofold._arrays.axes import parse_axis
 from monofold._arrays.handles import SegmentPlan, plan_of
 from monofold._arrays.parts import members
 from monofold._gradients import folds, rules
-from monofold._gradients.arithmetic import double_type, fitted, number, stretched, times, widened
+from monofold._gradients.arithmetic import (
+    as_folded,
+    double_type,
+    fitted,
+    number,
+    stretched,
+    times,
+    widened,
+)
 from monofold._gradients.namespace import Array, namespace_of
 from monofold._gradients.recurrence import Recurrence
 from monofold._gradients.sequences import InSegments
@@ -225,9 +233,9 @@ class SegmentRecurrence(Scanning):
         recurrence = Recurrence(fold, self.of_elements(sequences, grad), gates)
         of_a = of_initial = None
         if needed[0]:
-            terms = rules.as_folded(b, result, shape)
+            terms = as_folded(b, result, shape)
             start = number(self.initial_number or 0, grad) if initial is None else initial
-            start = rules.as_folded(start, result, (self.count, *shape[1:]))
+            start = as_folded(start, result, (self.count, *shape[1:]))
             options = wide, 0, sequences.segments, True, self.reverse, False
             earlier = xp.call(self.name, recurrence.gates, terms, start, *options)
             later = recurrence.of_states(wide)

@@ -69,7 +69,7 @@ class Operation:
         self._recorded = self._function(forward=self._dispatch_and_save)
         # Function.apply prepares for torch.func, which plain tensors have no need of.
         direct = self._function(forward=self._run_and_save)
-        self._record_directly = super(torch.autograd.Function, direct).apply
+        self._record_directly = super(torch.autograd.Function, direct).apply  # type: ignore[misc]
         _LIBRARY.impl(name, self._record, "Autograd")
         # torch.func takes only a Function of this slower form, and only before autograd's turn.
         self._transformed = self._function(

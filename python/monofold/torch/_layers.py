@@ -141,15 +141,16 @@ def batch_norm(*arguments: Any) -> Any:
 
 
 def _batch_norm_with_update(*arguments: Any) -> Any:
-    results = native_batch_norm(*arguments[:5], True, *arguments[5:])
+    training = *arguments[:5], True, *arguments[5:]
+    results = native_batch_norm(*training)
     if results is NotImplemented:
         return results
     return *results, arguments[0].new_empty(0, dtype=torch.uint8)
 
 
 def _batch_norm_legit(*arguments: Any) -> Any:
-    has_statistics = len(arguments) > 6
-    return native_batch_norm(*arguments[:3], *[None] * (2 - 2 * has_statistics), *arguments[3:])
+    with_statistics = *arguments[:3], *[None] * (8 - len(arguments)), *arguments[3:]
+    return native_batch_norm(*with_statistics)
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {

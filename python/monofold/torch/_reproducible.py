@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import inspect
 import itertools
 import os
 import re
@@ -157,7 +158,7 @@ def _install() -> bool:
 @_while_tracing
 def _warn(message: str) -> bool:
     """At the first line outside monofold and PyTorch."""
-    ours = tuple(os.path.dirname(each.__file__) + os.sep for each in (torch, ops))
+    ours = tuple(os.path.dirname(inspect.getfile(each)) + os.sep for each in (torch, ops))
     frames = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
     inner = sum(1 for _ in itertools.takewhile(lambda name: name.startswith(ours), frames))
     warnings.warn(message, NotReproducibleWarning, stacklevel=inner + 1)

@@ -14,7 +14,7 @@ from support import backends, frozen, inputs
 from support.checks import assert_same_bits
 
 
-def dense(function, dtype, shapes, axis=1, **options):
+def dense(function, dtype, shapes, /, axis=1, **options):
     return [Case(function, dtype, shape, {"axis": axis, **options}) for shape in shapes]
 
 
@@ -43,6 +43,12 @@ CASES = [
     *dense("softmax", "float32", SOFTMAXES),
     *dense("top_k", "float32", [(9001, 301), (2, 3001, 21), (1, 300_001)], k=40),
     *dense("top_k", "bfloat16", [(2, 4501)], k=4096),
+    *dense("layer_norm", "bfloat16", [(301, 64), (31, 2051), (3, 70_001), (1, 300_001)]),
+    *dense("rms_norm", "float32", [(301, 77)], axis=0),
+    *dense("norm_gradient", "bfloat16", [(301, 64), (70, 2051), (3, 40_001)], centres=True),
+    *dense("row_gradient", "float32", [(31, 2051), (3, 70_001)], function="softmax"),
+    *dense("cross_entropy", "float32", [(31, 2051)]),
+    *(Case("sample", "float32", (rows, 9001), {"top_k": 50, "top_p": 0.9}) for rows in (1, 301)),
     *ragged("segment_reduce", (30_001,), (900_001,), op="argmax"),
     *ragged("segment_scan", (30_001,), (9001, 9), op="sum", reverse=True, exclusive=True),
     *ragged("segment_scan", (30_001,), op="max", include_initial=True),

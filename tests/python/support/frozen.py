@@ -4,7 +4,7 @@ import numpy as np
 from monofold import _frozen
 from monofold._frozen.inputs import BFLOAT16
 
-from support import checks, definition, dtypes, segments, sparse, top_k
+from support import checks, definition, dtypes, rowwise, segments, sparse, top_k
 
 
 def typed(array):
@@ -58,6 +58,8 @@ def defined_results(case):
         return of_matrix(*arrays, **options)
     if case.function == "elementwise":
         return of_elements(*arrays, **options)
+    if hasattr(rowwise, case.function):
+        return getattr(rowwise, case.function)(*arrays, **options)
     if case.function == "reduce":
         return tuple(checks.definition_of(op)(*arrays, **options) for op in options.pop("op"))
     function = top_k.top_k if case.function == "top_k" else checks.definition_of(case.function)
