@@ -2,6 +2,7 @@
 
 import copy
 import re
+import warnings
 
 import monofold as mf
 import pytest
@@ -44,7 +45,8 @@ OTHERS = re.split(
     r" \| |\n",
     """\
 x * w + w | F.normalize(x) | F.cosine_similarity(x, w) | F.pairwise_distance(x, w)
-torch.trace(x) | torch.trapezoid(x) | torch.linalg.vecdot(x, w) | torch.linalg.matrix_norm(x)
+torch.trace(x)
+torch.trapezoid(x) | torch.linalg.vecdot(x, w) | torch.linalg.matrix_norm(x)
 x.renorm(2, 0, 1) | x.repeat(2, 1) | x.cummax(1).values | x.take(t) | torch.dist(x, w)
 torch.ops.aten.index(x, [None, t]) | F.huber_loss(x, x * 3)
 torch.ops.aten.embedding(x.t(), t) | F.softmin(x, 1) | F.l1_loss(x, x.flip(0)) | F.nll_loss(x, t)
@@ -171,3 +173,31 @@ def test_what_monofold_cannot_do_warns_at_the_callers_line(backend):
     with pytest.warns(NotReproducibleWarning, match="_pdist_forward") as caught, reproducible():
         F.pdist(x)
     assert caught[0].filename == __file__
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "F.multilabel_margin_loss(x[:1, :4], t.new_tensor([[1, -1, -1, -1]]))",
+        "F.multi_margin_loss(x[0], t[0], reduction='none')",
+        "x.bfloat16().renorm(2, 0, 1).float()",
+        "x.view(2, 3, 7, 100).permute(0, 3, 1, 2)[[0, 1, 1]].permute(0, 2, 3, 1).view(3, -1)",
+        "F.rms_norm(x.view(2, 3, 7, 100).permute(0, 3, 1, 2), (7,)).permute(0, 2, 3, 1).view(-1)",
+        "torch.autograd.grad(x.mean(0).square().sum(), x, create_graph=True)[0].view(-1)",
+        "torch.jit.trace(torch.nn.BatchNorm1d(700).to(x.device), x, check_trace=False)(x[:4])",
+    ],
+)
+def test_what_works_outside(backend, call):
+    with warnings.catch_warnings(action="ignore"):
+        expected = both_passes(backend, function_of(backend, call))
+        with reproducible():
+            actual = both_passes(backend, function_of(backend, call))
+    torch.testing.assert_close(actual, expected, rtol=0.02, atol=1e-3)
+
+
+def test_a_compiled_batch_norm_takes_another_batch(backend):
+    model, x = small_model(backend), arrays(backend)[0]
+    compiled = torch.compile(copy.deepcopy(model), backend="aot_eager", dynamic=True)
+    with reproducible():
+        for rows in 6, 5:
+            assert_same_tensors(compiled(x[:rows]), model(x[:rows]))

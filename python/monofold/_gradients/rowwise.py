@@ -52,9 +52,9 @@ def of_cross_entropy(
     """The others broadcast with the shape of x without the axis, which counts from the end."""
 
     def along(array: Array) -> Array:
-        return array[
-            (*[None] * max(-axis - 1 - array.ndim, 0), ..., None, *[slice(None)] * (-axis - 1))
-        ]
+        shape = [1] * (-axis - 1 - array.ndim) + list(array.shape)
+        shape.insert(len(shape) + axis + 1, 1)
+        return array.reshape(shape)
 
     grad, target = along(grad), along(target)
 

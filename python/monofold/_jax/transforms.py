@@ -114,6 +114,8 @@ def _batch(operands: Sequence[Any], axes: Sequence[Any], *, call: _Call) -> tupl
 
 @_in_64_bits
 def _jvp(operands: Sequence[Any], tangents: Sequence[Any], *, call: _Call) -> tuple[Any, Any]:
+    # The gradient by a Python number has that as its operand.
+    operands = [x if hasattr(x, "shape") else jnp.asarray(x, x.dtype) for x in operands]
     results = _call_p.bind(*operands, call=call)
     zeros = [ad.Zero(jax.typeof(each).to_tangent_aval()) for each in results]
     flags = tuple(

@@ -60,6 +60,8 @@ class CrossEntropy(Primitive):
         return results[1:]
 
     def gradient(self, grads: Any, sums: Any, _: Any, logits: Array, target: Array) -> Gradients:
+        if grads[0] is None:  # The sums count as constants.
+            return logits.new_zeros(logits.shape), None
         options = self.axis, self.ignore_index
         return rowwise.of_cross_entropy(grads[0], logits, target, sums, *options), None
 

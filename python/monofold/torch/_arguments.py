@@ -6,6 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 from torch._C import _functorch
+from torch._prims_common import suggest_memory_format
 from torch._subclasses import FakeTensor
 from torch._subclasses.functional_tensor import FunctionalTensor
 from torch.autograd import forward_ad
@@ -85,6 +86,13 @@ def axis_of(x: Tensor, dim: Any) -> int:
     rank, axis = x.ndim or 1, dim if type(dim) is int else integer("dim", dim)
     require(-rank <= axis < rank, "dim is out of range")
     return int(axis % rank)
+
+
+def laid_out_like(x: Tensor, result: Tensor) -> Tensor:
+    """A program may count on a result's being channels-last, or dense, for a later view."""
+    if result.ndim != x.ndim or x.is_contiguous():
+        return result.contiguous()
+    return result.contiguous(memory_format=suggest_memory_format(x))
 
 
 def check_out(out: Any, result: Tensor) -> None:

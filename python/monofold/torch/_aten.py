@@ -20,12 +20,15 @@ _REPLACED |= {"segment_reduce": _ragged.segment_reduce}
 _DECOMPOSED = """
 _softmax_backward_data _log_softmax_backward_data native_layer_norm_backward
 _fused_rms_norm_backward native_group_norm_backward native_batch_norm_backward
-_weight_norm_interface renorm multi_margin_loss
-multilabel_margin_loss_forward embedding_dense_backward _unsafe_masked_index_put_accumulate
+_weight_norm_interface embedding_dense_backward _unsafe_masked_index_put_accumulate
 """
 
 # These have sums inside, and no decomposition in bounded memory.
-_LEFT = "_ctc_loss _cudnn_ctc_loss _cdist_forward _pdist_forward embedding_bag"
+_LEFT = """
+_ctc_loss _cudnn_ctc_loss _cdist_forward _pdist_forward embedding_bag embedding_renorm_
+multilabel_margin_loss_forward _sparse_sum _sparse_softmax
+_sparse_log_softmax _sparse_csr_sum _sparse_csr_prod
+"""
 
 
 def _replaced(name: str, op: Any) -> Callable[..., Any]:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from monofold import _reductions
+from monofold._gradients.arithmetic import widened
 from monofold._primitives.dense import NAN_LAST, LogSoftmax, Reduce, Scan, Softmax, TopK
 from monofold._torch.adapter import RECORDED
 from monofold._torch.operation import is_inexact
@@ -26,7 +27,6 @@ from monofold.torch._arguments import (
     require,
 )
 
-_MOST_K = 4096
 _INEXACT = (*FLOATS, torch.complex64, torch.complex128)
 
 
@@ -143,6 +143,16 @@ def _for_each(function: Any, tensors: Any, ord: Any = 2, dtype: Any = None) -> A
     ]
 
 
+def renorm(input: Any, p: Any, dim: Any, maxnorm: Any) -> Any:
+    check(input, None, _INEXACT)
+    require(input.ndim > 1 and p > 0 and maxnorm >= 0, "an argument is bad")
+    wide, axis = widened(input), axis_of(input, dim)
+    norms = vector_norm(wide, p, [i for i in range(input.ndim) if i != axis], True)
+    if norms is NotImplemented:
+        return norms
+    return (wide * torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)).to(input.dtype)
+
+
 def _distance(input: Any, other: Any, p: Any = 2) -> Any:
     return vector_norm(input - other, p)
 
@@ -229,7 +239,6 @@ def topk(
         RECORDED.extent("k", k),
     )
     require(0 <= k <= x.shape[axis] and (input.ndim > 0 or k == 1), "k is out of range")
-    require(k <= _MOST_K, f"k is over {_MOST_K}")
     mode = "largest" if largest else NAN_LAST if x.is_floating_point() else "smallest"
     values, indices = apply(TopK(k, axis, mode), x)
     if input.ndim == 0:
@@ -260,6 +269,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "linalg__powsum": _power_sum,
     "_foreach_norm": functools.partial(_for_each, vector_norm),
     "_foreach_powsum": functools.partial(_for_each, _power_sum),
+    "renorm": renorm,
     "dist": _distance,
     "dot": functools.partial(_dot, False),
     "vdot": functools.partial(_dot, True),

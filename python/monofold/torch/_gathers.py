@@ -11,7 +11,7 @@ from torch.nn import functional
 from monofold import _scatter
 from monofold._gradients.arithmetic import widened
 from monofold.torch import _positions
-from monofold.torch._arguments import axis_of, check, require
+from monofold.torch._arguments import axis_of, check, laid_out_like, require
 from monofold.torch._positions import Ids
 from monofold.torch._scatters import counted, wants_gradient, with_axes, with_gradient_of
 
@@ -52,7 +52,7 @@ def getitem(input: Any, index: Any) -> Any:
     if not wants_gradient(input) or not any(map(_may_repeat, items)):
         return NotImplemented
     check(input)
-    return _taken(input, _positions.indexed(input, index))
+    return laid_out_like(input, _taken(input, _positions.indexed(input, index)))
 
 
 def _scaled_by_frequency(weight: Tensor, at: Ids) -> Tensor:

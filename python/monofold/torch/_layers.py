@@ -6,11 +6,10 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch._prims_common import suggest_memory_format
 
 from monofold import _norms, _reductions
-from monofold._gradients.arithmetic import number, stretched, widened, working_type
-from monofold.torch._arguments import FLOATS, check, require
+from monofold._gradients.arithmetic import stretched, widened, working_type
+from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, laid_out_like, require
 from monofold.torch._scatters import wants_gradient
 
 
@@ -63,7 +62,8 @@ def rms_norm(input: Any, shape: Any, weight: Any = None, eps: Any = None) -> Ten
     check(input, None, FLOATS)
     if weight is not None:
         _check_weights(weight, shape, weight)
-    return _norms.rms_norm(input, weight, _last_axes(input, shape), eps=_rms_eps(input, eps))
+    result = _norms.rms_norm(input, weight, _last_axes(input, shape), eps=_rms_eps(input, eps))
+    return laid_out_like(input, result)
 
 
 def fused_rms_norm(input: Any, shape: Any, weight: Any, eps: Any) -> Any:
@@ -83,7 +83,7 @@ def _affine(units: Tensor, weight: Any, bias: Any, like: Tensor) -> Tensor:
         result = result * _by_channel(weight, units)
     if bias is not None:
         result = result + _by_channel(bias, units)
-    return result.to(like.dtype).contiguous(memory_format=suggest_memory_format(like))
+    return laid_out_like(like, result.to(like.dtype))
 
 
 def native_group_norm(
@@ -114,6 +114,7 @@ def native_batch_norm(
         return NotImplemented  # Nothing is summed.
     if torch._C._are_functorch_transforms_active() and training and running_mean is not None:
         return NotImplemented  # They allow its update only as PyTorch's, and then call again.
+    check_not_jit_traced()
     require(input.ndim >= 2, "input has no channels")
     _check_weights(input, input.shape[1:2], weight, bias, running_mean, running_var)
     axes, dtype = (0, *range(2, input.ndim)), _saved_type(input, weight)
@@ -126,7 +127,7 @@ def native_batch_norm(
     units = _norms.layer_norm(input, axis=axes, eps=eps, dtype=working_type(input.dtype))
     variance, mean = (each.flatten() for each in _statistics(input.detach(), axes))
     count = math.prod(input.shape[axis] for axis in axes)
-    unbiased = variance * (number(count, mean) / number(count - 1, mean))
+    unbiased = variance * (mean.new_full((), count) / mean.new_full((), count - 1))
     for running, own in (running_mean, mean), (running_var, unbiased):
         if running is not None:
             # PyTorch's own update counts as no edit, so earlier backward passes still run.

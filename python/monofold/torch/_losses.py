@@ -11,6 +11,7 @@ from monofold import _logits, _reductions
 from monofold._gradients.arithmetic import widened, working_type
 from monofold._torch.adapter import RECORDED
 from monofold.torch._arguments import FLOATS, autocast_type, check, require
+from monofold.torch._positions import by_pytorch
 
 _NONE, _MEAN, _SUM = range(3)
 
@@ -68,8 +69,32 @@ def cross_entropy(
     return (total / (target != ignore_index).sum() if reduction == _MEAN else total).to(dtype)
 
 
+def _of_rows(losses: Tensor, reduction: int, is_batch: bool) -> Tensor:
+    if reduction == _NONE:
+        return losses if is_batch else losses.reshape(())
+    return (_reductions.mean if reduction == _MEAN else _reductions.sum)(losses)
+
+
+def multi_margin(
+    input: Any, target: Any, p: Any = 1, margin: Any = 1, weight: Any = None, reduction: Any = _MEAN
+) -> Any:
+    check(input, None, FLOATS)
+    require(input.ndim <= 2 and input.numel() > 0 and p in (1, 2), "an argument is bad")
+    x, own = widened(torch.atleast_2d(input)), target.reshape(-1, 1)
+    require(target.ndim <= 1 and len(own) == len(x), "target does not fit")
+    require(weight is None or weight.numel() == x.shape[1], "weight does not fit")
+    gaps = (margin - by_pytorch(torch.gather, x, 1, own) + x).relu()
+    terms = (gaps * gaps if p == 2 else gaps).scatter(1, own, 0)
+    losses = _reductions.mean(terms, 1)
+    losses = losses if weight is None else losses * weight.reshape(-1)[own[:, 0]]
+    return _of_rows(losses, reduction, target.ndim > 0).to(input.dtype)
+
+
 def _operators() -> dict[str, Callable[..., Any]]:
-    found: dict[str, Callable[..., Any]] = {"cross_entropy_loss": cross_entropy}
+    found: dict[str, Callable[..., Any]] = {
+        "cross_entropy_loss": cross_entropy,
+        "multi_margin_loss": multi_margin,
+    }
     plain = "mse_loss smooth_l1_loss huber_loss soft_margin_loss binary_cross_entropy"
     for name in (*plain.split(), "binary_cross_entropy_with_logits"):
         op = getattr(torch.ops.aten, name).default

@@ -35,7 +35,7 @@ REPLACED += ("logcumsumexp", "norm", "linalg.vector_norm", "dot", "vdot", "trace
 REPLACED += ("native_layer_norm", "native_batch_norm", "_native_batch_norm_legit")
 LAYERS = """layer_norm rms_norm group_norm batch_norm instance_norm normalize cosine_similarity
 cross_entropy nll_loss mse_loss smooth_l1_loss huber_loss soft_margin_loss binary_cross_entropy
-binary_cross_entropy_with_logits multi_margin_loss multilabel_margin_loss"""
+binary_cross_entropy_with_logits multi_margin_loss"""
 REPLACED += tuple(f"nn.functional.{name}" for name in LAYERS.split())
 UNWRITTEN = ("empty", "empty_like", "empty_strided", "empty_permuted", "new_empty")
 UNWRITTEN += ("new_empty_strided", "resize_", "resize_as_")
