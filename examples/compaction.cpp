@@ -1,4 +1,4 @@
-// Stream compaction: a scan of flags tells where each kept element goes, and how many there are.
+// Stream compaction: the elements whose flags are set, and how many there are, in one pass.
 #include <monofold/monofold.hpp>
 
 #include <cstdint>
@@ -18,16 +18,13 @@ int main() try {
   is_positive.reserve(values.size());
   for (const int value : values) is_positive.push_back(value > 0);
   const Buffer<bool> flags(device, is_positive);
-  const Buffer<std::int32_t> places(device, values.size() + 1);
+  const Buffer<int> x(device, values);
+  const Buffer<int> out(device, values.size());
 
-  mf::cumsum(device, flags.view(), places.view(), {.include_initial = true});
+  const std::int64_t count = mf::compress(device, flags.view(), x.view(), out.view());
 
-  // No element depends on another now, so on a GPU this loop is a kernel of one line.
-  const std::vector<std::int32_t> place = places.read();
-  std::vector<int> kept(static_cast<std::size_t>(place.back()));
-  for (std::size_t i = 0; i < values.size(); ++i) {
-    if (is_positive[i]) kept[static_cast<std::size_t>(place[i])] = values[i];
-  }
+  std::vector<int> kept = out.read();
+  kept.resize(static_cast<std::size_t>(count));
   std::printf("Kept %zu of %zu values on %s\n", kept.size(), values.size(),
               example::name_of(device));
   return kept == std::vector{5, 7, 3, 3} ? 0 : 1;

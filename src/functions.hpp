@@ -5,8 +5,10 @@
 #include "reduce/function.hpp"
 #include "rowwise/function.hpp"
 #include "sample/function.hpp"
+#include "scan/compress.hpp"
 #include "scan/function.hpp"
 #include "segments/function.hpp"
+#include "select/function.hpp"
 #include "softmax/function.hpp"
 #include "sparse/function.hpp"
 #include "top_k/function.hpp"
@@ -17,14 +19,15 @@ namespace monofold::detail {
 template <class Visit>
 void for_each_function(const Visit& visit) {
   const auto each = [&]<class... Function> { (visit.template operator()<Function>(), ...); };
-  each.template operator()<
-      ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
-      SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
-      SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
-      SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction, ScatterReduceFunction,
-      TakeFunction, SpmvFunction, SampledVecdotFunction, ElementwiseFunction, RmsNormFunction,
-      LayerNormFunction, NormGradientFunction, CrossEntropyFunction, RowGradientFunction,
-      SampleFunction, RecurrenceGradientFunction>();
+  each.template
+  operator()<ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
+             SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
+             SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
+             SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction,
+             ScatterReduceFunction, TakeFunction, SpmvFunction, SampledVecdotFunction,
+             ElementwiseFunction, RmsNormFunction, LayerNormFunction, NormGradientFunction,
+             CrossEntropyFunction, RowGradientFunction, SampleFunction, RecurrenceGradientFunction,
+             ReduceWhereFunction, QuantileFunction, CompressFunction>();
 }
 
 }  // namespace monofold::detail

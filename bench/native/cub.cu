@@ -2,6 +2,7 @@
 #include <cub/device/device_reduce.cuh>
 #include <cub/device/device_scan.cuh>
 #include <cub/device/device_segmented_reduce.cuh>
+#include <cub/device/device_select.cuh>
 #include <cub/version.cuh>
 
 #include "common.cuh"
@@ -51,4 +52,10 @@ BENCH_EXPORT segment_argmax_float32(void* scratch, size_t* bytes, const float* x
                                     cudaStream_t stream) {
   return describe(cub::DeviceSegmentedReduce::ArgMax(scratch, *bytes, x, best, segments, offsets,
                                                      offsets + 1, stream));
+}
+
+BENCH_EXPORT select_float32(void* scratch, size_t* bytes, const float* x, const bool* flags,
+                            float* chosen, int64_t* total, int64_t count, cudaStream_t stream) {
+  return describe(
+      cub::DeviceSelect::Flagged(scratch, *bytes, x, flags, chosen, total, int(count), stream));
 }

@@ -68,6 +68,10 @@ concept ComplexOf = sizeof(T) == 2 * sizeof(Part) && requires(const T z) {
 };
 
 template <class T>
+concept Element = std::is_integral_v<T> || kIsInexact<T> || kSame<T, __half> ||
+                  kSame<T, __nv_bfloat16> || ComplexOf<T, float> || ComplexOf<T, double>;
+
+template <class T>
 constexpr DType find_dtype() {
   if constexpr (kSame<T, bool>) {
     return DType::boolean;

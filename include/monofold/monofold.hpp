@@ -2,11 +2,13 @@
 #pragma once
 
 #include <monofold/accumulator.hpp>
+#include <monofold/compress.hpp>
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
 #include <monofold/logits.hpp>
 #include <monofold/norm.hpp>
 #include <monofold/operator.hpp>
+#include <monofold/quantile.hpp>
 #include <monofold/reduce.hpp>
 #include <monofold/scan.hpp>
 #include <monofold/scatter.hpp>

@@ -3,8 +3,8 @@
 //
 // `device` is a Cpu, a Cuda or a Device; the first two compile code for that device alone. Only a
 // ThroughCuda that is passed as such brings the kernels that it needs. `x` and
-// `out` are each a View, or a std::tuple of views, whose elements are converted to and from the
-// operator's types.
+// `out` are each a View, a container, or a std::tuple of views, whose elements are converted to and
+// from the operator's types.
 #pragma once
 
 #include <monofold/accumulator.hpp>
@@ -22,7 +22,7 @@ namespace monofold {
 inline namespace MONOFOLD_COMPILER {
 
 template <class Where, detail::Own Fold, class X, class Out>
-void reduce(const Where& device, const Fold& op, const X& x, const Axes& axis, const Out& out) {
+void reduce(const Where& device, const Fold& op, const X& x, const Axes& axis, Out&& out) {
   detail::call_with<detail::Form::reduce, Where>(
       op, x, out,
       [&](std::span<const Op> ops, std::span<const InputView> inputs,
@@ -31,8 +31,21 @@ void reduce(const Where& device, const Fold& op, const X& x, const Axes& axis, c
       });
 }
 
+// Reduces whole arrays, waits, and returns the operator's Output.
+template <class Where, detail::Own Fold, class X>
+auto reduce(const Where& device, const Fold& op, const X& x) {
+  typename Fold::Output result{};
+  detail::call_with<detail::Form::reduce, Where>(
+      op, x, detail::views_of_fields(result),
+      [&](std::span<const Op> ops, std::span<const InputView> inputs,
+          std::span<const OutputView> outputs) {
+        detail::reduce_to_host(Device(device), ops[0], inputs, outputs);
+      });
+  return result;
+}
+
 template <class Where, detail::Own Fold, class X, class Out>
-void scan(const Where& device, const Fold& op, const X& x, int64_t axis, const Out& out,
+void scan(const Where& device, const Fold& op, const X& x, int64_t axis, Out&& out,
           const ScanOptions& options = {}) {
   detail::call_with<detail::Form::scan, Where>(
       op, x, out,
@@ -44,7 +57,7 @@ void scan(const Where& device, const Fold& op, const X& x, int64_t axis, const O
 
 template <class Where, detail::Own Fold, class X, class Out>
 void segment_reduce(const Where& device, const Fold& op, const X& x, const Segments& segments,
-                    const Out& out, std::initializer_list<Number> empty = {}) {
+                    Out&& out, std::initializer_list<Number> empty = {}) {
   detail::call_with<detail::Form::segment_reduce, Where>(
       op, x, out,
       [&](std::span<const Op> ops, std::span<const InputView> inputs,
@@ -55,7 +68,7 @@ void segment_reduce(const Where& device, const Fold& op, const X& x, const Segme
 
 template <class Where, detail::Own Fold, class X, class Out>
 void scatter_reduce(const Where& device, const Fold& op, const X& x, const InputView& ids,
-                    const Out& out, const IdOptions& options = {},
+                    Out&& out, const IdOptions& options = {},
                     std::initializer_list<Number> empty = {}) {
   detail::call_with<detail::Form::segment_reduce, Where>(
       op, x, out,
@@ -67,7 +80,7 @@ void scatter_reduce(const Where& device, const Fold& op, const X& x, const Input
 
 template <class Where, detail::Own Fold, class X, class Out>
 void segment_scan(const Where& device, const Fold& op, const X& x, const Segments& segments,
-                  const Out& out, const ScanOptions& options = {}) {
+                  Out&& out, const ScanOptions& options = {}) {
   detail::call_with<detail::Form::segment_scan, Where>(
       op, x, out,
       [&](std::span<const Op> ops, std::span<const InputView> inputs,

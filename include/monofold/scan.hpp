@@ -54,6 +54,7 @@ struct ScanFunction {
 // cumsum(device, x, axis, out, {.exclusive = true}). The options may be left out, and so may a
 // vector's axis. Types are those of sum, prod, logsumexp, min and max.
 inline constexpr detail::ScanFunction cumsum{"sum"};
+inline constexpr detail::ScanFunction nancumsum{"nansum"};
 inline constexpr detail::ScanFunction cumprod{"prod"};
 inline constexpr detail::ScanFunction logcumsumexp{"logsumexp"};
 inline constexpr detail::ScanFunction cumulative_min{"min"};
@@ -65,6 +66,8 @@ class ArrayOrNumber {
   ArrayOrNumber(const InputView& array) : array_(array) {}
   template <class T>
   ArrayOrNumber(const View<T>& array) : array_(array) {}
+  template <detail::Viewable Array>
+  ArrayOrNumber(const Array& array) : array_(array) {}
   template <std::convertible_to<Number> T>
   ArrayOrNumber(const T& number) : number_(number) {}
 

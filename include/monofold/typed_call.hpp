@@ -39,6 +39,13 @@ template <class Views>
 using ElementsOf = decltype(elements_of(static_cast<const Views*>(nullptr)));
 
 template <class T>
+auto views_of_fields(T& record) {
+  return [&]<int... I>(std::integer_sequence<int, I...> /*fields*/) {
+    return std::tuple(view(&field(Index<I>{}, record), {})...);
+  }(std::make_integer_sequence<int, kFieldCount<T>>{});
+}
+
+template <class T>
 Tuple<T> as_tuple(const T* one);
 template <class... T>
 Tuple<T...> as_tuple(const Tuple<T...>* several);
@@ -127,10 +134,15 @@ UserOperator compile() {
 
 // Calls run(ops, inputs, outputs), with three spans.
 template <Form What, class Where, class Fold, class X, class Out, class Run>
-void call_with(const Fold& fold, const X& x, const Out& out, const Run& run) {
-  if constexpr (is_callable<Where, Fold, X, Out>()) {
+void call_with(const Fold& fold, const X& x, Out&& out, const Run& run) {
+  using Outputs = std::remove_cvref_t<Out>;
+  if constexpr (Viewable<const X>) {
+    call_with<What, Where>(fold, view(x), out, run);
+  } else if constexpr (Viewable<Out>) {
+    call_with<What, Where>(fold, x, view(out), run);
+  } else if constexpr (is_callable<Where, Fold, X, Outputs>()) {
     static const Builtin& adopted =
-        adopt(compile<What, Where, Fold, ElementsOf<X>, ElementsOf<Out>>());
+        adopt(compile<What, Where, Fold, ElementsOf<X>, ElementsOf<Outputs>>());
     const Op op = make_op(adopted, &fold);
     run(std::span(&op, 1), erased<InputView>(x), erased<OutputView>(out));
   }

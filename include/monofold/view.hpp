@@ -57,10 +57,62 @@ class Dims {
   int64_t values_[kCapacity];
 };
 
+namespace detail {
+
+// The address in a pointer, or in one like Thrust's.
+template <class T>
+T* address_in(T* pointer) {
+  return pointer;
+}
+template <class Pointer>
+concept WrappedPointer = std::is_pointer_v<decltype(std::declval<const Pointer&>().get())>;
+template <WrappedPointer Pointer>
+auto address_in(const Pointer& pointer) {
+  return pointer.get();
+}
+
+template <class Pointer>
+concept ElementPointer = Element<std::remove_cv_t<std::remove_pointer_t<Pointer>>>;
+
+template <class Array>
+concept LikeMdspan = requires(Array& array) {
+  { address_in(array.data_handle()) } -> ElementPointer;
+  array.extent(array.rank());
+};
+
+// As std::vector, std::array, std::span and Thrust's vectors are.
+template <class Array>
+concept LikeVector = requires(Array& array) {
+  { address_in(array.data()) } -> ElementPointer;
+  array.size();
+  array.begin();
+} && !requires { typename std::remove_cvref_t<Array>::traits_type; };
+
+template <class Array>
+concept Viewable = LikeMdspan<Array> || LikeVector<Array>;
+
+template <Viewable Array>
+auto* first_of(Array& array) {
+  if constexpr (LikeMdspan<Array>) {
+    return address_in(array.data_handle());
+  } else {
+    return address_in(array.data());
+  }
+}
+
+template <Viewable Array>
+inline constexpr bool kIsWritable =
+    !std::is_const_v<std::remove_pointer_t<decltype(first_of(std::declval<Array&>()))>>;
+
+}  // namespace detail
+
 // An array that is only read, whose element type is a run-time value.
 class InputView {
  public:
   InputView(const void* data, DType dtype, const Dims& shape, const Dims& byte_strides);
+
+  template <detail::Viewable Array>
+  InputView(const Array& array);
 
   const void* data() const { return data_; }
   DType dtype() const { return dtype_; }
@@ -89,6 +141,10 @@ class OutputView : public InputView {
   OutputView(void* data, DType dtype, const Dims& shape, const Dims& byte_strides)
       : InputView(data, dtype, shape, byte_strides) {}
 
+  template <detail::Viewable Array>
+    requires detail::kIsWritable<Array>
+  OutputView(Array&& array);
+
   void* data() const { return const_cast<void*>(InputView::data()); }
 };
 
@@ -98,6 +154,8 @@ enum class Order { row_major, column_major };
 
 Dims dense_byte_strides(const Dims& shape, DType dtype, Order order);
 Dims to_byte_strides(const Dims& strides, DType dtype);
+// Throws unless the view has so many elements.
+void check_holds(const InputView& array, int64_t size);
 
 }  // namespace detail
 
@@ -128,4 +186,72 @@ View<T> column_major(T* data, const Dims& shape) {
   return {data, shape, detail::dense_byte_strides(shape, dtype_of<T>, detail::Order::column_major)};
 }
 
+// The same for a pointer like Thrust's.
+template <detail::WrappedPointer Pointer>
+auto view(const Pointer& data, const Dims& shape) {
+  return view(data.get(), shape);
+}
+template <detail::WrappedPointer Pointer>
+auto view(const Pointer& data, const Dims& shape, const Dims& strides) {
+  return view(data.get(), shape, strides);
+}
+template <detail::WrappedPointer Pointer>
+auto column_major(const Pointer& data, const Dims& shape) {
+  return column_major(data.get(), shape);
+}
+
+// Of a whole container or mdspan. Functions take those directly too.
+template <detail::Viewable Array>
+auto view(Array&& array) {
+  if constexpr (detail::LikeMdspan<Array>) {
+    Dims shape;
+    Dims strides;
+    if constexpr (std::remove_cvref_t<Array>::rank() > 0) {
+      for (auto axis = decltype(array.rank()){0}; axis < array.rank(); ++axis) {
+        shape.push_back(static_cast<int64_t>(array.extent(axis)));
+        strides.push_back(static_cast<int64_t>(array.stride(axis)));
+      }
+    }
+    return view(detail::first_of(array), shape, strides);
+  } else {
+    return view(detail::first_of(array), {array.size()});
+  }
+}
+
+// A container's elements, as a dense array of another shape.
+template <detail::LikeVector Array>
+auto view(Array&& array, const Dims& shape) {
+  const auto whole = view(detail::first_of(array), shape);
+  detail::check_holds(whole, static_cast<int64_t>(array.size()));
+  return whole;
+}
+
+template <detail::Viewable Array>
+InputView::InputView(const Array& array) : InputView(view(array)) {}
+
+template <detail::Viewable Array>
+  requires detail::kIsWritable<Array>
+OutputView::OutputView(Array&& array) : OutputView(view(array)) {}
+
+namespace detail {
+
+template <class T>
+const View<T>& typed_view(const View<T>& array) {
+  return array;
+}
+template <Viewable Array>
+auto typed_view(Array&& array) {
+  return view(array);
+}
+
+// An array whose element type is known.
+template <class Array>
+concept TypedArray = requires(const Array& array) { typed_view(array); };
+
+template <class T>
+std::remove_cv_t<T> element_in(const View<T>& array);
+template <TypedArray Array>
+using ElementOf = decltype(element_in(typed_view(std::declval<const Array&>())));
+
+}  // namespace detail
 }  // namespace monofold

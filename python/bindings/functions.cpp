@@ -69,6 +69,13 @@ nb::object infer(std::string_view name, const nb::tuple& arguments, bool has_sha
   throw ValueError(detail::join("no function ", name, " takes ", values.size(), " arguments"));
 }
 
+// It waits for the call's stream, whatever the array's library.
+int64_t count_chosen(nb::handle condition, nb::handle stream) {
+  const Call call("condition", condition, stream);
+  const ReleasedGil released;
+  return detail::reduced<int64_t>(call.device(), "count_nonzero", {call.input().view});
+}
+
 // By name: how many arrays each takes, its named tuple's fields, and its parameter's name and
 // default.
 nb::dict builtin_signatures() {
@@ -94,6 +101,7 @@ void bind_functions(nb::module_& core) {
   detail::for_each_function([&]<class Function> {
     bind_function<Function>(core, std::make_index_sequence<Function::kArity + 3>{});
   });
+  core.def("count_chosen", &count_chosen, nb::arg(), nb::arg().none(), kEntered);
   core.def("infer", &infer, kEntered);
   core.def("builtin_signatures", &builtin_signatures);
 }

@@ -9,11 +9,13 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 from monofold import _core, _hooks
 from monofold import ops as ops
 from monofold._accumulator import Accumulator as Accumulator
+from monofold._compress import compress as compress
 from monofold._devices import *
 from monofold._extremes import *
 from monofold._logits import *
 from monofold._norms import *
 from monofold._operator import Operator as Operator
+from monofold._quantiles import *
 from monofold._reductions import *
 from monofold._scans import *
 from monofold._scatter import *

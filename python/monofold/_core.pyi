@@ -96,6 +96,9 @@ norm_gradient: Callable[..., Any]
 cross_entropy: Callable[..., Any]
 row_gradient: Callable[..., Any]
 sample: Callable[..., Any]
+reduce_where: Callable[..., Any]
+quantile: Callable[..., Any]
+compress: Callable[..., Any]
 segment_reduce: Callable[..., Any]
 segment_scan: Callable[..., Any]
 segment_softmax: Callable[..., Any]
@@ -107,6 +110,7 @@ spmv: Callable[..., Any]
 sampled_vecdot: Callable[..., Any]
 elementwise: Callable[..., Any]
 
+def count_chosen(condition: Any, stream: Any) -> int: ...
 def infer(
     name: str,
     arguments: tuple[Any, ...],

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from monofold._calls import entry_point
+from monofold._masking import fold
 from monofold._reductions import Axis
 from monofold.ops import IndexMargin
 
@@ -19,14 +19,14 @@ __all__ = [
     "nanmin",
 ]
 
-_reduce = entry_point("reduce")
-
 
 def max(
     x: Any,
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -36,7 +36,7 @@ def max(
     >>> max([[1, 5, 3], [7, 2, 0]], axis=1)
     array([5, 7])
     """
-    return _reduce(x, "max", None, axis, keepdims, out, stream, device)
+    return fold(x, "max", None, axis, keepdims, where, initial, out, stream, device)
 
 
 def min(
@@ -44,6 +44,8 @@ def min(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -53,7 +55,7 @@ def min(
     >>> min([[1, 5, 3], [7, 2, 0]], axis=1)
     array([1, 0])
     """
-    return _reduce(x, "min", None, axis, keepdims, out, stream, device)
+    return fold(x, "min", None, axis, keepdims, where, initial, out, stream, device)
 
 
 def nanmax(
@@ -61,6 +63,8 @@ def nanmax(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -70,7 +74,7 @@ def nanmax(
     >>> print(nanmax([1.0, np.nan, 2.0]))
     2.0
     """
-    return _reduce(x, "nanmax", None, axis, keepdims, out, stream, device)
+    return fold(x, "nanmax", None, axis, keepdims, where, initial, out, stream, device)
 
 
 def nanmin(
@@ -78,6 +82,8 @@ def nanmin(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -87,7 +93,7 @@ def nanmin(
     >>> print(nanmin([1.0, np.nan, 2.0]))
     1.0
     """
-    return _reduce(x, "nanmin", None, axis, keepdims, out, stream, device)
+    return fold(x, "nanmin", None, axis, keepdims, where, initial, out, stream, device)
 
 
 def nanargmax(
@@ -95,6 +101,7 @@ def nanargmax(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -104,7 +111,7 @@ def nanargmax(
     >>> nanargmax([[np.nan, 2.0], [np.nan, np.nan]], axis=1)
     array([ 1, -1])
     """
-    return _reduce(x, "nanargmax", None, axis, keepdims, out, stream, device)
+    return fold(x, "nanargmax", None, axis, keepdims, where, None, out, stream, device)
 
 
 def nanargmin(
@@ -112,6 +119,7 @@ def nanargmin(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -121,7 +129,7 @@ def nanargmin(
     >>> print(nanargmin([np.nan, 3.0, 2.0]))
     2
     """
-    return _reduce(x, "nanargmin", None, axis, keepdims, out, stream, device)
+    return fold(x, "nanargmin", None, axis, keepdims, where, None, out, stream, device)
 
 
 def argmax(
@@ -129,6 +137,7 @@ def argmax(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -140,7 +149,7 @@ def argmax(
     >>> argmax([[1, 5, 5], [7, 2, 0]], axis=1)
     array([1, 0])
     """
-    return _reduce(x, "argmax", None, axis, keepdims, out, stream, device)
+    return fold(x, "argmax", None, axis, keepdims, where, None, out, stream, device)
 
 
 def argmin(
@@ -148,6 +157,7 @@ def argmin(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -157,7 +167,7 @@ def argmin(
     >>> argmin([[1, 1, 5], [7, 2, 0]], axis=1)
     array([0, 2])
     """
-    return _reduce(x, "argmin", None, axis, keepdims, out, stream, device)
+    return fold(x, "argmin", None, axis, keepdims, where, None, out, stream, device)
 
 
 def argmax_margin(
@@ -165,6 +175,7 @@ def argmax_margin(
     axis: Axis = -1,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -177,7 +188,9 @@ def argmax_margin(
     >>> argmax_margin([[1, 5, 3], [7, 2, 7]])
     IndexMargin(index=array([1, 0]), margin=array([2, 0], dtype=uint64))
     """
-    result: IndexMargin = _reduce(x, "argmax_margin", None, axis, keepdims, out, stream, device)
+    result: IndexMargin = fold(
+        x, "argmax_margin", None, axis, keepdims, where, None, out, stream, device
+    )
     return result
 
 
@@ -186,6 +199,7 @@ def argmin_margin(
     axis: Axis = -1,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -195,5 +209,7 @@ def argmin_margin(
     >>> argmin_margin([[4.0, 1.0, 1.5]])
     IndexMargin(index=array([1]), margin=array([0.5]))
     """
-    result: IndexMargin = _reduce(x, "argmin_margin", None, axis, keepdims, out, stream, device)
+    result: IndexMargin = fold(
+        x, "argmin_margin", None, axis, keepdims, where, None, out, stream, device
+    )
     return result

@@ -3,15 +3,23 @@
 from typing import Any
 
 from monofold import ops
+from monofold._arrays import kinds
+from monofold._arrays.axes import parse_axes
+from monofold._arrays.parts import align_vectors, members
 from monofold._calls import entry_point
+from monofold._masking import fold, has_mask
 
 __all__ = [
     "all",
     "any",
+    "average",
+    "count_nonzero",
     "entropy",
     "logsumexp",
     "mean",
     "nanmean",
+    "nanprod",
+    "nanstd",
     "nansum",
     "nanvar",
     "prod",
@@ -26,7 +34,7 @@ __all__ = [
 
 Axis = int | tuple[int, ...] | None
 
-_reduce, _vecdot = entry_point("reduce"), entry_point("vecdot")
+_vecdot = entry_point("vecdot")
 
 
 def sum(
@@ -35,6 +43,8 @@ def sum(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -42,12 +52,13 @@ def sum(
     """The sum over the given axes, or over all, in the tree order.
 
     Integers are added in 64 bits, and 16-bit floats in float32. With `dtype`, the elements are
-    first cast to that type, and the result has it.
+    first cast to that type, and the result has it. Only the elements count for which `where` is
+    true, and `initial` is added last.
 
     >>> sum([[1.0, 2.0], [3.0, 4.0]], axis=0)
     array([4., 6.])
     """
-    return _reduce(x, "sum", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "sum", dtype, axis, keepdims, where, initial, out, stream, device)
 
 
 def nansum(
@@ -56,6 +67,8 @@ def nansum(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -65,7 +78,7 @@ def nansum(
     >>> print(nansum([1.0, np.nan, 2.0]))
     3.0
     """
-    return _reduce(x, "nansum", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "nansum", dtype, axis, keepdims, where, initial, out, stream, device)
 
 
 def prod(
@@ -74,6 +87,8 @@ def prod(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -83,7 +98,27 @@ def prod(
     >>> print(prod(np.array([1e30, 1e30, 0], np.float32)))
     0.0
     """
-    return _reduce(x, "prod", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "prod", dtype, axis, keepdims, where, initial, out, stream, device)
+
+
+def nanprod(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = None,
+    initial: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The `prod`, with 1 in the place of each NaN.
+
+    >>> print(nanprod([3.0, np.nan, 2.0]))
+    6.0
+    """
+    return fold(x, "nanprod", dtype, axis, keepdims, where, initial, out, stream, device)
 
 
 def mean(
@@ -92,6 +127,7 @@ def mean(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -101,7 +137,7 @@ def mean(
     >>> mean([[1, 2], [3, 6]], axis=1)
     array([1.5, 4.5])
     """
-    return _reduce(x, "mean", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "mean", dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def nanmean(
@@ -110,6 +146,7 @@ def nanmean(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -119,7 +156,7 @@ def nanmean(
     >>> print(nanmean([1.0, np.nan, 2.0]))
     1.5
     """
-    return _reduce(x, "nanmean", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "nanmean", dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def var(
@@ -130,6 +167,7 @@ def var(
     correction: float | None = None,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -142,7 +180,7 @@ def var(
     0.015625
     """
     op = ops.var(ddof=ddof, correction=correction)
-    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def std(
@@ -153,6 +191,7 @@ def std(
     correction: float | None = None,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -163,7 +202,7 @@ def std(
     2.0
     """
     op = ops.std(ddof=ddof, correction=correction)
-    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def nanvar(
@@ -174,6 +213,7 @@ def nanvar(
     correction: float | None = None,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -184,7 +224,29 @@ def nanvar(
     1.0
     """
     op = ops.nanvar(ddof=ddof, correction=correction)
-    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
+
+
+def nanstd(
+    x: Any,
+    axis: Axis = None,
+    *,
+    ddof: float = 0,
+    correction: float | None = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The `std` of the elements that are not NaN.
+
+    >>> print(nanstd([1.0, np.nan, 5.0]))
+    2.0
+    """
+    op = ops.nanstd(ddof=ddof, correction=correction)
+    return fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def var_mean(
@@ -195,6 +257,7 @@ def var_mean(
     correction: float | None = None,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -205,7 +268,7 @@ def var_mean(
     VarMean(var=array([1., 0.]), mean=array([2., 5.]))
     """
     op = ops.var_mean(ddof=ddof, correction=correction)
-    result: ops.VarMean = _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    result: ops.VarMean = fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
     return result
 
 
@@ -215,6 +278,7 @@ def logsumexp(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -224,7 +288,7 @@ def logsumexp(
     >>> print(logsumexp([1000.0, -np.inf]))
     1000.0
     """
-    return _reduce(x, "logsumexp", dtype, axis, keepdims, out, stream, device)
+    return fold(x, "logsumexp", dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def entropy(
@@ -233,6 +297,7 @@ def entropy(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -244,7 +309,7 @@ def entropy(
     >>> print(entropy([7.0, 7.0, -np.inf]))
     0.6931471805599453
     """
-    return _reduce(logits, "entropy", dtype, axis, keepdims, out, stream, device)
+    return fold(logits, "entropy", dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def any(
@@ -252,6 +317,7 @@ def any(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -261,7 +327,7 @@ def any(
     >>> any([[0, 0], [0, 3]], axis=1)
     array([False,  True])
     """
-    return _reduce(x, "any", None, axis, keepdims, out, stream, device)
+    return fold(x, "any", None, axis, keepdims, where, None, out, stream, device)
 
 
 def all(
@@ -269,6 +335,7 @@ def all(
     axis: Axis = None,
     *,
     keepdims: bool = False,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -278,7 +345,25 @@ def all(
     >>> all([[1, 2], [0, 3]], axis=1)
     array([ True, False])
     """
-    return _reduce(x, "all", None, axis, keepdims, out, stream, device)
+    return fold(x, "all", None, axis, keepdims, where, None, out, stream, device)
+
+
+def count_nonzero(
+    x: Any,
+    axis: Axis = None,
+    *,
+    keepdims: bool = False,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """How many elements are not zero, as int64.
+
+    >>> count_nonzero([[0, 2], [np.nan, 3]], axis=1)
+    array([1, 2])
+    """
+    return fold(x, "count_nonzero", None, axis, keepdims, where, None, out, stream, device)
 
 
 def vector_norm(
@@ -288,6 +373,7 @@ def vector_norm(
     ord: float = 2,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -301,7 +387,7 @@ def vector_norm(
     array([ 5., 13.])
     """
     op = ops.vector_norm(ord=ord)
-    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return fold(x, op, dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def vecdot(
@@ -311,6 +397,7 @@ def vecdot(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -322,8 +409,64 @@ def vecdot(
     >>> vecdot([[1, 2], [3, 4]], [10, 1])
     array([12, 34])
     """
-    function = _reduce if axis is None or isinstance(axis, tuple) else _vecdot
-    return function((x, y), "vecdot", dtype, axis, keepdims, out, stream, device)
+    if axis is not None and not isinstance(axis, tuple):
+        if where is None and not has_mask((x, y)):
+            return _vecdot((x, y), "vecdot", dtype, axis, keepdims, out, stream, device)
+        (x, y), axis = align_vectors(_shaped(x), _shaped(y), axis)
+    return fold((x, y), "vecdot", dtype, axis, keepdims, where, None, out, stream, device)
+
+
+def _shaped(x: Any) -> Any:
+    return x if hasattr(x, "shape") else kinds.as_array(x)
+
+
+def _along_axes(weights: Any, x: Any, axis: Axis) -> Any:
+    """Weights that have the shape of the reduced axes, in a shape that broadcasts with x."""
+    axes = [parse_axes(each, x.ndim)[0] for each in members(axis)] if axis is not None else []
+    along = tuple([x.shape[each] for each in axes])
+    if 0 < weights.ndim < x.ndim or (along and tuple(weights.shape) == along != tuple(x.shape)):
+        if tuple(weights.shape) != along:
+            raise ValueError(
+                f"weights has shape {tuple(weights.shape)}, which is neither that of x, "
+                f"{tuple(x.shape)}, nor that of the axes that axis={axis} names"
+            )
+        for place, each in enumerate(sorted(axes)):
+            other = axes.index(each)
+            weights = weights.swapaxes(place, other)
+            axes[other], axes[place] = axes[place], each
+        weights = weights[tuple([slice(None) if i in axes else None for i in range(x.ndim)])]
+    return weights
+
+
+def average(
+    x: Any,
+    axis: Axis = None,
+    *,
+    weights: Any = None,
+    keepdims: bool = False,
+    dtype: Any = None,
+    where: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The sum of x * weights over the sum of the weights, or with none the `mean`.
+
+    `weights` has the shape of the axes that `axis` names, or else broadcasts with `x`. Weights that
+    add up to 0 give NaN or an infinity.
+
+    >>> average([[1, 2], [3, 6]], axis=1, weights=[3, 1])
+    array([1.25, 3.75])
+    """
+    if weights is None:
+        return fold(x, "mean", dtype, axis, keepdims, where, None, out, stream, device)
+    x, weights = _shaped(x), _shaped(weights)
+    # An array that has only DLPack is broadcast, and its type is left to the operator.
+    if hasattr(x, "ndim") and hasattr(weights, "ndim"):
+        weights = _along_axes(weights, x, axis)
+        if dtype is None and "float" not in str(x.dtype) and "complex" not in str(x.dtype):
+            dtype = "complex128" if "complex" in str(weights.dtype) else "float64"
+    return fold((x, weights), "average", dtype, axis, keepdims, where, None, out, stream, device)
 
 
 def reduce(
@@ -333,6 +476,8 @@ def reduce(
     *,
     keepdims: bool = False,
     dtype: Any = None,
+    where: Any = None,
+    initial: Any = None,
     out: Any = None,
     stream: Any = None,
     device: Any = None,
@@ -346,4 +491,4 @@ def reduce(
     >>> reduce(("min", "max", mf.ops.var(ddof=1)), [[1.0, 2.0, 6.0]], axis=1)
     (array([1.]), array([6.]), array([7.]))
     """
-    return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
+    return fold(x, op, dtype, axis, keepdims, where, initial, out, stream, device)

@@ -10,8 +10,11 @@ __all__ = [
     "cumsum",
     "cumulative_max",
     "cumulative_min",
+    "cumulative_prod",
+    "cumulative_sum",
     "linear_recurrence",
     "logcumsumexp",
+    "nancumsum",
     "scan",
 ]
 
@@ -40,6 +43,26 @@ def cumsum(
     (array([1, 3, 6]), array([5, 3, 0]))
     """
     return _scan(x, "sum", dtype, axis, exclusive, reverse, include_initial, out, stream, device)
+
+
+def nancumsum(
+    x: Any,
+    axis: int | None = None,
+    *,
+    exclusive: bool = False,
+    reverse: bool = False,
+    include_initial: bool = False,
+    dtype: Any = None,
+    out: Any = None,
+    stream: Any = None,
+    device: Any = None,
+) -> Any:
+    """The `cumsum`, with +0 in the place of each NaN.
+
+    >>> nancumsum([1.0, np.nan, 2.0])
+    array([1., 1., 3.])
+    """
+    return _scan(x, "nansum", dtype, axis, exclusive, reverse, include_initial, out, stream, device)
 
 
 def cumprod(
@@ -170,3 +193,7 @@ def scan(
     (array([0, 1, 1]), array([1., 3., 3.]))
     """
     return _scan(x, op, dtype, axis, exclusive, reverse, include_initial, out, stream, device)
+
+
+# The array API's names.
+cumulative_sum, cumulative_prod = cumsum, cumprod

@@ -20,8 +20,7 @@ def top_k(
     """The k largest or smallest elements along an axis, the best first, and their indices.
 
     A tie goes to the lowest index, and NaN ranks first in both modes, so the first index is the
-    `argmax` or the `argmin`. k is at most the axis's length, and at most 4096. `out` is a pair of
-    arrays.
+    `argmax` or the `argmin`. k is at most the axis's length. `out` is a pair of arrays.
 
     >>> top_k([3, 2, 3, 2, 1, 1], 3)
     ValuesIndices(values=array([3, 3, 2]), indices=array([0, 2, 1]))

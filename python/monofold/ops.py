@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from monofold._operator import Operator
 
-__all__ = ["IndexMargin", "Op", "Spec", "nanvar", "std", "var", "var_mean", "vector_norm"]
+__all__ = ["IndexMargin", "Op", "Spec", "nanstd", "nanvar", "std", "var", "var_mean", "vector_norm"]
 
 
 class IndexMargin(NamedTuple):
@@ -107,6 +107,15 @@ def nanvar(*, ddof: float = 0, correction: float | None = None) -> Op:
     array([0., 0., 1.])
     """
     return Op("nanvar", _ddof(ddof, correction))
+
+
+def nanstd(*, ddof: float = 0, correction: float | None = None) -> Op:
+    """The operator of `monofold.nanstd`.
+
+    >>> mf.scan(nanstd(), [1.0, np.nan, 5.0])
+    array([0., 0., 2.])
+    """
+    return Op("nanstd", _ddof(ddof, correction))
 
 
 def var_mean(*, ddof: float = 0, correction: float | None = None) -> Op:

@@ -80,6 +80,14 @@ bool broadcasts_to(const Dims& shape, const Dims& wanted) {
   return fits;
 }
 
+void check_where(const InputView& where, const Dims& shape) {
+  check_dtype("where", where, DType::boolean);
+  if (!broadcasts_to(where.shape(), shape)) {
+    throw ValueError(join("where has shape ", where.shape(),
+                          ", which does not broadcast to that of x, ", shape));
+  }
+}
+
 InputView broadcast_to(const InputView& array, const Dims& shape) {
   Dims strides;
   for (int axis = array.rank() - shape.size(); axis < array.rank(); ++axis) {

@@ -18,6 +18,9 @@ Dims broadcast_shape(std::span<const InputView> inputs, std::span<const char* co
 
 bool broadcasts_to(const Dims& shape, const Dims& wanted);
 
+// Throws unless it has bools, and broadcasts to the shape of x.
+void check_where(const InputView& where, const Dims& shape);
+
 // The array must broadcast to the shape.
 InputView broadcast_to(const InputView& array, const Dims& shape);
 

@@ -4,6 +4,7 @@
 
 #include <monofold/detail/plan/problem.hpp>
 #include <monofold/op.hpp>
+#include <monofold/ops/parts/builtin.hpp>
 
 #include <algorithm>
 #include <array>
@@ -33,6 +34,9 @@ struct Builtin {
   bool takes_dtype;
   bool keeps_elements_wide;
   bool gives_index;
+  bool takes_initial;
+  Neutral neutral;
+  const char* when_masked;
   std::span<const char* const> input_names;
   std::span<const char* const> output_names;
   const char* parameter;

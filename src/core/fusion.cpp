@@ -115,12 +115,13 @@ void Fusion::put_parameters(int first, int end, Problem& problem) const {
 
 void Fusion::put_casts(int member, Problem& problem) const {
   if (!members_[member].casts()) return;
-  std::fill_n(problem.cast, problem.op.inputs, members_[member].cast());
+  std::fill_n(problem.cast, inputs(), members_[member].cast());
   if (members_[member].typed().facts.keeps_first_input_wide) problem.cast[0] = problem.stored[0];
 }
 
 Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
-                             std::span<const OutputView> outputs, DenseCopies& copies) const {
+                             std::span<const OutputView> outputs, DenseCopies& copies,
+                             const std::optional<InputView>& mask) const {
   // Plans need only a bound on the size of the whole state, as a Tuple pads it.
   const int alignment = size() > 1 && std::ranges::any_of(ops_, is_users) ? 16 : 8;
   OperatorFacts facts = members_[0].typed().facts;
@@ -132,12 +133,19 @@ Problem Fusion::make_problem(Family family, std::span<const InputView> inputs, A
     facts.outputs += next.outputs;
     facts.plain_run_bytes = facts.rescue_bytes = 0;
   }
-  Problem problem = detail::make_problem(family, facts, inputs, folded, outputs, copies);
-  if (size() == 1) {
-    put_casts(0, problem);
-  } else {
-    problem.op.input_bytes = facts.inputs * size_of(common_type(inputs));
+  if (size() > 1) facts.input_bytes = facts.inputs * size_of(common_type(inputs));
+  std::vector<InputView> with_mask;
+  if (mask) {
+    with_mask.assign(inputs.begin(), inputs.end());
+    with_mask.push_back(*mask);
+    inputs = with_mask;
+    facts.input_bytes += facts.input_bytes / facts.inputs;
+    ++facts.inputs;
+    facts.state_bytes = round_up(facts.state_bytes, 8) + (is_users(ops_[0]) ? 16 : alignment);
+    facts.plain_run_bytes = facts.rescue_bytes = 0;
   }
+  Problem problem = detail::make_problem(family, facts, inputs, folded, outputs, copies);
+  if (size() == 1) put_casts(0, problem);
   put_parameters(0, size(), problem);
   return problem;
 }
@@ -146,7 +154,7 @@ gpu::OperatorSource Fusion::source(const Problem& whole) const {
   if (size() == 1) return source_of(members_[0]);
   gpu::OperatorSource fused{gpu::Tokens("#include <monofold/ops/parts/fused.hpp>\n"),
                             gpu::Tokens("Fused<Tuple<", whole.stored[0])};
-  for (int input = 1; input < whole.op.inputs; ++input) fused.type.add(", ", whole.stored[input]);
+  for (int input = 1; input < inputs(); ++input) fused.type.add(", ", whole.stored[input]);
   fused.type.add(">");
   for (const Binding& member : std::span(members_, ops_.size())) {
     const gpu::OperatorSource own = source_of(member);
@@ -161,7 +169,7 @@ gpu::OperatorSource Fusion::source(const Problem& whole) const {
 Problem Fusion::member_problem(const Problem& whole, int member) const {
   Problem own = whole;
   own.op = members_[member].typed().facts;
-  int first = own.op.inputs;
+  int first = whole.op.inputs;
   for (int before = 0; before < member; ++before) first += members_[before].typed().facts.outputs;
   std::copy_n(whole.arrays.operands + first, own.op.outputs, own.arrays.operands + own.op.inputs);
   std::copy_n(whole.stored + first, own.op.outputs, own.stored + own.op.inputs);

@@ -30,15 +30,18 @@ class Fusion {
   // Throws if an index into a sequence of this length may not fit its output.
   void check_indices_fit(std::span<const OutputView> outputs, int64_t length) const;
 
-  // Of all the operators as one, as the GPU runs them. See detail::make_problem.
+  // Of all the operators as one, as the GPU runs them. See detail::make_problem. A mask becomes the
+  // last input, and its count part of the state.
   Problem make_problem(Family family, std::span<const InputView> inputs, AxisSet folded,
-                       std::span<const OutputView> outputs, DenseCopies& copies) const;
+                       std::span<const OutputView> outputs, DenseCopies& copies,
+                       const std::optional<InputView>& mask = {}) const;
   gpu::OperatorSource source(const Problem& whole) const;
 
   // One operator's share of that problem, as the CPU runs it.
   Problem member_problem(const Problem& whole, int member) const;
 
  private:
+  int inputs() const { return members_[0].builtin().input_count(); }
   void check_sizes() const;
   void put_parameters(int first, int end, Problem& problem) const;
   void put_casts(int member, Problem& problem) const;

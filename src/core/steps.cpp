@@ -27,8 +27,10 @@ void check_vector(const Target& target, std::string_view name, const InputView& 
 
 void check_positions(const Target& target, std::string_view name, const InputView& array) {
   const DType dtype = array.dtype();
-  if (dtype != DType::int32 && dtype != DType::uint32 && dtype != DType::int64) {
-    throw TypeError(join(name, " has dtype ", dtype, ", but must have int32, uint32 or int64"));
+  if (dtype != DType::int32 && dtype != DType::uint32 && dtype != DType::int64 &&
+      dtype != DType::uint64) {
+    throw TypeError(
+        join(name, " has dtype ", dtype, ", but must have int32, uint32, int64 or uint64"));
   }
   check_vector(target, name, array);
 }

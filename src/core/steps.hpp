@@ -17,7 +17,7 @@ inline DType position_type(int64_t highest_position) {
 // Throws unless the array is a vector that the device can use.
 void check_vector(const Target& target, std::string_view name, const InputView& array);
 
-// And of int32, uint32 or int64.
+// And of integers of 32 or 64 bits.
 void check_positions(const Target& target, std::string_view name, const InputView& array);
 
 // Waits for the stream.

@@ -79,6 +79,11 @@ Dims dense_byte_strides(const Dims& shape, DType dtype, Order order) {
   return strides;
 }
 
+void check_holds(const InputView& array, int64_t size) {
+  if (array.size() != size)
+    throw ValueError(join("shape is ", array.shape(), ", but the array has ", size, " elements"));
+}
+
 Dims to_byte_strides(const Dims& strides, DType dtype) {
   Dims bytes;
   for (const int64_t stride : strides) bytes.push_back(checked_product(stride, size_of(dtype)));

@@ -1,6 +1,8 @@
 #include <monofold/error.hpp>
 #include <monofold/reduce.hpp>
 
+#include <cstring>
+
 #include "accumulate/streaming.hpp"
 #include "core/broadcast.hpp"
 #include "core/dense_copies.hpp"
@@ -10,6 +12,7 @@
 #include "reduce/cpu.hpp"
 #include "reduce/cuda.hpp"
 #include "reduce/function.hpp"
+#include "reduce/masking.hpp"
 
 namespace monofold {
 namespace detail {
@@ -31,18 +34,22 @@ void reduce_on_cpu(const Fusion& fusion, const Problem& whole) {
 }
 
 void reduce_on(const Target& target, std::span<const Op> ops, std::span<const InputView> inputs,
-               const Axes& axes, std::span<const OutputView> outputs) {
+               const Axes& axes, std::span<const OutputView> outputs,
+               const ReduceOptions& options = {}) {
   const Fusion fusion(ops, inputs, outputs);
   std::vector<InputView> stretched;
   if (inputs.size() > 1) inputs = stretched = broadcast(inputs, fusion[0].builtin().input_names);
   const Dims& shape = inputs[0].shape();
   const AxisSet folded = check_axes(axes, shape.size());
-  check_folded_length(ops, shape, folded);
+  const bool has_options = options.where || options.initial;
+  has_options ? check_options(ops, shape, options) : void(check_folded_length(ops, shape, folded));
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const bool keeps_axes = outputs[i].rank() == shape.size();
     check_shape(fusion.output_name(i), outputs[i], reduced_shape(shape, folded, keeps_axes));
   }
   check_operands(target, fusion, inputs, outputs);
+
+  if (has_options) return reduce_with_options(target, ops, inputs, folded, outputs, options);
 
   DenseCopies copies(target);
   const Problem problem = fusion.make_problem(Family::reduce, inputs, folded, outputs, copies);
@@ -77,27 +84,32 @@ int64_t check_folded_length(std::span<const Op> ops, const Dims& shape, AxisSet 
   return length;
 }
 
-void reduce_to_host(const Device& device, Op op, const InputView& x, void* result, DType dtype) {
+void reduce_to_host(const Device& device, Op op, std::span<const InputView> inputs,
+                    std::span<const OutputView> results, const ReduceOptions& options) {
   const Target target(device, Target::MayStream{});
-  const auto reduce_into = [&](void* address) {
-    const OutputView out(address, dtype, {}, {});
-    reduce_on(target, {&op, 1}, {&x, 1}, all_axes, {&out, 1});
-  };
   const gpu::Queue* queue = target.queue();
-  if (queue == nullptr) return reduce_into(result);
+  if (queue == nullptr) return reduce_on(target, {&op, 1}, inputs, all_axes, results, options);
 
   queue->refuse_capture("a reduction that returns its value");
-  gpu::Lease memory(*queue, {.plain_bytes = size_of(dtype)});
-  reduce_into(memory.scratch().plain);
-  queue->copy_to_host(result, memory.scratch().plain, static_cast<std::size_t>(size_of(dtype)));
+  constexpr int kSlotBytes = 16;
+  gpu::Lease memory(*queue, {.plain_bytes = std::ssize(results) * kSlotBytes});
+  auto* slots = static_cast<char*>(memory.scratch().plain);
+  std::vector<OutputView> outputs;
+  for (const OutputView& result : results)
+    outputs.emplace_back(slots + outputs.size() * kSlotBytes, result.dtype(), Dims{}, Dims{});
+  reduce_on(target, {&op, 1}, inputs, all_axes, outputs, options);
+  char copies[kMaxOutputs][kSlotBytes];
+  queue->copy_to_host(copies, slots, results.size() * kSlotBytes);
+  for (std::size_t i = 0; i < results.size(); ++i)
+    std::memcpy(results[i].data(), copies[i], size_of(results[i].dtype()));
 }
 
 }  // namespace detail
 
 void reduce(const Device& device, std::span<const Op> ops, std::span<const InputView> inputs,
-            const Axes& axis, std::span<const OutputView> outputs) {
+            const Axes& axis, std::span<const OutputView> outputs, const ReduceOptions& options) {
   const detail::Target target(device, detail::Target::MayStream{});
-  detail::reduce_on(target, ops, inputs, axis, outputs);
+  detail::reduce_on(target, ops, inputs, axis, outputs, options);
 }
 
 void vecdot(const Device& device, const InputView& x, const InputView& y, int64_t axis,

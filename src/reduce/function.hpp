@@ -4,6 +4,7 @@
 #include <monofold/reduce.hpp>
 
 #include "core/function.hpp"
+#include "reduce/masking.hpp"
 
 namespace monofold::detail {
 
@@ -28,6 +29,36 @@ struct ReduceFunction {
   void run(const Device& device, Outputs out) const { reduce(device, x.ops, x.arrays, axes, out); }
 
   Operands x;
+  Axes axes;
+  bool keepdims;
+};
+
+// With `where` or `initial`.
+struct ReduceWhereFunction {
+  static constexpr const char* kName = "reduce_where";
+  static constexpr int kArity = 7, kArrays = 4;
+
+  explicit ReduceWhereFunction(Arguments& in)
+      : x(in.operands()),
+        options{in.optional_array("where"),
+                in.skip_none() ? std::nullopt : std::optional(in.number("initial"))},
+        axes(in.axes()),
+        keepdims(in.flag()) {}
+
+  void infer_shape(Results& results) const {
+    const Dims shape = x.shape();
+    const AxisSet folded = check_axes(axes, shape.size());
+    check_options(x.ops, shape, options);
+    results.length = check_folded_length({}, shape, folded);
+    results.shape = reduced_shape(shape, folded, keepdims);
+  }
+  void infer_types(Results& results) const { results.add(x); }
+  void run(const Device& device, Outputs out) const {
+    reduce(device, x.ops, x.arrays, axes, out, options);
+  }
+
+  Operands x;
+  ReduceOptions options;
   Axes axes;
   bool keepdims;
 };

@@ -1,3 +1,4 @@
+#include <monofold/detail/plan/tuning.hpp>
 #include <monofold/error.hpp>
 #include <monofold/top_k.hpp>
 
@@ -5,7 +6,7 @@
 #include "core/make_problem.hpp"
 #include "core/message.hpp"
 #include "core/target.hpp"
-#include "top_k/problem.hpp"
+#include "select/problem.hpp"
 
 namespace monofold {
 
@@ -19,7 +20,6 @@ Dims detail::top_k_shape(const InputView& x, int64_t k, int64_t axis) {
   if (k > length) {
     throw ValueError(join("k is ", k, ", but axis ", axis, " of x has only ", length, " elements"));
   }
-  if (k > kMaxTopK) throw ValueError(join("k is ", k, ", but may be at most ", kMaxTopK));
   length = k;
   return shape;
 }
@@ -53,8 +53,13 @@ void top_k(const Device& device, const InputView& x, int64_t k, int64_t axis,
   const TopKProblem problem{
       make_problem(Family::scan, {.state_bytes = 0, .any_order = true, .inputs = 1, .outputs = 2},
                    {&x, 1}, uint64_t{1} << check_axis(axis, x.rank()), outputs, copies),
-      static_cast<int>(k), mode};
-  target.queue() != nullptr ? gpu::top_k(*target.queue(), problem) : cpu::top_k(problem);
+      k, mode};
+  const gpu::Queue* queue = target.queue();
+  if (k > tuning().select_least_top_k) {
+    queue != nullptr ? gpu::select_top_k(*queue, problem) : cpu::select_top_k(problem);
+  } else {
+    queue != nullptr ? gpu::top_k(*queue, problem) : cpu::top_k(problem);
+  }
   copies.write_back();
 }
 

@@ -8,7 +8,7 @@ namespace monofold::detail {
 
 // The operands are x, values and indices. There is at least one sequence, and k is at least 1.
 struct TopKProblem : Problem {
-  int k;
+  int64_t k;
   TopKMode mode;
 };
 

@@ -49,7 +49,8 @@ def test_every_reduction_and_scan_is_a_command():
         for name in mf.__all__
         if name.islower() and getattr(getattr(mf, name), "__module__", "").endswith(modules)
     }
-    assert {each.function for each in OPERATIONS} == functions - {"reduce", "scan"}
+    others = {"reduce", "scan", "average", "cumulative_sum", "cumulative_prod"}
+    assert {each.function for each in OPERATIONS} == functions - others
 
 
 @on_cpu

@@ -63,6 +63,7 @@ def with_few_gaps(shape, dtype):
         ("var", inputs.values, "float64 complex64"),
         ("vector_norm", inputs.values, "float32 float16 bfloat16 complex64"),
         ("cumulative_min", inputs.values, "float32 uint8 int64"),
+        ("nanprod", with_gaps, "float32 float64"),
         ("nanmean", with_gaps, "float32"),
         ("nanvar", with_gaps, "float32"),
         ("nanmax", with_gaps, "float32 float64"),

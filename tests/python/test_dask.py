@@ -78,6 +78,22 @@ def test_a_models_rows(backend):
         assert_same_bits(call(tiled).compute(), call(x))
 
 
+@marks.on("numpy")
+def test_masks_quantiles_and_weights(backend):
+    x, weights = inputs.values((12, 100)), abs(inputs.values(100))
+    tiled = lazy(backend, x, (5, 32))
+    for call in (
+        lambda x: mf.mean(x, 1, where=x > 0, keepdims=True),
+        lambda x: mf.max(x, where=weights > 1, initial=0),
+        lambda x: mf.median(x, 0, keepdims=True),
+        lambda x: mf.nanquantile(x, [0.1, 0.6], 1),
+        lambda x: mf.average(x, 1, weights=weights),
+        lambda x: mf.nanstd(x),
+        lambda x: mf.count_nonzero(x > 0, 0),
+    ):
+        assert_same_bits(call(tiled).compute(), call(x))
+
+
 def test_a_softmax_keeps_the_size_of_the_blocks_and_takes_filtered_rows(backend):
     x = inputs.values((64, 64))
     tiled = lazy(backend, x, 16)

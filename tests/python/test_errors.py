@@ -73,14 +73,25 @@ def test_a_real_dtype_does_not_drop_imaginary_parts(backend):
 @pytest.mark.parametrize(
     "x",
     [
-        np.ma.masked_array([1.0, 2.0, 3.0], [False, False, True]),
         np.array([1, 2, 3], object),
         np.array(["1", "2", "3"]),
-        np.array([1, 2, 3], "datetime64[s]"),
     ],
-    ids=["masked", "object", "text", "dates"],
+    ids=["object", "text"],
 )
 def test_numpy_arrays_whose_bytes_are_not_their_values(x, function):
+    with pytest.raises(TypeError, match=r"\bx\b"):
+        function(x)
+
+
+@pytest.mark.parametrize(
+    ("function", "x"),
+    [
+        (mf.cumsum, np.ma.masked_array([1.0, 2.0, 3.0], [False, False, True])),
+        (mf.sum, np.array([1, 2, 3], "datetime64[s]")),
+        (mf.argmax_margin, np.array([1, 2, 3], "datetime64[s]")),
+    ],
+)
+def test_masks_and_dates_where_they_mean_nothing(function, x):
     with pytest.raises(TypeError, match=r"\bx\b"):
         function(x)
 

@@ -48,6 +48,17 @@ def test_moving_average_of_temperatures(backend):
 
 
 @marks.on("numpy")
+def test_monthly_temperatures(backend):
+    path = data_file("tables/daily-min-temperatures.csv")
+    dates, values = np.loadtxt(path, str, delimiter=",", quotechar='"', skiprows=1).T
+    december = values[np.char.find(dates, "-12-") > 0].astype(float)
+    figures = december.mean(), december.std(ddof=1), *np.quantile(december, [0.1, 0.5, 0.9])
+    printed = run_python(EXAMPLES / "monthly_temperatures.py", path).splitlines()
+    assert printed[12].split() == ["12", "308", *(f"{each:.2f}" for each in figures)]
+    assert len({line.split()[-1] for line in printed[13:]}) == 1
+
+
+@marks.on("numpy")
 def test_own_operators(backend):
     assert run_python(EXAMPLES / "own_operators.py").splitlines()[1:] == [
         "best items: [0 0] by [4. 1.]",

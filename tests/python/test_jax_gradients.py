@@ -138,7 +138,15 @@ def test_each_sample_under_vmap_gets_its_own_gradient(backend):
 
 @pytest.mark.parametrize(
     "function",
-    [mf.std, mf.prod, mf.logcumsumexp, mf.softmax, functools.partial(mf.vector_norm, ord=3)],
+    [
+        mf.std,
+        mf.prod,
+        mf.logcumsumexp,
+        mf.softmax,
+        functools.partial(mf.vector_norm, ord=3),
+        functools.partial(mf.cross_entropy, target=1),
+        mf.layer_norm,
+    ],
 )
 def test_second_derivatives(backend, function):
     jax, x = backend.jax, inputs.values(5, "float64")
@@ -150,6 +158,10 @@ def test_second_derivatives(backend, function):
         hessian = backend.get(jax.jit(jax.jacrev(jax.grad(loss)))(backend.put(x)))
     expected = torch.autograd.functional.hessian(loss, torch.from_numpy(x)).numpy()
     np.testing.assert_allclose(hessian, expected, rtol=1e-9, atol=1e-12)
+
+
+def test_the_gradient_by_a_python_number(backend):
+    assert backend.jax.grad(mf.sum)(1.0) == 1
 
 
 def test_in_a_loop_and_a_checkpoint(backend):

@@ -12,7 +12,7 @@ from support.processes import REPOSITORY
 
 HEADERS = REPOSITORY / "include/monofold"
 FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary", "elementwise")
-FAMILIES += ("rowwise", "sample")
+FAMILIES += ("rowwise", "sample", "select")
 SHARED = {"core", "ops", "plan", "device"}
 MAY_INCLUDE = {
     "core": set(),
@@ -27,6 +27,7 @@ MAY_INCLUDE = {
     "elementwise": SHARED,
     "rowwise": SHARED,
     "sample": SHARED,
+    "select": SHARED,
     "segments": SHARED | {"scan"},
     "sparse": SHARED | {"segments"},
     "cpu": {"core", "ops", "plan"},

@@ -10,8 +10,8 @@ from support.checks import assert_same_bits, check, fetch
 from support.definition import widened
 
 INF, NAN = np.inf, np.nan
-MOMENTS = ("mean", "nanmean", "var", "nanvar", "std")
-ARITHMETIC = ("nansum", "prod", *MOMENTS, "vector_norm", "any", "all")
+MOMENTS = ("mean", "nanmean", "var", "nanvar", "std", "nanstd")
+ARITHMETIC = ("nansum", "prod", "nanprod", *MOMENTS, "vector_norm", "any", "all")
 ORDERING = ("min", "max", "nanmin", "nanmax", "nanargmin", "nanargmax")
 every_function = marks.each(
     "function", ARITHMETIC + ORDERING, emulated=("prod", "var", "nanvar", "all", "max", "nanargmin")

@@ -23,7 +23,7 @@ NONE_SHORT = HostSegments([length for length in MIXED_LENGTHS if length >= 2])
 FEW = HostSegments([3, 0, 40, 600, 1])
 OPERATORS = [
     *("sum", "prod", "mean", "var", "std", "min", "max", "argmin", "argmax", "any", "all"),
-    "entropy",
+    *("entropy", "nanstd", "nanprod", "count_nonzero"),
     *("logsumexp", "nansum", "nanmean", "nanmin", "nanmax", "nanargmin", "nanargmax"),
     *("nanvar", "var_mean", "vector_norm", "argmax_margin", "argmin_margin"),
 ]

@@ -36,7 +36,6 @@ def test_out_in_any_layout(backend, layout, k):
     [
         ({"k": -1}, ValueError, "k must not be negative"),
         ({"k": 4, "axis": 0}, ValueError, "k is 4, but axis 0 of x has only 3"),
-        ({"k": 4097}, ValueError, "k is 4097, but may be at most 4096"),
         ({"k": 2**70}, ValueError, "k is"),
         ({"k": 2.0}, TypeError, "k must be one integer"),
         ({"k": True}, TypeError, "k must be one integer"),

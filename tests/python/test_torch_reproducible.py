@@ -124,7 +124,6 @@ class Subclass(torch.Tensor):
 @pytest.mark.parametrize(
     ("call", "reason"),
     [
-        (lambda x: x.topk(5000), "topk .* k is over 4096"),
         (lambda x: x.to_sparse().sum(), "sum .* input is not dense"),
         (lambda x: x.as_subclass(Subclass).mean(), "mean .* input is a Subclass"),
         (lambda x: (x * 1j).logsumexp(0), "logsumexp .* the dtype is torch.complex128"),
@@ -141,7 +140,7 @@ def test_a_call_that_is_left_to_pytorch_warns_once(backend, call, reason):
 
 def test_the_warning_names_the_callers_line(backend):
     with pytest.warns(NotReproducibleWarning) as caught, reproducible():
-        tensors.random(backend, 5000).topk(5000)
+        tensors.random(backend, 5, "complex64").logsumexp(0)
     assert caught[0].filename == __file__
 
 
@@ -199,8 +198,8 @@ def test_around_and_inside_a_compiled_function(backend):
     )
     with reproducible():
         assert_same_tensors(torch.compile(loss, **options)(x.detach()), expected[0])
-        with pytest.warns(NotReproducibleWarning, match="k is over"):
-            torch.compile(lambda x: x.topk(5000), **options)(tensors.random(backend, 5000))
+        with pytest.warns(NotReproducibleWarning, match="the dtype is"):
+            torch.compile(lambda x: x.logsumexp(0), **options)(x.detach() * 1j)
 
 
 @pytest.mark.parametrize("dtype", ["bfloat16", "float32", "float64", "int32"])

@@ -52,6 +52,7 @@ struct LogSumExp {
 namespace ops {
 
 struct logsumexp : detail::RealBuiltinDefaults {
+  static constexpr auto kNeutral = detail::Neutral::lowest;
   static constexpr bool kTakesDtype = true;
 
   template <class T>

@@ -37,6 +37,7 @@ struct Mean : Rescued<Mean<T>, Sum<T>> {
 namespace ops {
 
 struct mean : detail::BuiltinDefaults {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr bool kTakesDtype = true;
 
   template <class T>

@@ -65,6 +65,7 @@ struct NanMean : Rescued<NanMean<T>, CountedSum<Sum<T>>> {
 namespace ops {
 
 struct nanmean : mean {
+  static constexpr auto kNeutral = detail::Neutral::none;
   template <class T>
   static constexpr bool kTakes = detail::kIsInexact<T>;
   static constexpr const char* kFallback = "mean";

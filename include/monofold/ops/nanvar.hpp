@@ -5,9 +5,9 @@
 namespace monofold {
 namespace detail {
 
-template <class T>
-struct NanVariance : Rescued<NanVariance<T>, PresentMoments<T>> {
-  using Whole = Variance<T>;
+// A variance or a standard deviation of the elements that are not NaN.
+template <class Whole, class T = typename Whole::Input>
+struct OfPresentMoments : Rescued<OfPresentMoments<Whole>, PresentMoments<T>> {
   using Output = Real<T>;
   struct State {
     typename Whole::State moments;
@@ -45,12 +45,14 @@ struct NanVariance : Rescued<NanVariance<T>, PresentMoments<T>> {
 namespace ops {
 
 struct nanvar : var {
+  static constexpr auto kNeutral = detail::Neutral::nan;
+  static constexpr const char* kWhenMasked = nullptr;
   template <class T>
   static constexpr bool kTakes = detail::kIsInexact<T>;
   static constexpr const char* kFallback = "var";
 
   template <class T>
-  using Operator = detail::NanVariance<detail::Computed<T>>;
+  using Operator = detail::OfPresentMoments<detail::Variance<detail::Computed<T>>>;
 };
 
 }  // namespace ops

@@ -76,6 +76,7 @@ struct ScaledProduct {
 namespace ops {
 
 struct prod : sum {
+  static constexpr auto kNeutral = detail::Neutral::one;
   template <class T>
   using Operator = detail::If<detail::kIsInexact<T>, detail::ScaledProduct<detail::Summed<T>>,
                               detail::PlainProduct<detail::Summed<T>>>;

@@ -33,6 +33,7 @@ struct StandardDeviation : RescuedMoments<StandardDeviation<T>, T> {
 namespace ops {
 
 struct std : var {
+  static constexpr const char* kWhenMasked = "nanstd";
   template <class T>
   using Operator = detail::StandardDeviation<detail::Computed<T>>;
 };

@@ -29,6 +29,8 @@ using Summed = If<kIsInexact<T>, If<kIsHalf<T>, float, T>,
 namespace ops {
 
 struct sum : detail::BuiltinDefaults {
+  static constexpr bool kTakesInitial = true;
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr bool kTakesDtype = true;
 
   template <class T>

@@ -28,6 +28,7 @@ struct Variance : RescuedMoments<Variance<T>, T> {
 namespace ops {
 
 struct var : detail::BuiltinDefaults {
+  static constexpr const char* kWhenMasked = "nanvar";
   static constexpr bool kTakesDtype = true;
   static constexpr bool kKeepsElementsWide = true;
   static constexpr const char* kParameter = "ddof";

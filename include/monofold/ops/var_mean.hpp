@@ -44,6 +44,7 @@ struct VarianceAndMean : Rescued<VarianceAndMean<T>, MomentsAndSum<T>> {
 namespace ops {
 
 struct var_mean : var {
+  static constexpr const char* kWhenMasked = nullptr;
   static constexpr const char* kOutputNames[] = {"out.var", "out.mean"};
 
   template <class T>

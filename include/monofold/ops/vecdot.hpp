@@ -17,6 +17,7 @@ struct DotProduct : Sum<T> {
 namespace ops {
 
 struct vecdot : detail::BuiltinDefaults {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr bool kTakesDtype = true;
   static constexpr const char* kInputNames[] = {"x", "y"};
 

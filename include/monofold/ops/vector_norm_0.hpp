@@ -20,6 +20,7 @@ struct NonzeroCount : Sum<uint64_t> {
 namespace ops {
 
 struct vector_norm_0 : detail::NormCase {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr double kCase = 0;
 
   template <class T>

@@ -13,6 +13,7 @@ using SumOfMagnitudes = OfMagnitudes<T, Sum<Real<T>>>;
 namespace ops {
 
 struct vector_norm_1 : detail::NormCase {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr double kCase = 1;
 
   template <class T>

@@ -49,6 +49,7 @@ struct EuclideanNorm : Rescued<EuclideanNorm<T>, SumOfSquares<T>> {
 namespace ops {
 
 struct vector_norm_2 : detail::NormCase {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr double kCase = 2;
 
   template <class T>

@@ -15,6 +15,7 @@ struct LargestMagnitude : OfMagnitudes<T, Extreme<Real<T>, Prefer::largest>> {
 namespace ops {
 
 struct vector_norm_max : detail::NormCase {
+  static constexpr auto kNeutral = detail::Neutral::zero;
   static constexpr double kCase = detail::highest<double>();
 
   template <class T>

@@ -44,7 +44,7 @@ def _reduction(function: str, signature: Signature) -> Operation:
         fields=signature.fields,
         inputs=signature.inputs,
         along_rows="margin" in signature.fields or signature.inputs == 2 or function == "entropy",
-        wraps=function in ("sum", "nansum", "prod", "vecdot"),
+        wraps=function in ("sum", "nansum", "prod", "nanprod", "vecdot"),
     )
 
 
@@ -52,9 +52,10 @@ OPERATIONS = (
     *(
         _reduction(*each)
         for each in SIGNATURES.items()
-        if each[0] in _reductions.__all__ + _extremes.__all__
+        if each[0] in _reductions.__all__ + _extremes.__all__ and each[0] != "average"
     ),
     _scan("cumsum", "the running sum", "sum", wraps=True),
+    _scan("nancumsum", "the running sum, with 0 for each NaN", "nansum", wraps=True),
     _scan("cumprod", "the running product", "prod", wraps=True),
     _scan("cumulative_min", "the running minimum", "min"),
     _scan("cumulative_max", "the running maximum", "max"),

@@ -180,7 +180,8 @@ def scan(label: str, job: Scan, arrays: Sequence[Any], form: Any) -> Any:
 
 def rows(label: str, job: Rows, arrays: Sequence[Any], form: Any) -> Any:
     chunks = cutting.whole_rows(arrays[0], job.axes)
-    if len(parts.leaves(form)[0].shape) < len(chunks):
+    shape = parts.leaves(form)[0].shape
+    if len(shape) < len(chunks) or any(shape[axis] != sum(chunks[axis]) for axis in job.axes):
         return reduction(label, job, arrays, chunks, job.axes, form)
     graph = _Graph(label, job, arrays, chunks)
     for (index,) in graph.lines(()):

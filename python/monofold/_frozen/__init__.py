@@ -71,6 +71,8 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
     on_host = case.arrays()
     arrays, options = [put(array) for array in on_host], dict(case.options)
     operator = [options.pop("op")] if "op" in options else []
+    if options.get("where") or case.function == "average":
+        options["where" if "where" in options else "weights"] = arrays.pop()
     if case.function.startswith("segment_"):
         if options.pop("by", None) == "ids":
             arrays[1] = mf.Segments.from_ids(arrays[1], len(case.lengths()))

@@ -51,7 +51,11 @@ class Case:
         def dense(shape: tuple[int, ...], seed: int) -> Array:
             return np.asarray(_values(shape, self.dtype, seed, hard=self.hard), order=self.order)
 
-        if self.function in ("vecdot", "linear_recurrence"):
+        if self.function == "compress":
+            return [inputs.words(self.shape[0], 1) % 3 == 0, dense(self.shape, 0)]
+        if self.options.get("where"):
+            return [dense(self.shape, 0), inputs.words(self.shape[-1], 1) % 3 != 0]
+        if self.function in ("vecdot", "average", "linear_recurrence"):
             return [dense(self.shape, 1), dense(self.shape, 0)]
         if self.function in ("rms_norm", "layer_norm"):
             weights = 1 + (self.function == "layer_norm")
@@ -143,6 +147,14 @@ _DENSE = [
     *_each("cumprod", _SINGLE, include_initial=True),
     *_each("reduce", _SINGLE, op=("min", "var", "logsumexp")),
 ]
+_OF_DATA = [
+    *_each("nanstd nanprod count_nonzero nancumsum", (*_SOME, "float32", "int8")),
+    *_each("cumulative_sum cumulative_prod", _SINGLE),
+    *_each("average", FLOATS),
+    *_each("sum mean var prod max argmax logsumexp", ("float32", "float64"), where=True),
+    *_each("median nanmedian", REAL),
+    *_each("quantile nanquantile", FLOATS, q=(0.1, 0.75)),
+]
 _OF_MODELS = [
     *_each("entropy cross_entropy rms_norm layer_norm", FLOATS),
     *_each("norm_gradient", FLOATS[1:], centres=True),
@@ -197,6 +209,7 @@ OPERATORS = [
     *_with_special_values(_RAGGED_AND_CHUNKED),
     *_ELEMENTWISE,
     *_OF_MODELS,
+    *_OF_DATA,
 ]
 
 # Shapes that reach each family of GPU kernels, and each way in which blocks work together.
@@ -214,6 +227,9 @@ FAMILIES = [
     Case("top_k", "float32", (3, 50_257), {"k": 50, "axis": 1}),
     Case("top_k", "float32", (9001, 64), {"k": 100, "axis": 0}),
     Case("top_k", "int16", (301, 64), {"k": 3, "axis": 1}),
+    Case("top_k", "float32", (3, 9001), {"k": 5000, "axis": 1}),
+    Case("median", "float32", (3, 50_257), {"axis": 1}),
+    Case("compress", "float32", (300_001,)),
     Case("layer_norm", "bfloat16", (31, 2051), {"axis": 1}),
     Case("sample", "float32", (3, 50_257), {"top_p": 0.9}),
     Case("segment_scan", "float32", (30_001,), {"op": "sum"}),

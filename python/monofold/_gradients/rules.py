@@ -52,7 +52,7 @@ def _sum(fold: Fold, grad: Array) -> Array:
 
 def _mean(fold: Fold, grad: Array) -> Array:
     if _is_dense(fold) and not grad.is_complex() and 0 not in fold.sequences.shape:
-        return fold.collect(grad / fold.counts(grad))
+        return fold.collect(grad) / fold.counts(grad)  # dense, as PyTorch's is
     return fold.collect(over(grad, fold.counts(grad)))
 
 
@@ -103,8 +103,9 @@ def _plain_var(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
 _var = homogeneous(2)(_plain_var)
 
 
-@homogeneous(2)
-def _var_of_present(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array) -> Array:
+def _plain_var_of_present(
+    fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array
+) -> Array:
     counts = fold.results("sum", ~is_absent).to(grad.dtype.to_real())
     weights = over(grad + grad, (counts - number(ddof, grad)).clamp(min=0))
     centred = cleared(x - fold.centres(x.detach(), is_absent), is_absent)
@@ -112,9 +113,24 @@ def _var_of_present(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: A
     return times(centred, fold.collect(weights)) - fold.collect(offsets)
 
 
-def _nanvar(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
+def _plain_std_of_present(
+    fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array
+) -> Array:
+    std = fold.results(ops.nanstd(ddof=ddof), x.masked_fill(is_absent, math.nan))
+    counts = fold.results("sum", ~is_absent).to(std.dtype)
+    std = fold.xp.where(counts > number(max(ddof, 0), std), std, 0)
+    return _plain_var_of_present(fold, over(grad, std + std), x, ddof, is_absent)
+
+
+def _without_nan(
+    rule: Callable[..., Array], fold: Fold, grad: Array, x: Array, ddof: float
+) -> Array:
     is_absent = x.isnan()
-    return cleared(_var_of_present(fold, grad, cleared(x, is_absent), ddof, is_absent), is_absent)
+    return cleared(rule(fold, grad, cleared(x, is_absent), ddof, is_absent), is_absent)
+
+
+def _nanprod(fold: Fold, grad: Array, x: Array) -> Array:
+    return cleared(_prod(fold, grad, x.masked_fill(x.isnan(), 1)), x.isnan())
 
 
 @homogeneous(1)
@@ -210,6 +226,19 @@ def _vecdot(fold: Fold, grad: Array, x: Any, y: Any, needed: Sequence[bool]) -> 
     return of_x, times(collected, fold.spared(x, grad)) if needed[1] else None
 
 
+def _average(fold: Fold, grad: Array, x: Array, weights: Array, needed: Sequence[bool]) -> Any:
+    own, (grad, x, weights) = grad.dtype, map(doubled, (grad, x, weights))
+    is_unused, x, weights = grad == 0, fold.spared(x, grad), fold.spared(weights, grad)
+    totals = fold.results("sum", weights).conj()
+    rates = quotient(grad, totals.masked_fill(is_unused & (totals == 0), 1))
+    of_x, of_weights = times(fold.collect(rates), weights.conj()).to(own), None
+    if needed[1]:
+        means = spared(fold.results("average", (x, weights)), is_unused)
+        moved = fold.collect(times(rates, means.conj()))
+        of_weights = (times(fold.collect(rates), x.conj()) - moved).to(own)
+    return of_x if needed[0] else None, of_weights
+
+
 def _linear_recurrence(fold: Fold, grad: Array, a: Array, b: Any, needed: Sequence[bool]) -> Any:
     recurrence, wide, of_a = Recurrence(fold, grad, a), double_type(a.dtype), None
     if needed[0]:
@@ -226,7 +255,10 @@ RULES: dict[str, Callable[..., Any]] = {
     "nanmean": _nanmean,
     "prod": _prod,
     "var": _var,
-    "nanvar": _nanvar,
+    "nanvar": functools.partial(_without_nan, homogeneous(2)(_plain_var_of_present)),
+    "nanstd": functools.partial(_without_nan, homogeneous(1)(_plain_std_of_present)),
+    "nanprod": _nanprod,
+    "average": _average,
     "std": _std,
     "logsumexp": _logsumexp,
     "entropy": _entropy,
@@ -262,6 +294,8 @@ def arrays_read(op: ops.Op, needed: Sequence[bool]) -> list[int]:
     """The positions of the arrays whose elements the rule reads, for the gradients `needed`."""
     if op.name == "vecdot":
         return [i for i in range(2) if needed[1 - i]]
+    if op.name == "average":
+        return [0, 1]
     if op.name == "linear_recurrence":
         return [0, 1] if needed[0] else [0]
     return [0] if op.name in RULES and (op.name, op.parameter) != ("vector_norm", 0) else []

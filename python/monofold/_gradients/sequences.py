@@ -101,6 +101,26 @@ class AlongAxes(Sequences):
         return self.xp.call("log_softmax" if is_log else "softmax", x, self.axes, None)
 
 
+class MaskedAxes(AlongAxes):
+    """Only the elements count for which the mask is true. A scan needs the others to be neutral."""
+
+    def __init__(self, shape: Sequence[int], axes: Sequence[int], mask: Array) -> None:
+        super().__init__(shape, axes, mask)
+        self.mask = mask
+
+    def ones(self) -> Array:
+        return super().ones().expand(self.shape)
+
+    def lengths(self, like: Array) -> Array:
+        return Sequences.lengths(self, like)
+
+    def reduce(self, op: Any, x: Any) -> Array:
+        return self.xp.call("reduce_where", x, op, None, self.mask, None, self.axes, True)
+
+    def softmax(self, x: Array, is_log: bool = False) -> Array:
+        return super().softmax(self.xp.where(self.mask, x, -math.inf), is_log)
+
+
 class InSegments(Sequences):
     def __init__(self, shape: Sequence[int], segments: SegmentPlan, like: Array) -> None:
         super().__init__(shape, [0], like)

@@ -1,16 +1,29 @@
 """Each function's rules, which every framework's adapter applies."""
 
-from monofold._primitives import dense, logits, norms, recurrence, scatter, segments, sparse
+from monofold._primitives import (
+    dense,
+    logits,
+    masked,
+    norms,
+    recurrence,
+    scatter,
+    segments,
+    selection,
+    sparse,
+)
 from monofold._primitives.primitive import Primitive
 
 _ALL: tuple[type[Primitive], ...] = (
     dense.Reduce,
+    masked.ReduceWhere,
     dense.Scan,
     recurrence.LinearRecurrence,
     recurrence.RecurrenceGradient,
     dense.Softmax,
     dense.LogSoftmax,
     dense.TopK,
+    selection.Quantile,
+    selection.Compress,
     norms.RmsNorm,
     norms.LayerNorm,
     norms.NormGradient,

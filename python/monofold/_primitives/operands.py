@@ -19,7 +19,13 @@ def bind_operands(adapter: Adapter, x: Any, op: Any) -> tuple[Array, ...]:
         return adapter.array("x", x), None
     if not _members.has_operator(op) and len(x) != 2:
         raise ValueError(f"{_members.builtins(op)[0].name} takes 2 arrays, but x has {len(x)}")
-    names = "xy" if members(op)[0] == "vecdot" else [f"x[{i}]" for i in range(len(x))]
+    own = {"vecdot": ("x", "y"), "average": ("x", "weights")}
+    first = members(op)[0]
+    names = (
+        own[first]
+        if isinstance(first, str) and first in own
+        else [f"x[{i}]" for i in range(len(x))]
+    )
     arrays = [adapter.array(names[i], x[i], x) for i in range(len(x))]
     return (*arrays, *[None] * (2 - len(x)))
 

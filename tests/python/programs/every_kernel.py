@@ -47,6 +47,8 @@ CASES = [
     *dense("rms_norm", "float32", [(301, 77)], axis=0),
     *dense("norm_gradient", "bfloat16", [(301, 64), (70, 2051), (3, 40_001)], centres=True),
     *dense("row_gradient", "float32", [(31, 2051), (3, 70_001)], function="softmax"),
+    *dense("median", "float32", [(301, 7), (70, 301), (3, 301, 37), (1, 9001, 33), (1, 300_001)]),
+    *dense("mean", "float32", [(301, 77), (2, 9001)], where=True),
     *dense("cross_entropy", "float32", [(31, 2051)]),
     *(Case("sample", "float32", (rows, 9001), {"top_k": 50, "top_p": 0.9}) for rows in (1, 301)),
     *ragged("segment_reduce", (30_001,), (900_001,), op="argmax"),

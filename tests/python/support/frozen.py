@@ -4,7 +4,7 @@ import numpy as np
 from monofold import _frozen
 from monofold._frozen.inputs import BFLOAT16
 
-from support import checks, definition, dtypes, rowwise, segments, sparse, top_k
+from support import checks, definition, dtypes, masked, quantiles, rowwise, segments, sparse, top_k
 
 
 def typed(array):
@@ -58,6 +58,14 @@ def defined_results(case):
         return of_matrix(*arrays, **options)
     if case.function == "elementwise":
         return of_elements(*arrays, **options)
+    if case.function == "compress":
+        return arrays[1][arrays[0]]
+    if options.pop("where", False):
+        return masked.reduce(case.function, *arrays, **options)
+    if case.function == "average":
+        options["weights"] = arrays.pop()
+    if hasattr(quantiles, case.function):
+        return getattr(quantiles, case.function)(*arrays, **options)
     if hasattr(rowwise, case.function):
         return getattr(rowwise, case.function)(*arrays, **options)
     if case.function == "reduce":

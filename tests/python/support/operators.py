@@ -80,7 +80,7 @@ def without_nans(rows):
 nansum = reduction(sum_type)(lambda rows: add(without_nans(rows)))
 
 
-def average(rows, counts):
+def mean_of(rows, counts):
     """Of a sum whose exponent has no limit."""
 
     def of_part(part):
@@ -96,9 +96,9 @@ def average(rows, counts):
     return by_parts(of_part, rows)
 
 
-mean = reduction(inexact_type)(lambda rows: average(rows, rows.shape[1]))
+mean = reduction(inexact_type)(lambda rows: mean_of(rows, rows.shape[1]))
 nanmean = reduction(inexact_type)(
-    lambda rows: average(without_nans(rows), (~np.isnan(rows)).sum(axis=1))
+    lambda rows: mean_of(without_nans(rows), (~np.isnan(rows)).sum(axis=1))
 )
 
 
@@ -193,14 +193,43 @@ def var_mean(x, axis=None, *, keepdims=False, dtype=None, ddof=0):
     )
 
 
-@reduction(real_type)
-def std(rows, ddof=0):
-    (plain, rescaled), divisor = squared_deviations(rows), freedom(rows.shape[1], ddof)
+def deviation_of(rows, absent, ddof):
+    counts = (~absent).sum(axis=1)
+    (plain, rescaled), divisor = squared_deviations(rows, absent), freedom(counts, ddof)
     variance = quotient(plain, divisor)
     large = shifted(np.sqrt(quotient(shrunk(plain, rescaled), divisor)), 1)
     small = shifted(np.sqrt(quotient(rescaled, divisor)), -1)
     usual = np.where((variance == np.inf) & (divisor > 0), large, np.sqrt(variance))
-    return np.where(has_underflowed(plain, rows.shape[1]), small, usual)
+    return np.where(has_underflowed(plain, counts), small, usual)
+
+
+std = reduction(real_type)(
+    lambda rows, ddof=0: deviation_of(rows, np.zeros(rows.shape, bool), ddof)
+)
+nanstd = reduction(real_type)(lambda rows, ddof=0: deviation_of(rows, np.isnan(rows), ddof))
+
+
+def nanprod(x, *arguments, **options):
+    return prod(np.where(x != x, x.dtype.type(1), x), *arguments, **options)
+
+
+def count_nonzero(x, axis=None, *, keepdims=False):
+    return (widened(x) != 0).sum(axis, keepdims=keepdims, dtype=np.int64)
+
+
+@np.errstate(all="ignore")
+def average(x, axis=None, *, weights):
+    """Of real numbers."""
+    dtype = inexact_type(x.dtype)
+    (x, shape), (weights, _) = (
+        as_rows(widened(each.astype(dtype)).astype("float64"), axis, False)
+        for each in np.broadcast_arrays(x, weights)
+    )
+    (a, p), (b, q) = scaled.of(x), scaled.of(weights)
+    fraction, more = np.frexp(a * b)
+    terms, total = fold((fraction, p + q + more), scaled.add), fold((b, q), scaled.add)
+    result = np.ldexp(terms[0] / total[0], np.clip(terms[1] - total[1], -9999, 9999))
+    return finished(result.astype(widened(np.zeros(0, dtype)).dtype), dtype).reshape(shape)
 
 
 def euclidean_norm(rows):

@@ -147,3 +147,10 @@ def linear_recurrence(a, b, axis=None, *, initial=None, dtype=None, **options):
         dtype,
         **options,
     )
+
+
+def nancumsum(x, *arguments, **options):
+    return cumsum(np.where(x != x, x.dtype.type(0), x), *arguments, **options)
+
+
+cumulative_sum, cumulative_prod = cumsum, cumprod

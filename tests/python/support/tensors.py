@@ -18,6 +18,9 @@ COMPLEX_OPS = {
     "linear_recurrence": "linear_recurrence",
     "var": mf.ops.var(ddof=1),
     "nanvar": mf.ops.nanvar(ddof=1),
+    "nanstd": mf.ops.nanstd(ddof=1),
+    "nanprod": "nanprod",
+    "average": "average",
     "var_mean": "var_mean",
     "std": "std",
     **{
@@ -90,7 +93,7 @@ def forms(backend, op):
             mf.segment_scan, segments=by_lengths, include_initial=True, reverse=True
         ),
     }
-    takes_two = op in ("vecdot", "linear_recurrence")
+    takes_two = op in ("vecdot", "average", "linear_recurrence")
     return {
         name: lambda x, y, call=call: call(op, (x, y) if takes_two else x)
         for name, call in calls.items()
@@ -102,6 +105,7 @@ def others(backend, dtype="float32"):
     by_lengths, by_ids = segments(backend)
     data = random(backend, 7, dtype, 2)
     ids = integers(backend, IDS)
+    mask = (ids > 0)[:, None, None]
     ignoring = mf.Segments.from_ids(ids, 4, ignore=0)
     csr, coo = matrix(backend, data), matrix(backend, data, "coo")
     return {
@@ -120,7 +124,13 @@ def others(backend, dtype="float32"):
         "layer_norm": lambda x, y: mf.layer_norm(x, y[:, 0, 0], y[:, 0, 1], 0),
         "layer_norm_bias": lambda x, y: mf.layer_norm(x, None, y[:2, 0], (1, 2)),
         "cross_entropy": lambda x, y: mf.cross_entropy(x, ids[:, None] % 3, ignore_index=0),
-        "cross_entropy_axis": lambda x, y: mf.cross_entropy(x, ids[:6].reshape(2, 3), 0),
+        "cross_entropy_axis": lambda x, y: mf.cross_entropy(x, ids[:3], 0),
+        "where": lambda x, y: mf.reduce(("sum", "mean", "std", "max", "prod"), x, 0, where=mask),
+        "where_pair": lambda x, y: mf.average(x, 0, weights=y * y, where=mask),
+        "where_logsumexp": lambda x, y: mf.logsumexp(x, (0, 2), where=mask),
+        "initial": lambda x, y: (mf.min(x, 0, initial=-1), mf.prod(x, 0, where=mask, initial=2)),
+        "quantile": lambda x, y: (mf.median(x, (0, 2)), mf.nanquantile(x, [0, 0.3], 0, where=mask)),
+        "compress": lambda x, y: (mf.compress(ids, x, 0, size=7), mf.compress(ids, y, size=3)),
         "sample": lambda x, y: mf.sample(x, ids[:2] / 4, 2, top_p=0.9),
         "top_k": lambda x, y: mf.top_k(x, 3, 0, mode="smallest"),
         "segment_softmax": lambda x, y: mf.segment_softmax(x, by_ids),

@@ -13,6 +13,10 @@ namespace monofold::detail {
 
 template <class T>
 struct ScaledProduct;
+template <class T>
+struct NanProduct;
+template <class T>
+struct ScaledAverage;
 
 namespace cpu {
 
@@ -36,6 +40,7 @@ struct PlainFractions {
   using State = PartsAs<T, Fraction>;
   using Output = T;
   static constexpr bool kIsPlainForm = true;
+  static constexpr bool kHasExponents = true;
   // So many factors from 2^-15 to 2^15 stay in range.
   static constexpr int kHeight = 6;
 
@@ -109,12 +114,35 @@ struct PlainFractions {
   }
 };
 
+template <class T, bool HasFma>
+struct PlainPresentFractions : PlainFractions<T, HasFma> {
+  using Whole = PlainFractions<T, HasFma>;
+
+  static auto lift(T x) { return Whole::lift(NanProduct<T>::or_one(x)); }
+  static auto lift_pair(T earlier, T later) {
+    return Whole::lift_pair(NanProduct<T>::or_one(earlier), NanProduct<T>::or_one(later));
+  }
+  // With exponents, a scan would use vector loops that lift as prod does.
+  static constexpr bool kHasExponents = false;
+};
+
+// The flags tell what the operator's own Plain marks with NaN, which raises none.
+template <class Op>
+struct PlainAverage : Op::Sums {
+  using State = typename Op::Sums::State;
+  static constexpr bool kIsPlainForm = true;
+  static constexpr int kHeight = 22;
+
+  static typename Op::State widen(const State& total) { return Op::from_plain(total); }
+  static bool is_in_range(const State& /*total*/) { return false; }
+};
+
 template <class Op>
 concept IsPlainForm = Op::kIsPlainForm;
 template <class Form>
 concept LiftsPairs = IsPlainForm<Form> && requires { &Form::lift_pair; };
 template <class Form>
-concept HasExponents = requires { &Form::exponent; };
+concept HasExponents = Form::kHasExponents;
 
 template <class Op, bool HasFma>
 struct PlainFormOf {
@@ -125,6 +153,14 @@ struct PlainFormOf {
 template <class T, bool HasFma>
 struct PlainFormOf<ScaledProduct<T>, HasFma> {
   using Type = If<kSame<T, Complex<double>>, void, PlainFractions<T, HasFma>>;
+};
+template <class T, bool HasFma>
+struct PlainFormOf<ScaledAverage<T>, HasFma> {
+  using Type = PlainAverage<ScaledAverage<T>>;
+};
+template <WideFloat T, bool HasFma>
+struct PlainFormOf<NanProduct<T>, HasFma> {
+  using Type = PlainPresentFractions<T, HasFma>;
 };
 
 }  // namespace cpu

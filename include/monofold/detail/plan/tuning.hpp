@@ -7,6 +7,7 @@
 #include <monofold/detail/sample/tuning.hpp>
 #include <monofold/detail/scan/tuning.hpp>
 #include <monofold/detail/segments/tuning.hpp>
+#include <monofold/detail/select/tuning.hpp>
 #include <monofold/detail/softmax/tuning.hpp>
 #include <monofold/detail/summary/tuning.hpp>
 #include <monofold/detail/top_k/tuning.hpp>
@@ -21,6 +22,7 @@ namespace monofold::detail {
   MONOFOLD_ROWWISE_TUNING(X)                                                            \
   MONOFOLD_SAMPLE_TUNING(X)                                                             \
   MONOFOLD_SEGMENT_TUNING(X)                                                            \
+  MONOFOLD_SELECT_TUNING(X)                                                             \
   MONOFOLD_SUMMARY_TUNING(X)                                                            \
   MONOFOLD_TOP_K_TUNING(X)                                                              \
   /* Whether a launch may be set up while the previous kernel runs. */                  \

@@ -51,7 +51,11 @@ inline void choose_row_loads(const Problem& problem, const GpuFacts& gpu, const 
                              RowsPlan& plan) {
   const int64_t small = int64_t{gpu.multiprocessors} * tuning.row_small_bytes;
   const bool is_small = problem.sequences() * problem.length() < small / problem.input_bytes();
-  plan.run = row_run(problem.input_bytes(), tuning.row_run_bytes / (is_small ? 2 : 1));
+  // A mask is too small to be worth half of the run.
+  const bool has_mask =
+      problem.op.inputs > 1 && problem.stored[problem.op.inputs - 1] == DType::boolean;
+  plan.run = row_run(problem.input_bytes() - (has_mask ? 1 : 0),
+                     tuning.row_run_bytes / (is_small ? 2 : 1));
   plan.unroll = tuning.row_unroll;
   const int64_t span = min<int64_t>(problem.arrays.layout.folded.extents[0],
                                     tuning.row_span_run_bytes / problem.input_bytes());

@@ -50,6 +50,8 @@ struct ArgBest {
 
 template <Prefer Direction>
 struct ArgBestBuiltin : RealBuiltinDefaults {
+  static constexpr auto kNeutral =
+      Direction == Prefer::largest ? Neutral::lowest : Neutral::highest;
   static constexpr int kMinLength = 1;
   static constexpr bool kGivesIndex = true;
 
@@ -61,6 +63,7 @@ struct ArgBestBuiltin : RealBuiltinDefaults {
 
 template <Prefer Direction>
 struct NanArgBestBuiltin : ArgBestBuiltin<Direction> {
+  static constexpr auto kNeutral = Neutral::nan;
   template <class T>
   static constexpr bool kTakes = kIsFloat<T>;
   static constexpr const char* kFallback = Direction == Prefer::largest ? "argmax" : "argmin";

@@ -93,6 +93,8 @@ struct ArgBestMargin {
 
 template <Prefer Direction>
 struct ArgBestMarginBuiltin : RealBuiltinDefaults {
+  static constexpr auto kNeutral =
+      Direction == Prefer::largest ? Neutral::lowest : Neutral::highest;
   static constexpr int kMinLength = 2;
   static constexpr bool kGivesIndex = true;
   static constexpr const char* kOutputNames[] = {"out.index", "out.margin"};

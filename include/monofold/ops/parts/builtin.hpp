@@ -11,6 +11,17 @@
 
 namespace monofold::detail {
 
+// An element that changes no bit of a state, and so can take the place of one that is masked.
+enum class Neutral {
+  none,
+  zero,
+  one,
+  lowest,
+  highest,
+  nan,
+  only_nan,  // for a stand-in that skips NaN: one that is present becomes infinity
+};
+
 // What a built-in operator says unless it says otherwise.
 struct BuiltinDefaults {
   // The element types that it folds. Operator<T> and Result<T> need exist for no others.
@@ -26,6 +37,12 @@ struct BuiltinDefaults {
   static constexpr bool kKeepsElementsWide = false;
   // Whether the first output is a position along the axis, which the caller may take as int32.
   static constexpr bool kGivesIndex = false;
+  // For reductions with `initial` and `where`. The second only makes them quicker, and so does the
+  // third: an operator that gives this one's bits if the masked elements are NaN.
+  static constexpr bool kTakesInitial = false;
+  static constexpr Neutral kNeutral = Neutral::none;
+  static constexpr const char* kWhenMasked = nullptr;
+
   // One for each array. Used in messages.
   static constexpr const char* kInputNames[] = {"x"};
   static constexpr const char* kOutputNames[] = {"out"};

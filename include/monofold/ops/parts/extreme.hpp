@@ -39,6 +39,9 @@ struct Extreme {
 
 template <Prefer Direction>
 struct ExtremeBuiltin : RealBuiltinDefaults {
+  static constexpr bool kTakesInitial = true;
+  static constexpr auto kNeutral =
+      Direction == Prefer::largest ? Neutral::lowest : Neutral::highest;
   static constexpr int kMinLength = 1;
 
   template <class T>
@@ -49,6 +52,7 @@ struct ExtremeBuiltin : RealBuiltinDefaults {
 
 template <Prefer Direction>
 struct NanExtremeBuiltin : ExtremeBuiltin<Direction> {
+  static constexpr auto kNeutral = Neutral::nan;
   template <class T>
   static constexpr bool kTakes = kIsFloat<T>;
   static constexpr const char* kFallback = Direction == Prefer::largest ? "max" : "min";

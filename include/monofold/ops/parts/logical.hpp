@@ -21,6 +21,7 @@ struct Logical {
 
 template <bool Sought>
 struct LogicalBuiltin : BuiltinDefaults {
+  static constexpr auto kNeutral = Sought ? Neutral::zero : Neutral::one;
   template <class T>
   using Operator = Logical<Sought>;
   template <class T>
