@@ -221,7 +221,7 @@ auto view(Array&& array) {
 // A container's elements, as a dense array of another shape.
 template <detail::LikeVector Array>
 auto view(Array&& array, const Dims& shape) {
-  const auto whole = view(detail::first_of(array), shape);
+  auto whole = view(detail::first_of(array), shape);
   detail::check_holds(whole, static_cast<int64_t>(array.size()));
   return whole;
 }
@@ -236,7 +236,7 @@ OutputView::OutputView(Array&& array) : OutputView(view(array)) {}
 namespace detail {
 
 template <class T>
-const View<T>& typed_view(const View<T>& array) {
+View<T> typed_view(const View<T>& array) {
   return array;
 }
 template <Viewable Array>

@@ -46,7 +46,9 @@ def fold(
 def has_mask(x: Any) -> bool:
     """Importing numpy.ma is slow, and only a subclass can be of its kind."""
     subclasses = [a for a in members(x) if isinstance(a, np.ndarray) and type(a) is not np.ndarray]
-    return bool(subclasses) and any(map(np.ma.isMaskedArray, subclasses))
+    if not subclasses or not all(isinstance(a, np.ndarray | list) for a in members(x)):
+        return False  # Beside another library's array, a masked one is refused.
+    return any(map(np.ma.isMaskedArray, subclasses))
 
 
 def masked(

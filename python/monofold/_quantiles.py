@@ -31,7 +31,7 @@ def _select(
 
     if has_mask((x,)):
         return masked(of, x, where, axis, keepdims)
-    if getattr(q, "requires_grad", False) or type(q).__name__.endswith("Tracer"):
+    if hasattr(q, "dtype") and (getattr(q, "requires_grad", False) or "Tracer" in str(type(q))):
         raise TypeError("q must be known when the call is made, and takes no gradient")
     given = q.tolist() if hasattr(q, "tolist") else q
     has_axis = isinstance(given, list | tuple)

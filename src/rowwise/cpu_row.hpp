@@ -74,8 +74,8 @@ class Row {
   static constexpr int64_t kLineLength = kBlockLength + 80;  // so that lines share no cache set
   static constexpr int64_t kTaskLength = 1 << 15;
 
-  static ElementsOf<Program> elements_at(const Array<const char*, 3>& inputs, int64_t i) {
-    ElementsOf<Program> elements;
+  static RowElements<Program> elements_at(const Array<const char*, 3>& inputs, int64_t i) {
+    RowElements<Program> elements;
     for_each_index<Program::kArrays + Program::kWeights>(
         [&]<int I>(Index<I>) { elements[I] = load_element<T>(inputs[I] + i * sizeof(T)); });
     return elements;
@@ -85,7 +85,9 @@ class Row {
   template <class Function>
   static void map_elements(const Function function, const DenseRow row, int64_t first, int count,
                            int mark) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int i = 0; i < count; ++i) {
       const auto mapped = function(elements_at(row.inputs, first + i), i == mark);
       const int64_t at = (first + i) * sizeof(T);
@@ -98,7 +100,9 @@ class Row {
   template <class Leaf, int Count>
   static void lay_out(const Leaf leaf, const Array<const char*, 3> inputs, int64_t first, int count,
                       T (&lines)[Count][kLineLength]) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int i = 0; i < count; ++i) {
       const auto terms = leaf(elements_at(inputs, first + i));
       for_each_index<Count>([&]<int I>(Index<I>) { lines[I][i] = terms[I]; });

@@ -14,7 +14,7 @@ AxisSet check_norm_shapes(const InputView& x, const NormOptions& options) {
   const Dims row = folded_shape(x.shape(), folded);
   if (options.weight) check_shape("weight", *options.weight, row);
   if (options.bias) check_shape("bias", *options.bias, row);
-  if (options.eps && !(*options.eps >= 0 && std::isfinite(*options.eps))) {
+  if (options.eps && (*options.eps < 0 || !std::isfinite(*options.eps))) {
     throw ValueError(join("eps must be finite and not negative, but is ", *options.eps));
   }
   return folded;

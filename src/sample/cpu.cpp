@@ -151,7 +151,8 @@ class RowSampler {
     const uint64_t drawn = draw.drawn_mass(total);
     uint64_t running = 0;
     for (int i = 0;; ++i) {
-      if ((running += draw.kept(mass(index_of(i)))) > drawn) return index_of(i);
+      running += draw.kept(mass(index_of(i)));
+      if (running > drawn) return index_of(i);
     }
   }
 

@@ -16,7 +16,8 @@ namespace {
 void check_quantiles(const InputView& x, std::span<const double> q,
                      const QuantileOptions& options) {
   for (const double each : q) {
-    if (!(each >= 0 && each <= 1)) throw ValueError(join("q must be from 0 to 1, but is ", each));
+    if (std::isnan(each) || each < 0 || each > 1)
+      throw ValueError(join("q must be from 0 to 1, but is ", each));
   }
   if (options.method < QuantileMethod::lower || options.method > QuantileMethod::normal_unbiased)
     throw ValueError(join("method is ", static_cast<int>(options.method), ", which names none"));
@@ -36,8 +37,7 @@ void put_in_memory_order(std::vector<InputView>& inputs, AxisSet folded) {
     if (folded[axis]) places.push_back(axis);
   }
   std::vector<int> order = places;
-  std::ranges::stable_sort(order, {},
-                           [&](int axis) { return -std::abs(inputs[0].byte_strides()[axis]); });
+  std::ranges::sort(order, {}, [&](int axis) { return -std::abs(inputs[0].byte_strides()[axis]); });
   for (InputView& input : inputs) {
     Dims shape = input.shape();
     Dims strides = input.byte_strides();

@@ -156,7 +156,7 @@ def one_result(backend, op, form):
     halves = mf.Segments.from_ids(tensors.integers(backend, [0, 0, 0, 1]), 2)
 
     def function(x):
-        x = (x, x) if op in ("vecdot", "linear_recurrence") else x
+        x = (x, x) if op in ("vecdot", "average", "linear_recurrence") else x
         if form == "scan":
             return inexact(mf.scan(op, x))[0][2]
         return inexact(mf.segment_reduce(op, x, halves))[0][0]

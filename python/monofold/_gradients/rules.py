@@ -227,6 +227,7 @@ def _vecdot(fold: Fold, grad: Array, x: Any, y: Any, needed: Sequence[bool]) -> 
 
 
 def _average(fold: Fold, grad: Array, x: Array, weights: Array, needed: Sequence[bool]) -> Any:
+    grad = cleared(grad, fold.counts(grad) == 0)  # A result of no elements is a constant NaN.
     own, (grad, x, weights) = grad.dtype, map(doubled, (grad, x, weights))
     is_unused, x, weights = grad == 0, fold.spared(x, grad), fold.spared(weights, grad)
     totals = fold.results("sum", weights).conj()

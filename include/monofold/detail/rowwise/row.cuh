@@ -10,7 +10,7 @@
 namespace monofold::detail::cuda {
 
 template <class Shape>
-class Row {
+class RowShare {
   using Program = typename Shape::Program;
   using T = typename Program::Number;
   using Reads = typename Shape::Reads;
@@ -28,8 +28,9 @@ class Row {
 
  public:
   // Threads past the last row take it again, since barriers and shuffles need them.
-  MONOFOLD_DEVICE Row(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
-                      int64_t index, WorkerTotals<kLanes>& totals, const ColumnSums<Shape>* sums)
+  MONOFOLD_DEVICE RowShare(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
+                           int64_t index, WorkerTotals<kLanes>& totals,
+                           const ColumnSums<Shape>* sums)
       : call_(call),
         place_(place),
         totals_(totals),
@@ -220,9 +221,9 @@ class Row {
   }
 
   // Weights come from the cache each time, which spares the registers.
-  MONOFOLD_DEVICE Array<ElementsOf<Program>, kWidth> elements_of(const Chunk& chunk, int64_t first,
-                                                                 int packet) const {
-    Array<ElementsOf<Program>, kWidth> elements;
+  MONOFOLD_DEVICE Array<RowElements<Program>, kWidth> elements_of(const Chunk& chunk, int64_t first,
+                                                                  int packet) const {
+    Array<RowElements<Program>, kWidth> elements;
     for_each_index<kInputs>([&]<int I>(Index<I> i) {
       const auto take = [&](const auto& from) {
         MONOFOLD_UNROLL

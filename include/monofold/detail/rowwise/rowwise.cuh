@@ -18,7 +18,7 @@ struct Rowwise {
     WorkerTotals<Shape::kLanes> totals;
     const auto& parameters = call.arrays.parameters.template as<RowParameters>();
     if constexpr (Shape::Program::kSums == 0) {
-      Row<Shape> row(call, place, place.row, totals, nullptr);
+      RowShare<Shape> row(call, place, place.row, totals, nullptr);
       Shape::Program::run(row, parameters);
     } else {
       const RowTiling& tiling = call.tiling;
@@ -26,7 +26,7 @@ struct Rowwise {
       MONOFOLD_NO_UNROLL
       for (int i = 0; i < tiling.summed_rows; ++i) {
         const ColumnSums<Shape> sums(call, place, local, i);
-        Row<Shape> row(call, place, place.row * tiling.summed_rows + i, totals, &sums);
+        RowShare<Shape> row(call, place, place.row * tiling.summed_rows + i, totals, &sums);
         if (tiling.prefetches && place.lane == 0) row.prefetch_next();
         Shape::Program::run(row, parameters);
       }

@@ -60,7 +60,8 @@ struct Compress {
           *reinterpret_cast<Item*>(to + place * stride) = items[k];
         done += count_ones(lanes);
       }
-      if ((step += kBatch) == kWarpSize) return;
+      step += kBatch;
+      if (step == kWarpSize) return;
       items = load(call, first, step, flags);
     }
   }
