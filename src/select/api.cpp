@@ -1,5 +1,7 @@
 #include <monofold/error.hpp>
 
+#include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "core/dense_copies.hpp"

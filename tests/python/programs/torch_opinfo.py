@@ -198,7 +198,7 @@ def main(device, types, which="replaced"):
             continue
         for sample in samples(op, device, dtype, None if is_replaced else 8):
             uses = BASIC if not is_replaced else USES
-            may_decline = sample.kwargs.get("sparse") or sample.kwargs.get("unsafe")
+            may_decline = any(map(sample.kwargs.get, ("sparse", "unsafe", "max_norm")))
             for label, use in uses.items():
                 if is_replaced and is_wrong_in_pytorch(op, label, sample):
                     continue
