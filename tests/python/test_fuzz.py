@@ -125,6 +125,9 @@ def check_accepted(call, arguments, results):
     assert arguments.pop("stream", None) is None
     if not call.reads_out:
         arguments.pop("out", None)
+    if any(map(np.ma.isMaskedArray, arrays_in(arguments))):  # which spoil() masks wholly
+        assert all(np.ma.getmaskarray(part).all() for part in arrays_in(results[0]))
+        return
     # The definition raises these for what it leaves out, and any other error for bad arguments.
     with contextlib.suppress(NotImplementedError, MemoryError):
         expected = call.define(**arguments)

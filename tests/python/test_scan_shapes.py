@@ -75,6 +75,7 @@ TUNINGS = {
 
 @marks.types(["float32", "bfloat16", "float64"])
 @pytest.mark.parametrize("tuning", TUNINGS)
+@marks.slow_if_emulated
 def test_tile_sizes_change_no_bit(backend, tune, tuning, dtype):
     tune(**TUNINGS[tuning])
     for shape in ROWS + COLUMNS:
@@ -102,6 +103,7 @@ def test_runs_that_are_whole_vectors_beside_columns(backend, any_size):
 
 
 @pytest.mark.parametrize("layout", inputs.LAYOUTS, ids=lambda layout: layout.__name__)
+@marks.slow_if_emulated
 def test_any_layout_of_x_or_out(backend, any_size, layout):
     for shape in [(33, 21), (3, 5001), (700, 5), (4, 300, 6), (150, 141)]:
         x = inputs.values(shape)

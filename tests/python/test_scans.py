@@ -150,6 +150,7 @@ def test_a_margin_is_zero_until_there_are_two_elements(backend, dtype):
         (("var", "std") * 4, "complex128"),
     ],
 )
+@marks.slow_if_emulated
 def test_the_widest_states_and_results(backend, ops, dtype):
     for shape, axis in [(2000, 0), (60_000, 0), ((900, 70), 0), ((900, 70), 1)]:
         x = inputs.values(shape, dtype)

@@ -224,6 +224,7 @@ def test_each_output_has_its_own_empty(backend, columns):
 
 
 @marks.on("numpy", "emulated")  # NVRTC takes a minute over these.
+@marks.slow_if_emulated
 def test_the_widest_states(backend):
     ops, segments = ("linear_recurrence",) * 8, mf.Segments.from_lengths(backend.put(FEW.lengths))
     x = (backend.put(values(FEW, dtype="complex128")),) * 2

@@ -32,7 +32,7 @@ def check_samples(backend, *arguments):
 
 
 def test_pytorchs_samples_of_the_functions_that_are_replaced(backend):
-    counts = check_samples(backend, "float32")
+    counts = check_samples(backend, "float32", "replaced" if marks.RUNS_SLOW else "some")
     assert len(counts) >= 25
     assert min(counts.values()) >= 3
 

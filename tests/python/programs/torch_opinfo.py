@@ -163,9 +163,9 @@ def compare(actual, expected, dtype):
             assert got == wanted or got != got
 
 
-def samples(op, device, dtype, most):
+def samples(op, device, dtype, most, step):
     torch.manual_seed(0)
-    step = 7 if op.name == "_segment_reduce" else 1  # which has hundreds
+    step *= 7 if op.name == "_segment_reduce" else 1  # which has hundreds
     for sample in itertools.islice(op.sample_inputs(device, dtype), 0, most, step):
         if op.name == "topk":  # PyTorch leaves the order of ties open.
             x = sample.input
@@ -189,14 +189,14 @@ def is_wrong_in_pytorch(op, label, sample):
 
 
 def main(device, types, which="replaced"):
-    counts = collections.Counter()
+    counts, step = collections.Counter(), 3 if which == "some" else 1
     warnings.simplefilter("ignore")
     for op, name in itertools.product(op_db, types.split(",")):
         dtype, is_replaced = getattr(torch, name), op.name in REPLACED
         is_wanted = is_replaced or (which == "all" and op.name not in UNWRITTEN)
         if not is_wanted or not op.supports_dtype(dtype, device):
             continue
-        for sample in samples(op, device, dtype, None if is_replaced else 8):
+        for sample in samples(op, device, dtype, None if is_replaced else 8, step):
             uses = BASIC if not is_replaced else USES
             may_decline = any(map(sample.kwargs.get, ("sparse", "unsafe", "max_norm")))
             for label, use in uses.items():
