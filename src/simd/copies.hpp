@@ -22,7 +22,9 @@ class Copies {
       if (inner.from == Size) return copy_lines<kBytes>(plane);
       if constexpr (Size < 16) {
         const bool is_long = inner.count > kBytes / Size;
-        if (is_long && inner.from == 2 * Size) return pick_lines<2>(plane);
+        if (is_long && inner.from == 2 * Size && !plane.has_written_gaps) {
+          return pick_lines<2>(plane);
+        }
         if (is_long && inner.from == -Size) return pick_lines<-1>(plane);
         if (is_long && inner.from == 0) return pick_lines<0>(plane);
       }

@@ -20,6 +20,8 @@ struct Plane {
   Axis outer;
   bool writes_array = false;
   std::int64_t ahead = 0;  // unless it is 0, the distance in the array to what is worth prefetching
+  // Whether another thread may be writing between the elements, so that no load may span two.
+  bool has_written_gaps = false;
   // A transposition, whose `inner.to` and `outer.from` are the elements' size, may have both of
   // these tables of offsets in place of the other two strides.
   const std::int64_t* inner_from = nullptr;

@@ -19,7 +19,8 @@ class BoxMover {
                {1, size, size},
                {1},
                writes_array,
-               ahead} {
+               ahead,
+               box.has_written_gaps} {
     for (int i = 0; i < box.rank; ++i) {
       const Box::Axis& axis = box.axes[i];
       insert({axis.count, writes_array ? axis.buffer : axis.array,
@@ -147,8 +148,8 @@ class BoxMover {
     const int count = plane_.inner.count * outer.count;
     const bool is_one_line = plane_.inner.from == outer.count * outer.from;
     const bool gains = size_ < 4 || (size_ == 4 && outer.count >= 8);
-    return gains && !plane_.writes_array && plane_.inner.to == size_ && outer.from == 2 * size_ &&
-           (is_one_line ? count : outer.count) * size_ >= kShortBytes &&
+    return gains && !plane_.writes_array && !plane_.has_written_gaps && plane_.inner.to == size_ &&
+           outer.from == 2 * size_ && (is_one_line ? count : outer.count) * size_ >= kShortBytes &&
            count <= kMaxPicked / size_;
   }
 

@@ -15,6 +15,7 @@ struct Box {
 
   char* array;
   char* buffer;
+  bool has_written_gaps = false;  // see Plane
   int rank;
   Axis axes[2 * kMaxAxes];
 

@@ -240,6 +240,10 @@ void Stage::move(int operand, const Tile& tile, const Lines& buffer, int64_t ahe
   const Operand& array = problem_.arrays.operands[operand];
   const int size = problem_.element_size(operand);
   Box box(array.data, buffer.first);
+  for (int i = problem_.op.inputs; i < problem_.operand_count(); ++i) {
+    const Operand& out = problem_.arrays.operands[i];
+    box.has_written_gaps |= out.lowest < array.end && array.lowest < out.end;
+  }
   box.for_each_part(layout.kept, array.kept_strides, tile.first, tile.count,
                     in_columns() ? size : buffer.stride, [&] {
                       box.for_each_part(layout.folded, array.folded_strides, tile.start,
