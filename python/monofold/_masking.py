@@ -10,7 +10,6 @@ from monofold._arrays.parts import as_x, map_leaves, members
 from monofold._calls import entry_point
 
 _reduce, _reduce_where = entry_point("reduce"), entry_point("reduce_where")
-_INEXACT = float, complex, np.inexact
 
 
 def fold(
@@ -38,8 +37,6 @@ def fold(
     if initial is None and (where is None or where is True):
         return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
     where = None if where is True else where
-    if op in ("nansum", "nanprod") and isinstance(initial, _INEXACT) and initial != initial:
-        op = op.removeprefix("nan")  # Only an element is skipped.
     return _reduce_where(x, op, dtype, where, initial, axis, keepdims, out, stream, device)
 
 

@@ -12,12 +12,22 @@
 namespace monofold::detail {
 namespace {
 
+Op replaced(Op op, const char* name) {
+  const Op other(name, op.parameter());
+  return Builtin::casts_to_output(op) ? Builtin::casting(other) : other;
+}
+
 // An operator that skips NaN is quicker at skipping an element than one that has to be told.
 Op stand_in_for(Op op) {
   const char* name = Builtin::of(op).when_masked;
-  if (name == nullptr) return op;
-  const Op other(name, op.parameter());
-  return Builtin::casts_to_output(op) ? Builtin::casting(other) : other;
+  return name == nullptr ? op : replaced(op, name);
+}
+
+// Only an element is skipped, so a NaN `initial` gives what it gives in a plain sum or product.
+Op keeping_initial(Op op, const Number& initial) {
+  const std::string_view name = op.name();
+  if ((name != "nansum" && name != "nanprod") || !is_nan(complex_of(initial.view()))) return op;
+  return replaced(op, name == "nansum" ? "sum" : "prod");
 }
 
 Neutral neutral_of(Op asked, const Binding& op) {
@@ -67,13 +77,14 @@ void reduce_with_options(const Target& target, std::span<const Op> ops,
   }
   std::optional<InputView> mask;
   std::vector<Op> used(ops.begin(), ops.end());
+  if (options.initial) used[0] = keeping_initial(ops[0], *options.initial);
   const bool is_on_cpu = target.queue() == nullptr;
   if (options.where) {
     mask = broadcast_to(*options.where, inputs[0].shape());
     target.check_reaches("where", *mask);
     for (const OutputView& out : outputs) check_disjoint("out", out, "where", *mask);
     // A GPU runs several operators as one, which has no neutral element.
-    if (is_on_cpu || ops.size() == 1) std::ranges::transform(ops, used.begin(), stand_in_for);
+    if (is_on_cpu || ops.size() == 1) std::ranges::transform(used, used.begin(), stand_in_for);
   }
   const Fusion fusion(used, inputs, outputs);
   DenseCopies copies(target);
