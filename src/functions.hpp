@@ -2,6 +2,7 @@
 #pragma once
 
 #include "elementwise/function.hpp"
+#include "matmul/function.hpp"
 #include "reduce/function.hpp"
 #include "rowwise/function.hpp"
 #include "sample/function.hpp"
@@ -19,15 +20,15 @@ namespace monofold::detail {
 template <class Visit>
 void for_each_function(const Visit& visit) {
   const auto each = [&]<class... Function> { (visit.template operator()<Function>(), ...); };
-  each.template
-  operator()<ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
-             SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
-             SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
-             SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction,
-             ScatterReduceFunction, TakeFunction, SpmvFunction, SampledVecdotFunction,
-             ElementwiseFunction, RmsNormFunction, LayerNormFunction, NormGradientFunction,
-             CrossEntropyFunction, RowGradientFunction, SampleFunction, RecurrenceGradientFunction,
-             ReduceWhereFunction, QuantileFunction, CompressFunction>();
+  each.template operator()<
+      ReduceFunction, VecDotFunction, ScanAlongFunction, RecurrenceFunction,
+      SoftmaxFunction<SoftmaxForm::plain>, SoftmaxFunction<SoftmaxForm::log>, TopKFunction,
+      SegmentReduceFunction, SegmentScanFunction, SegmentSoftmaxFunction<SoftmaxForm::plain>,
+      SegmentSoftmaxFunction<SoftmaxForm::log>, SegmentRecurrenceFunction, ScatterReduceFunction,
+      TakeFunction, SpmvFunction, SampledVecdotFunction, ElementwiseFunction, RmsNormFunction,
+      LayerNormFunction, NormGradientFunction, CrossEntropyFunction, RowGradientFunction,
+      SampleFunction, RecurrenceGradientFunction, ReduceWhereFunction, QuantileFunction,
+      CompressFunction, MatmulFunction, AttentionFunction>();
 }
 
 }  // namespace monofold::detail

@@ -6,6 +6,7 @@
 #include <monofold/device.hpp>
 #include <monofold/error.hpp>
 #include <monofold/logits.hpp>
+#include <monofold/matmul.hpp>
 #include <monofold/norm.hpp>
 #include <monofold/operator.hpp>
 #include <monofold/quantile.hpp>

@@ -13,6 +13,7 @@ from monofold._compress import compress as compress
 from monofold._devices import *
 from monofold._extremes import *
 from monofold._logits import *
+from monofold._matmul import matmul as matmul
 from monofold._norms import *
 from monofold._operator import Operator as Operator
 from monofold._quantiles import *

@@ -108,6 +108,8 @@ scatter_reduce: Callable[..., Any]
 take: Callable[..., Any]
 spmv: Callable[..., Any]
 sampled_vecdot: Callable[..., Any]
+matmul: Callable[..., Any]
+attention: Callable[..., Any]
 elementwise: Callable[..., Any]
 
 def count_chosen(condition: Any, stream: Any) -> int: ...

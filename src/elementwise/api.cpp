@@ -8,9 +8,11 @@
 #include "core/dense_copies.hpp"
 #include "core/make_problem.hpp"
 #include "core/message.hpp"
+#include "core/numbers.hpp"
 #include "core/target.hpp"
 #include "elementwise/cpu.hpp"
 #include "elementwise/cuda.hpp"
+#include "softmax/form.hpp"
 
 namespace monofold::detail {
 namespace {
@@ -20,18 +22,16 @@ struct Signature {
   const char* name;
   std::size_t inputs;
   DType of_float32;
-  DType of_float64;
 };
 
-template <int Number, class T>
-using ResultOfFunction = decltype(apply_function<Number>(Array<T, kArityOf<Number>>{}));
+template <int Number>
+using ResultOfFunction = decltype(apply_function<Number>(Array<float, kArityOf<Number>>{}));
 
 template <int... Numbers>
 constexpr auto signatures(std::integer_sequence<int, Numbers...> /*numbers*/) {
   return std::array{Signature{Numbers, Field<Numbers, ElementwiseFunctions>::kName,
-                              kArityOf<Numbers>, dtype_of<ResultOfFunction<Numbers, float>>,
-                              dtype_of<ResultOfFunction<Numbers, double>>}...,
-                    Signature{kCast, "cast", 1, {}, {}}};
+                              kArityOf<Numbers>, dtype_of<ResultOfFunction<Numbers>>}...,
+                    Signature{kCast, "cast", 1, {}}};
 }
 
 const Signature& find_signature(std::string_view function) {
@@ -56,10 +56,10 @@ void check_broadcasts(std::string_view name, const InputView& input, const Dims&
 DType elementwise_type(std::string_view function, DType input, std::optional<DType> chosen) {
   const Signature& signature = find_signature(function);
   if (signature.number == kCast) return chosen.value_or(input);
-  if (input != DType::float32 && input != DType::float64) {
-    throw TypeError(join("x has dtype ", input, ", but ", function, " takes float32 or float64"));
+  if (!is_float(input)) {
+    throw TypeError(join("x has dtype ", input, ", but ", function, " takes real floats"));
   }
-  const DType result = input == DType::float32 ? signature.of_float32 : signature.of_float64;
+  const DType result = is_float(signature.of_float32) ? input : signature.of_float32;
   if (chosen && *chosen != result) {
     throw TypeError(join(function, " of ", input, " cannot give a result of dtype ", *chosen));
   }
@@ -67,21 +67,24 @@ DType elementwise_type(std::string_view function, DType input, std::optional<DTy
 }
 
 void elementwise(const Device& device, std::string_view function, std::span<const InputView> inputs,
-                 const OutputView& out) {
+                 const OutputView& out, std::optional<ConstantInput> constant) {
   const Target target(device);
   const Signature& signature = find_signature(function);
-  if (inputs.size() != signature.inputs) {
-    throw ValueError(join(function, " takes ", signature.inputs == 1 ? "one array" : "two arrays",
-                          ", but got ", inputs.size()));
+  const std::size_t count = inputs.size() + (constant ? 1 : 0);
+  if (count != signature.inputs || inputs.empty()) {
+    throw ValueError(join(function, " takes ", signature.inputs, " inputs, but got ", count));
+  }
+  if (constant && (constant->place < 0 || constant->place > std::ssize(inputs))) {
+    throw ValueError(join("place must be from 0 to ", inputs.size(), ", but is ", constant->place));
   }
   elementwise_type(function, inputs[0].dtype(), out.dtype());
   check_distinct_elements("out", out);
   target.check_reaches("out", out);
   OperatorFacts facts{};
-  facts.inputs = static_cast<int>(inputs.size());
+  facts.inputs = static_cast<int>(count);
   facts.outputs = 1;
   std::vector<InputView> views;
-  views.reserve(inputs.size());
+  views.reserve(count);
   for (const InputView& input : inputs) {
     const char* name = numbered_inputs(facts.inputs)[views.size()];
     check_dtype(name, input, inputs[0].dtype());
@@ -92,12 +95,20 @@ void elementwise(const Device& device, std::string_view function, std::span<cons
   }
   if (out.size() == 0) return;
 
+  Parameters number{};
+  if (constant) {
+    const InputView rounded(number.bytes, working_type(inputs[0].dtype()), {}, {});
+    convert_number(Number(constant->value).view(), rounded.dtype(), number.bytes);
+    views.insert(views.begin() + constant->place, broadcast_to(rounded, out.shape()));
+  }
   DenseCopies copies(target);
   Problem problem = make_problem(Family::scan, facts, views, {}, {&out, 1}, copies);
+  problem.arrays.parameters = number;
+  if (constant) problem.constant[constant->place] = true;
   // A complex number's real part lies first.
   if (DType& from = problem.stored[0];
       is_complex(from) && !is_complex(out.dtype()) && out.dtype() != DType::boolean) {
-    from = from == DType::complex64 ? DType::float32 : DType::float64;
+    problem.cast[0] = from = from == DType::complex64 ? DType::float32 : DType::float64;
   }
   if (target.queue() != nullptr) {
     gpu::elementwise(*target.queue(), signature.number, problem);

@@ -1,40 +1,48 @@
-// Each function has one loop, over dense blocks. An array that is not dense passes through a
-// buffer.
+// Each function has one loop, over dense blocks of its working type, which a stage presents.
 #include "elementwise/cpu.hpp"
 
+#include <monofold/core/any_type.hpp>
 #include <monofold/detail/elementwise/functions.hpp>
 
 #include <array>
 #include <cstring>
 #include <utility>
 
+#include "runtime/cpu/isa.hpp"
 #include "runtime/cpu/ranges.hpp"
+#include "runtime/cpu/stage.hpp"
+#include "softmax/form.hpp"
 
 namespace monofold::detail::cpu {
 namespace {
 
-constexpr int kBlockLength = 512;
-// A row of this length is worth ending a block for.
-constexpr int kLongRow = 32;
+constexpr int kBlockLength = 2048;
 
 using Buffer = std::array<char, kBlockLength * sizeof(Complex<double>)>;
 // Of the inputs, and then the output.
-using Blocks = std::array<char*, 3>;
-using Loop = void (*)(const Problem& problem, Blocks blocks, int count);
+using Blocks = std::array<char*, kMaxInputs + 1>;
+using Loop = void (*)(const Problem& problem, const Blocks& blocks, int count);
 
 template <int Function, class T>
-void apply_to_block(const Problem& /*problem*/, Blocks blocks, int count) {
+void apply_to_block(const Problem& /*problem*/, const Blocks& blocks, int count) {
   constexpr int kInputs = kArityOf<Function>;
-  for (int64_t k = 0; k < count; ++k) {
-    Array<T, kInputs> x;
-    for (int i = 0; i < kInputs; ++i) std::memcpy(&x[i], blocks[i] + k * sizeof(T), sizeof(T));
-    const auto result = apply_function<Function>(x);
-    std::memcpy(blocks[kInputs] + k * sizeof(result), &result, sizeof(result));
-  }
+  vectorized([blocks, count] {
+  // The output is an input, or apart from it.
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+    for (int64_t k = 0; k < count; ++k) {
+      Array<T, kInputs> x;
+      for_each_index<kInputs>(
+          [&]<int I>(Index<I>) { x[I] = load_element<T>(blocks[I] + k * sizeof(T)); });
+      const auto result = apply_function<Function>(x);
+      store_element(blocks[kInputs] + k * sizeof(result), result);
+    }
+  });
 }
 
 // Gives what cast_element does, by a chain of the conversions that the library has anyway.
-void cast_block(const Problem& problem, Blocks blocks, int count) {
+void cast_block(const Problem& problem, const Blocks& blocks, int count) {
   DType type = problem.stored[0];
   const DType to = problem.stored[1];
   const char* values = blocks[0];
@@ -67,72 +75,32 @@ constexpr auto loops_on(std::integer_sequence<int, Functions...> /*functions*/) 
 template <class T>
 constexpr auto kLoopsOn = loops_on<T>(std::make_integer_sequence<int, kCast>{});
 
-// Between a buffer and elements [first, first + count) of an operand. No NaN changes.
-void copy_block(const Problem& problem, int operand, int64_t first, int count, char* buffer) {
-  const Layout& layout = problem.arrays.layout;
-  const Operand& array = problem.arrays.operands[operand];
-  const int size = problem.element_size(operand);
-  const DType word = size == 1   ? DType::uint8
-                     : size == 2 ? DType::uint16
-                     : size == 4 ? DType::uint32
-                                 : DType::uint64;
-  const Copy copy = find_copy(word, word);
-  int64_t room = layout.kept.extents[0] - first % layout.kept.extents[0];
-  for (int done = 0; done < count; room = layout.kept.extents[0]) {
-    const auto stretch = static_cast<int>(min<int64_t>(room, count - done));
-    char* elements = array.sequence(layout, first + done);
-    char* dense = buffer + int64_t{done} * size;
-    for (int at = 0; at < size; at += size_of(word)) {
-      if (operand < problem.op.inputs) {
-        copy(elements + at, array.kept_strides[0], dense + at, size, stretch);
-      } else {
-        copy(dense + at, size, elements + at, array.kept_strides[0], stretch);
-      }
-    }
-    done += stretch;
-  }
-}
-
-// How many elements lie side by side, from the start of a row.
-int64_t dense_length(const Problem& problem, int operand) {
-  const Extents& axes = problem.arrays.layout.kept;
-  const int64_t* strides = problem.arrays.operands[operand].kept_strides;
-  int64_t length = 1;
-  for (int i = 0; i < axes.rank && strides[i] == length * problem.element_size(operand); ++i) {
-    length *= axes.extents[i];
-  }
-  return length;
-}
-
-void map_range(const Problem& problem, Loop loop, int64_t first, int64_t end) {
-  const Layout& layout = problem.arrays.layout;
-  const int64_t row = layout.kept.extents[0];
-  const int out = problem.op.inputs;
-  int64_t dense[3];
-  for (int i = 0; i <= out; ++i) dense[i] = dense_length(problem, i);
-  alignas(64) Buffer buffers[3];
-  while (first < end) {
-    const int64_t room = row < kLongRow ? end - first : min(end - first, row - first % row);
-    const auto count = static_cast<int>(min<int64_t>(room, kBlockLength));
-    Blocks blocks{};
-    for (int i = 0; i <= out; ++i) {
-      const bool is_dense = first % dense[i] + count <= dense[i];
-      blocks[i] = is_dense ? problem.arrays.operands[i].sequence(layout, first) : buffers[i].data();
-      if (!is_dense && i < out) copy_block(problem, i, first, count, blocks[i]);
-    }
-    loop(problem, blocks, count);
-    if (blocks[out] == buffers[out].data()) copy_block(problem, out, first, count, blocks[out]);
-    first += count;
-  }
-}
-
 }  // namespace
 
 void elementwise(int function, const Problem& problem) {
+  vector_loops();  // which may throw, as nothing in a task may
+  const int out = problem.op.inputs;
+  Lineup lineup{true, 0, out + 1};
+  for (int i = 0; i <= out; ++i) {
+    const DType stored = problem.stored[i];
+    lineup.types[i] = function != kCast && is_float(stored) ? working_type(stored) : stored;
+  }
+  const Stage stage(problem, lineup);
   const Loop loop =
-      (problem.stored[0] == DType::float32 ? kLoopsOn<float> : kLoopsOn<double>)[function];
-  parallel_ranges(problem.sequences(), least_task_length(),
-                  [&](int64_t first, int64_t end) { map_range(problem, loop, first, end); });
+      (lineup.types[0] == DType::float32 ? kLoopsOn<float> : kLoopsOn<double>)[function];
+  parallel_ranges(problem.sequences(), least_task_length(), [&](int64_t first, int64_t end) {
+    Stage::Buffer buffer;
+    while (first < end) {
+      const auto most = static_cast<int>(min<int64_t>(end - first, kBlockLength));
+      const Tile tile = stage.first_subtile({first, most, 0, 1});
+      Blocks blocks{};
+      for (int i = 0; i < out; ++i) blocks[i] = stage.read(i, tile, buffer).lines.first;
+      blocks[out] = stage.place_for(out, tile, buffer).lines.first;
+      loop(problem, blocks, tile.count);
+      stage.write(out, tile, buffer);
+      first += tile.count;
+    }
+  });
 }
 
 }  // namespace monofold::detail::cpu

@@ -7,9 +7,9 @@ namespace monofold::detail::gpu {
 namespace {
 
 // As many elements as fill a vector of the wider type, if the layout allows that; or else one.
-int packet_width(const Problem& problem) {
+int packet_width(const Problem& problem, DType in) {
   const Extents& axes = problem.arrays.layout.kept;
-  const int width = kVectorBytes / max(problem.element_size(0), problem.output_bytes());
+  const int width = kVectorBytes / max(size_of(in), problem.output_bytes());
   if (axes.rank > 1 && axes.extents[0] % width != 0) return 1;
   for (int i = 0; i < problem.operand_count(); ++i) {
     const Operand& array = problem.arrays.operands[i];
@@ -24,9 +24,15 @@ int packet_width(const Problem& problem) {
 }  // namespace
 
 void elementwise(const Queue& queue, int function, const Problem& problem) {
-  const int width = packet_width(problem);
-  const KernelSource source("elementwise/elementwise", Tokens(), "Elementwise", function,
-                            problem.stored[0], problem.stored[problem.op.inputs], width);
+  int constants = 0;
+  DType in{};
+  for (int i = 0; i < problem.op.inputs; ++i) {
+    constants |= static_cast<int>(problem.constant[i]) << i;
+    if (!problem.constant[i]) in = problem.stored[i];
+  }
+  const int width = packet_width(problem, in);
+  const KernelSource source("elementwise/elementwise", Tokens(), "Elementwise", function, in,
+                            problem.stored[problem.op.inputs], width, constants);
   const int64_t blocks =
       ceil_div(problem.sequences(), kElementwiseThreads * packets_per_thread(width) * width);
   queue.launch(queue.context().kernel(source), {blocks, kElementwiseThreads, 1, {}},

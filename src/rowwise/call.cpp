@@ -3,12 +3,10 @@
 #include <cstring>
 
 #include "core/broadcast.hpp"
-#include "core/builtins.hpp"
 #include "core/dense_copies.hpp"
 #include "core/make_problem.hpp"
 #include "core/message.hpp"
-#include "reduce/cpu.hpp"
-#include "reduce/cuda.hpp"
+#include "reduce/subtrees.hpp"
 #include "rowwise/cpu.hpp"
 #include "rowwise/cuda.hpp"
 #include "runtime/cpu/float_mode.hpp"
@@ -17,8 +15,6 @@
 namespace monofold::detail {
 namespace {
 
-// The totals are subtrees of the rows' tree, so their fold finishes it. Only the result is rounded
-// to the type of `out`.
 void finish_sum(const Target& target, const RowCall& call, DType working, const SubtreeSums& totals,
                 std::size_t sum) {
   const OutputView& out = *call.sums[sum];
@@ -29,18 +25,7 @@ void finish_sum(const Target& target, const RowCall& call, DType working, const 
   for (const int64_t stride : dense_byte_strides(out.shape(), working, Order::row_major))
     strides.push_back(stride);
   const InputView lines(static_cast<char*>(totals.data) + sum * line, working, shape, strides);
-
-  const TypedBuiltin& add = Builtin::of("sum").on(working);
-  DenseCopies copies(target);
-  const Problem problem =
-      make_problem(Family::reduce, add.facts, {&lines, 1}, 1, {&out, 1}, copies);
-  if (target.queue() != nullptr) {
-    gpu::reduce(*target.queue(), gpu::builtin_source("sum", working), problem);
-  } else {
-    const cpu::Reduction reduction{&problem, add.cpu};
-    cpu::reduce({&reduction, 1});
-  }
-  copies.write_back();
+  sum_subtrees(target, lines, out);
 }
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include "simd/fold_rows.hpp"
 #include "simd/fractions.hpp"
 #include "simd/line_sums.hpp"
+#include "simd/matmul.hpp"
 #include "simd/phased_sums.hpp"
 #include "simd/products.hpp"
 #include "simd/recurrence_columns.hpp"
@@ -128,6 +129,8 @@ constexpr void add_floats(Table& table) {
   TypeLoops& type = loops_of<T>(table);
   type.products = {&Products<T>::multiply, &Products<T>::sum_rows, &RaggedLineSums<T>::sum,
                    &Products<T>::dot_pairs};
+  type.matmul = {2 * kLanes<T>, &ProductTiles<T>::template multiply<false>,
+                 &ProductTiles<T>::template multiply<true>};
   type.fractions = {&Fractions<T>::scan, &Fractions<T>::take_in};
   add_phased_sums<Sum<T>, T>(table);
   add_comparisons<T>(table);

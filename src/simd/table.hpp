@@ -210,6 +210,34 @@ struct Candidates {
 using Filter = int (*)(const char* elements, int length, std::uint32_t place, const KeyCode& code,
                        Candidates& list);
 
+inline constexpr int kMostTileRows = 6;
+
+// Some runs of a tile of a matrix product, which is two vectors wide. Its subtrees of each height
+// that wait for a right sibling are a tile with no gaps.
+struct ProductTile {
+  const char* a;
+  std::int64_t a_row_stride;
+  std::int64_t a_depth_stride;
+  const char* b;
+  std::int64_t b_stride;  // between its lines
+  int rows;
+  int depth;
+  std::int64_t first_run;
+  bool is_last;
+  // The subtrees that outlast these runs, from this height up. The result goes to `totals`.
+  int least_height;
+  char* waiting;
+  Lines totals;
+  std::int64_t ahead;  // the distance from b to what is worth prefetching
+};
+
+struct MatmulLoops {
+  int width;
+  void (*multiply)(const ProductTile& tile);
+  // For a `b` whose lines are columns, and whole runs.
+  void (*multiply_transposed)(const ProductTile& tile);
+};
+
 inline constexpr int kFolds = 13;
 inline constexpr int kTypes = 15;
 
@@ -218,6 +246,7 @@ struct TypeLoops {
   Normalize normalize_rows;
   Normalize normalize_columns;
   ProductLoops products;
+  MatmulLoops matmul;
   FractionLoops fractions;
   PhasedLoops phased;
   Select select;

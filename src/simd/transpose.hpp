@@ -25,7 +25,26 @@ class Transposes {
     return false;
   }
 
+  // Vector k has element k of each line. The lines have 16 bytes, and there is one for each lane.
+  template <class Element>
+  static Array<Vector<Element>, 16 / Size> load_columns(const char* from, int64_t stride) {
+    constexpr int kSide = 16 / Size;
+    auto vectors = make_array<kSide>(
+        [&]<int K>(Index<K>) { return load_quads<T>(from + K * stride, kSide * stride); });
+    return bit_cast<Array<Vector<Element>, kSide>>(transposed<kSide>(vectors));
+  }
+
  private:
+  template <int Side, class V>
+  static Array<V, Side> transposed(Array<V, Side> vectors) {
+    for_each_index<floor_log2(Side)>([&](auto /*round*/) {
+      vectors = make_array<Side>([&]<int K>(Index<K>) {
+        return zip<Side, K % 2>(vectors[K / 2], vectors[K / 2 + Side / 2]);
+      });
+    });
+    return vectors;
+  }
+
   // Within each `Side` lanes, takes those of a and b in turns, from the given half.
   template <int Side, int Half, class V>
   static V zip(V a, V b) {
@@ -81,11 +100,7 @@ class Transposes {
         }
         return v;
       });
-      for_each_index<floor_log2(Side)>([&](auto /*round*/) {
-        vectors = make_array<Side>([&]<int K>(Index<K>) {
-          return zip<Side, K % 2>(vectors[K / 2], vectors[K / 2 + Side / 2]);
-        });
-      });
+      vectors = transposed<Side>(vectors);
       for_each_index<Side>([&]<int K>(Index<K>) { store(to + lines[K], vectors[K]); });
     };
     // Takes the blocks along one axis, at a fixed place on the other.

@@ -49,6 +49,10 @@ def _build(label: str, job: Any, arrays: Any, results: Any) -> Any:
         job = Unplaced(**vars(job))
     elif isinstance(job, jobs.Rows):
         return graphs.rows(label, job, arrays, results)
+    elif isinstance(job, jobs.Products):
+        return graphs.reduction(
+            label, job, arrays, (*cuts[:-1], (sum(cuts[-1]),)), job.axes, results
+        )
     elif isinstance(job, jobs.Scan):
         return graphs.scan(label, job, arrays, results)
     elif job.needs_ranges:

@@ -44,6 +44,24 @@ class Rows:
 
 
 @dataclass(frozen=True)
+class Products:
+    """Blocks of whole rows and of whole columns, which broadcast as those of a `vecdot` would."""
+
+    primitive: Any
+    axes: Axes
+    has_rows: bool
+    has_columns: bool
+
+    def alone(self, rows: Any, columns: Any) -> Any:
+        a = rows[..., 0, :] if self.has_columns else rows
+        if not self.has_columns:
+            return self.primitive.run(a, columns.reshape(-1))
+        if not self.has_rows:
+            return self.primitive.run(a.reshape(-1), columns.swapaxes(-1, -2))
+        return self.primitive.run(a, columns[..., 0, :, :].swapaxes(-1, -2))
+
+
+@dataclass(frozen=True)
 class Reduction:
     op: Any
     axes: Axes

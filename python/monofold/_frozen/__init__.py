@@ -101,7 +101,7 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
         result = _core.row_gradient(*given, None, None, None)
     elif case.function == "elementwise":
         function, dtype = options["function"], options.get("dtype")
-        result = _core.elementwise(tuple(arrays), function, dtype, None, None, None)
+        result = _core.elementwise(tuple(arrays), function, dtype, None, None, None, None, None)
     else:
         result = getattr(mf, case.function)(*operator, *arrays, **options)
     return result if isinstance(result, tuple) else (result,)

@@ -117,7 +117,7 @@ def placed_alike(arrays: Sequence[Any]) -> list[Any]:
 
 def elementwise(function: str, arrays: Sequence[Any], dtype: Any = None) -> Any:
     # With one rank, vmap has only to put an axis in front of each.
-    arguments = tuple(with_one_rank(arrays)), function, dtype
+    arguments = tuple(with_one_rank(arrays)), function, dtype, None, None
     (result,) = call("elementwise", arguments, infer("elementwise", arguments, False))
     # Inside shard_map, JAX would take the result to be the same on every device.
     return placed_alike([result, *arrays])[0]

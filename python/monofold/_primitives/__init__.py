@@ -5,6 +5,7 @@ from monofold._primitives import (
     logits,
     masked,
     norms,
+    products,
     recurrence,
     scatter,
     segments,
@@ -37,6 +38,8 @@ _ALL: tuple[type[Primitive], ...] = (
     segments.SegmentRecurrence,
     scatter.ScatterReduce,
     scatter.Take,
+    products.Matmul,
+    products.Attention,
     sparse.Spmv,
     sparse.SampledVecdot,
 )

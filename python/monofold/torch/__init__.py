@@ -4,5 +4,6 @@ monofold's own functions call those for tensors that require grad or are being t
 """
 
 from monofold.torch._reproducible import NotReproducibleWarning, reproducible
+from monofold.torch._strict import NotReproducibleError
 
-__all__ = ["NotReproducibleWarning", "reproducible"]
+__all__ = ["NotReproducibleError", "NotReproducibleWarning", "reproducible"]

@@ -3,6 +3,7 @@
 They see what a function mode cannot: the calls that composites and backward passes make in C++.
 """
 
+import contextlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -17,6 +18,11 @@ _TRANSFORMS = _C.DispatchKey.FuncTorchDynamicLayerFrontMode
 # Each of these unwraps or casts the tensors, and then makes the call again. A kernel sees only
 # the keys that do not fall through.
 _CONVERTERS = [_C._dispatch_key_parse(name) for name in ("AutocastCPU", "AutocastCUDA", "Batched")]
+# Strict mode's, which lies just above the dense back ends, and is free too.
+STRICT_NAME = "CustomRNGKeyId"
+STRICT_KEY = _C._dispatch_key_parse(STRICT_NAME)
+_HANDLERS: dict[Any, Callable[..., Any]] = {}
+_STRICT_HANDLERS: dict[Any, Callable[..., Any]] = {}
 _LIBRARIES: list[torch.library.Library] = []
 
 _is_on = _C._dispatch_tls_is_dispatch_key_included
@@ -34,6 +40,31 @@ def call(with_key: bool, function: Callable[..., Any], /, *args: Any, **kwargs: 
         _turn(_KEY, not with_key)
 
 
+def is_strict() -> bool:
+    return bool(_is_on(STRICT_KEY))
+
+
+@contextlib.contextmanager
+def strictness(is_on: bool) -> Iterator[None]:
+    """TorchScript's optimiser would fuse operators into kernels that no key sees."""
+    was_on = is_strict()
+    _turn(STRICT_KEY, is_on)
+    try:
+        with torch.jit.optimized_execution(False) if is_on else contextlib.nullcontext():
+            yield
+    finally:
+        _turn(STRICT_KEY, was_on)
+
+
+def unchecked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """From a kernel of strict mode, to PyTorch's own."""
+    _turn(STRICT_KEY, False)
+    try:
+        return call(False, function, *args, **kwargs)
+    finally:
+        _turn(STRICT_KEY, True)
+
+
 def overloads(packet: Any) -> Iterator[Any]:
     """Without those that only call another, and those that only TorchScript has."""
     for name in packet.overloads():
@@ -43,10 +74,11 @@ def overloads(packet: Any) -> Iterator[Any]:
             yield op
 
 
-def _kernel(op: Any, handle: Callable[..., Any]) -> Callable[..., Any]:
+def _kernel(op: Any) -> Callable[..., Any]:
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
+        handle = (_is_on(STRICT_KEY) and _STRICT_HANDLERS.get(op)) or _HANDLERS.get(op)
         # A call from inside a layer of torch.func comes back when that layer is done with it.
-        if not _is_excluded(_TRANSFORMS) and not any(map(keys.has, _CONVERTERS)):
+        if handle and not _is_excluded(_TRANSFORMS) and not any(map(keys.has, _CONVERTERS)):
             # Inside another operator's kernel, tensors require grad but nothing may be recorded.
             records = not _is_excluded(_C.DispatchKey.AutogradFunctionality)
             with torch.set_grad_enabled(records and torch.is_grad_enabled()):
@@ -63,12 +95,27 @@ def register(handlers: Mapping[Any, Callable[..., Any]]) -> None:
 
     If it returns NotImplemented, the call goes on to PyTorch.
     """
-    everything, aten = (torch.library.Library(name, "IMPL") for name in ("_", "aten"))
-    _LIBRARIES.extend((everything, aten))
+    everything = torch.library.Library("_", "IMPL")
+    _LIBRARIES.append(everything)
     everything.fallback(torch.library.fallthrough_kernel, _NAME)
-    # These dispatch in Python, and know no fallback.
-    _ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(_KEY)
+    skip_in_python(_KEY)
+    _add(_HANDLERS, handlers)
+
+
+def register_strict(handlers: Mapping[Any, Callable[..., Any]]) -> None:
+    """In strict mode, these take the place of those."""
+    _add(_STRICT_HANDLERS, handlers)
+
+
+def _add(table: dict[Any, Callable[..., Any]], handlers: Mapping[Any, Callable[..., Any]]) -> None:
+    _LIBRARIES.append(aten := torch.library.Library("aten", "IMPL"))
+    for op in handlers.keys() - _HANDLERS.keys():
+        aten.impl(op, _kernel(op), _NAME, with_keyset=True)
+    table.update(handlers)
+
+
+def skip_in_python(key: Any) -> None:
+    """Higher-order operators dispatch there, and know no fallback."""
+    _ops._HIGHER_ORDER_OP_DEFAULT_FALLTHROUGH_DISPATCH_KEYS.append(key)
     for op in _ops._higher_order_ops.values():
-        op.fallthrough(_KEY)
-    for op, handle in handlers.items():
-        aten.impl(op, _kernel(op, handle), _NAME, with_keyset=True)
+        op.fallthrough(key)

@@ -10,6 +10,7 @@ from torch import Tensor
 from monofold import _norms, _reductions
 from monofold._gradients.arithmetic import stretched, widened, working_type
 from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, laid_out_like, require
+from monofold.torch._dispatcher import is_strict
 from monofold.torch._scatters import wants_gradient
 
 
@@ -110,7 +111,7 @@ def native_batch_norm(
     momentum: Any,
     eps: Any,
 ) -> Any:
-    if input.numel() == 0 or not (training or wants_gradient(weight, bias)):
+    if input.numel() == 0 or not (training or wants_gradient(weight, bias) or is_strict()):
         return NotImplemented  # Nothing is summed.
     if torch._C._are_functorch_transforms_active() and training and running_mean is not None:
         return NotImplemented  # They allow its update only as PyTorch's, and then call again.

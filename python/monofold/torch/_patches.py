@@ -20,6 +20,8 @@ from monofold.torch import _dispatcher
 class Mode(overrides.TorchFunctionMode):  # type: ignore[misc]
     """A mode that a recomputation takes from its forward pass, and that fast paths overlook."""
 
+    is_strict = False
+
     def __init__(self) -> None:
         super().__init__()
         _install()
@@ -61,9 +63,11 @@ def _remember_modes(kind: Any) -> None:
 
 def _call_as_remembered(owner: Any, function: Callable[..., Any], *args: Any) -> Any:
     """A mode turns the dispatcher's key on again for each call."""
-    if owner._monofold_modes == _active():
+    modes = owner._monofold_modes
+    is_strict = any(mode.is_strict for mode in modes)
+    if modes == _active() and is_strict == _dispatcher.is_strict():
         return _dispatcher.call(False, function, *args)
-    with _under(owner._monofold_modes):
+    with _under(modes), _dispatcher.strictness(is_strict):
         return _dispatcher.call(False, function, *args)
 
 
@@ -104,10 +108,12 @@ def _with_globals(function: Any, names: dict[str, Any]) -> Any:
 def _keep_fast_path(module: Any) -> None:
     """It leaves that under any mode. Only that path takes nested tensors, and zeroes padding."""
     original, is_compiling, active = module.forward, torch.compiler.is_compiling, _active
+    is_strict = _dispatcher.is_strict
     unaware = _with_globals(original, original.__globals__ | {"torch": _TorchWithoutModes()})
 
     def forward(*args: Any, **kwargs: Any) -> Any:
-        return (original if is_compiling() or not active() else unaware)(*args, **kwargs)
+        is_aware = is_compiling() or not active() or is_strict()
+        return (original if is_aware else unaware)(*args, **kwargs)
 
     # TorchScript reads the source of the wrapped function, but the globals of the wrapper.
     module.forward = functools.wraps(original)(_with_globals(forward, original.__globals__))

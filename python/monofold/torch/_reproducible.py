@@ -7,6 +7,7 @@ import itertools
 import os
 import re
 import sys
+import threading
 import traceback
 import warnings
 from collections.abc import Callable, Sequence
@@ -16,7 +17,7 @@ import torch
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
 
 from monofold import ops
-from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters
+from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters, _strict
 from monofold.torch._arguments import Declined
 from monofold.torch._patches import Mode
 
@@ -48,16 +49,24 @@ class reproducible(Mode, contextlib.ContextDecorator):
     PyTorch's arguments, result types and order of NaN. A call that monofold cannot take goes to
     PyTorch, with a `NotReproducibleWarning`. Dense matrix products stay PyTorch's.
 
+    If `strict`, monofold also does matrix products, attention and the elementwise functions whose
+    bits vary. Every operation then has the same bits on every device, or raises a
+    `NotReproducibleError`.
+
     >>> x = torch.linspace(0, 1, 100_000)
     >>> with reproducible():
     ...     print(x.cumsum(0)[-1] == x.sum())
     tensor(True)
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, strict: bool = False) -> None:
         super().__init__()
         self._warned: set[str] = set()
         _install()
+        if strict:
+            # torch.compile follows a mode only if that has PyTorch's own way to enter it.
+            self.__class__ = _Strict
+            _strict.install()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -93,6 +102,35 @@ class reproducible(Mode, contextlib.ContextDecorator):
         return result
 
 
+class _Strict(reproducible):
+    is_strict = True
+    _entered = threading.local()
+
+    def __enter__(self) -> Any:
+        block = _dispatcher.strictness(True)
+        block.__enter__()
+        vars(self._entered).setdefault("blocks", []).append(block)
+        return super().__enter__()
+
+    def __exit__(self, *details: Any) -> None:
+        super().__exit__(*details)
+        self._entered.blocks.pop().__exit__(None, None, None)
+
+    # The compiler would generate arithmetic of its own. This keeps every call out of its graphs.
+    @torch._disable_dynamo
+    def __torch_function__(
+        self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
+    ) -> Any:
+        if func not in _FUNCTIONS:
+            _strict.check_dense(func, args)
+        try:
+            return super().__torch_function__(func, types, args, kwargs)
+        except _strict.NotReproducibleError as error:
+            if (name := getattr(func, "__name__", "")) not in str(error).split()[0]:
+                error.args = (f"{error} (in {name})",)
+            raise
+
+
 def _replace(
     replacement: Any, named: Any, warned: set[str], func: Any, args: Any, kwargs: Any
 ) -> Any:
@@ -107,6 +145,9 @@ def _leave(reason: str, warned: set[str], func: Any, args: Any, kwargs: Any) -> 
     """A mistake gets PyTorch's own error, and no warning."""
     if torch.compiler.is_dynamo_compiling():
         result, warned = func(*args, **kwargs), set()
+    elif _dispatcher.is_strict():
+        _strict.check_dense(func, args)
+        return _dispatcher.call(False, func, *args, **kwargs)
     else:
         result = _dispatcher.call(False, func, *args, **kwargs)
     first = result[0] if isinstance(result, tuple | list) and result else result

@@ -143,7 +143,7 @@ def with_axes(*arrays: Any) -> list[Any]:
 
 
 # These give input with an axis, the ids and the source.
-def _by_index(input: Any, dim: Any, index: Any, source: Any) -> tuple[Tensor, Ids, Tensor]:
+def by_index(input: Any, dim: Any, index: Any, source: Any) -> tuple[Tensor, Ids, Tensor]:
     _check_source(source, input)
     x, index, source = with_axes(input, index, source)
     at = _positions.along(x, axis_of(x, dim), index)
@@ -151,7 +151,7 @@ def _by_index(input: Any, dim: Any, index: Any, source: Any) -> tuple[Tensor, Id
     return x, at, source
 
 
-def _by_element(input: Any, dim: Any, index: Any, src: Any) -> tuple[Tensor, Ids, Tensor]:
+def by_element(input: Any, dim: Any, index: Any, src: Any) -> tuple[Tensor, Ids, Tensor]:
     _check_source(src, input)
     x, index, src = with_axes(input, index, src)
     if getattr(index, "numel", lambda: 1)() == 0:  # which may have any shape
@@ -166,7 +166,7 @@ def _by_element(input: Any, dim: Any, index: Any, src: Any) -> tuple[Tensor, Ids
 def _scaled_by_index(
     input: Any, dim: Any, index: Any, source: Any, *, alpha: Any = 1
 ) -> tuple[Tensor, Ids, Tensor]:
-    x, at, source = _by_index(input, dim, index, source)
+    x, at, source = by_index(input, dim, index, source)
     require(isinstance(alpha, int | float | complex), "alpha is not a number")
     if alpha != 1 and is_inexact(x.dtype):
         require(x.is_complex() or not isinstance(alpha, complex), "alpha is complex")
@@ -177,7 +177,7 @@ def _scaled_by_index(
     return x, at, source
 
 
-def _by_indices(
+def by_indices(
     input: Any, indices: Any, values: Any, accumulate: Any = False, unsafe: Any = False
 ) -> Any:
     if not accumulate or all(i is None or _positions.is_mask(i) for i in indices):
@@ -199,7 +199,7 @@ def _added(
     if (placed := place(input, *args, **kwargs)) is NotImplemented:
         return placed
     total = _plus(*placed).reshape(input.shape)
-    return into(out, total if place is _by_indices else total.contiguous())
+    return into(out, total if place is by_indices else total.contiguous())
 
 
 def _added_in_place(place: Callable[..., Any], input: Any, *args: Any, **kwargs: Any) -> Any:
@@ -216,7 +216,7 @@ def _reduction(
     theirs: Any, arguments: Any, reduce: Any, include_self: Any, out: Any, in_place: bool
 ) -> Tensor:
     input, dim, index, source = arguments
-    placed = (_by_element if theirs is torch.scatter_reduce else _by_index)(*arguments)
+    placed = (by_element if theirs is torch.scatter_reduce else by_index)(*arguments)
     update = functools.partial(_reduced, reduce=reduce, include_self=include_self)
     if in_place:
         _check_distinct(input)
@@ -283,19 +283,19 @@ def _put(in_place: bool, input: Any, index: Any, source: Any, accumulate: Any = 
     if not accumulate or input.numel() == 0:
         return NotImplemented
     require(index.numel() == source.numel(), "source has another size")
-    flat = _added(_by_indices, input.reshape(-1), [index.reshape(-1)], source.reshape(-1), True)
+    flat = _added(by_indices, input.reshape(-1), [index.reshape(-1)], source.reshape(-1), True)
     return input.copy_(flat.view(input.shape)) if in_place else flat.view(input.shape)
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {
     "index_add": functools.partial(_added, _scaled_by_index),
     "index_add_": functools.partial(_added_in_place, _scaled_by_index),
-    "scatter_add": functools.partial(_added, _by_element),
-    "scatter_add_": functools.partial(_added_in_place, _by_element),
-    "index_put": functools.partial(_added, _by_indices),
-    "index_put_": functools.partial(_added_in_place, _by_indices),
-    "_index_put_impl_": functools.partial(_added_in_place, _by_indices),
-    "_unsafe_index_put": functools.partial(_added, _by_indices),
+    "scatter_add": functools.partial(_added, by_element),
+    "scatter_add_": functools.partial(_added_in_place, by_element),
+    "index_put": functools.partial(_added, by_indices),
+    "index_put_": functools.partial(_added_in_place, by_indices),
+    "_index_put_impl_": functools.partial(_added_in_place, by_indices),
+    "_unsafe_index_put": functools.partial(_added, by_indices),
     "put": functools.partial(_put, False),
     "put_": functools.partial(_put, True),
     "scatter_reduce": functools.partial(scatter_reduce, False),

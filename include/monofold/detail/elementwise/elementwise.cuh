@@ -1,5 +1,6 @@
 // Applies a function to each element. Unless Width is 1, every array's packets are aligned and lie
-// within a row, or else the array is an input that is broadcast along the rows.
+// within a row, or else the array is an input that is broadcast along the rows. The inputs whose
+// bits are set in `Constants` are one number, which is in the parameters.
 #pragma once
 
 #include <monofold/detail/device/intrinsics.cuh>
@@ -8,7 +9,7 @@
 
 namespace monofold::detail::cuda {
 
-template <int Function, class In, class Out, int Width>
+template <int Function, class In, class Out, int Width, int Constants>
 struct Elementwise {
   static constexpr int kInputs = kArityOf<Function>;
   using Arguments = Arrays<kInputs + 1>;
@@ -26,10 +27,15 @@ struct Elementwise {
 
  private:
   using Addresses = Array<char*, kInputs + 1>;
+  using T = If<kIsHalf<In> && Function != kCast, float, In>;
 
-  template <class T, int N>
-  struct alignas(N * sizeof(T)) Aligned {
-    Bits<T> items[N];
+  MONOFOLD_DEVICE static constexpr bool is_constant(int input) {
+    return (Constants >> input & 1) != 0;
+  }
+
+  template <class Element, int N>
+  struct alignas(N * sizeof(Element)) Aligned {
+    Bits<Element> items[N];
   };
 
   // Takes packets of N elements, a block's width apart, from element `first` and before `end`.
@@ -37,13 +43,17 @@ struct Elementwise {
   MONOFOLD_DEVICE static void map(const Arguments& arrays, int64_t first, int64_t end) {
     Aligned<In, N> inputs[Packets][kInputs];
     char* targets[Packets];
+    T number{};
+    if constexpr (Constants != 0) number = arrays.parameters.template as<T>();
     MONOFOLD_UNROLL
     for (int p = 0; p < Packets; ++p) {
       if (first + p * kMaxThreads * N >= end) continue;
       const Addresses at = locate(arrays, first + p * kMaxThreads * N);
       targets[p] = at[kInputs];
       MONOFOLD_UNROLL
-      for (int i = 0; i < kInputs; ++i) inputs[p][i] = load<N>(arrays.operands[i], at[i]);
+      for (int i = 0; i < kInputs; ++i) {
+        if (!is_constant(i)) inputs[p][i] = load<N>(arrays.operands[i], at[i]);
+      }
     }
     MONOFOLD_UNROLL
     for (int p = 0; p < Packets; ++p) {
@@ -51,9 +61,11 @@ struct Elementwise {
       Aligned<Out, N> results;
       MONOFOLD_UNROLL
       for (int k = 0; k < N; ++k) {
-        Array<In, kInputs> x;
+        Array<T, kInputs> x;
         MONOFOLD_UNROLL
-        for (int i = 0; i < kInputs; ++i) x[i] = from_bits<In>(inputs[p][i].items[k]);
+        for (int i = 0; i < kInputs; ++i) {
+          x[i] = is_constant(i) ? number : convert<T>(from_bits<In>(inputs[p][i].items[k]));
+        }
         results.items[k] = bit_cast<Bits<Out>>(apply(x));
       }
       *reinterpret_cast<Aligned<Out, N>*>(targets[p]) = results;
@@ -93,11 +105,11 @@ struct Elementwise {
     return *reinterpret_cast<const Aligned<In, N>*>(address);
   }
 
-  MONOFOLD_DEVICE static Out apply(const Array<In, kInputs>& x) {
+  MONOFOLD_DEVICE static Out apply(const Array<T, kInputs>& x) {
     if constexpr (Function == kCast) {
       return cast_element<Out>(x[0]);
     } else {
-      return apply_function<Function>(x);
+      return convert<Out>(apply_function<Function>(x));
     }
   }
 };

@@ -1,41 +1,64 @@
-// The functions of the elementwise kernel. Each is a struct with a name and an apply() of one or
-// two floats or doubles, and has its place in ElementwiseFunctions.
+// The functions of the elementwise kernel. Each is a struct with a name and an apply() of one to
+// four floats or doubles, and has its place in ElementwiseFunctions.
 #pragma once
 
+#include <monofold/core/activations.hpp>
 #include <monofold/core/convert.hpp>
-#include <monofold/core/math.hpp>
+#include <monofold/core/power.hpp>
+#include <monofold/core/trigonometry.hpp>
 
 namespace monofold::detail {
 namespace functions {
 
-struct Add {
-  static constexpr const char* kName = "add";
-  MONOFOLD_INLINE static auto apply(auto a, auto b) { return a + b; }
-};
+#define MONOFOLD_FUNCTION(Type, name, expression, ...)                    \
+  struct Type {                                                           \
+    static constexpr const char* kName = name;                            \
+    MONOFOLD_INLINE static auto apply(__VA_ARGS__) { return expression; } \
+  };
+MONOFOLD_FUNCTION(Add, "add", a + b, auto a, auto b)
+MONOFOLD_FUNCTION(Subtract, "subtract", a - b, auto a, auto b)
+MONOFOLD_FUNCTION(Multiply, "multiply", a* b, auto a, auto b)
+MONOFOLD_FUNCTION(Divide, "divide", a / b, auto a, auto b)
+MONOFOLD_FUNCTION(Equal, "equal", a == b, auto a, auto b)
+MONOFOLD_FUNCTION(Less, "less", a < b, auto a, auto b)
+MONOFOLD_FUNCTION(Sqrt, "sqrt", square_root(x), auto x)
+MONOFOLD_FUNCTION(Rsqrt, "rsqrt", 1 / square_root(x), auto x)
+MONOFOLD_FUNCTION(Exp, "exp", monofold::exp(x), auto x)
+MONOFOLD_FUNCTION(Exp2, "exp2", detail::exp2(x), auto x)
+MONOFOLD_FUNCTION(Expm1, "expm1", detail::expm1(x), auto x)
+MONOFOLD_FUNCTION(Log, "log", monofold::log(x), auto x)
+MONOFOLD_FUNCTION(Log1p, "log1p", monofold::log1p(x), auto x)
+MONOFOLD_FUNCTION(Log2, "log2", detail::log2(x), auto x)
+MONOFOLD_FUNCTION(Log10, "log10", detail::log10(x), auto x)
+MONOFOLD_FUNCTION(Sin, "sin", detail::sin(x), auto x)
+MONOFOLD_FUNCTION(Cos, "cos", detail::cos(x), auto x)
+MONOFOLD_FUNCTION(Tanh, "tanh", detail::tanh(x), auto x)
+MONOFOLD_FUNCTION(Erf, "erf", detail::erf(x), auto x)
+MONOFOLD_FUNCTION(Sigmoid, "sigmoid", detail::sigmoid(x), auto x)
+MONOFOLD_FUNCTION(Silu, "silu", detail::silu(x), auto x)
+MONOFOLD_FUNCTION(Softplus, "softplus", detail::softplus(x), auto x)
+MONOFOLD_FUNCTION(Gelu, "gelu", detail::gelu(x), auto x)
+MONOFOLD_FUNCTION(GeluTanh, "gelu_tanh", detail::gelu_tanh(x), auto x)
+MONOFOLD_FUNCTION(Pow, "pow", detail::pow(x, y), auto x, auto y)
+MONOFOLD_FUNCTION(SiluGradient, "silu_gradient", g* silu_derivative(x), auto g, auto x)
+MONOFOLD_FUNCTION(GeluGradient, "gelu_gradient", g* gelu_derivative(x), auto g, auto x)
+MONOFOLD_FUNCTION(GeluTanhGradient, "gelu_tanh_gradient", g* gelu_tanh_derivative(x), auto g,
+                  auto x)
+// An optimiser's steps.
+MONOFOLD_FUNCTION(AddScaled, "add_scaled", monofold::fma(s, b, a), auto a, auto b, auto s)
+MONOFOLD_FUNCTION(AddProduct, "add_product", monofold::fma(s* b, c, a), auto a, auto b, auto c,
+                  auto s)
+MONOFOLD_FUNCTION(AddQuotient, "add_quotient", monofold::fma(s, b / c, a), auto a, auto b, auto c,
+                  auto s)
+#undef MONOFOLD_FUNCTION
 
-struct Subtract {
-  static constexpr const char* kName = "subtract";
-  MONOFOLD_INLINE static auto apply(auto a, auto b) { return a - b; }
-};
-
-struct Multiply {
-  static constexpr const char* kName = "multiply";
-  MONOFOLD_INLINE static auto apply(auto a, auto b) { return a * b; }
-};
-
-struct Divide {
-  static constexpr const char* kName = "divide";
-  MONOFOLD_INLINE static auto apply(auto a, auto b) { return a / b; }
-};
-
-struct Equal {
-  static constexpr const char* kName = "equal";
-  MONOFOLD_INLINE static bool apply(auto a, auto b) { return a == b; }
-};
-
-struct Less {
-  static constexpr const char* kName = "less";
-  MONOFOLD_INLINE static bool apply(auto a, auto b) { return a < b; }
+// From the nearer end, so that both ends are exact.
+struct Lerp {
+  static constexpr const char* kName = "lerp";
+  MONOFOLD_INLINE static auto apply(auto a, auto b, auto weight) {
+    const bool is_near_a = 2 * absolute(weight) < 1;
+    return monofold::fma(is_near_a ? weight : weight - 1, b - a, is_near_a ? a : b);
+  }
 };
 
 // In arithmetic that vectorises on every CPU, as std::ceil does not.
@@ -82,30 +105,35 @@ struct Exponent {
   MONOFOLD_INLINE static int32_t apply(auto x) { return Frexp(x).exponent; }
 };
 
+using All = Tuple<Add, Subtract, Multiply, Divide, Equal, Less, Ceil, Fraction, Exponent, Sqrt,
+                  Rsqrt, Exp, Exp2, Expm1, Log, Log1p, Log2, Log10, Sin, Cos, Tanh, Erf, Sigmoid,
+                  Silu, Softplus, Gelu, GeluTanh, Pow, SiluGradient, GeluGradient, GeluTanhGradient,
+                  AddScaled, AddProduct, AddQuotient, Lerp>;
+
 }  // namespace functions
 
-using ElementwiseFunctions = Tuple<functions::Add, functions::Subtract, functions::Multiply,
-                                   functions::Divide, functions::Equal, functions::Less,
-                                   functions::Ceil, functions::Fraction, functions::Exponent>;
+using ElementwiseFunctions = functions::All;
 
 // "cast" takes every type, and is numbered after those.
 inline constexpr int kCast = kFieldCount<ElementwiseFunctions>;
 
 template <class Function>
-inline constexpr int kArity = requires { Function::apply(1.0F); } ? 1 : 2;
+inline constexpr int kArity = requires { Function::apply(1.0F); }               ? 1
+                              : requires { Function::apply(1.0F, 1.0F); }       ? 2
+                              : requires { Function::apply(1.0F, 1.0F, 1.0F); } ? 3
+                                                                                : 4;
 template <int Number>
 inline constexpr int kArityOf = kArity<Field<Number, ElementwiseFunctions>>;
 template <>
 inline constexpr int kArityOf<kCast> = 1;
 
-template <int Number, class T, int Arity>
-MONOFOLD_INLINE auto apply_function(const Array<T, Arity>& x) {
-  using Function = Field<Number, ElementwiseFunctions>;
-  const auto as_result = []<class Result>(Result y) { return convert_result<Result>(y); };
-  if constexpr (Arity == 1) {
-    return as_result(Function::apply(x[0]));
+template <int Number, class T, int Arity, class... Earlier>
+MONOFOLD_INLINE auto apply_function(const Array<T, Arity>& x, Earlier... earlier) {
+  if constexpr (sizeof...(Earlier) == Arity) {
+    const auto result = Field<Number, ElementwiseFunctions>::apply(earlier...);
+    return convert_result<decltype(Field<Number, ElementwiseFunctions>::apply(earlier...))>(result);
   } else {
-    return as_result(Function::apply(x[0], x[1]));
+    return apply_function<Number>(x, earlier..., x[sizeof...(Earlier)]);
   }
 }
 

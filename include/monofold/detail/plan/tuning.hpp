@@ -2,6 +2,7 @@
 // result.
 #pragma once
 
+#include <monofold/detail/matmul/tuning.hpp>
 #include <monofold/detail/reduce/tuning.hpp>
 #include <monofold/detail/rowwise/tuning.hpp>
 #include <monofold/detail/sample/tuning.hpp>
@@ -23,6 +24,7 @@ namespace monofold::detail {
   MONOFOLD_SAMPLE_TUNING(X)                                                             \
   MONOFOLD_SEGMENT_TUNING(X)                                                            \
   MONOFOLD_SELECT_TUNING(X)                                                             \
+  MONOFOLD_MATMUL_TUNING(X)                                                             \
   MONOFOLD_SUMMARY_TUNING(X)                                                            \
   MONOFOLD_TOP_K_TUNING(X)                                                              \
   /* Whether a launch may be set up while the previous kernel runs. */                  \

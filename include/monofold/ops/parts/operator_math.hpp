@@ -1,8 +1,10 @@
 // Functions for an operator's arithmetic, which give the same bits on every device.
 #pragma once
 
+#include <monofold/core/activations.hpp>
 #include <monofold/core/complex.hpp>
-#include <monofold/core/math.hpp>
+#include <monofold/core/power.hpp>
+#include <monofold/core/trigonometry.hpp>
 #include <monofold/ops/parts/extreme.hpp>
 
 namespace monofold {
@@ -71,24 +73,39 @@ MONOFOLD_INLINE T conj(T x) {
   return detail::conjugate(x);
 }
 
-template <class T>
-MONOFOLD_INLINE auto sqrt(T x) {
-  return detail::square_root<detail::Floating<T>>(x);
-}
+#define MONOFOLD_OF_FLOATS(name, function)   \
+  template <class T>                         \
+  MONOFOLD_INLINE auto name(T x) {           \
+    return function<detail::Floating<T>>(x); \
+  }
+MONOFOLD_OF_FLOATS(sqrt, detail::square_root)
+MONOFOLD_OF_FLOATS(exp, monofold::exp)
+MONOFOLD_OF_FLOATS(log, monofold::log)
+MONOFOLD_OF_FLOATS(log1p, monofold::log1p)
+MONOFOLD_OF_FLOATS(exp2, detail::exp2)
+MONOFOLD_OF_FLOATS(expm1, detail::expm1)
+MONOFOLD_OF_FLOATS(log2, detail::log2)
+MONOFOLD_OF_FLOATS(log10, detail::log10)
+MONOFOLD_OF_FLOATS(sin, detail::sin)
+MONOFOLD_OF_FLOATS(cos, detail::cos)
+MONOFOLD_OF_FLOATS(tanh, detail::tanh)
+MONOFOLD_OF_FLOATS(erf, detail::erf)
+MONOFOLD_OF_FLOATS(sigmoid, detail::sigmoid)
+MONOFOLD_OF_FLOATS(silu, detail::silu)
+MONOFOLD_OF_FLOATS(softplus, detail::softplus)
+MONOFOLD_OF_FLOATS(gelu, detail::gelu)
+MONOFOLD_OF_FLOATS(gelu_tanh, detail::gelu_tanh)
+#undef MONOFOLD_OF_FLOATS
 
 template <class T>
-MONOFOLD_INLINE auto exp(T x) {
-  return monofold::exp<detail::Floating<T>>(x);
+MONOFOLD_INLINE auto rsqrt(T x) {
+  return 1 / math::sqrt(x);
 }
 
-template <class T>
-MONOFOLD_INLINE auto log(T x) {
-  return monofold::log<detail::Floating<T>>(x);
-}
-
-template <class T>
-MONOFOLD_INLINE auto log1p(T x) {
-  return monofold::log1p<detail::Floating<T>>(x);
+template <class A, class B>
+MONOFOLD_INLINE auto pow(A x, B y) {
+  using T = detail::Floating<decltype(x * y)>;
+  return detail::pow(static_cast<T>(x), static_cast<T>(y));
 }
 
 }  // namespace math

@@ -1,0 +1,115 @@
+// What the two kernels of a matrix product share.
+#pragma once
+
+#include <monofold/detail/device/packet.cuh>
+#include <monofold/detail/matmul/tiling.hpp>
+
+namespace monofold::detail::cuda {
+
+// A factor's type, and its packets: `Width` neighbouring elements of a line, or else of a step.
+template <class Stored, bool AlongLines, int Width>
+struct Factor {
+  using In = Stored;
+  static constexpr bool kAlongLines = AlongLines;
+  static constexpr int kWidth = Width;
+};
+
+struct ProductTask {
+  // Neighbouring tasks lie in a band of rows, and so share both factors in the cache.
+  MONOFOLD_DEVICE ProductTask(const MatmulArguments& call, int64_t task, int rows, int columns) {
+    constexpr int64_t kBand = 8;
+    const int64_t tiles = call.row_tiles * call.column_tiles;
+    const int64_t tile = task % tiles;
+    const int64_t band = tile / (kBand * call.column_tiles) * kBand;
+    const int64_t height = min(kBand, call.row_tiles - band);
+    const int64_t in_band = tile - band * call.column_tiles;
+    row = (band + in_band % height) * rows;
+    column = in_band / height * columns;
+    matrix = task / tiles % call.product.batch.count;
+    part = task / tiles / call.product.batch.count;
+  }
+
+  MONOFOLD_DEVICE char* results(const MatmulArguments& call) const {
+    const Matrices& out = call.product.out;
+    return out.line(call.product.batch, matrix, row) + column * out.step_stride +
+           part * call.part_stride;
+  }
+
+  int64_t row;
+  int64_t column;
+  int64_t matrix;
+  int64_t part;
+};
+
+// N neighbouring elements, or zeros.
+template <class In, int N>
+MONOFOLD_DEVICE Packet<In, N> load_if(bool is_inside, const char* address) {
+  using Raw = typename Packet<In, N>::Raw;
+  return {is_inside ? *reinterpret_cast<const Raw*>(address) : Raw{}};
+}
+
+template <class T, int N>
+struct alignas(min<int>(N * sizeof(T), kVectorBytes)) Aligned : Array<T, N> {};
+
+// A thread's subtrees that wait for a right sibling, each of N elements. The lowest may be in
+// registers, the next are in shared memory, and the rest, which are seldom touched, in scratch.
+template <class T, int N, bool KeepsLowest>
+class WaitingTotals {
+ public:
+  MONOFOLD_DEVICE explicit WaitingTotals(const MatmulArguments& call) : call_(call) {}
+
+  // After the last run, `totals` has the fold of all.
+  MONOFOLD_DEVICE void append(int run, bool is_last, Array<T, N>& totals) {
+    if constexpr (KeepsLowest) {
+      if (run % 2 == 0 && !is_last) {
+        lowest_ = totals;
+        return;
+      }
+      if (run % 2 == 1) add(totals, lowest_, 0);
+      run /= 2;
+    }
+    int height = 0;
+    MONOFOLD_NO_UNROLL
+    for (; is_last ? run != 0 : run % 2 == 1; run /= 2, ++height) {
+      if (run % 2 == 0) continue;
+      const Unit* units = at(height);
+      MONOFOLD_UNROLL
+      for (int i = 0; i < N / kWidth; ++i) {
+        add<kWidth>(totals, Unit(units[i * kMatmulThreads]), i * kWidth);
+      }
+    }
+    if (is_last) return;
+    Unit* units = at(height);
+    MONOFOLD_UNROLL
+    for (int i = 0; i < N / kWidth; ++i) {
+      Unit unit;
+      MONOFOLD_UNROLL
+      for (int k = 0; k < kWidth; ++k) unit[k] = totals[i * kWidth + k];
+      units[i * kMatmulThreads] = unit;
+    }
+  }
+
+ private:
+  static constexpr int kWidth = min<int>(N, kVectorBytes / sizeof(T));
+  using Unit = Aligned<T, kWidth>;
+
+  template <int Count>
+  MONOFOLD_DEVICE static void add(Array<T, N>& totals, const Array<T, Count>& earlier, int first) {
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Count; ++k) totals[first + k] += earlier[k];
+  }
+
+  MONOFOLD_DEVICE Unit* at(int height) const {
+    const int beyond = height - call_.shared_heights;
+    auto* first = beyond < 0 ? reinterpret_cast<Unit*>(dynamic_shared())
+                             : static_cast<Unit*>(call_.scratch.plain);
+    const int place =
+        beyond < 0 ? height : static_cast<int>(block_index()) * call_.scratch_heights + beyond;
+    return first + place * (N / kWidth * kMatmulThreads) + thread_index();
+  }
+
+  const MatmulArguments& call_;
+  Array<T, KeepsLowest ? N : 1> lowest_{};
+};
+
+}  // namespace monofold::detail::cuda

@@ -1,0 +1,163 @@
+"""PyTorch's elementwise functions whose bits vary, as calls of the elementwise kernel."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from monofold import _core
+from monofold._gradients.arithmetic import times, widened, working_type
+from monofold.torch._arguments import FLOATS, require
+
+_WIDE = FLOATS[2:]
+_REAL = (int, float, bool)
+_ROOTS = {0.5: "sqrt", -0.5: "rsqrt"}
+
+
+def _result_type(operands: Any) -> Any:
+    """As PyTorch promotes: a tensor with no axes counts only by its kind."""
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    dtypes = {x.dtype for x in tensors}
+    if len(dtypes) > 1:
+        leading = {x.dtype for x in tensors if x.ndim > 0 and x.is_floating_point()}
+        dtypes = leading if leading and not any(d.is_complex for d in dtypes) else dtypes
+    dtype = functools.reduce(torch.promote_types, dtypes)
+    is_real = not dtype.is_complex and complex not in map(type, operands)
+    require(is_real, "an argument is complex")
+    require(dtype in FLOATS or not dtype.is_floating_point, f"the dtype is {dtype}")
+    return dtype if dtype.is_floating_point else torch.get_default_dtype()
+
+
+def mapped(function: str, *operands: Any, out: Any = None) -> Tensor:
+    """Of tensors and numbers. A 16-bit result is rounded once."""
+    dtype = _result_type(operands)
+    if not all(x.is_cpu for x in operands if isinstance(x, Tensor)):
+        operands = tuple([x.item() if _is_host_scalar(x) else x for x in operands])
+    tensors = [x for x in operands if isinstance(x, Tensor)]
+    places = [i for i, x in enumerate(operands) if not isinstance(x, Tensor)]
+    # The kernel takes one number, and tensors of one type.
+    if places[1:] or any(x.dtype != dtype for x in tensors):
+        kind = {"dtype": working_type(dtype), "device": tensors[0].device}
+        tensors = [
+            x.to(kind["dtype"]) if isinstance(x, Tensor) else torch.full((), x, **kind)
+            for i, x in enumerate(operands)
+            if i not in places[:1]
+        ]
+    number = (float(operands[places[0]]), places[0]) if places else (None, None)
+    first = tensors[0]
+    has_one_shape = all(x.shape == first.shape for x in tensors[1:])
+    own = torch.empty_like(first) if has_one_shape and out is None else None
+    if has_one_shape and out is not None and (out.dtype, out.shape) == (first.dtype, first.shape):
+        own = out
+    result = _core.elementwise(tuple(tensors), function, None, *number, own, None, None)
+    return result.to(dtype) if out is None else stored(out, result)
+
+
+def _is_host_scalar(x: Any) -> bool:
+    return isinstance(x, Tensor) and x.ndim == 0 and x.is_cpu
+
+
+def stored(out: Tensor, result: Tensor) -> Tensor:
+    if result is out:
+        return out
+    require(torch.can_cast(result.dtype, out.dtype), f"{out.dtype} cannot hold the result")
+    require(out.numel() == 0 or out.shape == result.shape, "the result has another shape")
+    return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
+
+
+def _is_integral(*operands: Any) -> bool:
+    return all(
+        not (x.is_floating_point() or x.is_complex())
+        if isinstance(x, Tensor)
+        else isinstance(x, int)
+        for x in operands
+    )
+
+
+def _rounds_once(a: Any, b: Any) -> bool:
+    """Beside a 16-bit tensor, some devices round a scalar to that type first."""
+    dtype = getattr(a, "dtype", None)
+    if isinstance(b, Tensor):
+        return b.dtype is dtype and (dtype in _WIDE or (dtype in FLOATS and a.ndim * b.ndim > 0))
+    return dtype in _WIDE and type(b) in _REAL
+
+
+def _add(sign: int, a: Any, b: Any, *, alpha: Any = 1, out: Any = None) -> Any:
+    if (alpha == 1 and _rounds_once(a, b)) or _is_integral(a, b):
+        return NotImplemented
+    if alpha == 1 and torch.result_type(a, b) not in FLOATS[:2]:
+        return NotImplemented
+    return mapped("add_scaled", a, b, sign * alpha, out=out)
+
+
+def _multiply(a: Any, b: Any, *, out: Any = None) -> Any:
+    if _rounds_once(a, b) or _is_integral(a, b) or (dtype := torch.result_type(a, b)) in _WIDE:
+        return NotImplemented
+    if not dtype.is_complex:
+        return mapped("multiply", a, b, out=out)
+    device = (a if isinstance(a, Tensor) else b).device
+    result = times(*(torch.as_tensor(x, dtype=dtype, device=device) for x in (a, b)))
+    return result if out is None else stored(out, result)
+
+
+def _divide(a: Any, b: Any, *, rounding_mode: Any = None, out: Any = None) -> Any:
+    if rounding_mode is not None:
+        require(_is_integral(a, b), "a quotient of floats has a rounding_mode")
+        return NotImplemented
+    # A GPU multiplies by a number's reciprocal.
+    if _rounds_once(a, b) and isinstance(b, Tensor) and b.ndim > 0:
+        return NotImplemented
+    return mapped("divide", a, b, out=out)
+
+
+def _power(x: Any, y: Any, *, out: Any = None) -> Any:
+    if _is_integral(x, y):
+        return NotImplemented
+    if isinstance(y, Tensor) or y not in (1, 2, 3, -1, *_ROOTS):
+        return mapped("pow", x, y, out=out)
+    if y in _ROOTS:
+        return mapped(_ROOTS[y], x, out=out)
+    if y == -1:
+        return mapped("divide", 1, x, out=out)
+    if y == 3:
+        return mapped("add_product", -0.0, x, x, x, out=out)
+    return mapped("multiply", x, x if y == 2 else 1, out=out)
+
+
+def _step(function: str, *tensors: Any, value: Any = 1, out: Any = None) -> Any:
+    return NotImplemented if _is_integral(*tensors) else mapped(function, *tensors, value, out=out)
+
+
+def _gelu(suffix: str, *tensors: Any, approximate: Any = "none", out: Any = None) -> Tensor:
+    require(approximate in ("none", "tanh"), "approximate is unknown")
+    return mapped(("gelu_tanh" if approximate == "tanh" else "gelu") + suffix, *tensors, out=out)
+
+
+def _softplus(x: Any, beta: Any = 1, threshold: Any = 20, *, out: Any = None) -> Tensor:
+    # Beyond 20, a float32's softplus is itself.
+    if beta == 1 and threshold >= 20 and x.dtype != torch.float64:
+        return mapped("softplus", x, out=out)
+    scaled = widened(x) * beta
+    result = torch.where(scaled > threshold, x, mapped("softplus", scaled) / beta).to(x.dtype)
+    return result if out is None else stored(out, result)
+
+
+_UNARY = "cos erf exp exp2 expm1 log log10 log1p log2 rsqrt sigmoid silu sin sqrt tanh"
+
+# Each takes `out`, which serves the form that works in place too.
+OPERATORS: dict[str, Callable[..., Any]] = {
+    **{name: functools.partial(mapped, name) for name in (*_UNARY.split(), "lerp")},
+    "add": functools.partial(_add, 1),
+    "sub": functools.partial(_add, -1),
+    "mul": _multiply,
+    "div": _divide,
+    "pow": _power,
+    "addcmul": functools.partial(_step, "add_product"),
+    "addcdiv": functools.partial(_step, "add_quotient"),
+    "gelu": functools.partial(_gelu, ""),
+    "gelu_backward": functools.partial(_gelu, "_gradient"),
+    "silu_backward": functools.partial(mapped, "silu_gradient"),
+    "softplus": _softplus,
+}

@@ -1,0 +1,35 @@
+// Runs checked matrix products on either device.
+#pragma once
+
+#include <monofold/detail/matmul/scores.hpp>
+
+#include "core/target.hpp"
+
+namespace monofold::detail {
+
+// The arrays have the same axes before their last two. No type is wider than the working type.
+// With windows, `a` has the working type.
+void multiply_stacks(const Target& target, const InputView& a, const InputView& b,
+                     const OutputView& out, const Window* windows = nullptr);
+
+// The shape that the arrays' axes before their last two broadcast to.
+Dims batch_shape(std::span<const InputView> arrays, std::span<const char* const> names);
+Dims with_matrix(Dims batch, int64_t rows, int64_t columns);
+
+void check_factor(std::string_view name, const InputView& array);
+
+inline DType type_of(const Matrices& matrices) { return static_cast<DType>(matrices.type); }
+
+// The products have elements. A mask's type is missing if the mask is.
+namespace cpu {
+void multiply(const Product& product);
+void align_scores(const Scores& scores, DType working, std::optional<DType> mask);
+}  // namespace cpu
+
+namespace gpu {
+void multiply(const Target& target, const Product& product);
+void align_scores(const Queue& queue, const Scores& scores, DType working,
+                  std::optional<DType> mask);
+}  // namespace gpu
+
+}  // namespace monofold::detail
