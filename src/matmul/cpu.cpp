@@ -70,14 +70,15 @@ struct ProductBlocking {
         rows(static_cast<int>(min<int64_t>(product.rows, 32 * kMostTileRows))) {
     const bool has_few_rows = rows <= kMostTileRows;
     const bool is_own_type = type_of(product.b) == working;
-    // An element that is used only a few times is not worth a copy.
-    reads_lines = has_few_rows && is_own_type && product.b.line_stride == size;
-    reads_columns = rows <= 2 && is_own_type && product.b.step_stride == size;
     const bool lies_in_columns = std::abs(product.b.step_stride) < std::abs(product.b.line_stride);
+    // An element that is used only a few times is not worth a copy.
+    reads_lines = has_few_rows && is_own_type && product.b.line_stride == size && !lies_in_columns;
+    reads_columns = rows <= 2 && is_own_type && product.b.step_stride == size;
     // With few rows, memory is read in long pieces.
     int most_columns = 512;
     if (has_few_rows && lies_in_columns) most_columns = loops.width, depth *= 8;
-    if (has_few_rows && !lies_in_columns) most_columns = 2048, depth = kProductRun;
+    if (has_few_rows && !lies_in_columns)
+      most_columns = (is_own_type ? 32 << 10 : 8 << 10) / size, depth = kProductRun;
     columns = static_cast<int>(min<int64_t>(round_up(product.columns, loops.width), most_columns));
 
     // Reading an element takes about as long as so many products.
@@ -86,8 +87,11 @@ struct ProductBlocking {
                         static_cast<double>(product.depth + 1) *
                         (1 + static_cast<double>(product.rows) / kProductsPerElement);
     threads = threads_for(static_cast<int64_t>(min(work, 1e15)));
-    constexpr int kTasksPerThread = 2;
-    while (threads > 1 && tasks(product) < int64_t{kTasksPerThread} * threads) {
+    const int each = reads_lines ? 1 : 2;
+    // Blocks of one size, since a short last one would leave a thread idle.
+    columns = static_cast<int>(
+        round_up(ceil_div(product.columns, ceil_div(product.columns, columns)), loops.width));
+    while (threads > 1 && tasks(product) < int64_t{each} * threads) {
       if (columns > max(loops.width, rows / 2)) {
         columns = round_up(columns / 2, loops.width);
       } else if (rows > kMostTileRows) {
@@ -184,7 +188,13 @@ class BlockMultiplier {
       tile.is_last = done + tile.depth == depth;
       tile.least_height = floor_log2(blocking_.depth / kProductRun);
       present_rows(a + done * product_.a.step_stride, block, tile);
-      for (int column = 0; column < block.columns; column += width_) {
+      const int swept = blocking_.reads_lines ? block.columns - block.columns % width_ : 0;
+      if (swept > 0) {
+        tile.b = b + done * product_.b.step_stride, tile.b_stride = product_.b.step_stride;
+        tile.rows = block.rows, tile.waiting = waiting_, tile.totals = totals_;
+        blocking_.loops.sweep(tile, swept);
+      }
+      for (int column = swept; column < block.columns; column += width_) {
         multiply_panel(b + done * product_.b.step_stride + column * product_.b.line_stride, block,
                        column, tile);
       }
@@ -210,10 +220,7 @@ class BlockMultiplier {
     const int width = min(width_, block.columns - column);
     auto loop = blocking_.loops.multiply;
     tile.b = first;
-    tile.ahead = 4 * kCacheLine;
-    if (width == width_ && blocking_.reads_lines) {
-      tile.b_stride = b.step_stride;
-    } else if (width == width_ && blocking_.reads_columns && tile.depth % kProductRun == 0) {
+    if (width == width_ && blocking_.reads_columns && tile.depth % kProductRun == 0) {
       tile.b_stride = b.line_stride;
       loop = blocking_.loops.multiply_transposed;
     } else {

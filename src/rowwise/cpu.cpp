@@ -119,6 +119,10 @@ class RowRunner {
   void move(const Stage& stage, int operand, bool reads, const Tile& tile, T* rows) const {
     Stage::Buffer buffer;
     stage.for_each_subtile(tile, stage.room(), [&](const Tile& part) {
+      if (part.count == 1) {
+        T* line = rows + (part.first - tile.first) * length_ + part.start;
+        return stage.copy_line(operand, part, reinterpret_cast<char*>(line));
+      }
       const Lines lines =
           (reads ? stage.read(operand, part, buffer) : stage.place_for(operand, part, buffer))
               .lines;

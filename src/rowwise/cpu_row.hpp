@@ -70,7 +70,7 @@ class Row {
   }
 
  private:
-  static constexpr int64_t kBlockLength = 1024;
+  static constexpr int64_t kBlockLength = 2048;
   static constexpr int64_t kLineLength = kBlockLength + 80;  // so that lines share no cache set
   static constexpr int64_t kTaskLength = 1 << 15;
 

@@ -130,7 +130,7 @@ constexpr void add_floats(Table& table) {
   type.products = {&Products<T>::multiply, &Products<T>::sum_rows, &RaggedLineSums<T>::sum,
                    &Products<T>::dot_pairs};
   type.matmul = {2 * kLanes<T>, &ProductTiles<T>::template multiply<false>,
-                 &ProductTiles<T>::template multiply<true>};
+                 &ProductTiles<T>::template multiply<true>, &ProductTiles<T>::sweep};
   type.fractions = {&Fractions<T>::scan, &Fractions<T>::take_in};
   add_phased_sums<Sum<T>, T>(table);
   add_comparisons<T>(table);
@@ -166,6 +166,7 @@ constexpr Table make_table() {
   add_halves<float16>(table);
   add_halves<bfloat16>(table);
 #endif
+  add_row_folds<WeightedSums>(table, VectorFold::weighted_sums);
   add_row_folds<ComplexDot>(table, VectorFold::dot);
   loops_of<Complex<float>>(table).fractions = {&Fractions<Complex<float>>::scan,
                                                &Fractions<Complex<float>>::take_in};

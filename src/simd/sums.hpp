@@ -84,6 +84,19 @@ struct Dot : Sum<T> {
   static States<T, 1> lift(Vector<T> x, Vector<T> y) { return {x * y}; }
 };
 
+// Of elements and their weights.
+struct WeightedSums : Plain<double, 2> {
+  using Plain::Plain;
+  using V = Vector<double>;
+
+  static V padding() { return -V{}; }
+  static State identity() { return {}; }
+  static State lift(V x, V weights) { return {x * weights, weights}; }
+  static State combine(State earlier, State later) {
+    return {earlier[0] + later[0], earlier[1] + later[1]};
+  }
+};
+
 // For rows of 16-bit floats. A lane is read as two of them, and starts with their sum.
 template <class Half>
 struct InPairs : Sum<float> {

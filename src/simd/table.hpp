@@ -228,7 +228,6 @@ struct ProductTile {
   int least_height;
   char* waiting;
   Lines totals;
-  std::int64_t ahead;  // the distance from b to what is worth prefetching
 };
 
 struct MatmulLoops {
@@ -236,9 +235,11 @@ struct MatmulLoops {
   void (*multiply)(const ProductTile& tile);
   // For a `b` whose lines are columns, and whole runs.
   void (*multiply_transposed)(const ProductTile& tile);
+  // For one run of a wider tile.
+  void (*sweep)(const ProductTile& tile, int columns);
 };
 
-inline constexpr int kFolds = 13;
+inline constexpr int kFolds = 14;
 inline constexpr int kTypes = 15;
 
 struct TypeLoops {

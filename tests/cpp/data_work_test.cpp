@@ -19,6 +19,11 @@ TEST_P(DataWork, WhereAndInitial) {
   EXPECT_THROW(mean(device(), x.view(), {.initial = 1}), TypeError);
 }
 
+TEST_P(DataWork, OnlyAnElementIsSkippedForBeingNaN) {
+  const auto x = put<float>({1, NAN, 4});
+  EXPECT_TRUE(std::isnan(nansum(device(), x.view(), {.initial = NAN})));
+}
+
 TEST_P(DataWork, QuantilesSkipNaNIfTold) {
   const auto x = put<float>({7, NAN, 1, 3, 2, 8, 4, 6});
   auto out = output<float>(4);

@@ -19,6 +19,7 @@ NEEDS = {
     "distributed": ["dask"],
     "jax": ["jax"],
     "pytorch": ["torch"],
+    "whole-models": ["torch"],
     "tutorial": ["torch", "sklearn"],
 }
 

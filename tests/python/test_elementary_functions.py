@@ -1,13 +1,16 @@
 """The elementwise functions against exact arithmetic, over the whole range of each type."""
 
+import itertools
+
 import monofold as mf
 import mpmath as mp
 import numpy as np
 import pytest
-from monofold import _core
+from monofold import _core, _frozen
 from support import definition, dtypes, inputs, marks
 from support.checks import assert_same_bits
 from support.exact_fma import fma
+from support.isas import present_isas, settings_restored
 
 
 def logistic(x):
@@ -138,3 +141,18 @@ def test_a_users_operator_calls_them(backend):
         "pow", mapped("tanh", x), number=2, place=1
     )
     assert_same_bits(backend.get(mf.reduce(op, backend.put(x))), definition.sum(terms))
+
+
+@marks.on("numpy")
+def test_the_bits_are_frozen_on_every_instruction_set(backend):
+    def results():
+        parts = []
+        for dtype, function in itertools.product(["float32", "float64"], EXACT):
+            x = _frozen.inputs.values((_frozen.inputs.HARD_ROWS, 301), dtype, 0, hard=True)
+            parts.append(mapped(function, x, x[::-1]) if function == "pow" else mapped(function, x))
+        return parts
+
+    with settings_restored():
+        for isa in present_isas():
+            mf.set_cpu_isa(isa)
+            assert _frozen.digest(results()) == "ab6c4b784f0c6e3a", isa

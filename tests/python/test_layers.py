@@ -12,7 +12,7 @@ from support.processes import REPOSITORY
 
 HEADERS = REPOSITORY / "include/monofold"
 FAMILIES = ("reduce", "scan", "softmax", "top_k", "segments", "sparse", "summary", "elementwise")
-FAMILIES += ("rowwise", "sample", "select")
+FAMILIES += ("rowwise", "sample", "select", "matmul")
 SHARED = {"core", "ops", "plan", "device"}
 MAY_INCLUDE = {
     "core": set(),
@@ -28,6 +28,7 @@ MAY_INCLUDE = {
     "rowwise": SHARED,
     "sample": SHARED,
     "select": SHARED,
+    "matmul": SHARED,
     "segments": SHARED | {"scan"},
     "sparse": SHARED | {"segments"},
     "cpu": {"core", "ops", "plan"},

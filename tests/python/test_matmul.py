@@ -1,11 +1,13 @@
 """Every path of matmul gives the bits of the definition."""
 
+import functools
+
 import monofold as mf
 import numpy as np
 import pytest
 from support import dtypes, inputs, marks, products
 from support.checks import assert_same_bits
-from support.isas import on_each_isa
+from support.isas import on_each_isa, settings_restored
 
 LARGE_TILES = {"matmul_large_tiles": 0, "matmul_blocks": 0}
 IN_SCRATCH = {"matmul_shared_heights": 1, "matmul_blocks": 0}
@@ -107,8 +109,9 @@ def test_every_instruction_set_and_the_accuracy(backend, dtype):
     expected = products.matmul(a, b)
     exact = a.astype(np.longdouble) @ b.astype(np.longdouble)
     assert (abs(expected - exact) < 3 * dtypes.finfo(dtype).eps * exact).all()
-    for rows in 1, 8:
-        on_each_isa(lambda rows=rows: mf.matmul(a[:rows], b), expected[:rows], rows)
+    with settings_restored():
+        for rows, own in (1, b), (8, b), (3, b.copy()):
+            on_each_isa(functools.partial(mf.matmul, a[:rows], own), expected[:rows], rows)
 
 
 @marks.on("numpy")

@@ -99,6 +99,10 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
     elif case.function == "row_gradient":
         given = *arrays, None, None, None, options["function"], options["axis"], 0, None, None
         result = _core.row_gradient(*given, None, None, None)
+    elif case.function == "matmul":
+        result = mf.matmul(*arrays)
+    elif case.function == "attention":
+        result = _core.attention(*arrays, 0.25, True, None, None, None)
     elif case.function == "elementwise":
         function, dtype = options["function"], options.get("dtype")
         result = _core.elementwise(tuple(arrays), function, dtype, None, None, None, None, None)

@@ -51,6 +51,15 @@ class Case:
         def dense(shape: tuple[int, ...], seed: int) -> Array:
             return np.asarray(_values(shape, self.dtype, seed, hard=self.hard), order=self.order)
 
+        if self.function == "matmul":
+            return [
+                dense(self.shape, 0),
+                _values((self.shape[-1], self.options["columns"]), self.dtype, 1),
+            ]
+        if self.function == "attention":
+            keys = [_values(self.shape, self.dtype, seed) for seed in (1, 2)]
+            distances = np.subtract.outer(*[np.arange(self.shape[-2])] * 2)
+            return [dense(self.shape, 0), *keys, distances < self.options["window"]]
         if self.function == "compress":
             return [inputs.words(self.shape[0], 1) % 3 == 0, dense(self.shape, 0)]
         if self.options.get("where"):
@@ -156,6 +165,10 @@ _OF_DATA = [
     *_each("quantile nanquantile", FLOATS, q=(0.1, 0.75)),
 ]
 _OF_MODELS = [
+    *(
+        Case("matmul", dtype, (inputs.HARD_ROWS, 1301), {"columns": 20}, hard=True)
+        for dtype in FLOATS
+    ),
     *_each("entropy cross_entropy rms_norm layer_norm", FLOATS),
     *_each("norm_gradient", FLOATS[1:], centres=True),
     *_each("norm_gradient", _SINGLE, centres=False),
@@ -232,6 +245,8 @@ FAMILIES = [
     Case("compress", "float32", (300_001,)),
     Case("layer_norm", "bfloat16", (31, 2051), {"axis": 1}),
     Case("sample", "float32", (3, 50_257), {"top_p": 0.9}),
+    Case("matmul", "float32", (131, 301), {"columns": 77}),
+    Case("attention", "float32", (2, 70, 16), {"window": 40}),
     Case("segment_scan", "float32", (30_001,), {"op": "sum"}),
     Case("segment_reduce", "float32", (9001, 9), {"op": "sum", "by": "ids"}),
     Case("scatter_reduce", "float32", (30_001,), {"op": "sum", "by": "ids"}),

@@ -120,6 +120,21 @@ def _keep_fast_path(module: Any) -> None:
 
 
 @functools.cache
+def stop_compiling_in_strict_mode() -> None:
+    """The compiler's arithmetic would vary. `set_stance` would stop it in other threads too."""
+    from torch._dynamo import eval_frame
+
+    choose = eval_frame._callback_from_stance
+    eval_frame._callback_from_stance = lambda own: None if _dispatcher.is_strict() else choose(own)
+
+
+def is_in_compiled_function() -> bool:
+    if torch.compiler.is_dynamo_compiling():
+        return True
+    return torch._C._dynamo.eval_frame.get_eval_frame_callback() is not None
+
+
+@functools.cache
 def _install_once() -> None:
     _pin_recomputations()
     for module in nn.MultiheadAttention, nn.TransformerEncoderLayer, nn.TransformerEncoder:

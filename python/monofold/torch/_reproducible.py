@@ -19,7 +19,7 @@ from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from monofold import ops
 from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters, _strict
 from monofold.torch._arguments import Declined
-from monofold.torch._patches import Mode
+from monofold.torch._patches import Mode, is_in_compiled_function, stop_compiling_in_strict_mode
 
 # These are taken by their Python names, which is quicker than at the dispatcher, and shows their
 # index or sparse tensor whole. One that returns NotImplemented leaves the call to PyTorch.
@@ -64,9 +64,11 @@ class reproducible(Mode, contextlib.ContextDecorator):
         self._warned: set[str] = set()
         _install()
         if strict:
+            _check_not_compiled()
             # torch.compile follows a mode only if that has PyTorch's own way to enter it.
             self.__class__ = _Strict
             _strict.install()
+            stop_compiling_in_strict_mode()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -102,11 +104,17 @@ class reproducible(Mode, contextlib.ContextDecorator):
         return result
 
 
+def _check_not_compiled() -> None:
+    if is_in_compiled_function():
+        raise _strict.refusal("torch.compile", "enter the block outside the compiled function")
+
+
 class _Strict(reproducible):
     is_strict = True
     _entered = threading.local()
 
     def __enter__(self) -> Any:
+        _check_not_compiled()
         block = _dispatcher.strictness(True)
         block.__enter__()
         vars(self._entered).setdefault("blocks", []).append(block)
@@ -116,8 +124,6 @@ class _Strict(reproducible):
         super().__exit__(*details)
         self._entered.blocks.pop().__exit__(None, None, None)
 
-    # The compiler would generate arithmetic of its own. This keeps every call out of its graphs.
-    @torch._disable_dynamo
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:

@@ -150,9 +150,9 @@ def _before_autograd(function: Handler, op: Any, args: Any, kwargs: Any) -> Any:
         raise refusal(op._schema.name, error) from None
 
 
-def _with_kernels_for(*keys: str) -> set[str]:
+def _with_kernels_for(*keys: str, space: str = "aten") -> set[str]:
     names = (name for key in keys for name in _C._dispatch_get_registrations_for_dispatch_key(key))
-    return {name for name in names if name.startswith("aten::")}
+    return {name for name in names if name.startswith(f"{space}::")}
 
 
 def _is_view(qualified: str) -> bool:
@@ -178,6 +178,11 @@ def install() -> None:
         else:
             kernel = _kernel(qualified, name, replacements)
             aten.impl(qualified, kernel, _dispatcher.STRICT_NAME, with_keyset=True)
+    # Their composed forms would otherwise run on meta tensors too.
+    for space in "prims", "monofold":
+        _LIBRARIES.append(library := torch.library.Library(space, "IMPL"))
+        for qualified in _with_kernels_for("CompositeExplicitAutograd", space=space):
+            library.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
     early = {
         getattr(torch.ops.aten, name).default: functools.partial(_before_autograd, function)
         for name, function in _products.COMPOSITES.items()

@@ -79,6 +79,10 @@ class Stage {
   Staged read(int input, const Tile& tile, Buffer& buffer) const;
   Staged place_for(int output, const Tile& tile, Buffer& buffer) const;
   void write(int output, const Tile& tile, Buffer& buffer) const;
+  // Between an operand's subtile of one line, and other memory than the buffer.
+  void copy_line(int operand, const Tile& tile, char* line) const {
+    copy(operand, tile, {line, 0}, distance_to_next(operand, tile));
+  }
 
   bool is_in_place(int operand, const Tile& tile) const;
   // The distance from one tile's input to another's, if the loops read both in place, or else 0.

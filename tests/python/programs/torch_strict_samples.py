@@ -2,7 +2,7 @@
 
 Arguments: the device, the types with commas between, and a step through the functions. A sample is
 either refused or close to plain PyTorch's on the CPU, and any other is printed. The last line has a
-hash of each function's results and gradients, or "refused".
+hash of each function's inputs, and one of its results and gradients, or "refused".
 """
 
 import hashlib
@@ -19,6 +19,7 @@ from torch_opinfo import BASIC, UNWRITTEN, compare, op_db, outcome
 # PyTorch leaves their ties open, gives NaN for what is masked, or cancels in 16 bits.
 OPEN = ("sort", "argsort", "msort", "topk", "index_put", "scatter", "index_copy")
 OPEN += ("masked.prod", "masked.norm", "masked.logsumexp", "logcumsumexp", "nn.functional.conv3d")
+OPEN += ("nn.functional.normalize",)
 # These read memory that is not the tensor's, or are for a GPU alone.
 SKIPPED = (*UNWRITTEN, "as_strided", "as_strided_copy", "as_strided_scatter", "to_sparse")
 
@@ -44,13 +45,14 @@ def bytes_of(y):
     if not torch.is_tensor(y):
         return repr(y).encode()
     y = y.detach().to_dense().resolve_conj().resolve_neg()
+    y = torch.view_as_real(y) if y.is_complex() else y
     if y.is_floating_point():
         y = y.double().masked_fill(y.isnan(), torch.nan)
     return y.numpy().tobytes()
 
 
 def digest_of(op, dtype, device):
-    digest, is_taken = hashlib.sha256(), False
+    of_inputs, digest, is_taken = hashlib.sha256(), hashlib.sha256(), False
     torch.manual_seed(0)
     samples = list(itertools.islice(op.sample_inputs("cpu", dtype), 0, 24, 3))
     for sample, (label, use) in itertools.product(samples, BASIC.items()):
@@ -59,6 +61,8 @@ def digest_of(op, dtype, device):
         except Exception:
             continue
         given = moved(sample, device)
+        for x in on_host(tree_leaves((given.input, given.args))):
+            of_inputs.update(bytes_of(x) if torch.is_tensor(x) or isinstance(x, float) else b"")
         try:
             with reproducible(strict=True):
                 actual = on_host(outcome(use, op, given))
@@ -66,13 +70,11 @@ def digest_of(op, dtype, device):
             is_taken = True
             if op.name not in OPEN:
                 compare(actual, expected, dtype)
-        except NotReproducibleError as error:
-            if __import__("os").environ.get("WHY"):
-                print("WHY", op.name, label, error, file=sys.stderr)
+        except NotReproducibleError:
             digest.update(b"refused")
         except Exception as error:
             print(op.name, dtype, label, sample.summary(), repr(error)[:300])
-    return digest.hexdigest()[:16] if is_taken else "refused"
+    return of_inputs.hexdigest()[:16], digest.hexdigest()[:16] if is_taken else "refused"
 
 
 def main(device, types, step):

@@ -4,7 +4,18 @@ import numpy as np
 from monofold import _frozen
 from monofold._frozen.inputs import BFLOAT16
 
-from support import checks, definition, dtypes, masked, quantiles, rowwise, segments, sparse, top_k
+from support import (
+    checks,
+    definition,
+    dtypes,
+    masked,
+    products,
+    quantiles,
+    rowwise,
+    segments,
+    sparse,
+    top_k,
+)
 
 
 def typed(array):
@@ -58,6 +69,10 @@ def defined_results(case):
         return of_matrix(*arrays, **options)
     if case.function == "elementwise":
         return of_elements(*arrays, **options)
+    if case.function == "matmul":
+        return products.matmul(*arrays)
+    if case.function == "attention":
+        return products.attention(*arrays, 0.25, True)
     if case.function == "compress":
         return arrays[1][arrays[0]]
     if options.pop("where", False):

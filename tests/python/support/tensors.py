@@ -131,6 +131,12 @@ def others(backend, dtype="float32"):
         "initial": lambda x, y: (mf.min(x, 0, initial=-1), mf.prod(x, 0, where=mask, initial=2)),
         "quantile": lambda x, y: (mf.median(x, (0, 2)), mf.nanquantile(x, [0, 0.3], 0, where=mask)),
         "compress": lambda x, y: (mf.compress(ids, x, 0, size=7), mf.compress(ids, y, size=3)),
+        "matmul": lambda x, y: (
+            mf.matmul(x, y[0, 0]),
+            mf.matmul(y[:2, 0, :2], x),
+            mf.matmul(y[:, 0, 0], x[:, 0]),
+        ),
+        "matmul_stacks": lambda x, y: mf.matmul(x[:, None], y[:6].reshape(2, 3, 3)),
         "sample": lambda x, y: mf.sample(x, ids[:2] / 4, 2, top_p=0.9),
         "top_k": lambda x, y: mf.top_k(x, 3, 0, mode="smallest"),
         "segment_softmax": lambda x, y: mf.segment_softmax(x, by_ids),

@@ -17,6 +17,8 @@ template <class T>
 struct DotProduct;
 template <class T>
 struct SumOfSquares;
+template <class T, class Part>
+struct WeightedSums;
 template <class T>
 struct PlainMoments;
 template <class T>
@@ -41,6 +43,7 @@ enum class VectorFold {
   sum,
   nan_sum,
   dot,
+  weighted_sums,
   variance,
   nan_variance,
   logsumexp,
@@ -79,6 +82,9 @@ inline constexpr VectorForm kFormOfCombine<PresentMoments<T>> = {VectorFold::nan
 template <class T, Prefer Direction>
 inline constexpr VectorForm kFormOfCombine<Extreme<T, Direction, Nans::skipped>> = {
     VectorFold::nan_extreme, dtype_of<T>, Direction == Prefer::smallest};
+template <>
+inline constexpr VectorForm kFormOfCombine<WeightedSums<float, double>> = {
+    VectorFold::weighted_sums, DType::float64};
 template <bool Sought>
 inline constexpr VectorForm kFormOfCombine<Logical<Sought>> = {VectorFold::logical, DType::boolean,
                                                                !Sought};
