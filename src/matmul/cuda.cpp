@@ -18,7 +18,7 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
     return {"matmul/few_rows",
             Tokens(),
             "MatmulFewRows",
-            type_of(product.a),
+            factor(product.a, plan.a),
             factor(product.b, plan.b),
             working,
             type_of(product.out),

@@ -62,7 +62,7 @@ class MatmulFewRows {
     const char* b = product.b.line(product.batch, task.matrix, task.column + column(0)) +
                     (skipped + first) * product.b.step_stride;
     auto& stage = shared<Stage>();
-    WaitingTotals<T, Rows * Columns, false> waiting(call);
+    const WaitingTotals<T, Rows * Columns> waiting(call);
     Totals totals;
     MONOFOLD_NO_UNROLL
     for (int run = 0; run < runs; ++run) {
@@ -119,20 +119,34 @@ class MatmulFewRows {
     }
   }
 
-  // A warp takes one run of one row at a time.
+  // A thread keeps to one row, and to one packet of each run. The packets lie along the rows.
   MONOFOLD_DEVICE static void stage_rows(const Matrices& a, const char* first, int rows, int depth,
                                          int run, int runs, Stage& stage) {
-    constexpr int kWarps = kMatmulThreads / kProductRun;
-    const int k = thread_index() % kProductRun;
-    MONOFOLD_UNROLL
-    for (int turn = 0; turn < ceil_div(kGroups * Rows, kWarps); ++turn) {
-      const int pair = turn * kWarps + thread_index() / kProductRun;
-      const int row = pair % Rows;
-      const int step = (pair / Rows * runs + run) * kProductRun + k;
-      if (kGroups * Rows < kWarps && pair >= kGroups * Rows) break;
-      const auto element = load_if<A, 1>(row < rows && step < depth,
-                                         first + row * a.line_stride + step * a.step_stride);
-      stage.a[pair / Rows][(row * kProductRun + k) / kAtOnce][k % kAtOnce] = convert<T>(element[0]);
+    constexpr int kAbreast = kProductRun / A::kWidth;
+    constexpr int kApart = kMatmulThreads / kAbreast / Rows;
+    constexpr int kTogether = min(ceil_div(kGroups, kApart), 8);
+    const int k = thread_index() % kAbreast * A::kWidth;
+    const int row = thread_index() / kAbreast % Rows;
+    int own = thread_index() / kAbreast / Rows;
+    int step = (own * runs + run) * kProductRun + k;
+    const int steps_apart = kApart * runs * kProductRun;
+    const char* next = first + row * a.line_stride + step * a.step_stride;
+    MONOFOLD_NO_UNROLL
+    for (; own < kGroups; own += kTogether * kApart) {
+      Packet<typename A::In, A::kWidth> packets[kTogether];
+      MONOFOLD_UNROLL
+      for (auto& packet : packets) {
+        packet = load_if<typename A::In, A::kWidth>(row < rows && step < depth, next);
+        step += steps_apart, next += steps_apart * a.step_stride;
+      }
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kTogether; ++p) {
+        Aligned<T, A::kWidth> elements;
+        MONOFOLD_UNROLL
+        for (int i = 0; i < A::kWidth; ++i) elements[i] = convert<T>(packets[p][i]);
+        auto* units = reinterpret_cast<Aligned<T, A::kWidth>*>(stage.a[own + p * kApart]);
+        units[(row * kProductRun + k) / A::kWidth] = elements;
+      }
     }
   }
 

@@ -20,7 +20,7 @@ struct FactorPackets {
                            or_of(factor.batch_strides, 0, product.batch.rank) |
                            (along_lines ? factor.line_stride : factor.step_stride) |
                            (along_lines ? product.depth : lines) * size;
-    // A window may start anywhere along a line.
+    // A window may start and end anywhere along a line.
     const bool is_dense = inner == size && !(along_lines && product.windows != nullptr);
     width = is_dense ? common_alignment(starts) / size : 1;
   }
@@ -90,6 +90,7 @@ class MatmulPlanner {
     FactorPackets& b = plan_.b;
     plan_.rows = static_cast<int>(ceil_pow2(min<int64_t>(product_.rows, 32 / bytes_)));
     plan_.columns = min(kRegisterBytes / (b.width > 1 ? b.size : max(b.size, 4)), 16 / bytes_);
+    plan_.a.width = plan_.a.along_lines ? min(plan_.a.width, kVectorBytes / bytes_) : 1;
     if (!b.along_lines) b.width = min(b.width, plan_.columns);
     // Threads that the depth has no run for take more columns.
     const int64_t groups = ceil_pow2(ceil_div(product_.depth, kProductRun));
@@ -119,7 +120,7 @@ class MatmulPlanner {
 
   void place_subtrees() {
     MatmulArguments& call = plan_.arguments;
-    const int in_registers = plan_.has_few_rows() ? 0 : 1;
+    const int in_registers = plan_.has_few_rows() ? 0 : 1;  // Tiles add up pairs of runs.
     const int heights =
         max(floor_log2(call.part_depth / kProductRun / runs_at_once()) - in_registers, 0);
     const int each = plan_.rows * plan_.columns * bytes_ * kMatmulThreads;

@@ -51,31 +51,25 @@ MONOFOLD_DEVICE Packet<In, N> load_if(bool is_inside, const char* address) {
 template <class T, int N>
 struct alignas(min<int>(N * sizeof(T), kVectorBytes)) Aligned : Array<T, N> {};
 
-// A thread's subtrees that wait for a right sibling, each of N elements. The lowest may be in
-// registers, the next are in shared memory, and the rest, which are seldom touched, in scratch.
-template <class T, int N, bool KeepsLowest>
+// A thread's subtrees that wait for a right sibling, each of N elements. The lowest are in shared
+// memory, and the rest, which are seldom touched, in scratch.
+template <class T, int N>
 class WaitingTotals {
  public:
   MONOFOLD_DEVICE explicit WaitingTotals(const MatmulArguments& call) : call_(call) {}
 
-  // After the last run, `totals` has the fold of all.
-  MONOFOLD_DEVICE void append(int run, bool is_last, Array<T, N>& totals) {
-    if constexpr (KeepsLowest) {
-      if (run % 2 == 0 && !is_last) {
-        lowest_ = totals;
-        return;
-      }
-      if (run % 2 == 1) add(totals, lowest_, 0);
-      run /= 2;
-    }
+  // After the last, `totals` has the fold of all.
+  MONOFOLD_DEVICE void append(int number, bool is_last, Array<T, N>& totals) const {
     int height = 0;
     MONOFOLD_NO_UNROLL
-    for (; is_last ? run != 0 : run % 2 == 1; run /= 2, ++height) {
-      if (run % 2 == 0) continue;
+    for (; is_last ? number != 0 : (number & 1) != 0; number >>= 1, ++height) {
+      if ((number & 1) == 0) continue;
       const Unit* units = at(height);
       MONOFOLD_UNROLL
       for (int i = 0; i < N / kWidth; ++i) {
-        add<kWidth>(totals, Unit(units[i * kMatmulThreads]), i * kWidth);
+        const Unit earlier = units[i * kMatmulThreads];
+        MONOFOLD_UNROLL
+        for (int k = 0; k < kWidth; ++k) totals[i * kWidth + k] += earlier[k];
       }
     }
     if (is_last) return;
@@ -93,12 +87,6 @@ class WaitingTotals {
   static constexpr int kWidth = min<int>(N, kVectorBytes / sizeof(T));
   using Unit = Aligned<T, kWidth>;
 
-  template <int Count>
-  MONOFOLD_DEVICE static void add(Array<T, N>& totals, const Array<T, Count>& earlier, int first) {
-    MONOFOLD_UNROLL
-    for (int k = 0; k < Count; ++k) totals[first + k] += earlier[k];
-  }
-
   MONOFOLD_DEVICE Unit* at(int height) const {
     const int beyond = height - call_.shared_heights;
     auto* first = beyond < 0 ? reinterpret_cast<Unit*>(dynamic_shared())
@@ -109,7 +97,6 @@ class WaitingTotals {
   }
 
   const MatmulArguments& call_;
-  Array<T, KeepsLowest ? N : 1> lowest_{};
 };
 
 }  // namespace monofold::detail::cuda

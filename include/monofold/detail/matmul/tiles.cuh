@@ -112,22 +112,31 @@ class MatmulTiles {
     StepLoader<B, T, kLines> b(product.b, start(product.b, task.column),
                                product.columns - task.column);
     auto& stages = shared<Stages>();
-    WaitingTotals<T, Side * Side, true> waiting(call);
+    const WaitingTotals<T, Side * Side> waiting(call);
     auto left = static_cast<int>(min(call.part_depth, product.depth - first));
     a.load(left), b.load(left);
-    MONOFOLD_NO_UNROLL
-    for (int run = 0;; ++run) {
+    const auto chain = [&] {
       Square totals{};
+      if (left <= 0) return totals;
       // A run has an even number of steps, so the two stages take turns.
       MONOFOLD_NO_UNROLL
       for (int step = 0; step < kProductRun / kStep; ++step) {
-        a.store(stages.a[step % 2]), b.store(stages.b[step % 2]);
+        a.store(stages.a[step & 1]), b.store(stages.b[step & 1]);
         left -= kStep;
         a.load(left), b.load(left);
         sync_block();
-        accumulate(stages.a[step % 2], stages.b[step % 2], totals);
+        accumulate(stages.a[step & 1], stages.b[step & 1], totals);
       }
-      waiting.append(run, left <= 0, totals);
+      return totals;
+    };
+    // With two copies of that loop, no total moves between registers.
+    MONOFOLD_NO_UNROLL
+    for (int pair = 0;; ++pair) {
+      Square totals = chain();
+      const Square later = chain();
+      MONOFOLD_UNROLL
+      for (int e = 0; e < Side * Side; ++e) totals[e] += later[e];
+      waiting.append(pair, left <= 0, totals);
       if (left <= 0) return totals;
     }
   }
