@@ -25,6 +25,10 @@ target_link_libraries(sanitized_test PRIVATE monofold::same_bits GTest::gtest_ma
 
 # Most files take less time than the headers that they include.
 get_target_property(sources monofold SOURCES)
+# The two tests call none of these.
+set(unused ${sources})
+list(FILTER unused INCLUDE REGEX "src/(elementwise|matmul|rowwise|sample)/|recurrence_gradient")
+set_source_files_properties(${unused} TARGET_DIRECTORY monofold PROPERTIES HEADER_FILE_ONLY ON)
 set_source_files_properties(${sources} TARGET_DIRECTORY monofold
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION OFF)
 set_target_properties(monofold sanitized_test PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
