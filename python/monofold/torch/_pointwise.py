@@ -9,6 +9,7 @@ from torch import Tensor
 
 from monofold import _core
 from monofold._gradients.arithmetic import times, widened, working_type
+from monofold._torch.operation import is_inexact
 from monofold.torch._arguments import FLOATS, require
 
 _WIDE = FLOATS[2:]
@@ -32,9 +33,31 @@ def _result_type(operands: Any) -> Any:
 
 def mapped(function: str, *operands: Any, out: Any = None) -> Tensor:
     """Of tensors and numbers. A 16-bit result is rounded once."""
+    first, last = operands[0], operands[-1]
+    has_number = type(last) in _REAL
+    tensors = operands[:-1] if has_number else operands
+    if not _are_alike(first, tensors if out is None else (*tensors, out)):
+        return _mapped_after_promotion(function, operands, out)
+    number = (float(last), len(tensors)) if has_number else (None, None)
+    out = torch.empty_like(first) if out is None else out
+    return _core.elementwise(tensors, function, None, *number, out, None, None)
+
+
+def _are_alike(first: Any, tensors: Any) -> bool:
+    if getattr(first, "dtype", None) not in FLOATS:
+        return False
+    for x in tensors[1:]:
+        if getattr(x, "dtype", None) is not first.dtype or x.shape != first.shape:
+            return False
+        if x.is_cpu != first.is_cpu:
+            return False
+    return True
+
+
+def _mapped_after_promotion(function: str, operands: Any, out: Any) -> Tensor:
     dtype = _result_type(operands)
     if not all(x.is_cpu for x in operands if isinstance(x, Tensor)):
-        operands = tuple([x.item() if _is_host_scalar(x) else x for x in operands])
+        operands = [x.item() if _is_host_scalar(x) else x for x in operands]
     tensors = [x for x in operands if isinstance(x, Tensor)]
     places = [i for i, x in enumerate(operands) if not isinstance(x, Tensor)]
     # The kernel takes one number, and tensors of one type.
@@ -46,13 +69,12 @@ def mapped(function: str, *operands: Any, out: Any = None) -> Tensor:
             if i not in places[:1]
         ]
     number = (float(operands[places[0]]), places[0]) if places else (None, None)
-    first = tensors[0]
-    has_one_shape = all(x.shape == first.shape for x in tensors[1:])
-    own = torch.empty_like(first) if has_one_shape and out is None else None
-    if has_one_shape and out is not None and (out.dtype, out.shape) == (first.dtype, first.shape):
-        own = out
-    result = _core.elementwise(tuple(tensors), function, None, *number, own, None, None)
-    return result.to(dtype) if out is None else stored(out, result)
+    # The result lies in memory as the first tensor of its shape does.
+    shape = torch.broadcast_tensors(*tensors)[0].shape
+    like = next((x for x in tensors if x.shape == shape), tensors[0].expand(shape))
+    result = torch.empty_like(like)
+    _core.elementwise(tuple(tensors), function, None, *number, result, None, None)
+    return result.to(dtype) if out is None else stored(out, result.to(dtype))
 
 
 def _is_host_scalar(x: Any) -> bool:
@@ -68,12 +90,11 @@ def stored(out: Tensor, result: Tensor) -> Tensor:
 
 
 def _is_integral(*operands: Any) -> bool:
-    return all(
-        not (x.is_floating_point() or x.is_complex())
-        if isinstance(x, Tensor)
-        else isinstance(x, int)
-        for x in operands
-    )
+    for x in operands:
+        dtype = getattr(x, "dtype", None)
+        if is_inexact(dtype) if dtype else not isinstance(x, int):
+            return False
+    return True
 
 
 def _rounds_once(a: Any, b: Any) -> bool:

@@ -11,7 +11,6 @@ from typing import Any
 import torch
 from torch import _C, Tensor
 from torch._decomp import decomposition_table
-from torch.utils._pytree import tree_leaves
 
 from monofold._torch.operation import is_inexact
 from monofold.torch import _aten, _dispatcher, _exact, _optimizers, _pointwise, _products, _ties
@@ -33,8 +32,13 @@ def refusal(name: str, reason: Any) -> NotReproducibleError:
     return NotReproducibleError(f"{name} is refused by reproducible(strict=True): {reason}")
 
 
+def _tensors_in(*values: Any) -> list[Tensor]:
+    items = (x for each in values for x in (each if isinstance(each, list | tuple) else (each,)))
+    return [x for x in items if isinstance(x, Tensor)]
+
+
 def _has_inexact(*values: Any) -> bool:
-    return any(isinstance(x, Tensor) and is_inexact(x.dtype) for x in tree_leaves(values))
+    return any(is_inexact(x.dtype) for x in _tensors_in(*values))
 
 
 def _theirs(op: Any, *args: Any, **kwargs: Any) -> Any:
@@ -51,7 +55,7 @@ def _on_integers(op: Any, *args: Any, **kwargs: Any) -> Any:
     """What no handler takes. Integers need no order."""
     if torch.Tag.nondeterministic_seeded in op.tags:
         raise refusal(op._schema.name, "it is random, and each device has its own generator")
-    if not _has_inexact(args, kwargs):
+    if not _has_inexact(*args, *kwargs.values()):
         results = _theirs(op, *args, **kwargs)
         if not _has_inexact(results):
             return results
@@ -59,7 +63,7 @@ def _on_integers(op: Any, *args: Any, **kwargs: Any) -> Any:
 
 
 def _fallback(op: Any, *args: Any, **kwargs: Any) -> Any:
-    if any(isinstance(x, Tensor) and x.is_meta for x in tree_leaves((args, kwargs))):
+    if any(x.is_meta for x in _tensors_in(*args, *kwargs.values())):
         return _theirs(op, *args, **kwargs)
     return _on_integers(op, *args, **kwargs)
 
@@ -99,7 +103,11 @@ def _handlers(op: Any, name: str, replacements: Any) -> Iterator[Handler | None]
     """Each is asked in turn, until one gives something other than NotImplemented."""
     if name in _products.OPERATORS:
         own = _in_any_form(op, _products.OPERATORS[name])
-        yield lambda *args, **kwargs: own(*args, **kwargs) if _has_inexact(args) else NotImplemented
+        yield (
+            lambda *args, **kwargs: (
+                own(*args, **kwargs) if is_inexact(args[0].dtype) else NotImplemented
+            )
+        )
     yield replacements.get(op)
     yield _optimizers.OPERATORS.get(name + "_")
     if name in _ties.OPERATORS:
@@ -123,22 +131,20 @@ def _kernel(qualified: str, name: str, replacements: Any) -> Handler:
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         op, handlers = resolved()
+        if keys.has(_META):
+            return _theirs(op, *args, **kwargs)
         # Tensors still require grad down here, but nothing may be recorded.
         had_grad = torch.is_grad_enabled()
         _C._set_grad_enabled(False)
         try:
-            for handler in () if keys.has(_META) else handlers:
+            for handler in handlers:
                 if (result := handler(*args, **kwargs)) is not NotImplemented:
                     return result
         except (Declined, TypeError, ValueError) as error:
             raise refusal(op._schema.name, error) from None
         finally:
             _C._set_grad_enabled(had_grad)
-        return (
-            _theirs(op, *args, **kwargs)
-            if keys.has(_META)
-            else _dispatcher.unchecked(op, *args, **kwargs)
-        )
+        return _dispatcher.unchecked(op._op, *args, **kwargs)
 
     return kernel
 
