@@ -4,6 +4,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import monofold as mf
+import numpy as np
 import pytest
 from support import marks, products, tensors
 from support.checks import assert_same_bits
@@ -139,6 +140,13 @@ def test_ties_and_repeated_indices(backend):
         (functional.dropout, "dropout"),
         (lambda x: functional.scaled_dot_product_attention(x, x, x, dropout_p=0.1), "attention"),
         (torch.atan_, "atan"),
+        (lambda x: torch.randperm(3), "randperm"),
+        (lambda x: 1 / x.cfloat(), "reciprocal"),
+        (
+            lambda x: torch.nn.grad.conv1d_weight(x[None], (4, 4, 1), x[None]),
+            "convolution_backward",
+        ),
+        (lambda x: torch.autocast("cpu")(torch.softmax)(x.cpu(), 0), "autocast"),
         (torch.linalg.inv, "inv"),
         (lambda x: x.median(0), "median"),
         (lambda x: x.to_sparse(), "sparse"),
@@ -162,6 +170,54 @@ def test_it_holds_in_a_backward_pass_and_in_its_own_thread_alone(backend):
             y.backward()
         with ThreadPoolExecutor(1) as pool:
             pool.submit(torch.atan, x).result()
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: x @ x[:3],
+        lambda x: torch.mm(x, x, out=x.double()),
+        lambda x: x[0, :0].add_(x[:, :1], alpha=2),
+        lambda x: functional.conv1d(x, x[..., None], padding=-1),
+        lambda x: functional.conv1d(x, x[..., None], x[0, :1]),
+        lambda x: functional.binary_cross_entropy(x.cpu().abs() + 1, x.cpu() * 0),
+    ],
+)
+def test_a_mistake_is_an_ordinary_error(backend, function):
+    with pytest.raises(RuntimeError) as caught, strict():
+        function(*random(backend, (4, 4)))
+    assert not isinstance(caught.value, NotReproducibleError)
+
+
+def test_corners_in_which_pytorchs_loops_differ(backend):
+    big, one = torch.full((17,), 1e30, device=backend.device), torch.ones(1, 1).to(backend.device)
+    with strict():
+        assert (
+            torch.fmod(big, 1e-20).tolist() == [np.fmod(np.float32(1e30), np.float32(1e-20))] * 17
+        )
+        assert not functional.max_pool1d(-0.0 * big[None], 2).signbit().any()
+        assert torch.addmm(one, one * torch.inf, one, alpha=0) == 1
+        assert_same_tensors(torch.func.jvp(torch.sin, (big,), (big * 0 + 1,))[1], big.cos())
+
+
+def test_a_traced_convolution(backend):
+    layer, (x,) = torch.nn.Conv2d(16, 16, 3).to(backend.device), random(backend, (4, 16, 9, 9))
+    traced = torch.jit.trace(layer, x)
+    with strict():
+        assert_same_tensors(traced(x), layer(x))
+
+
+def test_a_loop_with_a_loader_and_a_scaler(backend):
+    (x,), scaler = random(backend, (8, 1, 4)), torch.amp.GradScaler(backend.device)
+    weight = torch.ones(8, device=backend.device, requires_grad=True)
+    optimizer = torch.optim.SGD([weight], 0.01)
+    with strict():
+        for batch in torch.utils.data.DataLoader(x, 4, shuffle=True):
+            wide = functional.interpolate(batch * weight[:4], scale_factor=2)
+            scaler.scale((wide * weight).square().sum()).backward()
+            scaler.step(optimizer)
+            scaler.update()
+    assert (weight < 1).all()
 
 
 def test_meta_tensors_have_no_bits(backend):
@@ -227,3 +283,16 @@ def test_every_form_of_an_optimiser(backend, kind, options):
         for form in "foreach", "fused":
             assert_same_tensors(trained(backend.device, **{form: True}), expected, form)
     torch.testing.assert_close(expected, trained("cpu"))
+
+
+def test_an_optimisers_default_form_is_that_of_a_gpu(backend):
+    def trained(**form):
+        (weight,) = random(backend, 500)
+        optimizer = torch.optim.NAdam([weight.requires_grad_()], **form)
+        for _ in range(8):
+            weight.grad = weight.detach().sin()
+            optimizer.step()
+        return weight
+
+    with strict():
+        assert_same_tensors(trained(), trained(foreach=True))

@@ -34,7 +34,8 @@ def is_intercepted(tensor: Tensor) -> bool:
 
 
 def has_tangent(tensor: Tensor) -> bool:
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+    may_have = forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled()
+    return may_have and forward_ad.unpack_dual(tensor).tangent is not None
 
 
 def is_recorded(tensor: Tensor) -> bool:

@@ -29,6 +29,11 @@ def require(condition: Any, reason: str) -> None:
         raise Declined(reason)
 
 
+def expect(condition: Any, mistake: str) -> None:
+    if not condition:
+        raise ValueError(mistake)
+
+
 def check(x: Any, dtype: Any = None, types: Any = TYPES, *flags: Any) -> None:
     if reason := _flaw(x, dtype, types, flags):
         raise Declined(reason)
@@ -48,7 +53,7 @@ def _flaw(x: Any, dtype: Any, types: Any, flags: Any) -> str | None:
     for flag in flags:
         if not isinstance(flag, bool):
             return "a flag is not a bool"
-    if forward_ad._current_level >= 0:
+    if forward_ad._current_level >= 0 and torch._C._is_fwd_grad_enabled():
         return "monofold has gradients only in reverse mode"
     return None if torch.compiler.is_dynamo_compiling() else _flaw_in_eager(x)
 

@@ -47,13 +47,15 @@ def is_strict() -> bool:
 @contextlib.contextmanager
 def strictness(is_on: bool) -> Iterator[None]:
     """TorchScript's optimiser would fuse operators into kernels that no key sees."""
-    was_on = is_strict()
+    was_on, had_key = is_strict(), _is_on(_KEY)
     _turn(STRICT_KEY, is_on)
+    _turn(_KEY, is_on)
     try:
         with torch.jit.optimized_execution(False) if is_on else contextlib.nullcontext():
             yield
     finally:
         _turn(STRICT_KEY, was_on)
+        _turn(_KEY, had_key)
 
 
 def unchecked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:

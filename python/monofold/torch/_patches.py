@@ -6,6 +6,7 @@ for programs that are outside it.
 
 import contextlib
 import functools
+import sys
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -120,12 +121,19 @@ def _keep_fast_path(module: Any) -> None:
 
 
 @functools.cache
-def stop_compiling_in_strict_mode() -> None:
-    """The compiler's arithmetic would vary. `set_stance` would stop it in other threads too."""
+def install_for_strict_mode() -> None:
     from torch._dynamo import eval_frame
 
+    # The compiler's arithmetic would vary. `set_stance` would stop it in other threads too.
     choose = eval_frame._callback_from_stance
     eval_frame._callback_from_stance = lambda own: None if _dispatcher.is_strict() else choose(own)
+
+    # An optimiser's `foreach` form, which is the default on a GPU, may have another formula.
+    optimizers: Any = sys.modules[torch.optim.Optimizer.__module__]
+    devices = optimizers._get_foreach_kernels_supported_devices
+    optimizers._get_foreach_kernels_supported_devices = lambda: (
+        devices() + ["cpu"] * _dispatcher.is_strict()
+    )
 
 
 def is_in_compiled_function() -> bool:

@@ -8,9 +8,10 @@ import torch
 from torch import Tensor
 
 from monofold import _core
-from monofold._gradients.arithmetic import times, widened, working_type
+from monofold._gradients.arithmetic import magnitude, times, widened, working_type
 from monofold._torch.operation import is_inexact
-from monofold.torch._arguments import FLOATS, require
+from monofold.torch import _dispatcher
+from monofold.torch._arguments import FLOATS, expect, require
 
 _WIDE = FLOATS[2:]
 _REAL = (int, float, bool)
@@ -73,6 +74,8 @@ def _mapped_after_promotion(function: str, operands: Any, out: Any) -> Tensor:
     shape = torch.broadcast_tensors(*tensors)[0].shape
     like = next((x for x in tensors if x.shape == shape), tensors[0].expand(shape))
     result = torch.empty_like(like)
+    if out is operands[0]:
+        check_in_place(out, result)
     _core.elementwise(tuple(tensors), function, None, *number, result, None, None)
     return result.to(dtype) if out is None else stored(out, result.to(dtype))
 
@@ -81,11 +84,28 @@ def _is_host_scalar(x: Any) -> bool:
     return isinstance(x, Tensor) and x.ndim == 0 and x.is_cpu
 
 
+def _as_tensors(a: Any, b: Any) -> list[Tensor]:
+    """Of their result's type, on its device. A copy from the host would wait."""
+    dtype = torch.result_type(a, b)
+    device = (
+        a if isinstance(a, Tensor) and not (_is_host_scalar(a) and isinstance(b, Tensor)) else b
+    ).device
+    return [
+        x.to(dtype)
+        if getattr(x, "device", None) == device
+        else torch.full((), x, dtype=dtype, device=device)
+        for x in (a, b)
+    ]
+
+
+def check_in_place(x: Tensor, result: Tensor) -> None:
+    expect(x.shape == result.shape, f"input has shape {x.shape}, but the result has {result.shape}")
+
+
 def stored(out: Tensor, result: Tensor) -> Tensor:
     if result is out:
         return out
-    require(torch.can_cast(result.dtype, out.dtype), f"{out.dtype} cannot hold the result")
-    require(out.numel() == 0 or out.shape == result.shape, "the result has another shape")
+    expect(torch.can_cast(result.dtype, out.dtype), f"{out.dtype} cannot hold the result")
     return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
 
 
@@ -118,8 +138,7 @@ def _multiply(a: Any, b: Any, *, out: Any = None) -> Any:
         return NotImplemented
     if not dtype.is_complex:
         return mapped("multiply", a, b, out=out)
-    device = (a if isinstance(a, Tensor) else b).device
-    result = times(*(torch.as_tensor(x, dtype=dtype, device=device) for x in (a, b)))
+    result = times(*_as_tensors(a, b))
     return result if out is None else stored(out, result)
 
 
@@ -131,6 +150,28 @@ def _divide(a: Any, b: Any, *, rounding_mode: Any = None, out: Any = None) -> An
     if _rounds_once(a, b) and isinstance(b, Tensor) and b.ndim > 0:
         return NotImplemented
     return mapped("divide", a, b, out=out)
+
+
+def _of_real(x: Any, *, out: Any = None) -> Any:
+    require(not x.is_complex(), "input is complex")
+    return NotImplemented
+
+
+def _absolute(x: Any, *, out: Any = None) -> Any:
+    if not x.is_complex():
+        return NotImplemented
+    return magnitude(x) if out is None else stored(out, magnitude(x))
+
+
+def _remainder(function: Any, a: Any, b: Any, *, out: Any = None) -> Any:
+    """The CPU's vector loop gives NaN if the quotient overflows, which in float64 it cannot."""
+    dtype = torch.result_type(a, b)
+    require(dtype != torch.float64, "the dtype is torch.float64")
+    own = [x.double() if dtype.is_floating_point else x for x in _as_tensors(a, b)]
+    result = _dispatcher.unchecked(function, *own).to(dtype)
+    if out is a:
+        check_in_place(a, result)
+    return result if out is None else stored(out, result)
 
 
 def _power(x: Any, y: Any, *, out: Any = None) -> Any:
@@ -152,7 +193,7 @@ def _step(function: str, *tensors: Any, value: Any = 1, out: Any = None) -> Any:
 
 
 def _gelu(suffix: str, *tensors: Any, approximate: Any = "none", out: Any = None) -> Tensor:
-    require(approximate in ("none", "tanh"), "approximate is unknown")
+    expect(approximate in ("none", "tanh"), "approximate is unknown")
     return mapped(("gelu_tanh" if approximate == "tanh" else "gelu") + suffix, *tensors, out=out)
 
 
@@ -175,6 +216,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "mul": _multiply,
     "div": _divide,
     "pow": _power,
+    "fmod": functools.partial(_remainder, torch.fmod),
+    "remainder": functools.partial(_remainder, torch.remainder),
+    "abs": _absolute,
+    "reciprocal": _of_real,
     "addcmul": functools.partial(_step, "add_product"),
     "addcdiv": functools.partial(_step, "add_quotient"),
     "gelu": functools.partial(_gelu, ""),

@@ -14,13 +14,13 @@ from monofold._matmul import matmul
 from monofold._primitives.products import Attention
 from monofold._scatter import take
 from monofold._torch.operators import apply
-from monofold.torch._arguments import FLOATS, broadcasts_to, check, laid_out_like, require
+from monofold.torch._arguments import FLOATS, broadcasts_to, check, expect, laid_out_like, require
 
 
 def _product(ranks: tuple[int, int], a: Any, b: Any, out_dtype: Any = None) -> Tensor:
-    require((a.ndim, b.ndim) == ranks, f"the factors do not have {ranks[0]} and {ranks[1]} axes")
-    require(a.dtype == b.dtype, f"the factors have the dtypes {a.dtype} and {b.dtype}")
-    require(a.shape[:-2] == b.shape[:-2], "the factors' batches differ")
+    expect((a.ndim, b.ndim) == ranks, f"the factors do not have {ranks[0]} and {ranks[1]} axes")
+    expect(a.dtype == b.dtype, f"the factors have the dtypes {a.dtype} and {b.dtype}")
+    expect(a.shape[:-2] == b.shape[:-2], "the factors' batches differ")
     return matmul(a, b, dtype=out_dtype)
 
 
@@ -35,16 +35,16 @@ def _added(
     alpha: Any = 1,
 ) -> Tensor:
     total = _product(ranks, a, b, working_type(a.dtype))
-    require(broadcasts_to(term, total.shape), "input does not broadcast to the product's shape")
+    expect(broadcasts_to(term, total.shape), "input does not broadcast to the product's shape")
     if alpha != 1:
-        total *= alpha
+        total = total.mul_(alpha) if alpha else total.zero_()
     if beta != 0:
         total.add_(term, alpha=beta)
     return total.to(out_dtype or a.dtype)
 
 
 def _batches_added(term: Any, a: Any, b: Any, **factors: Any) -> Tensor:
-    require(a.ndim == b.ndim == 3 and len(a) == len(b), "the factors' batches differ")
+    expect(a.ndim == b.ndim == 3 and len(a) == len(b), "the factors' batches differ")
     return _added((2, 2), term, a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors)
 
 
@@ -111,7 +111,7 @@ def _attention(
     if not enable_gqa or q.shape[-3] == k.shape[-3] == v.shape[-3]:
         return apply(attention, q, k, v, mask)[0]
     heads, groups = q.shape[-3], math.lcm(k.shape[-3], v.shape[-3])
-    require(heads % groups == 0, "the heads of key and value do not divide those of query")
+    expect(heads % groups == 0, "the heads of key and value do not divide those of query")
     k, v = (
         (x if x.shape[-3] == groups else x.repeat_interleave(groups // x.shape[-3], -3))
         for x in (k, v)
@@ -127,7 +127,7 @@ def _patch_ids(x: Tensor, kernel: Sequence[int], stride: Any, dilation: Any) -> 
     ids = torch.arange(math.prod(x.shape[2:]), device=x.device).view(x.shape[2:])
     for axis, size in enumerate(kernel):
         span = dilation[axis] * (size - 1) + 1
-        require(span <= ids.shape[axis], "the kernel is larger than the padded input")
+        expect(span <= ids.shape[axis], "the kernel is larger than the padded input")
         ids = ids.unfold(axis, span, stride[axis])[..., :: dilation[axis]]
     return ids.reshape(-1, math.prod(kernel)).t(), ids.shape[: len(kernel)]
 
@@ -142,12 +142,18 @@ def _convolution(
     transposed: Any,
     _: Any,
     groups: Any,
+    *options: Any,
 ) -> Tensor:
     require(not transposed, "it is transposed")
     check(input, None, FLOATS)
     check(weight, None, (input.dtype,))
     fits = input.ndim == weight.ndim > 2 and input.shape[1] == groups * weight.shape[1]
-    require(fits and len(weight) % groups == 0, "weight does not fit input")
+    expect(fits and len(weight) % groups == 0, "weight does not fit input")
+    expect(bias is None or bias.shape == weight.shape[:1], "bias does not fit weight")
+    expect(
+        min(padding) >= 0 and min(*stride, *dilation) > 0,
+        "padding, stride or dilation is too small",
+    )
     kernel = weight.shape[2:]
     stride, padding, dilation = (
         [*n] * (len(kernel) // len(n)) for n in (stride, padding, dilation)
@@ -172,4 +178,5 @@ COMPOSITES: dict[str, Callable[..., Any]] = {
     "einsum": _einsum,
     "scaled_dot_product_attention": _attention,
     "convolution": _convolution,
+    "_convolution": _convolution,
 }

@@ -19,7 +19,7 @@ from torch._higher_order_ops.wrap import tag_activation_checkpoint
 from monofold import ops
 from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters, _strict
 from monofold.torch._arguments import Declined
-from monofold.torch._patches import Mode, is_in_compiled_function, stop_compiling_in_strict_mode
+from monofold.torch._patches import Mode, install_for_strict_mode, is_in_compiled_function
 
 # These are taken by their Python names, which is quicker than at the dispatcher, and shows their
 # index or sparse tensor whole. One that returns NotImplemented leaves the call to PyTorch.
@@ -68,7 +68,7 @@ class reproducible(Mode, contextlib.ContextDecorator):
             # torch.compile follows a mode only if that has PyTorch's own way to enter it.
             self.__class__ = _Strict
             _strict.install()
-            stop_compiling_in_strict_mode()
+            install_for_strict_mode()
 
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
@@ -127,8 +127,8 @@ class _Strict(reproducible):
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func not in _FUNCTIONS:
-            _strict.check_dense(func, args)
+        if func not in _FUNCTIONS or torch.is_autocast_enabled("cpu"):
+            _strict.check_arguments(func, args)
         try:
             return super().__torch_function__(func, types, args, kwargs)
         except _strict.NotReproducibleError as error:
@@ -152,7 +152,7 @@ def _leave(reason: str, warned: set[str], func: Any, args: Any, kwargs: Any) -> 
     if torch.compiler.is_dynamo_compiling():
         result, warned = func(*args, **kwargs), set()
     elif _dispatcher.is_strict():
-        _strict.check_dense(func, args)
+        _strict.check_arguments(func, args)
         return _dispatcher.call(False, func, *args, **kwargs)
     else:
         result = _dispatcher.call(False, func, *args, **kwargs)

@@ -14,7 +14,7 @@ from torch._decomp import decomposition_table
 
 from monofold._torch.operation import is_inexact
 from monofold.torch import _aten, _dispatcher, _exact, _optimizers, _pointwise, _products, _ties
-from monofold.torch._arguments import Declined
+from monofold.torch._arguments import Declined, expect
 
 Handler = Callable[..., Any]
 
@@ -30,6 +30,13 @@ class NotReproducibleError(RuntimeError):
 
 def refusal(name: str, reason: Any) -> NotReproducibleError:
     return NotReproducibleError(f"{name} is refused by reproducible(strict=True): {reason}")
+
+
+def _error_of(op: Any, error: Exception) -> RuntimeError:
+    """A ValueError is a mistake that PyTorch would refuse too."""
+    if isinstance(error, ValueError):
+        return RuntimeError(f"{op._schema.name}: {error}")
+    return refusal(op._schema.name, error)
 
 
 def _tensors_in(*values: Any) -> list[Tensor]:
@@ -51,9 +58,16 @@ def _theirs(op: Any, *args: Any, **kwargs: Any) -> Any:
     return _dispatcher.unchecked(op, *given, **kwargs)
 
 
+def _draws_on_the_host(args: Any, kwargs: Any) -> bool:
+    """As a DataLoader does: one seed, or integers from a generator that it has for the CPU."""
+    tensors = _tensors_in(*args, *kwargs.values())
+    is_seed = len(args) == len(tensors) == 1 and tensors[0].ndim == 0
+    return all(x.is_cpu for x in tensors) and (is_seed or kwargs.get("generator") is not None)
+
+
 def _on_integers(op: Any, *args: Any, **kwargs: Any) -> Any:
     """What no handler takes. Integers need no order."""
-    if torch.Tag.nondeterministic_seeded in op.tags:
+    if torch.Tag.nondeterministic_seeded in op.tags and not _draws_on_the_host(args, kwargs):
         raise refusal(op._schema.name, "it is random, and each device has its own generator")
     if not _has_inexact(*args, *kwargs.values()):
         results = _theirs(op, *args, **kwargs)
@@ -79,8 +93,11 @@ def _in_any_form(op: Any, function: Handler, takes_out: bool = False) -> Handler
         if takes_out:
             return function(*args, **kwargs, out=given[0])
         results = function(*args, **kwargs)
+        if not outs:
+            _pointwise.check_in_place(given[0], results)
         if given[1:]:
             return tuple(map(_pointwise.stored, given, results))
+        expect(given[0].dtype == results.dtype, "out has another dtype than the result")
         return _pointwise.stored(given[0], results)
 
     return handler
@@ -123,8 +140,7 @@ def _kernel(qualified: str, name: str, replacements: Any) -> Handler:
 
     @functools.cache
     def resolved() -> tuple[Any, list[Handler]]:
-        packet, _, overload = qualified.removeprefix("aten::").partition(".")
-        op = getattr(getattr(torch.ops.aten, packet), overload or "default")
+        op = _overload(qualified)
         if name in _pointwise.OPERATORS:
             return op, [_in_any_form(op, _pointwise.OPERATORS[name], True)]
         return op, list(filter(None, _handlers(op, name, replacements)))
@@ -134,16 +150,18 @@ def _kernel(qualified: str, name: str, replacements: Any) -> Handler:
         if keys.has(_META):
             return _theirs(op, *args, **kwargs)
         # Tensors still require grad down here, but nothing may be recorded.
-        had_grad = torch.is_grad_enabled()
+        had_grad, had_tangents = torch.is_grad_enabled(), _C._is_fwd_grad_enabled()
         _C._set_grad_enabled(False)
+        _C._set_fwd_grad_enabled(False)
         try:
             for handler in handlers:
                 if (result := handler(*args, **kwargs)) is not NotImplemented:
                     return result
         except (Declined, TypeError, ValueError) as error:
-            raise refusal(op._schema.name, error) from None
+            raise _error_of(op, error) from None
         finally:
             _C._set_grad_enabled(had_grad)
+            _C._set_fwd_grad_enabled(had_tangents)
         return _dispatcher.unchecked(op._op, *args, **kwargs)
 
     return kernel
@@ -153,7 +171,7 @@ def _before_autograd(function: Handler, op: Any, args: Any, kwargs: Any) -> Any:
     try:
         return function(*args, **kwargs)
     except (Declined, TypeError, ValueError) as error:
-        raise refusal(op._schema.name, error) from None
+        raise _error_of(op, error) from None
 
 
 def _with_kernels_for(*keys: str, space: str = "aten") -> set[str]:
@@ -166,6 +184,32 @@ def _is_view(qualified: str) -> bool:
     return any(x.alias_info is not None and not x.alias_info.is_write for x in first)
 
 
+def _name_of(qualified: str) -> str:
+    return qualified.removeprefix("aten::").partition(".")[0].removesuffix("_")
+
+
+def _overload(qualified: str) -> Any:
+    packet, _, overload = qualified.removeprefix("aten::").partition(".")
+    return getattr(getattr(torch.ops.aten, packet), overload or "default")
+
+
+def _checked_operators() -> set[str]:
+    """With no kernel of strict mode, any other takes the form that is composed of these."""
+    implicit = _with_kernels_for("CompositeImplicitAutograd")
+    native = _with_kernels_for("CPU", "CUDA")
+    explicit = _with_kernels_for(
+        "CompositeExplicitAutograd", "CompositeExplicitAutogradNonFunctional"
+    )
+    # Another overload of a name only prepares the arguments of that which has a kernel.
+    composed = {*_exact.COMPOSED.split(), *map(_name_of, native)} - {"_grouped_mm"}
+    checked = {each for each in native if each not in implicit or _name_of(each) in _OWN}
+    checked |= {each for each in implicit if _name_of(each).startswith(_exact.OPAQUE)}
+    for each in explicit - native:
+        if _name_of(each) not in composed and not _is_view(each):
+            checked |= {each} if torch.Tag.view_copy not in _overload(each).tags else set()
+    return {each for each in checked if not each.startswith("aten::_foreach")}
+
+
 @functools.cache
 def install() -> None:
     everything, aten = (torch.library.Library(name, "IMPL") for name in ("_", "aten"))
@@ -173,26 +217,25 @@ def install() -> None:
     everything.fallback(_fallback, _dispatcher.STRICT_NAME)
     _dispatcher.skip_in_python(_dispatcher.STRICT_KEY)
     exact, replacements = frozenset(_exact.EXACT.split()), _aten.replacements()
-    composed = _with_kernels_for("CompositeImplicitAutograd")
-    for qualified in _with_kernels_for("CPU", "CUDA") | {"aten::_grouped_mm"}:
-        name = qualified.removeprefix("aten::").partition(".")[0].removesuffix("_")
-        # With no kernel here, these take the form that is composed of other operators.
-        if name.startswith("_foreach") or (qualified in composed and name not in _OWN):
-            continue
-        if (name in exact and "decimals" not in qualified) or _is_view(qualified):
-            aten.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
-        else:
+    native = _with_kernels_for("CPU", "CUDA")
+    for qualified in _checked_operators():
+        name = _name_of(qualified)
+        if not ((name in exact and "decimals" not in qualified) or _is_view(qualified)):
             kernel = _kernel(qualified, name, replacements)
             aten.impl(qualified, kernel, _dispatcher.STRICT_NAME, with_keyset=True)
+        elif qualified in native:
+            aten.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
     # Their composed forms would otherwise run on meta tensors too.
     for space in "prims", "monofold":
         _LIBRARIES.append(library := torch.library.Library(space, "IMPL"))
         for qualified in _with_kernels_for("CompositeExplicitAutograd", space=space):
             library.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
     early = {
-        getattr(torch.ops.aten, name).default: functools.partial(_before_autograd, function)
-        for name, function in _products.COMPOSITES.items()
+        _overload(name): each for name, each in (_products.COMPOSITES | _ties.COMPOSITES).items()
     }
+    for op in map(_overload, _exact.DECOMPOSED_EARLY.split()):
+        early[op] = decomposition_table[op]
+    early = {op: functools.partial(_before_autograd, each) for op, each in early.items()}
     # A dot product is a matrix product's element.
     dots = torch.ops.aten.dot.default, torch.ops.aten.vdot.default
     _dispatcher.register_strict(early | dict.fromkeys(dots, lambda *_: NotImplemented))
@@ -206,10 +249,19 @@ to transpose unbind values
 """
 
 
-def check_dense(function: Any, args: Any) -> None:
+def check_arguments(function: Any, args: Any) -> None:
     for given in args:
         for x in given if type(given) is list else (given,):
-            if isinstance(x, Tensor) and (x.layout is not torch.strided or x.is_nested):
-                name = getattr(function, "__name__", "")
-                if name not in _ACCESSORS.split():
-                    raise refusal(name, "an argument is not dense")
+            if not isinstance(x, Tensor):
+                continue
+            if x.layout is not torch.strided or x.is_nested:
+                _refuse_unless_accessor(function, "an argument is not dense")
+            if torch.is_autocast_enabled("cpu") and x.is_cpu and x.is_floating_point():
+                _refuse_unless_accessor(
+                    function, "the CPU's autocast picks other types than CUDA's"
+                )
+
+
+def _refuse_unless_accessor(function: Any, reason: str) -> None:
+    if (name := getattr(function, "__name__", "")) not in _ACCESSORS.split():
+        raise refusal(name, reason)

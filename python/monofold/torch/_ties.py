@@ -102,6 +102,12 @@ def _vector_norm(theirs: Theirs, input: Any, *args: Any, **kwargs: Any) -> Any:
     return theirs(input, *args, **kwargs)
 
 
+def _checked_first(theirs: Theirs, *args: Any, **kwargs: Any) -> Any:
+    """Its decomposition does not check the range of its input."""
+    theirs(*args, **kwargs)
+    return NotImplemented
+
+
 def _unordered(*_: Any, **__: Any) -> None:
     require(False, "its ties go another way on each device")
 
@@ -110,6 +116,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     **dict.fromkeys(_exact.CHOOSING.split(), _with_one_zero),
     **dict.fromkeys((*_exact.UNORDERED.split(), "put"), _unordered),
     "sort": _sort,
+    "binary_cross_entropy": _checked_first,
     "_index_put_impl": _index_put,
     "index_copy": _index_copy,
     "scatter": _scatter_,
@@ -119,4 +126,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "histc": _histogram,
     "linalg_vector_norm": _vector_norm,
     "norm": _vector_norm,
+}
+
+# Without a gradient, PyTorch's own has a loop that no kernel of strict mode would see.
+COMPOSITES: dict[str, Callable[..., Any]] = {
+    "max_pool1d": lambda *args: torch.ops.aten.max_pool1d_with_indices(*args)[0]
 }

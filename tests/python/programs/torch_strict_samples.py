@@ -56,6 +56,8 @@ def digest_of(op, dtype, device):
     torch.manual_seed(0)
     samples = list(itertools.islice(op.sample_inputs("cpu", dtype), 0, 24, 3))
     for sample, (label, use) in itertools.product(samples, BASIC.items()):
+        if "_norm" in op.name and "-0.5" in map(str, (*sample.args, sample.kwargs.get("eps"))):
+            continue  # A negative eps is an error.
         try:
             expected = outcome(use, op, moved(sample, "cpu"))
         except Exception:
