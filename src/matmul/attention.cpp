@@ -6,6 +6,8 @@
 #include "core/make_problem.hpp"
 #include "core/message.hpp"
 #include "core/storage.hpp"
+#include "matmul/cpu.hpp"
+#include "matmul/cuda.hpp"
 #include "matmul/function.hpp"
 #include "matmul/product.hpp"
 #include "rowwise/call.hpp"

@@ -143,11 +143,11 @@ class BlockMultiplier {
     const Matrices& a = product_.a;
     const bool is_seldom_read = block.rows <= kMostTileRows ||
                                 (block.columns <= 4 * width_ && a.step_stride == blocking_.size);
-    if (type_of(a) == blocking_.working && is_seldom_read) {
+    if (a.type == blocking_.working && is_seldom_read) {
       tile.a = first, tile.a_row_stride = a.line_stride, tile.a_depth_stride = a.step_stride;
       return;
     }
-    exchange({first, block.rows, tile.depth, a.line_stride, a.step_stride, type_of(a)}, false, a_,
+    exchange({first, block.rows, tile.depth, a.line_stride, a.step_stride, a.type}, false, a_,
              blocking_.working, spare_);
     tile.a = a_.first, tile.a_row_stride = a_.stride, tile.a_depth_stride = blocking_.size;
   }
@@ -162,7 +162,7 @@ class BlockMultiplier {
       tile.b_stride = b.line_stride;
       loop = blocking_.loops.multiply_transposed;
     } else {
-      exchange({first, tile.depth, width, b.step_stride, b.line_stride, type_of(b)}, false,
+      exchange({first, tile.depth, width, b.step_stride, b.line_stride, b.type}, false,
                {panel_, line_bytes_}, blocking_.working, spare_, width_ * b.line_stride);
       tile.b = panel_, tile.b_stride = line_bytes_;
     }
@@ -193,7 +193,7 @@ class BlockMultiplier {
   void write(const Block& block) const {
     const Matrices& out = product_.out;
     exchange({out.line(product_.batch, block.matrix, block.row) + block.column * out.step_stride,
-              block.rows, block.columns, out.line_stride, out.step_stride, type_of(out)},
+              block.rows, block.columns, out.line_stride, out.step_stride, out.type},
              true, totals_, blocking_.working, spare_);
   }
 

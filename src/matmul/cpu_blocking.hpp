@@ -3,7 +3,7 @@
 
 #include <monofold/detail/cpu/runtime.hpp>
 
-#include "matmul/product.hpp"
+#include "matmul/cpu.hpp"
 #include "runtime/cpu/isa.hpp"
 #include "softmax/form.hpp"
 
@@ -14,13 +14,13 @@ using monofold_simd::kMostTileRows;
 // The sizes of a task's block, and of what it takes of the depth at once.
 struct ProductBlocking {
   explicit ProductBlocking(const Product& product)
-      : working(working_type(type_of(product.out))),
+      : working(working_type(product.out.type)),
         size(size_of(working)),
         loops(vector_loops(working).matmul),
         depth(1024 / size),
         rows(static_cast<int>(min<int64_t>(product.rows, 32 * kMostTileRows))) {
     const bool has_few_rows = rows <= kMostTileRows;
-    const bool is_own_type = type_of(product.b) == working;
+    const bool is_own_type = product.b.type == working;
     const bool lies_in_columns = std::abs(product.b.step_stride) < std::abs(product.b.line_stride);
     // An element that is used only a few times is not worth a copy.
     reads_lines = has_few_rows && is_own_type && product.b.line_stride == size && !lies_in_columns;

@@ -1,4 +1,6 @@
-#include "matmul/product.hpp"
+#include <algorithm>
+
+#include "matmul/cpu.hpp"
 #include "runtime/cpu/ranges.hpp"
 
 namespace monofold::detail::cpu {

@@ -1,6 +1,7 @@
 #include <monofold/detail/matmul/plan.hpp>
 
 #include "core/storage.hpp"
+#include "matmul/cuda.hpp"
 #include "matmul/product.hpp"
 #include "reduce/subtrees.hpp"
 #include "softmax/form.hpp"
@@ -11,8 +12,7 @@ namespace {
 KernelSource source_of(const MatmulPlan& plan, DType working) {
   const Product& product = plan.arguments.product;
   const auto factor = [](const Matrices& matrices, const FactorPackets& packets) {
-    return Tokens("Factor<", type_of(matrices), ", ", packets.along_lines, ", ", packets.width,
-                  ">");
+    return Tokens("Factor<", matrices.type, ", ", packets.along_lines, ", ", packets.width, ">");
   };
   if (plan.has_few_rows()) {
     return {"matmul/few_rows",
@@ -21,7 +21,7 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
             factor(product.a, plan.a),
             factor(product.b, plan.b),
             working,
-            type_of(product.out),
+            product.out.type,
             plan.rows,
             plan.columns,
             plan.lanes,
@@ -33,7 +33,7 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
           factor(product.a, plan.a),
           factor(product.b, plan.b),
           working,
-          type_of(product.out),
+          product.out.type,
           plan.rows,
           plan.resident_blocks};
 }
@@ -44,7 +44,7 @@ OutputView view_of(const Product& product, const Matrices& results, Dims shape, 
     shape.push_back(product.batch.extents[axis]);
     strides.push_back(results.batch_strides[axis]);
   }
-  return {results.data, type_of(results), with_matrix(shape, product.rows, product.columns),
+  return {results.data, results.type, with_matrix(shape, product.rows, product.columns),
           with_matrix(strides, results.line_stride, results.step_stride)};
 }
 
@@ -52,7 +52,7 @@ OutputView view_of(const Product& product, const Matrices& results, Dims shape, 
 
 void multiply(const Target& target, const Product& product) {
   const Queue& queue = *target.queue();
-  const DType working = working_type(type_of(product.out));
+  const DType working = working_type(product.out.type);
   MatmulPlan plan = MatmulPlanner(product, size_of(working), queue.facts(), tuning()).plan();
   const auto launch = [&] {
     queue.launch_with_scratch(queue.context().kernel(source_of(plan, working)), plan.launch,
@@ -61,8 +61,7 @@ void multiply(const Target& target, const Product& product) {
   if (plan.parts == 1) return launch();
 
   Matrices& parts = plan.arguments.product.out;
-  parts = {
-      nullptr, product.columns * size_of(working), size_of(working), {}, static_cast<int>(working)};
+  parts = {nullptr, product.columns * size_of(working), size_of(working), {}, working};
   int64_t& bytes = plan.arguments.part_stride = product.rows * parts.line_stride;
   for (int axis = 0; axis < product.batch.rank; ++axis) {
     parts.batch_strides[axis] = bytes;

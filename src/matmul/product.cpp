@@ -2,6 +2,8 @@
 
 #include "core/broadcast.hpp"
 #include "core/message.hpp"
+#include "matmul/cpu.hpp"
+#include "matmul/cuda.hpp"
 
 namespace monofold::detail {
 namespace {
@@ -12,7 +14,7 @@ Matrices matrices_of(const InputView& array, bool has_columns) {
           last_two[has_columns ? 1 : 0],
           last_two[has_columns ? 0 : 1],
           {},
-          static_cast<int>(array.dtype())};
+          array.dtype()};
 }
 
 // The transposed product has the same bits.

@@ -1,7 +1,7 @@
 // Runs checked matrix products on either device.
 #pragma once
 
-#include <monofold/detail/matmul/scores.hpp>
+#include <monofold/detail/matmul/product.hpp>
 
 #include "core/target.hpp"
 
@@ -17,19 +17,5 @@ Dims batch_shape(std::span<const InputView> arrays, std::span<const char* const>
 Dims with_matrix(Dims batch, int64_t rows, int64_t columns);
 
 void check_factor(std::string_view name, const InputView& array);
-
-inline DType type_of(const Matrices& matrices) { return static_cast<DType>(matrices.type); }
-
-// The products have elements. A mask's type is missing if the mask is.
-namespace cpu {
-void multiply(const Product& product);
-void align_scores(const Scores& scores, DType working, std::optional<DType> mask);
-}  // namespace cpu
-
-namespace gpu {
-void multiply(const Target& target, const Product& product);
-void align_scores(const Queue& queue, const Scores& scores, DType working,
-                  std::optional<DType> mask);
-}  // namespace gpu
 
 }  // namespace monofold::detail

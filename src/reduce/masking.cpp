@@ -13,7 +13,7 @@ namespace monofold::detail {
 namespace {
 
 Op replaced(Op op, const char* name) {
-  const Op other(name, op.parameter());
+  const Op other = Builtin::of(op).parameter != nullptr ? Op(name, op.parameter()) : Op(name);
   return Builtin::casts_to_output(op) ? Builtin::casting(other) : other;
 }
 

@@ -11,7 +11,7 @@ namespace monofold::detail {
 // See Factor in task.cuh.
 struct FactorPackets {
   FactorPackets(const Product& product, const Matrices& factor, int64_t lines)
-      : size(size_of(static_cast<DType>(factor.type))),
+      : size(size_of(factor.type)),
         along_lines(factor.step_stride == size ||
                     (factor.line_stride != size &&
                      std::abs(factor.step_stride) < std::abs(factor.line_stride))) {

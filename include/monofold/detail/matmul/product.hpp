@@ -8,6 +8,7 @@
 #include <monofold/core/math.hpp>
 #include <monofold/core/tree.hpp>
 #include <monofold/detail/plan/layout.hpp>
+#include <monofold/dtype.hpp>
 #include <monofold/ops/sum.hpp>
 
 namespace monofold::detail {
@@ -20,7 +21,7 @@ struct Matrices {
   int64_t line_stride;
   int64_t step_stride;  // within a line
   int64_t batch_strides[kMaxAxes];
-  int type;  // a place among the ElementTypes
+  DType type;
 
   MONOFOLD_INLINE char* line(const Extents& batch, int64_t matrix, int64_t index) const {
     return data + batch.offset(matrix, batch_strides) + index * line_stride;
@@ -81,7 +82,8 @@ MONOFOLD_NO_INLINE T without_zero_weights(const Product& product, int64_t matrix
     MONOFOLD_NO_UNROLL
     for (int64_t k = start; k < min(end, start + kProductRun) && !is_nan(total); ++k) {
       const T weight = load_element<T>(a + k * product.a.step_stride);
-      const T value = read_as<T>(product.b.type, b + (window.first + k) * product.b.step_stride);
+      const T value = read_as<T>(static_cast<int>(product.b.type),
+                                 b + (window.first + k) * product.b.step_stride);
       if (weight != 0) total = monofold::fma(weight, value, total);
     }
     return total;
