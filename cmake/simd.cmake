@@ -6,7 +6,7 @@ include(CheckCXXCompilerFlag)
 check_cxx_compiler_flag(-mmove-max=256 MONOFOLD_HAS_MOVE_MAX)
 # GCC otherwise gives up on vectorising an operator with more than a few branches, or adds its own.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
-  set_property(SOURCE ${builtin_sources} src/elementwise/cpu.cpp PROPERTY COMPILE_OPTIONS
+  set_property(SOURCE ${builtin_sources} PROPERTY COMPILE_OPTIONS
                --param=max-tree-if-conversion-phi-args=64 -fno-tree-pre)
 endif()
 

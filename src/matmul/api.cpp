@@ -76,10 +76,10 @@ void matmul(const Device& device, const InputView& a, const InputView& b, const 
 
   // Kernels only widen their elements.
   Storage storage(target, Storage::Life::call);
-  const auto narrowed = [&](const InputView& array) -> InputView {
-    const OutputView copy(storage.vector(target, out.dtype(), array.size()).data(), out.dtype(),
-                          array.shape(),
-                          dense_byte_strides(array.shape(), out.dtype(), Order::row_major));
+  const auto narrowed = [&](const InputView& array) {
+    OutputView copy(storage.vector(target, out.dtype(), array.size()).data(), out.dtype(),
+                    array.shape(),
+                    dense_byte_strides(array.shape(), out.dtype(), Order::row_major));
     elementwise(device, "cast", {&array, 1}, copy);
     return copy;
   };

@@ -135,7 +135,9 @@ void sample(const Device& device, const InputView& logits, const ArrayOrNumber& 
 
   shape.push_back(logits.shape()[logits.rank() - 1]);
   const AxisSet axis = last_axis(shape.size());
-  std::vector<InputView> inputs{broadcast_to(logits, shape)};
+  std::vector<InputView> inputs;
+  inputs.reserve(kSampledIndex);
+  inputs.push_back(broadcast_to(logits, shape));
   const auto add = [&](const InputView& of_rows) {
     inputs.push_back(broadcast_to(with_axes(of_rows, shape, ~axis), shape));
   };

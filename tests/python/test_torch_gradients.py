@@ -65,9 +65,12 @@ def all_calls(backend, ops, forms=None):
                 yield f"{name} {form}", function
 
 
-def test_recording_changes_no_result(backend):
+# In shares, since a GPU compiles a kernel for nearly every call.
+@pytest.mark.parametrize("share", range(8))
+def test_recording_changes_no_result(backend, share):
     given = tensors.arrays(backend, "float32")
-    for case, function in (*all_calls(backend, tensors.OPS), *tensors.others(backend).items()):
+    calls = *all_calls(backend, tensors.OPS), *tensors.others(backend).items()
+    for case, function in calls[share::8]:
         recorded = function(*given)
         assert all(each.requires_grad for each in inexact(recorded)), case
         with torch.no_grad():

@@ -27,10 +27,8 @@ def random(backend, *shapes, dtype="float32"):
     return [tensors.random(backend, shape, dtype, seed) for seed, shape in enumerate(shapes)]
 
 
-def digests_of_samples(device, **environment):
+def digests_of_samples(device, *arguments, **environment):
     pytest.importorskip("expecttest")
-    is_whole = marks.RUNS_SLOW or device != "cpu" or environment
-    arguments = ("float32,bfloat16,float16,float64,int32", "1") if is_whole else ("float32", "5")
     output = run_program("torch_strict_samples", device, *arguments, timeout=1800, **environment)
     *differences, digests = output.splitlines()
     assert differences == []
@@ -39,15 +37,17 @@ def digests_of_samples(device, **environment):
 
 @marks.on("torch-cpu")
 def test_pytorchs_samples_are_right_or_refused(backend):
-    results = [digest for _, digest in digests_of_samples("cpu").values()]
+    results = [digest for _, digest in digests_of_samples("cpu", "float32", 0, 5).values()]
     assert results.count("refused") < len(results) / 2
 
 
 @marks.slow
-def test_pytorchs_samples_have_the_bits_of_its_scalar_loops(backend):
+@pytest.mark.parametrize("share", range(8))
+def test_pytorchs_samples_have_the_bits_of_its_scalar_loops(backend, share):
     """This is what admits an operator to the lists of torch/_exact.py."""
-    expected = digests_of_samples("cpu", ATEN_CPU_CAPABILITY="default")
-    actual = digests_of_samples(backend.device)
+    arguments = "float32,bfloat16,float16,float64,int32,complex64", share, 8
+    expected = digests_of_samples("cpu", *arguments, ATEN_CPU_CAPABILITY="default")
+    actual = digests_of_samples(backend.device, *arguments)
     alike = [name for name in actual if actual[name][0] == expected[name][0]]
     assert len(alike) > 0.95 * len(actual)
     assert [name for name in alike if actual[name] != expected[name]] == []

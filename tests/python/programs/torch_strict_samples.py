@@ -1,8 +1,8 @@
 """Runs PyTorch's own samples of its functions inside `reproducible(strict=True)`.
 
-Arguments: the device, the types with commas between, and a step through the functions. A sample is
-either refused or close to plain PyTorch's on the CPU, and any other is printed. The last line has a
-hash of each function's inputs, and one of its results and gradients, or "refused".
+Arguments: the device, the types with commas between, and the first and the step of the functions.
+A sample is either refused or close to plain PyTorch's on the CPU, and any other is printed. The
+last line has a hash of each function's inputs, and one of its results and gradients, or "refused".
 """
 
 import hashlib
@@ -79,10 +79,10 @@ def digest_of(op, dtype, device):
     return of_inputs.hexdigest()[:16], digest.hexdigest()[:16] if is_taken else "refused"
 
 
-def main(device, types, step):
+def main(device, types, first, step):
     warnings.simplefilter("ignore")
     digests = {}
-    for op, name in itertools.product(op_db[:: int(step)], types.split(",")):
+    for op, name in itertools.product(op_db[int(first) :: int(step)], types.split(",")):
         if op.name not in SKIPPED and op.supports_dtype(getattr(torch, name), "cpu"):
             key = f"{op.name} {op.variant_test_name} {name}"
             digests[key] = digest_of(op, getattr(torch, name), device)

@@ -21,7 +21,7 @@ struct FactorPackets {
                            (along_lines ? factor.line_stride : factor.step_stride) |
                            (along_lines ? product.depth : lines) * size;
     // A window may start and end anywhere along a line.
-    const bool is_dense = inner == size && !(along_lines && product.windows != nullptr);
+    const bool is_dense = inner == size && (!along_lines || product.windows == nullptr);
     width = is_dense ? common_alignment(starts) / size : 1;
   }
 

@@ -73,10 +73,10 @@ MONOFOLD_INLINE T conj(T x) {
   return detail::conjugate(x);
 }
 
-#define MONOFOLD_OF_FLOATS(name, function)   \
-  template <class T>                         \
-  MONOFOLD_INLINE auto name(T x) {           \
-    return function<detail::Floating<T>>(x); \
+#define MONOFOLD_OF_FLOATS(name, function)                  \
+  template <class T>                                        \
+  MONOFOLD_INLINE auto name(T x) {                          \
+    return (function)(static_cast<detail::Floating<T>>(x)); \
   }
 MONOFOLD_OF_FLOATS(sqrt, detail::square_root)
 MONOFOLD_OF_FLOATS(exp, monofold::exp)
