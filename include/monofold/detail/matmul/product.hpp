@@ -8,8 +8,12 @@
 #include <monofold/core/math.hpp>
 #include <monofold/core/tree.hpp>
 #include <monofold/detail/plan/layout.hpp>
-#include <monofold/dtype.hpp>
 #include <monofold/ops/sum.hpp>
+
+namespace monofold {
+// NVRTC cannot compile its header. A value is a place among the ElementTypes.
+enum class DType : uint8_t;
+}  // namespace monofold
 
 namespace monofold::detail {
 
