@@ -47,7 +47,7 @@ def test_paths(backend, tune, path, order):
 @marks.types(["float16", "bfloat16", "float64"], emulated=["bfloat16", "float64"])
 @pytest.mark.parametrize(("rows", "order"), [(1, "C"), (7, "F"), (36, "F")])
 def test_types(backend, dtype, rows, order):
-    a, b = inputs.values((rows, 328), dtype), inputs.values((328, 44), dtype, 1)
+    a, b = inputs.values((rows, 328), dtype), inputs.values((328, 46), dtype, 1)
     check(backend, np.asfortranarray(a), np.asarray(b, order=order))
 
 

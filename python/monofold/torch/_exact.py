@@ -11,7 +11,7 @@ _local_scalar_dense _nested_tensor_from_mask_left_aligned _unsafe_index all any 
 bucketize cat ceil complex conj_physical copysign count_nonzero empty empty_strided eq equal eye
 fill flip floor frac frexp gather ge gt im2col index index_fill index_select is_set_to isin isnan
 isneginf isposinf le logical_and logical_not logical_or logical_xor lt masked_fill masked_scatter
-masked_select nan_to_num narrow_copy ne neg nonzero nonzero_static pixel_shuffle pixel_unshuffle
+masked_select nan_to_num narrow_copy ne nonzero nonzero_static pixel_shuffle pixel_unshuffle
 record_stream resize roll round searchsorted set signbit split_with_sizes_copy take tril triu trunc
 where zero
 """

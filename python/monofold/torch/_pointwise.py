@@ -125,10 +125,27 @@ def _rounds_once(a: Any, b: Any) -> bool:
     return dtype in _WIDE and type(b) in _REAL
 
 
+def _by_parts(function: Any, *tensors: Tensor, out: Any, is_in_place: bool = False) -> Tensor:
+    """PyTorch's complex loops differ in the signs of their zeros."""
+    result = torch.complex(
+        function(*[x.real for x in tensors]), function(*[x.imag for x in tensors])
+    )
+    if is_in_place:
+        check_in_place(out, result)
+    return result if out is None else stored(out, result)
+
+
+def _negative(x: Any, *, out: Any = None) -> Any:
+    return _by_parts(torch.neg, x, out=out) if x.is_complex() else NotImplemented
+
+
 def _add(sign: int, a: Any, b: Any, *, alpha: Any = 1, out: Any = None) -> Any:
     if (alpha == 1 and _rounds_once(a, b)) or _is_integral(a, b):
         return NotImplemented
-    if alpha == 1 and torch.result_type(a, b) not in FLOATS[:2]:
+    if (dtype := torch.result_type(a, b)).is_complex and not isinstance(alpha, complex):
+        function = functools.partial(torch.add, alpha=sign * alpha)
+        return _by_parts(function, *_as_tensors(a, b), out=out, is_in_place=out is a)
+    if alpha == 1 and dtype not in FLOATS[:2]:
         return NotImplemented
     return mapped("add_scaled", a, b, sign * alpha, out=out)
 
@@ -218,6 +235,7 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "pow": _power,
     "fmod": functools.partial(_remainder, torch.fmod),
     "remainder": functools.partial(_remainder, torch.remainder),
+    "neg": _negative,
     "abs": _absolute,
     "reciprocal": _of_real,
     "addcmul": functools.partial(_step, "add_product"),

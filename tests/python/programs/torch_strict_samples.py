@@ -31,6 +31,8 @@ def moved(sample, device):
         # The generator's last bits depend on the instruction set.
         if x.dtype in (torch.float32, torch.float64) and x.layout == torch.strided:
             x = x.bfloat16().to(x.dtype) * 1.001
+        if x.is_complex() and x.layout == torch.strided:
+            x = torch.complex(move(x.real), move(x.imag))
         return x.to(device)
 
     parts = tree_map(move, (sample.input, sample.args, sample.kwargs))
@@ -63,8 +65,10 @@ def digest_of(op, dtype, device):
         except Exception:
             continue
         given = moved(sample, device)
-        for x in on_host(tree_leaves((given.input, given.args))):
-            of_inputs.update(bytes_of(x) if torch.is_tensor(x) or isinstance(x, float) else b"")
+        for x in on_host(tree_leaves((given.input, given.args, given.kwargs))):
+            of_inputs.update(
+                bytes_of(x) if torch.is_tensor(x) or isinstance(x, float | complex) else b""
+            )
         try:
             with reproducible(strict=True):
                 actual = on_host(outcome(use, op, given))

@@ -107,9 +107,10 @@ class MatmulFewRows {
 
   MONOFOLD_DEVICE static void load(const Matrices& b, const char* first, int columns, int left,
                                    Run& run) {
-    const int64_t line_stride = B::kWidth > 1 && !B::kAlongLines ? 0 : b.line_stride;
-    const int64_t step_stride =
-        B::kWidth > 1 && B::kAlongLines ? int64_t{sizeof(typename B::In)} : b.step_stride;
+    // A compiler folds the stride of a packet's own axis into the loads.
+    constexpr int64_t kDense = sizeof(typename B::In);
+    const int64_t line_stride = B::kWidth > 1 && !B::kAlongLines ? kDense : b.line_stride;
+    const int64_t step_stride = B::kWidth > 1 && B::kAlongLines ? kDense : b.step_stride;
     MONOFOLD_UNROLL
     for (int e = 0; e < Columns * kProductRun; e += B::kWidth) {
       const int c = B::kAlongLines ? e / kProductRun : e % Columns;
