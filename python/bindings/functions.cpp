@@ -69,6 +69,21 @@ nb::object infer(std::string_view name, const nb::tuple& arguments, bool has_sha
   throw ValueError(detail::join("no function ", name, " takes ", values.size(), " arguments"));
 }
 
+// Every public reduction calls this, since a frame of Python would add an eighth to a small call.
+// What has options, a mask or dates goes to `general`, which takes the same arguments.
+nb::object fold(nb::handle general, nb::handle x, nb::handle op, nb::handle dtype, nb::handle axis,
+                nb::handle keepdims, nb::handle where, nb::handle initial, nb::handle out,
+                nb::handle stream, nb::handle device) {
+  if (where.is_none() && initial.is_none()) {
+    try {
+      const nb::handle values[] = {x, op, dtype, axis, keepdims, out, stream, device};
+      return call_function<detail::ReduceFunction>(values);
+    } catch (const TypeError&) {  // NOLINT(bugprone-empty-catch): `general` raises it if it stands
+    }
+  }
+  return general(x, op, dtype, axis, keepdims, where, initial, out, stream, device);
+}
+
 // It waits for the call's stream, whatever the array's library.
 int64_t count_chosen(nb::handle condition, nb::handle stream) {
   const Call call("condition", condition, stream);
@@ -101,6 +116,9 @@ void bind_functions(nb::module_& core) {
   detail::for_each_function([&]<class Function> {
     bind_function<Function>(core, std::make_index_sequence<Function::kArity + 3>{});
   });
+  [&]<std::size_t... I>(std::index_sequence<I...>) {
+    core.def("fold", &fold, (static_cast<void>(I), nb::arg().none())..., kEntered);
+  }(std::make_index_sequence<11>{});
   core.def("count_chosen", &count_chosen, nb::arg(), nb::arg().none(), kEntered);
   core.def("infer", &infer, kEntered);
   core.def("builtin_signatures", &builtin_signatures);

@@ -17,8 +17,10 @@ class _Traceable(functools.partial[Any]):
         return self.stand_in
 
 
-def _traceable(function: Callable[..., Any], stand_in: Callable[..., Any]) -> Callable[..., Any]:
-    traceable = _Traceable(function)
+def _traceable(
+    function: Callable[..., Any], stand_in: Callable[..., Any], *first: Any
+) -> Callable[..., Any]:
+    traceable = _Traceable(function, *first)
     traceable.stand_in = stand_in
     return traceable
 
@@ -39,6 +41,11 @@ def entry_point(name: str) -> Callable[..., Any]:
         return function(*arguments) if adapter is None else adapter.call(name, *arguments)
 
     return _traceable(function, stand_in)
+
+
+def with_plain_path(general: Callable[..., Any]) -> Callable[..., Any]:
+    """For reductions. One with no options goes straight to its descriptor."""
+    return _traceable(_core.fold, lambda own, *arguments: own(*arguments), general)
 
 
 is_traced = _traceable(bool, lambda: True)

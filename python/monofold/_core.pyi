@@ -110,6 +110,7 @@ spmv: Callable[..., Any]
 sampled_vecdot: Callable[..., Any]
 matmul: Callable[..., Any]
 attention: Callable[..., Any]
+fold: Callable[..., Any]
 elementwise: Callable[..., Any]
 
 def count_chosen(condition: Any, stream: Any) -> int: ...

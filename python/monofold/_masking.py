@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from monofold._arrays.parts import as_x, map_leaves, members
-from monofold._calls import entry_point
+from monofold._calls import entry_point, with_plain_path
 
 _reduce, _reduce_where = entry_point("reduce"), entry_point("reduce_where")
 
 
-def fold(
+def _fold(
     x: Any,
     op: Any,
     dtype: Any,
@@ -27,7 +27,7 @@ def fold(
     is_odd = isinstance(x, np.ndarray) and (type(x) is not np.ndarray or x.dtype.kind in "mM")
     if is_odd or (type(x) is tuple and has_mask(x)):
         again = functools.partial(
-            fold, op=op, dtype=dtype, axis=axis, keepdims=keepdims, stream=stream, device=device
+            _fold, op=op, dtype=dtype, axis=axis, keepdims=keepdims, stream=stream, device=device
         )
         if has_mask(x):
             of_data = functools.partial(again, initial=initial, out=out)
@@ -38,6 +38,9 @@ def fold(
         return _reduce(x, op, dtype, axis, keepdims, out, stream, device)
     where = None if where is True else where
     return _reduce_where(x, op, dtype, where, initial, axis, keepdims, out, stream, device)
+
+
+fold = with_plain_path(_fold)
 
 
 def has_mask(x: Any) -> bool:
