@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from monofold._gradients.arithmetic import (
-    finite_at,
+    cleared,
     fitted,
     number,
     stretched,
@@ -28,12 +28,17 @@ def _as_rows(x: Array) -> Array:
     return x.reshape((math.prod(x.shape[:-1]), x.shape[-1]))
 
 
+def _type_for(factor: Array, grad: Array) -> Any:
+    """A gradient that is still to be summed over a stack is not rounded yet."""
+    is_summed = math.prod(factor.shape[:-2]) != math.prod(grad.shape[:-2])
+    return working_type(grad.dtype) if is_summed else None
+
+
 def _of_right_factor(a: Array, grad: Array, b: Array) -> Array:
     """`a` has as many rows as `grad`, and the same stack if `b` has none."""
     if b.ndim == 2:
         a, grad = _as_rows(a), _as_rows(grad)
-    is_summed = math.prod(b.shape[:-2]) != math.prod(grad.shape[:-2])
-    return _product(a.movedim(-1, -2), grad, working_type(grad.dtype) if is_summed else None)
+    return _product(a.movedim(-1, -2), grad, _type_for(b, grad))
 
 
 def of_matmul(grad: Array, needed: Sequence[bool], a: Array, b: Array) -> list[Array | None]:
@@ -47,8 +52,7 @@ def of_matmul(grad: Array, needed: Sequence[bool], a: Array, b: Array) -> list[A
     if a.ndim == 1:
         left, grad = a[None], grad[..., None, :]
     if needed[0]:
-        is_summed = math.prod(left.shape[:-2]) != math.prod(grad.shape[:-2])
-        dtype = working_type(grad.dtype) if is_summed else None
+        dtype = _type_for(left, grad)
         of_a = fitted(_product(grad, as_multiplied(right).movedim(-1, -2), dtype), left)
     if needed[1]:
         of_b = fitted(_of_right_factor(as_multiplied(left), grad, right), right)
@@ -72,7 +76,7 @@ def of_attention(
         return [x.new_zeros(x.shape) if n else None for x, n in zip(arrays, needed, strict=False)]
     factor = number(scale, grad.new_zeros((), dtype=working))
     # Where these are not finite, they either meet only zeros or have made NaN of the weights.
-    finite_q, finite_k = (finite_at(x, ~x.isfinite()) for x in (q, k))
+    finite_q, finite_k = (cleared(x, ~x.isfinite()) for x in (q, k))
     of_q, of_mask, of_k, of_v = [], [], None, None
 
     def with_later_keys(x: Array, axis: int) -> Array:
@@ -102,11 +106,11 @@ def of_attention(
             if mask.dtype.is_floating_point:
                 scores = scores + stretched(own_mask.to(working), scores.shape)
 
-        def cleared(x: Array, value: float = 0, masked: Array = masked) -> Array:
+        def filled(x: Array, value: float = 0, masked: Array = masked) -> Array:
             return x if masked is None else x.masked_fill(masked, value)
 
-        weights = cleared(xp.call("softmax", cleared(scores, -math.inf), -1, None))
-        of_weights = cleared(_product(own_grad, own_v.movedim(-1, -2), working))
+        weights = filled(xp.call("softmax", filled(scores, -math.inf), -1, None))
+        of_weights = filled(_product(own_grad, own_v.movedim(-1, -2), working))
         mean = xp.call("reduce", (weights, of_weights), "vecdot", None, -1, True)
         of_scores = weights * (of_weights - stretched(mean, weights.shape))
         if needed[0]:

@@ -77,7 +77,7 @@ def _mapped_after_promotion(function: str, operands: Any, out: Any) -> Tensor:
     if out is operands[0]:
         check_in_place(out, result)
     _core.elementwise(tuple(tensors), function, None, *number, result, None, None)
-    return result.to(dtype) if out is None else stored(out, result.to(dtype))
+    return stored(out, result.to(dtype))
 
 
 def _is_host_scalar(x: Any) -> bool:
@@ -102,9 +102,9 @@ def check_in_place(x: Tensor, result: Tensor) -> None:
     expect(x.shape == result.shape, f"input has shape {x.shape}, but the result has {result.shape}")
 
 
-def stored(out: Tensor, result: Tensor) -> Tensor:
-    if result is out:
-        return out
+def stored(out: Tensor | None, result: Tensor) -> Tensor:
+    if out is None or result is out:
+        return result
     expect(torch.can_cast(result.dtype, out.dtype), f"{out.dtype} cannot hold the result")
     return (out if out.shape == result.shape else out.resize_(result.shape)).copy_(result)
 
@@ -132,7 +132,7 @@ def _by_parts(function: Any, *tensors: Tensor, out: Any, is_in_place: bool = Fal
     )
     if is_in_place:
         check_in_place(out, result)
-    return result if out is None else stored(out, result)
+    return stored(out, result)
 
 
 def _negative(x: Any, *, out: Any = None) -> Any:
@@ -155,8 +155,7 @@ def _multiply(a: Any, b: Any, *, out: Any = None) -> Any:
         return NotImplemented
     if not dtype.is_complex:
         return mapped("multiply", a, b, out=out)
-    result = times(*_as_tensors(a, b))
-    return result if out is None else stored(out, result)
+    return stored(out, times(*_as_tensors(a, b)))
 
 
 def _divide(a: Any, b: Any, *, rounding_mode: Any = None, out: Any = None) -> Any:
@@ -177,7 +176,7 @@ def _of_real(x: Any, *, out: Any = None) -> Any:
 def _absolute(x: Any, *, out: Any = None) -> Any:
     if not x.is_complex():
         return NotImplemented
-    return magnitude(x) if out is None else stored(out, magnitude(x))
+    return stored(out, magnitude(x))
 
 
 def _remainder(function: Any, a: Any, b: Any, *, out: Any = None) -> Any:
@@ -188,7 +187,7 @@ def _remainder(function: Any, a: Any, b: Any, *, out: Any = None) -> Any:
     result = _dispatcher.unchecked(function, *own).to(dtype)
     if out is a:
         check_in_place(a, result)
-    return result if out is None else stored(out, result)
+    return stored(out, result)
 
 
 def _power(x: Any, y: Any, *, out: Any = None) -> Any:
@@ -220,7 +219,7 @@ def _softplus(x: Any, beta: Any = 1, threshold: Any = 20, *, out: Any = None) ->
         return mapped("softplus", x, out=out)
     scaled = widened(x) * beta
     result = torch.where(scaled > threshold, x, mapped("softplus", scaled) / beta).to(x.dtype)
-    return result if out is None else stored(out, result)
+    return stored(out, result)
 
 
 _UNARY = "cos erf exp exp2 expm1 log log10 log1p log2 rsqrt sigmoid silu sin sqrt tanh"

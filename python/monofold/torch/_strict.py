@@ -205,8 +205,10 @@ def _checked_operators() -> set[str]:
     checked = {each for each in native if each not in implicit or _name_of(each) in _OWN}
     checked |= {each for each in implicit if _name_of(each).startswith(_exact.OPAQUE)}
     for each in explicit - native:
-        if _name_of(each) not in composed and not _is_view(each):
-            checked |= {each} if torch.Tag.view_copy not in _overload(each).tags else set()
+        if _name_of(each) in composed or _is_view(each):
+            continue
+        if torch.Tag.view_copy not in _overload(each).tags:
+            checked.add(each)
     return {each for each in checked if not each.startswith("aten::_foreach")}
 
 

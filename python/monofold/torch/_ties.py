@@ -11,7 +11,7 @@ from torch import Tensor
 
 from monofold import _scatter
 from monofold.torch import _exact, _scatters
-from monofold.torch._arguments import require
+from monofold.torch._arguments import Declined, require
 from monofold.torch._positions import Ids
 
 Theirs = Callable[..., Any]
@@ -109,7 +109,7 @@ def _checked_first(theirs: Theirs, *args: Any, **kwargs: Any) -> Any:
 
 
 def _unordered(*_: Any, **__: Any) -> None:
-    require(False, "its ties go another way on each device")
+    raise Declined("its ties go another way on each device")
 
 
 OPERATORS: dict[str, Callable[..., Any]] = {
