@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from monofold._gradients.arithmetic import (
-    cleared,
     fitted,
     number,
     stretched,
@@ -14,6 +13,8 @@ from monofold._gradients.arithmetic import (
     working_type,
 )
 from monofold._gradients.namespace import Array, namespace_of
+from monofold._gradients.rules import of_softmax
+from monofold._gradients.sequences import AlongAxes
 
 # Attention's backward pass takes so many queries at once, which bounds its memory. The keys'
 # gradients add up those ranges in turn, so the number is part of their bits.
@@ -76,7 +77,7 @@ def of_attention(
         return [x.new_zeros(x.shape) if n else None for x, n in zip(arrays, needed, strict=False)]
     factor = number(scale, grad.new_zeros((), dtype=working))
     # Where these are not finite, they either meet only zeros or have made NaN of the weights.
-    finite_q, finite_k = (cleared(x, ~x.isfinite()) for x in (q, k))
+    finite_q, finite_k = (x.nan_to_num(0, 0, 0) for x in (q, k))
     of_q, of_mask, of_k, of_v = [], [], None, None
 
     def with_later_keys(x: Array, axis: int) -> Array:
@@ -107,12 +108,11 @@ def of_attention(
                 scores = scores + stretched(own_mask.to(working), scores.shape)
 
         def filled(x: Array, value: float = 0, masked: Array = masked) -> Array:
-            return x if masked is None else x.masked_fill(masked, value)
+            return x if masked is None else xp.where(masked, value, x)
 
         weights = filled(xp.call("softmax", filled(scores, -math.inf), -1, None))
         of_weights = filled(_product(own_grad, own_v.movedim(-1, -2), working))
-        mean = xp.call("reduce", (weights, of_weights), "vecdot", None, -1, True)
-        of_scores = weights * (of_weights - stretched(mean, weights.shape))
+        of_scores = of_softmax(AlongAxes(weights.shape, [-1], weights), of_weights, weights, [weights], False)
         if needed[0]:
             of_q.append(_product(of_scores, finite_k.narrow(-2, 0, seen)))
         if needed[1]:

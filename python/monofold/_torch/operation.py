@@ -14,6 +14,7 @@ from monofold import _core
 from monofold._arrays.parts import leaves
 from monofold._primitives.primitive import Gradients, Primitive, present
 from monofold._torch.schema import Schema
+from monofold._torch.strictness import exempt, is_strict
 
 _LIBRARY = torch.library.Library("monofold", "DEF")
 
@@ -204,7 +205,10 @@ class Operation:
                 return self._opaque_gradient(grads, *rest, *self._schema.encode(primitive))
             return _only(needed, primitive.gradient(grads, *rest))
 
-        computed = iter(vectorized(gradient, grads))
+        is_exempt = not torch.compiler.is_dynamo_compiling() and is_strict()
+        computed = iter(
+            exempt(vectorized, gradient, grads) if is_exempt else vectorized(gradient, grads)
+        )
         return *[next(computed) if wanted else None for wanted in needed], None
 
     def _run_gradient(self, grads: Gradients, results: Any, needed: Any, *arguments: Any) -> Any:

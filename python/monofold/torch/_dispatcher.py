@@ -10,61 +10,51 @@ from typing import Any
 import torch
 from torch import _C, _ops
 
+from monofold._torch.strictness import STRICT_KEY, exempt, is_on, is_strict, turn
+
 # The only key above autograd, autocast and torch.func that PyTorch leaves free.
 _NAME = "TESTING_ONLY_GenericMode"
 _KEY = _C._dispatch_key_parse(_NAME)
 _BELOW = _C._dispatch_keyset_full_after(_KEY)
 _TRANSFORMS = _C.DispatchKey.FuncTorchDynamicLayerFrontMode
+_AUTOGRAD = _C.DispatchKey.AutogradFunctionality
 # Each of these unwraps or casts the tensors, and then makes the call again. A kernel sees only
 # the keys that do not fall through.
 _CONVERTERS = [_C._dispatch_key_parse(name) for name in ("AutocastCPU", "AutocastCUDA", "Batched")]
-# Strict mode's, which lies just above the dense back ends, and is free too.
-STRICT_NAME = "CustomRNGKeyId"
-STRICT_KEY = _C._dispatch_key_parse(STRICT_NAME)
 _HANDLERS: dict[Any, Callable[..., Any]] = {}
 _STRICT_HANDLERS: dict[Any, Callable[..., Any]] = {}
 _LIBRARIES: list[torch.library.Library] = []
 
-_is_on = _C._dispatch_tls_is_dispatch_key_included
-_turn = _C._dispatch_tls_set_dispatch_key_included
 _is_excluded = _C._dispatch_tls_is_dispatch_key_excluded
 
 
 def call(with_key: bool, function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    if _is_on(_KEY) == with_key:
+    if is_on(_KEY) == with_key:
         return function(*args, **kwargs)
-    _turn(_KEY, with_key)
+    turn(_KEY, with_key)
     try:
         return function(*args, **kwargs)
     finally:
-        _turn(_KEY, not with_key)
-
-
-def is_strict() -> bool:
-    return bool(_is_on(STRICT_KEY))
+        turn(_KEY, not with_key)
 
 
 @contextlib.contextmanager
-def strictness(is_on: bool) -> Iterator[None]:
+def strictness(is_wanted: bool) -> Iterator[None]:
     """TorchScript's optimiser would fuse operators into kernels that no key sees."""
-    was_on, had_key = is_strict(), _is_on(_KEY)
-    _turn(STRICT_KEY, is_on)
-    _turn(_KEY, is_on)
+    was_on, had_key = is_strict(), is_on(_KEY)
+    turn(STRICT_KEY, is_wanted)
+    turn(_KEY, is_wanted)
     try:
-        with torch.jit.optimized_execution(False) if is_on else contextlib.nullcontext():
+        with torch.jit.optimized_execution(False) if is_wanted else contextlib.nullcontext():
             yield
     finally:
-        _turn(STRICT_KEY, was_on)
-        _turn(_KEY, had_key)
+        turn(STRICT_KEY, was_on)
+        turn(_KEY, had_key)
 
 
 def unchecked(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """From a kernel of strict mode, to PyTorch's own."""
-    _turn(STRICT_KEY, False)
-    try:
-        return call(False, function, *args, **kwargs)
-    finally:
-        _turn(STRICT_KEY, True)
+    return exempt(call, False, function, *args, **kwargs)
 
 
 def overloads(packet: Any) -> Iterator[Any]:
@@ -76,18 +66,20 @@ def overloads(packet: Any) -> Iterator[Any]:
             yield op
 
 
+_without_grad = torch.no_grad()(call)
+
+
 def _kernel(op: Any) -> Callable[..., Any]:
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
-        handle = (_is_on(STRICT_KEY) and _STRICT_HANDLERS.get(op)) or _HANDLERS.get(op)
+        handle = (is_on(STRICT_KEY) and _STRICT_HANDLERS.get(op)) or _HANDLERS.get(op)
         # A call from inside a layer of torch.func comes back when that layer is done with it.
         if handle and not _is_excluded(_TRANSFORMS) and not any(map(keys.has, _CONVERTERS)):
             # Inside another operator's kernel, tensors require grad but nothing may be recorded.
-            records = not _is_excluded(_C.DispatchKey.AutogradFunctionality)
-            with torch.set_grad_enabled(records and torch.is_grad_enabled()):
-                result = call(False, handle, op, args, kwargs)
+            own = _without_grad if _is_excluded(_AUTOGRAD) else call
+            result = own(False, handle, op, args, kwargs)
             if result is not NotImplemented:
                 return result
-        return op.redispatch(keys & _BELOW, *args, **kwargs)
+        return op._handle.redispatch_boxed(keys & _BELOW, *args, **kwargs)
 
     return kernel
 

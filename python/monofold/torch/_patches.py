@@ -15,6 +15,7 @@ import torch
 from torch import nn, overrides
 from torch.autograd.function import BackwardCFunction
 
+from monofold._torch.strictness import is_strict
 from monofold.torch import _dispatcher
 
 
@@ -65,10 +66,10 @@ def _remember_modes(kind: Any) -> None:
 def _call_as_remembered(owner: Any, function: Callable[..., Any], *args: Any) -> Any:
     """A mode turns the dispatcher's key on again for each call."""
     modes = owner._monofold_modes
-    is_strict = any(mode.is_strict for mode in modes)
-    if modes == _active() and is_strict == _dispatcher.is_strict():
+    was_strict = any(mode.is_strict for mode in modes)
+    if modes == _active() and was_strict == is_strict():
         return _dispatcher.call(False, function, *args)
-    with _under(modes), _dispatcher.strictness(is_strict):
+    with _under(modes), _dispatcher.strictness(was_strict):
         return _dispatcher.call(False, function, *args)
 
 
@@ -109,11 +110,11 @@ def _with_globals(function: Any, names: dict[str, Any]) -> Any:
 def _keep_fast_path(module: Any) -> None:
     """It leaves that under any mode. Only that path takes nested tensors, and zeroes padding."""
     original, is_compiling, active = module.forward, torch.compiler.is_compiling, _active
-    is_strict = _dispatcher.is_strict
+    is_checked = is_strict
     unaware = _with_globals(original, original.__globals__ | {"torch": _TorchWithoutModes()})
 
     def forward(*args: Any, **kwargs: Any) -> Any:
-        is_aware = is_compiling() or not active() or is_strict()
+        is_aware = is_compiling() or not active() or is_checked()
         return (original if is_aware else unaware)(*args, **kwargs)
 
     # TorchScript reads the source of the wrapped function, but the globals of the wrapper.
@@ -126,14 +127,12 @@ def install_for_strict_mode() -> None:
 
     # The compiler's arithmetic would vary. `set_stance` would stop it in other threads too.
     choose = eval_frame._callback_from_stance
-    eval_frame._callback_from_stance = lambda own: None if _dispatcher.is_strict() else choose(own)
+    eval_frame._callback_from_stance = lambda own: None if is_strict() else choose(own)
 
     # An optimiser's `foreach` form, which is the default on a GPU, may have another formula.
     optimizers: Any = sys.modules[torch.optim.Optimizer.__module__]
     devices = optimizers._get_foreach_kernels_supported_devices
-    optimizers._get_foreach_kernels_supported_devices = lambda: (
-        devices() + ["cpu"] * _dispatcher.is_strict()
-    )
+    optimizers._get_foreach_kernels_supported_devices = lambda: devices() + ["cpu"] * is_strict()
 
 
 def is_in_compiled_function() -> bool:

@@ -244,3 +244,9 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "silu_backward": functools.partial(mapped, "silu_gradient"),
     "softplus": _softplus,
 }
+
+# The commonest calls that their handlers would leave to PyTorch, by a quicker test.
+PASSES: dict[str, Callable[..., bool]] = {
+    **{f"aten::{name}.Tensor": _rounds_once for name in ("add", "add_", "sub", "mul", "mul_")},
+    "aten::neg": lambda x: not x.is_complex(),
+}

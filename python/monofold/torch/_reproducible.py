@@ -17,6 +17,7 @@ import torch
 from torch._higher_order_ops.wrap import tag_activation_checkpoint
 
 from monofold import ops
+from monofold._torch.strictness import is_strict
 from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters, _strict
 from monofold.torch._arguments import Declined
 from monofold.torch._patches import Mode, install_for_strict_mode, is_in_compiled_function
@@ -127,7 +128,10 @@ class _Strict(reproducible):
     def __torch_function__(
         self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: dict[str, Any] | None = None
     ) -> Any:
-        if func not in _FUNCTIONS or torch.is_autocast_enabled("cpu"):
+        is_replaced = func in _FUNCTIONS
+        if not is_replaced and (getattr(func, "__name__", "") == "__get__"):
+            return func(*args)
+        if not is_replaced or torch.is_autocast_enabled("cpu"):
             _strict.check_arguments(func, args)
         try:
             return super().__torch_function__(func, types, args, kwargs)
@@ -151,7 +155,7 @@ def _leave(reason: str, warned: set[str], func: Any, args: Any, kwargs: Any) -> 
     """A mistake gets PyTorch's own error, and no warning."""
     if torch.compiler.is_dynamo_compiling():
         result, warned = func(*args, **kwargs), set()
-    elif _dispatcher.is_strict():
+    elif is_strict():
         _strict.check_arguments(func, args)
         return _dispatcher.call(False, func, *args, **kwargs)
     else:

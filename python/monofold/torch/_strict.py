@@ -13,7 +13,17 @@ from torch import _C, Tensor
 from torch._decomp import decomposition_table
 
 from monofold._torch.operation import is_inexact
-from monofold.torch import _aten, _dispatcher, _exact, _optimizers, _pointwise, _products, _ties
+from monofold._torch.strictness import STRICT_KEY, STRICT_NAME
+from monofold.torch import (
+    _aten,
+    _dispatcher,
+    _exact,
+    _foreach,
+    _optimizers,
+    _pointwise,
+    _products,
+    _ties,
+)
 from monofold.torch._arguments import Declined, expect
 
 Handler = Callable[..., Any]
@@ -143,10 +153,16 @@ def _kernel(qualified: str, name: str, replacements: Any) -> Handler:
         op = _overload(qualified)
         if name in _pointwise.OPERATORS:
             return op, [_in_any_form(op, _pointwise.OPERATORS[name], True)]
+        if qualified in _foreach.OVERLOADS:
+            return op, [functools.partial(_foreach.OVERLOADS[qualified], op)]
         return op, list(filter(None, _handlers(op, name, replacements)))
+
+    passes = _pointwise.PASSES.get(qualified)
 
     def kernel(keys: Any, *args: Any, **kwargs: Any) -> Any:
         op, handlers = resolved()
+        if passes and not kwargs and passes(*args):
+            return _dispatcher.unchecked(op._op, *args)
         if keys.has(_META):
             return _theirs(op, *args, **kwargs)
         # Tensors still require grad down here, but nothing may be recorded.
@@ -209,29 +225,31 @@ def _checked_operators() -> set[str]:
             continue
         if torch.Tag.view_copy not in _overload(each).tags:
             checked.add(each)
-    return {each for each in checked if not each.startswith("aten::_foreach")}
+    return {each for each in checked if not each.startswith("aten::_foreach")} | {
+        *_foreach.OVERLOADS
+    }
 
 
 @functools.cache
 def install() -> None:
     everything, aten = (torch.library.Library(name, "IMPL") for name in ("_", "aten"))
     _LIBRARIES.extend((everything, aten))
-    everything.fallback(_fallback, _dispatcher.STRICT_NAME)
-    _dispatcher.skip_in_python(_dispatcher.STRICT_KEY)
+    everything.fallback(_fallback, STRICT_NAME)
+    _dispatcher.skip_in_python(STRICT_KEY)
     exact, replacements = frozenset(_exact.EXACT.split()), _aten.replacements()
     native = _with_kernels_for("CPU", "CUDA")
     for qualified in _checked_operators():
         name = _name_of(qualified)
         if not ((name in exact and "decimals" not in qualified) or _is_view(qualified)):
             kernel = _kernel(qualified, name, replacements)
-            aten.impl(qualified, kernel, _dispatcher.STRICT_NAME, with_keyset=True)
+            aten.impl(qualified, kernel, STRICT_NAME, with_keyset=True)
         elif qualified in native:
-            aten.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
+            aten.impl(qualified, torch.library.fallthrough_kernel, STRICT_NAME)
     # Their composed forms would otherwise run on meta tensors too.
     for space in "prims", "monofold":
         _LIBRARIES.append(library := torch.library.Library(space, "IMPL"))
         for qualified in _with_kernels_for("CompositeExplicitAutograd", space=space):
-            library.impl(qualified, torch.library.fallthrough_kernel, _dispatcher.STRICT_NAME)
+            library.impl(qualified, torch.library.fallthrough_kernel, STRICT_NAME)
     early = {
         _overload(name): each for name, each in (_products.COMPOSITES | _ties.COMPOSITES).items()
     }
@@ -252,16 +270,16 @@ to transpose unbind values
 
 
 def check_arguments(function: Any, args: Any) -> None:
-    for given in args:
-        for x in given if type(given) is list else (given,):
-            if not isinstance(x, Tensor):
-                continue
+    for x in args:
+        if isinstance(x, Tensor):
             if x.layout is not torch.strided or x.is_nested:
                 _refuse_unless_accessor(function, "an argument is not dense")
-            if torch.is_autocast_enabled("cpu") and x.is_cpu and x.is_floating_point():
+            if x.is_cpu and torch.is_autocast_enabled("cpu") and x.is_floating_point():
                 _refuse_unless_accessor(
                     function, "the CPU's autocast picks other types than CUDA's"
                 )
+        elif type(x) is list:
+            check_arguments(function, x)
 
 
 def _refuse_unless_accessor(function: Any, reason: str) -> None:
