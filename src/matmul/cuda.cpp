@@ -14,7 +14,7 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
   const auto factor = [](const Matrices& matrices, const FactorPackets& packets) {
     return Tokens("Factor<", matrices.type, ", ", packets.along_lines, ", ", packets.width, ">");
   };
-  if (plan.has_few_rows()) {
+  if (plan.has_few_rows) {
     return {"matmul/few_rows",
             Tokens(),
             "MatmulFewRows",
@@ -22,9 +22,11 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
             factor(product.b, plan.b),
             working,
             product.out.type,
+            plan.threads,
             plan.rows,
             plan.columns,
             plan.lanes,
+            plan.groups,
             product.windows != nullptr};
   }
   return {"matmul/tiles",
@@ -35,6 +37,8 @@ KernelSource source_of(const MatmulPlan& plan, DType working) {
           working,
           product.out.type,
           plan.rows,
+          plan.threads / plan.lanes,
+          plan.lanes,
           plan.resident_blocks};
 }
 

@@ -9,7 +9,7 @@ from support import dtypes, inputs, marks, products
 from support.checks import assert_same_bits
 from support.isas import on_each_isa, settings_restored
 
-LARGE_TILES = {"matmul_large_tiles": 0, "matmul_blocks": 0}
+LARGE_TILES = {"matmul_small_tile_time": 10_000, "matmul_blocks": 0}
 IN_SCRATCH = {"matmul_shared_heights": 1, "matmul_blocks": 0}
 IN_PARTS = {"matmul_least_runs": 1, "matmul_blocks": 64, "cpu_task_length": 512}
 # Rows, depth and columns, and the tuning.

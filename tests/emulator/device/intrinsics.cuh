@@ -156,7 +156,8 @@ void start_copy(T* to_shared, const T* from_global) {
 }
 using emulator::runtime::wait_for_copies;
 
-inline void start_copy_once(Vector* to_shared, const Vector* from_global) {
+template <bool WholeLine = false>
+void start_copy_once(Vector* to_shared, const Vector* from_global) {
   start_copy(to_shared, from_global);
 }
 

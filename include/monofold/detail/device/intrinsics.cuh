@@ -245,15 +245,23 @@ MONOFOLD_DEVICE void start_copy(T* to_shared, const T* from_global) {
   *to_shared = *from_global;
 #endif
 }
-// The same for data that is read once, as with load_once.
+// The same for data that is read once, as with load_once. `WholeLine` brings the vector's
+// neighbours to the L2 cache too.
+template <bool WholeLine = false>
 MONOFOLD_DEVICE void start_copy_once(Vector* to_shared, const Vector* from_global) {
 #if __CUDA_ARCH__ >= 800 && !defined(MONOFOLD_PORTABLE_KERNELS)
   uint64_t policy;
   asm("createpolicy.fractional.L2::evict_first.b64 %0, 1.0;" : "=l"(policy));
-  asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(
-                   static_cast<uint32_t>(__cvta_generic_to_shared(to_shared))),
-               "l"(from_global), "l"(policy)
-               : "memory");
+  const auto to = static_cast<uint32_t>(__cvta_generic_to_shared(to_shared));
+  if constexpr (WholeLine) {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint.L2::128B [%0], [%1], 16, %2;" ::"r"(to),
+                 "l"(from_global), "l"(policy)
+                 : "memory");
+  } else {
+    asm volatile("cp.async.cg.shared.global.L2::cache_hint [%0], [%1], 16, %2;" ::"r"(to),
+                 "l"(from_global), "l"(policy)
+                 : "memory");
+  }
 #else
   *to_shared = load_once(from_global);
 #endif

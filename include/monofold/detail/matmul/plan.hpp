@@ -6,6 +6,8 @@
 #include <monofold/detail/plan/launch.hpp>
 #include <monofold/detail/plan/tuning.hpp>
 
+#include <span>
+
 namespace monofold::detail {
 
 // See Factor in task.cuh.
@@ -33,16 +35,19 @@ struct FactorPackets {
 struct MatmulPlan {
   FactorPackets a;
   FactorPackets b;
-  // A thread's share of the result, and how many threads lie side by side if the rows are few.
+  bool has_few_rows = false;
+  // A thread's share of the result.
   int rows = 0;
   int columns = 0;
+  int threads = 0;
+  // So many threads lie side by side: in a tile, or in a team if the rows are few.
   int lanes = 0;
+  // Teams that share the depth.
+  int groups = 1;
   int resident_blocks = 0;
   int64_t parts = 1;
   MatmulArguments arguments{};
   Launch launch{};
-
-  bool has_few_rows() const { return lanes > 0; }
 };
 
 class MatmulPlanner {
@@ -55,76 +60,122 @@ class MatmulPlanner {
         numbers_(numbers),
         plan_{{product, product.a, product.rows}, {product, product.b, product.columns}} {
     plan_.arguments.product = product;
-    const bool are_few = product.rows <= numbers.matmul_few_rows || product.windows != nullptr;
-    are_few ? shape_few_rows() : shape_tiles();
-    share_depth();
+    plan_.has_few_rows = product.rows <= numbers.matmul_few_rows || product.windows != nullptr;
+    plan_.has_few_rows ? plan_few_rows() : plan_tiles();
     place_subtrees();
   }
 
   const MatmulPlan& plan() const { return plan_; }
 
  private:
-  // No kernel's static shared memory is larger, with what the driver keeps of each block's.
-  static constexpr int kStaticBytes = 35 << 10;
+  struct TileShape {
+    int side;  // of a thread's square
+    int down;
+    int across;
+    int resident_blocks;
+    double time;  // of a run, if the multiprocessor is full
 
-  int64_t count_tiles(int rows, int columns) {
+    int rows() const { return side * down; }
+    int columns() const { return side * across; }
+  };
+
+  int64_t tiles_of(int rows, int columns) const {
+    return ceil_div(product_.rows, rows) * ceil_div(product_.columns, columns) *
+           product_.batch.count;
+  }
+
+  void make_tasks(int rows, int columns, int64_t part_runs) {
     MatmulArguments& call = plan_.arguments;
     call.row_tiles = ceil_div(product_.rows, rows);
     call.column_tiles = ceil_div(product_.columns, columns);
-    return call.tasks = call.row_tiles * call.column_tiles * product_.batch.count;
+    call.part_depth = part_runs * kProductRun;
+    plan_.parts = ceil_div(runs_, part_runs);
+    call.tasks = tiles_of(rows, columns) * plan_.parts;
   }
 
-  void shape_tiles() {
-    constexpr int kLarge = 128;
-    const bool is_large = bytes_ == 4 && min(product_.rows, product_.columns) > kLarge / 2 &&
-                          100 * count_tiles(kLarge, kLarge) >=
-                              int64_t{numbers_.matmul_large_tiles} * gpu_.multiprocessors;
-    if (!is_large) count_tiles(kLarge / 2, kLarge / 2);
-    plan_.rows = plan_.columns = is_large ? 8 : 4;
-    plan_.resident_blocks = is_large ? 1 : bytes_ == 4 ? 3 : 2;
+  // A wave of blocks that is not full takes nearly as long as one that is. Parts make the waves
+  // shorter, but their results are written, and read by a second kernel.
+  double time_of(const TileShape& shape, int64_t part_runs) const {
+    constexpr double kLaunch = 1.5;
+    constexpr double kElement = 1.2e-6;
+    const int64_t tiles = tiles_of(shape.rows(), shape.columns());
+    const int64_t parts = ceil_div(runs_, part_runs);
+    const int64_t longest = min(part_runs, runs_);
+    const int64_t each = ceil_div(ceil_div(tiles * runs_, longest), gpu_.multiprocessors);
+    const double turns = each < shape.resident_blocks
+                             ? static_cast<double>(each) + 0.2
+                             : static_cast<double>(round_up(each, shape.resident_blocks));
+    const auto written = static_cast<double>(parts * tiles * shape.rows() * shape.columns());
+    return turns * static_cast<double>(longest + 1) * shape.time +
+           (parts > 1 ? kLaunch + kElement * written : 0);
+  }
+
+  void plan_tiles() {
+    constexpr int kMostWaves = 4;
+    const TileShape shapes[] = {
+        {4, 16, 16, bytes_ == 4 ? 3 : 2, numbers_.matmul_small_tile_time / 100.0},
+        {8, 16, 8, 2, 1}};
+    const TileShape* best = shapes;
+    int64_t best_runs = most_runs_;
+    for (const TileShape& shape : std::span(shapes, bytes_ == 4 ? 2 : 1)) {
+      const int64_t most_parts = int64_t{kMostWaves} * numbers_.matmul_blocks *
+                                 gpu_.multiprocessors * shape.resident_blocks /
+                                 tiles_of(shape.rows(), shape.columns());
+      int64_t runs = most_runs_;
+      do {
+        if (time_of(shape, runs) < time_of(*best, best_runs)) best = &shape, best_runs = runs;
+        runs /= 2;
+      } while (runs >= max(numbers_.matmul_least_runs, 1) && ceil_div(runs_, runs) <= most_parts);
+    }
+    make_tasks(best->rows(), best->columns(), best_runs);
+    plan_.rows = plan_.columns = best->side;
+    plan_.threads = best->down * best->across;
+    plan_.lanes = best->across;
+    plan_.resident_blocks = best->resident_blocks;
+    static_bytes_ = 2 * kMatmulStepBytes * (best->rows() + best->columns() + 2 * kStepPadding);
     for (int* width : {&plan_.a.width, &plan_.b.width}) *width = min(*width, kVectorBytes / bytes_);
   }
 
-  void shape_few_rows() {
-    constexpr int kRegisterBytes = 8;  // of a thread, for each step of a run
-    FactorPackets& b = plan_.b;
+  void plan_few_rows() {
+    constexpr int kLeastLanes = 8;
     plan_.rows = static_cast<int>(ceil_pow2(min<int64_t>(product_.rows, 32 / bytes_)));
-    plan_.columns = min(kRegisterBytes / (b.width > 1 ? b.size : max(b.size, 4)), 16 / bytes_);
+    plan_.columns = plan_.b.size == 8 ? 1 : 2;
     plan_.a.width = plan_.a.along_lines ? min(plan_.a.width, kVectorBytes / bytes_) : 1;
-    if (!b.along_lines) b.width = min(b.width, plan_.columns);
-    // Threads that the depth has no run for take more columns.
-    const int64_t groups = ceil_pow2(ceil_div(product_.depth, kProductRun));
-    const int64_t wanted = ceil_pow2(ceil_div(product_.columns, plan_.columns));
-    plan_.lanes = static_cast<int>(clamp<int64_t>(min(kMatmulThreads / groups, wanted), 8, 128));
-    if (product_.windows != nullptr) plan_.lanes = static_cast<int>(clamp<int64_t>(wanted, 8, 32));
-    plan_.resident_blocks = 2;
-    count_tiles(plan_.rows, plan_.lanes * plan_.columns);
-  }
-
-  int64_t runs_at_once() const { return plan_.has_few_rows() ? kMatmulThreads / plan_.lanes : 1; }
-
-  void share_depth() {
-    constexpr int64_t kMostRuns = 1 << 24;  // for 32-bit positions
-    MatmulArguments& call = plan_.arguments;
-    const int64_t all = max<int64_t>(ceil_div(product_.depth, kProductRun), 1);
+    const auto stage_bytes = [&](int threads, int lanes) {
+      return few_rows_stage_bytes(threads, lanes, plan_.rows * bytes_,
+                                  plan_.columns * plan_.b.size);
+    };
+    plan_.threads = stage_bytes(256, kLeastLanes) <= gpu_.block_shared_bytes ? 256 : 128;
+    plan_.resident_blocks = kFewRowsThreads / plan_.threads;
+    // Teams that the depth has no run for take more columns. So do all, while the GPU stays full.
     const int64_t blocks = int64_t{numbers_.matmul_blocks} * gpu_.multiprocessors;
-    int64_t runs = min(ceil_pow2(all), kMostRuns);
-    while (call.tasks * ceil_div(all, runs) < blocks &&
-           runs / 2 >= numbers_.matmul_least_runs * runs_at_once()) {
+    const int64_t wanted = ceil_pow2(ceil_div(product_.columns, plan_.columns));
+    auto abreast =
+        static_cast<int>(max<int64_t>(min(plan_.threads / most_runs_, wanted), kLeastLanes));
+    while (abreast < min<int64_t>(wanted, kWarpSize) &&
+           (product_.windows != nullptr ||
+            2 * tiles_of(plan_.rows, 2 * abreast * plan_.columns) >= 3 * blocks)) {
+      abreast *= 2;
+    }
+    plan_.lanes = min(abreast, kWarpSize);
+    plan_.groups = plan_.threads / abreast;
+    stage_bytes_ = stage_bytes(plan_.threads, plan_.lanes);
+    int64_t runs = most_runs_;
+    while (tiles_of(plan_.rows, abreast * plan_.columns) * ceil_div(runs_, runs) < blocks &&
+           runs / 2 >= int64_t{numbers_.matmul_least_runs} * plan_.groups) {
       runs /= 2;
     }
-    plan_.parts = ceil_div(all, runs);
-    call.part_depth = runs * kProductRun;
-    call.tasks *= plan_.parts;
+    make_tasks(plan_.rows, abreast * plan_.columns, runs);
   }
 
   void place_subtrees() {
     MatmulArguments& call = plan_.arguments;
-    const int in_registers = plan_.has_few_rows() ? 0 : 1;  // Tiles add up pairs of runs.
+    const int in_registers = plan_.has_few_rows ? 0 : 1;  // Tiles add up pairs of runs.
     const int heights =
-        max(floor_log2(call.part_depth / kProductRun / runs_at_once()) - in_registers, 0);
-    const int each = plan_.rows * plan_.columns * bytes_ * kMatmulThreads;
-    const int room = max(gpu_.block_shared_bytes / plan_.resident_blocks - kStaticBytes, 0);
+        max(floor_log2(call.part_depth / kProductRun / plan_.groups) - in_registers, 0);
+    const int each = plan_.rows * plan_.columns * bytes_ * plan_.threads;
+    const int room = max(
+        gpu_.block_shared_bytes / plan_.resident_blocks - static_bytes_ - stage_bytes_ - 512, 0);
     call.shared_heights = min(heights, min(room / each, numbers_.matmul_shared_heights));
     call.scratch_heights = heights - call.shared_heights;
     // Each block has scratch of its own, so no more start than can run.
@@ -132,10 +183,10 @@ class MatmulPlanner {
                                                   : highest<int32_t>();
     const int64_t blocks = min(call.tasks, most);
     plan_.launch = {blocks,
-                    kMatmulThreads,
+                    plan_.threads,
                     1,
                     {0, 0, blocks * call.scratch_heights * each},
-                    call.shared_heights * each};
+                    stage_bytes_ + call.shared_heights * each};
   }
 
   const Product& product_;
@@ -143,6 +194,11 @@ class MatmulPlanner {
   const GpuFacts& gpu_;
   const Tuning& numbers_;
   MatmulPlan plan_;
+  const int64_t runs_ = max<int64_t>(ceil_div(product_.depth, kProductRun), 1);
+  // Of a part, so that positions have 32 bits.
+  const int64_t most_runs_ = min<int64_t>(ceil_pow2(runs_), 1 << 24);
+  int static_bytes_ = 0;
+  int stage_bytes_ = 0;
 };
 
 }  // namespace monofold::detail

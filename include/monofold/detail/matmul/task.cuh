@@ -41,6 +41,12 @@ struct ProductTask {
   int64_t part;
 };
 
+// The inner index of element `e` of a grid that is walked to and fro. Each FMA then shares a factor
+// with the one before, which spares a read of the registers.
+MONOFOLD_DEVICE constexpr int winding(int e, int width) {
+  return e / width % 2 == 0 ? e % width : width - 1 - e % width;
+}
+
 // N neighbouring elements, or zeros.
 template <class In, int N>
 MONOFOLD_DEVICE Packet<In, N> load_if(bool is_inside, const char* address) {
@@ -53,10 +59,11 @@ struct alignas(min<int>(N * sizeof(T), kVectorBytes)) Aligned : Array<T, N> {};
 
 // A thread's subtrees that wait for a right sibling, each of N elements. The lowest are in shared
 // memory, and the rest, which are seldom touched, in scratch.
-template <class T, int N>
+template <class T, int N, int Threads>
 class WaitingTotals {
  public:
-  MONOFOLD_DEVICE explicit WaitingTotals(const MatmulArguments& call) : call_(call) {}
+  MONOFOLD_DEVICE WaitingTotals(const MatmulArguments& call, void* in_shared)
+      : call_(call), in_shared_(in_shared) {}
 
   // After the last, `totals` has the fold of all.
   MONOFOLD_DEVICE void append(int number, bool is_last, Array<T, N>& totals) const {
@@ -67,7 +74,7 @@ class WaitingTotals {
       const Unit* units = at(height);
       MONOFOLD_UNROLL
       for (int i = 0; i < N / kWidth; ++i) {
-        const Unit earlier = units[i * kMatmulThreads];
+        const Unit earlier = units[i * Threads];
         MONOFOLD_UNROLL
         for (int k = 0; k < kWidth; ++k) totals[i * kWidth + k] += earlier[k];
       }
@@ -79,7 +86,7 @@ class WaitingTotals {
       Unit unit;
       MONOFOLD_UNROLL
       for (int k = 0; k < kWidth; ++k) unit[k] = totals[i * kWidth + k];
-      units[i * kMatmulThreads] = unit;
+      units[i * Threads] = unit;
     }
   }
 
@@ -89,14 +96,14 @@ class WaitingTotals {
 
   MONOFOLD_DEVICE Unit* at(int height) const {
     const int beyond = height - call_.shared_heights;
-    auto* first = beyond < 0 ? reinterpret_cast<Unit*>(dynamic_shared())
-                             : static_cast<Unit*>(call_.scratch.plain);
+    auto* first = static_cast<Unit*>(beyond < 0 ? in_shared_ : call_.scratch.plain);
     const int place =
         beyond < 0 ? height : static_cast<int>(block_index()) * call_.scratch_heights + beyond;
-    return first + place * (N / kWidth * kMatmulThreads) + thread_index();
+    return first + place * (N / kWidth * Threads) + thread_index();
   }
 
   const MatmulArguments& call_;
+  void* in_shared_;
 };
 
 }  // namespace monofold::detail::cuda

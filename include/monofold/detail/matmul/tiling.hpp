@@ -6,9 +6,18 @@
 
 namespace monofold::detail {
 
-inline constexpr int kMatmulThreads = 256;
+// For each multiprocessor.
+inline constexpr int kFewRowsThreads = 512;
 // How much of the depth a block stages at once, in bytes of the working type.
 inline constexpr int kMatmulStepBytes = 64;
+
+// Elements more for each place in a step, which spread a store over the banks.
+inline constexpr int kStepPadding = 5;
+
+// A thread has so many bytes of `a` and of `b` for each step of a run.
+MONOFOLD_INLINE constexpr int few_rows_stage_bytes(int threads, int lanes, int of_a, int of_b) {
+  return threads * of_b * kProductRun + threads / lanes * (of_a * kProductRun + kVectorBytes);
+}
 
 // A task is one part of the depth, for one tile of one matrix. A block takes several in turn.
 struct MatmulArguments {

@@ -4,9 +4,9 @@
 #define MONOFOLD_MATMUL_TUNING(X)                                                            \
   /* Up to so many rows are multiplied straight from the other factor's memory. */           \
   X(matmul_few_rows, 16)                                                                     \
-  /* Large tiles need at least this percentage of a block for each multiprocessor. */        \
-  X(matmul_large_tiles, 75)                                                                  \
-  /* Blocks share the depth until there are so many for each multiprocessor, */              \
+  /* A small tile takes this percentage of a large one's time. */                            \
+  X(matmul_small_tile_time, 62)                                                              \
+  /* Blocks share the depth until they can fill the GPU so many times, */                    \
   X(matmul_blocks, 1)                                                                        \
   /* for as long as each thread keeps so many runs. */                                       \
   X(matmul_least_runs, 4)                                                                    \
