@@ -105,7 +105,9 @@ class RowwisePlanner {
     const int half = fitting(tuning_.rowwise_thread_bytes / 2);
     const int64_t threads = packets / plan_.packets;
     if (!in_columns_ && program_.folds > 0) {
-      if ((is_light || program_.sums > 0) && packets <= half * tuning_.rowwise_most_threads / 4) {
+      const bool needs_two_warps = threads <= kWarpSize && packets > half * kWarpSize;
+      if (((is_light && !needs_two_warps) || program_.sums > 0) &&
+          packets <= half * tuning_.rowwise_most_threads / 4) {
         plan_.packets = half;
       } else if (program_.arrays == 1 && packets <= int64_t{held} * most_threads(held) &&
                  threads > tuning_.rowwise_most_threads / (is_light ? 2 : 4)) {
