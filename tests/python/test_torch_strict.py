@@ -111,6 +111,22 @@ def test_padding_reaches_no_gradient(backend):
         assert not x[:, :2].any()
 
 
+def test_padding_reaches_no_second_derivative(backend):
+    def second_derivatives(filler):
+        given = random(backend, *[(1, 6, 4)] * 3)
+        for x in given:
+            x[:, :2] = filler
+        present = torch.arange(6, device=backend.device) >= 2
+        mask, leaves = present & present[:, None], [x.requires_grad_() for x in given]
+        result = functional.scaled_dot_product_attention(*leaves, mask).square().sum()
+        first = torch.autograd.grad(result, leaves, create_graph=True)
+        return torch.autograd.grad(torch.stack(first).square().sum(), leaves)
+
+    with strict():
+        actual, expected = second_derivatives(torch.nan), second_derivatives(1)
+    torch.testing.assert_close(actual, expected, rtol=0, atol=0)
+
+
 def test_an_element_does_not_depend_on_its_place(backend):
     (x,) = random(backend, 67)
     functions = [torch.exp, torch.tanh, torch.sigmoid, functional.silu, functional.gelu, torch.sin]
@@ -176,6 +192,8 @@ def test_it_holds_in_a_backward_pass_and_in_its_own_thread_alone(backend):
     "function",
     [
         lambda x: x @ x[:3],
+        lambda x: torch._foreach_mul_([x.half()], x[0]),
+        lambda x: torch._foreach_lerp_([x], [x, x], 0.5),
         lambda x: torch.mm(x, x, out=x.double()),
         lambda x: x[0, :0].add_(x[:, :1], alpha=2),
         lambda x: functional.conv1d(x, x[..., None], padding=-1),
@@ -265,13 +283,14 @@ def test_checkpoints_and_transforms(backend, reentrant):
     [
         ("AdamW", {}),
         ("Adam", {"amsgrad": True, "weight_decay": 0.1, "maximize": True}),
+        ("AdamW", {"lr": torch.tensor(0.01), "foreach": False}),
         ("SGD", {"momentum": 0.9, "nesterov": True, "weight_decay": 0.1}),
     ],
 )
 def test_every_form_of_an_optimiser(backend, kind, options):
     def trained(device, **form):
         weights = [x.to(device).requires_grad_() for x in random(backend, 67, (3, 5))]
-        optimizer = getattr(torch.optim, kind)(weights, 0.01, **options, **form)
+        optimizer = getattr(torch.optim, kind)(weights, **{"lr": 0.01} | options | form)
         for _ in range(3):
             for weight in weights:
                 weight.grad = weight.detach() * weight.detach()
@@ -280,9 +299,25 @@ def test_every_form_of_an_optimiser(backend, kind, options):
 
     with strict():
         expected = trained("cpu")
-        for form in "foreach", "fused":
+        # PyTorch's foreach form takes no tensor for lr.
+        for form in {"foreach", "fused"} - options.keys():
             assert_same_tensors(trained(backend.device, **{form: True}), expected, form)
     torch.testing.assert_close(expected, trained("cpu"))
+
+
+def test_a_fused_step_in_float16_keeps_small_gradients(backend):
+    weight = torch.ones(2, dtype=torch.float16, device=backend.device, requires_grad=True)
+    weight.grad = torch.tensor([1e-3, 1]).to(weight)
+    with strict():
+        torch.optim.AdamW([weight], fused=True).step()
+    assert weight.tolist() == [np.float16(0.999)] * 2
+
+
+def test_foreach_takes_its_tensors_in_order(backend):
+    count, x = torch.tensor([1]).to(backend.device), torch.zeros(1, device=backend.device)
+    with strict():
+        torch._foreach_add_([count, x], [5 * count, count], alpha=2)
+    assert x == 22
 
 
 def test_an_optimisers_default_form_is_that_of_a_gpu(backend):

@@ -66,6 +66,18 @@ def _is_masked(mask: Array) -> Array:
     return mask <= namespace_of(mask).finfo(mask.dtype).min
 
 
+def _to_be_masked(rows: Array, columns: Array, dtype: Any) -> Array:
+    """Their products. What is not finite must reach no second derivative through a masked one."""
+
+    def product(a: Array, b: Array) -> Array:
+        return _product(a, b.movedim(-1, -2), dtype)
+
+    return namespace_of(rows).corrected(
+        lambda: product(rows.nan_to_num(0, 0, 0), columns.nan_to_num(0, 0, 0)),
+        lambda: product(rows, columns),
+    )
+
+
 def of_attention(
     grad: Array, needed: Sequence[bool], arrays: Sequence[Array], scale: float, is_causal: bool
 ) -> list[Array | None]:
@@ -95,7 +107,7 @@ def of_attention(
         seen = min(keys, first + rows) if is_causal else keys
         own_q = stretched(q.narrow(-2, first, rows), (*batch, rows, q.shape[-1]))
         own_grad, own_v = grad.narrow(-2, first, rows), v.narrow(-2, 0, seen)
-        scores = _product(own_q, k.narrow(-2, 0, seen).movedim(-1, -2), working) * factor
+        scores = _to_be_masked(own_q, k.narrow(-2, 0, seen), working) * factor
         masked = None
         if is_causal:
             places = xp.arange(max(seen, first + rows), device=q.device)
@@ -111,8 +123,10 @@ def of_attention(
             return x if masked is None else xp.where(masked, value, x)
 
         weights = filled(xp.call("softmax", filled(scores, -math.inf), -1, None))
-        of_weights = filled(_product(own_grad, own_v.movedim(-1, -2), working))
-        of_scores = of_softmax(AlongAxes(weights.shape, [-1], weights), of_weights, weights, [weights], False)
+        of_weights = filled(_to_be_masked(own_grad, own_v, working))
+        of_scores = of_softmax(
+            AlongAxes(weights.shape, [-1], weights), of_weights, weights, [weights], False
+        )
         if needed[0]:
             of_q.append(_product(of_scores, finite_k.narrow(-2, 0, seen)))
         if needed[1]:

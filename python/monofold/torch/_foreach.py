@@ -16,22 +16,21 @@ addcdiv_.Scalar addcdiv_.ScalarList
 """
 
 
-def _in_place(name: str, op: Any, *args: Any, **kwargs: Any) -> None:
+def _in_place(name: str, op: Any, *args: Any, **kwargs: Any) -> Any:
     function, count = _pointwise.OPERATORS[name], len(args[0])
     columns = [x if isinstance(x, list) else [x] * count for x in args]
-    # PyTorch has the error for lists that are empty or differ in length.
-    is_sound = count > 0 and all(len(each) == count for each in columns)
-    left = []
-    for i, own in enumerate(zip(*columns, strict=True) if is_sound else ()):
-        if len(own) == 4:
-            result = function(*own[:3], value=own[3], out=own[0])
-        else:
-            result = function(*own, **kwargs, out=own[0])
-        if result is NotImplemented:
-            left.append(i)
-    if left or not is_sound:
-        rest = [[x[i] for i in left] if left and isinstance(x, list) else x for x in args]
-        _dispatcher.unchecked(op, *rest, **kwargs)
+    # PyTorch has the errors.
+    if any(len(each) != count for each in columns) or getattr(args[1], "ndim", 0) or not count:
+        return NotImplemented
+    passes = _pointwise.PASSES.get(f"aten::{name}_.Tensor")
+    if passes and not kwargs and all(map(passes, *columns)):
+        return NotImplemented
+    for i, own in enumerate(zip(*columns, strict=True)):
+        options = {"value": own[3]} if own[3:] else kwargs
+        if function(*own[:3], **options, out=own[0]) is NotImplemented:
+            alone = [x[i : i + 1] if isinstance(x, list) else x for x in args]
+            _dispatcher.unchecked(op, *alone, **kwargs)
+    return None
 
 
 # Each gets its operator first.

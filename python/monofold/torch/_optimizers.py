@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from monofold._gradients.arithmetic import widened
 from monofold.torch._arguments import require
 
 Tensors = Sequence[Tensor]
@@ -42,18 +43,25 @@ def _adam(
 ) -> None:
     is_captured = steps[0].is_cuda and torch.cuda.is_current_stream_capturing()
     require(not is_captured, "a graph is being captured")
-    lr, counts = float(lr), torch.stack(list(steps)).tolist()
-    for i, grad in enumerate(_gradients(grads, maximize, grad_scale, found_inf)):
+    counts = torch.stack(list(steps)).tolist()
+    lr = lr.reshape(()).cpu() if isinstance(lr, Tensor) else lr
+    for i, given in enumerate(_gradients(grads, maximize, grad_scale, found_inf)):
+        kept = params[i], means[i], squares[i], *largest_squares[i : i + 1]
+        # In float16, eps and a small gradient's square would be zero.
+        grad, param, mean, square, *largest = wide = [widened(x) for x in (given, *kept)]
         if weight_decay and is_decoupled:
-            params[i].mul_(1 - lr * weight_decay)
+            param.mul_(1 - lr * weight_decay)
         elif weight_decay:
-            grad = grad.add(params[i], alpha=weight_decay)
-        means[i].lerp_(grad, 1 - beta1)
-        square = squares[i].mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
+            grad = grad.add(param, alpha=weight_decay)
+        mean.lerp_(grad, 1 - beta1)
+        square.mul_(beta2).addcmul_(grad, grad, value=1 - beta2)
         if amsgrad:
-            square = torch.maximum(largest_squares[i], square, out=largest_squares[i])
+            square = torch.maximum(largest[0], square, out=largest[0])
         root = (square.sqrt() / (1 - beta2 ** counts[i]) ** 0.5).add_(eps)
-        params[i].addcdiv_(means[i], root, value=-(lr / (1 - beta1 ** counts[i])))
+        param.addcdiv_(mean, root, value=-(lr / (1 - beta1 ** counts[i])))
+        for own, updated in zip(kept, wide[1:], strict=True):
+            if own is not updated:
+                own.copy_(updated)
 
 
 def _sgd(
