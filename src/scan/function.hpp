@@ -66,11 +66,11 @@ struct RecurrenceFunction {
   ScanOptions options;
 };
 
-// The gradients of an inclusive recurrence of float32 arrays of one shape, and of its initial
-// states.
+// The gradients of a recurrence of arrays of one shape and type, and of its initial states. Without
+// `b`, that of `a` is empty.
 struct RecurrenceGradientFunction {
   static constexpr const char* kName = "recurrence_gradient";
-  static constexpr int kArity = 6, kArrays = 4;
+  static constexpr int kArity = 7, kArrays = 4;
   static constexpr const char* kOutputs[] = {"out.b", "out.a", "out.initial"};
 
   explicit RecurrenceGradientFunction(Arguments& in);
@@ -79,11 +79,12 @@ struct RecurrenceGradientFunction {
   void run(const Device& device, Outputs out) const;
 
   const InputView& grad;
-  const InputView& b;
+  std::optional<InputView> b;
   const InputView& a;
   std::optional<InputView> initial;
   int64_t axis;
   bool reverse;
+  bool starts_with_initial;  // as an exclusive one's results do
 };
 
 }  // namespace monofold::detail

@@ -1,24 +1,21 @@
-// The results' own memory holds the two scans, so nothing else of their size is needed.
-#include <monofold/detail/scan/gate_steps.hpp>
+#include "scan/recurrence_gradient.hpp"
 
 #include "core/dense_copies.hpp"
 #include "core/make_problem.hpp"
-#include "core/steps.hpp"
+#include "core/message.hpp"
 #include "rowwise/call.hpp"
 #include "scan/function.hpp"
 
 namespace monofold::detail {
 namespace {
 
-// Elements [first, first + count) along the axis, counted from the end if `reverse`, which also
-// turns them round.
-OutputView steps_of(const InputView& array, int axis, bool reverse, int64_t first, int64_t count) {
+// The first steps along the axis, counted from the end if `reverse`, which also turns them round.
+InputView steps_of(const InputView& array, int axis, bool reverse, int64_t count) {
   Dims shape = array.shape();
   Dims strides = array.byte_strides();
-  const int64_t start = count == 0 ? 0 : reverse ? shape[axis] - 1 - first : first;
-  char* data = static_cast<char*>(const_cast<void*>(array.data())) + start * strides[axis];
+  const char* data = static_cast<const char*>(array.data());
+  if (reverse) data += (shape[axis] - 1) * strides[axis], strides[axis] *= -1;
   shape[axis] = count;
-  strides[axis] *= reverse ? -1 : 1;
   return {data, array.dtype(), shape, strides};
 }
 
@@ -26,66 +23,66 @@ OutputView steps_of(const InputView& array, int axis, bool reverse, int64_t firs
 
 RecurrenceGradientFunction::RecurrenceGradientFunction(Arguments& in)
     : grad(in.array("grad")),
-      b(in.array("b")),
+      b(in.optional_array("b")),
       a(in.array("a")),
       initial(in.optional_array("initial")),
       axis(in.integer("axis")),
-      reverse(in.flag()) {}
+      reverse(in.flag()),
+      starts_with_initial(in.flag()) {}
 
 void RecurrenceGradientFunction::infer_shape(Results& results) const {
-  check_shape("b", b, grad.shape());
-  check_shape("a", a, grad.shape());
-  results.shape = grad.shape();
-  const AxisSet folded = uint64_t{1} << check_axis(axis, grad.rank());
-  results.later_shapes = {grad.shape(), reduced_shape(grad.shape(), folded, false)};
+  const int along = check_axis(axis, a.rank());
+  Dims of_results = a.shape();
+  if (starts_with_initial && grad.shape() != of_results) ++of_results[along];
+  check_shape("grad", grad, of_results);
+  check_shape("b", b.value_or(a), a.shape());
+  results.shape = a.shape();
+  results.later_shapes = {b ? a.shape() : Dims{0},
+                          reduced_shape(a.shape(), uint64_t{1} << along, false)};
 }
 
 void RecurrenceGradientFunction::infer_types(Results& results) const {
-  check_dtype("grad", grad, DType::float32);
-  check_dtype("b", b, DType::float32);
-  check_dtype("a", a, DType::float32);
-  check_dtype("initial", initial.value_or(a), DType::float32);
-  results.add(kOutputs, {DType::float32, DType::float32, DType::float32});
+  if (!is_float(a.dtype()) || a.dtype() == DType::float64)
+    throw TypeError("a must be float16, bfloat16 or float32");
+  check_dtype("grad", grad, a.dtype());
+  check_dtype("b", b.value_or(a), a.dtype());
+  if (initial) check_dtype("initial", *initial, DType::float32);
+  results.add(kOutputs, {a.dtype(), a.dtype(), DType::float32});
 }
 
 void RecurrenceGradientFunction::run(const Device& device, Outputs out) const {
-  // So no array is replaced by a dense copy.
-  if (grad.rank() > kMaxAxes) throw ValueError("grad has too many axes");
-  if (grad.size() == 0) return;
-  const int along = check_axis(axis, grad.rank());
+  const int along = check_axis(axis, a.rank());
   const AxisSet folded = uint64_t{1} << along;
-  const Dims& shape = grad.shape();
-  const int64_t length = shape[along];
-  const auto part = [&](const InputView& array, int64_t first, int64_t count) {
-    return steps_of(array, along, reverse, first, count);
-  };
-  const InputView last(part(grad, length - 1, 1).data(), grad.dtype(), out[2].shape(),
-                       reduced_shape(grad.byte_strides(), folded, false));
-  linear_recurrence(device, a, b, axis, out[1], initial, {.exclusive = true, .reverse = reverse});
-  linear_recurrence(device, part(a, 1, length - 1), part(grad, 0, length - 1), axis,
-                    part(out[0], 0, length), last, {.reverse = true, .include_initial = true});
-
+  const Dims& shape = a.shape();
+  // So no array is replaced by a dense copy.
+  if (a.rank() > kMaxAxes) throw ValueError("a has too many axes");
+  if (shape[along] == 0 || shape[along] > kLongestGradient)
+    throw ValueError(join("a must have from 1 to ", kLongestGradient, " steps"));
+  if (a.size() == 0) return;
   const Target target(device);
-  const Inspection inspection(target);
-  uint64_t* has_lost = &inspection.findings()->bad_index;
-  constexpr const char* kDefinition = "#include <monofold/detail/scan/gate_steps.hpp>\n";
-  for_each(target, ceil_div(grad.size(), MultiplyStates::kEach),
-           MultiplyStates{static_cast<float*>(out[0].data()), static_cast<float*>(out[1].data()),
-                          grad.size(), has_lost},
-           kDefinition);
-
-  const auto repeated = [&](const InputView& states) {
-    return broadcast_to(with_axes(states, shape, ~folded), shape);
-  };
-  const InputView inputs[] = {part(grad, 0, length),   part(b, 0, length),
-                              part(a, 0, length),      repeated(initial.value_or(last)),
-                              part(out[0], 0, length), part(out[1], 0, length)};
+  const InputView& start = initial ? *initial : InputView(out[2]);
+  for (const auto& [name, array] :
+       {std::pair{"grad", grad}, {"b", b.value_or(a)}, {"a", a}, {"initial", start}}) {
+    check_real_input(target, name, array, out[0]);
+  }
+  const auto steps = [&](const InputView& x) { return steps_of(x, along, reverse, shape[along]); };
+  const InputView inputs[] = {steps(grad),   steps(b.value_or(a)),
+                              steps(a),      broadcast_to(with_axes(start, shape, ~folded), shape),
+                              steps(out[0]), steps(out[b ? 1 : 0])};
   DenseCopies copies(target);
-  const Problem problem = make_problem(Family::reduce, {0, false, FinishGates::kOfInitial, 1},
-                                       inputs, folded, out.last(1), copies);
-  FinishGates step{problem.arrays.layout, {}, initial.has_value(), has_lost};
-  std::copy_n(problem.arrays.operands, FinishGates::kOperands, step.operands.items);
-  for_each(target, problem.sequences(), step, kDefinition);
+  const Problem problem = make_problem(Family::reduce, {0, false, std::size(inputs), 1}, inputs,
+                                       folded, out.last(1), copies);
+  RecurrenceGradientCall call{problem.arrays.layout,
+                              {},
+                              starts_with_initial ? 1 : 0,
+                              static_cast<int>(grad.shape()[along]),
+                              b.has_value(),
+                              initial.has_value()};
+  std::copy_n(problem.arrays.operands, call.kOperands, call.operands.items);
+  // A problem keeps no stride for an axis of one step, and there may be two results.
+  call.operands[call.kGrad].folded_strides[0] = inputs[call.kGrad].byte_strides()[along];
+  target.queue() != nullptr ? gpu::recurrence_gradient(*target.queue(), call, a.dtype())
+                            : cpu::recurrence_gradient(call, a.dtype());
 }
 
 }  // namespace monofold::detail

@@ -221,3 +221,15 @@ def test_the_scales_are_exact(backend, dtype, most):
     exponents = range(-most, most + 1)
     given = tensors.integers(backend, exponents), getattr(torch, dtype)
     assert power_of_two(*given).tolist() == [2.0**e for e in exponents]
+
+
+def test_a_number_that_starts_a_recurrence_is_not_narrowed_for_the_gradient(backend):
+    a = torch.ones(3, dtype=torch.bfloat16, device=backend.device, requires_grad=True)
+    states = mf.linear_recurrence(a, torch.tensor([-0.3, 0, 0]).to(a), initial=0.3)
+    assert torch.autograd.grad(states[1], a)[0][1] == states[0] != 0
+
+
+def test_a_recurrence_is_mapped_over_more_axes_than_its_kernel_has(backend):
+    x = torch.linspace(0, 1, 512, device=backend.device).view([2] * 9)
+    gradient = torch.func.grad(lambda a: mf.linear_recurrence(a, a, -1).sum())
+    assert torch.equal(torch.vmap(gradient)(x), gradient(x.view(-1, 2)).view(x.shape))

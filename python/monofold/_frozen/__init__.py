@@ -99,6 +99,8 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
     elif case.function == "row_gradient":
         given = *arrays, None, None, None, options["function"], options["axis"], 0, None, None
         result = _core.row_gradient(*given, None, None, None)
+    elif case.function == "recurrence_gradient":
+        result = _core.recurrence_gradient(*arrays, None, 1, False, False, None, None, None)
     elif case.function == "matmul":
         result = mf.matmul(*arrays)
     elif case.function == "attention":

@@ -76,6 +76,8 @@ class Case:
         if self.function == "norm_gradient":
             weight = _values(self.shape[-1:], self.dtype, 2)
             return [_values(self.shape, self.dtype, 1), dense(self.shape, 0), weight]
+        if self.function == "recurrence_gradient":
+            return [dense(self.shape, seed) for seed in range(3)]
         if self.function == "row_gradient":
             kept = self.shape[-1] if "softmax" in self.options["function"] else 1
             return [dense(self.shape, 0), _values((self.shape[0], kept), self.dtype, 1)]
@@ -244,6 +246,7 @@ FAMILIES = [
     Case("median", "float32", (3, 50_257), {"axis": 1}),
     Case("compress", "float32", (300_001,)),
     Case("layer_norm", "bfloat16", (31, 2051), {"axis": 1}),
+    Case("recurrence_gradient", "float32", (31, 301)),
     Case("sample", "float32", (3, 50_257), {"top_p": 0.9}),
     Case("matmul", "float32", (131, 301), {"columns": 77}),
     Case("attention", "float32", (2, 70, 16), {"window": 40}),

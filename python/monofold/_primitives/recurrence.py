@@ -43,8 +43,7 @@ from monofold.ops import RecurrenceGradients
 
 # One thread takes a sequence again if its states leave the range, which a longer one would feel.
 _LONGEST_RESCUE = 1 << 16
-# The kernels walk eight, and vmap adds some.
-_MOST_AXES = 5
+_MOST_AXES = 8
 
 
 @dataclass
@@ -103,35 +102,45 @@ class LinearRecurrence(Primitive):
             return xp.corrected(lambda: rough, lambda: exact)
 
         xp, arrays = namespace_of(b), (b, a, initial)
-        if not needed[1] or not self._suits_kernels(grads[0], a):
+        if not self._suits_kernel(grads[0], b, a):
             parts = in_steps()
         elif xp.is_grad_enabled():
             plain = [x if x is None else x.detach() for x in (grads[0], *arrays)]
-            pairs = zip(in_steps(), self._gradient_by_kernels(*plain), strict=True)
-            parts = [x if x is None else corrected(x, y) for x, y in pairs]
+            pairs = zip(in_steps(), self._gradient_by_kernel(needed, *plain), strict=True)
+            parts = [x if x is None else corrected(x.to(y.dtype), y) for x, y in pairs]
         else:
-            parts = self._gradient_by_kernels(grads[0], *arrays)
+            parts = self._gradient_by_kernel(needed, grads[0], *arrays)
         each = zip(parts, arrays, needed, strict=True)
         return [fitted(part, x) if wanted else None for part, x, wanted in each]
 
-    def _suits_kernels(self, grad: Array, a: Array) -> bool:
-        is_single = all(working_type(x.dtype) == namespace_of(x).float32 for x in (grad, a))
-        is_plain = is_single and not self.exclusive and not self.include_initial
-        return (
-            is_plain
-            and grad.ndim <= _MOST_AXES
-            and bool(0 < grad.shape[self.axis] <= _LONGEST_RESCUE)
-        )
+    def _suits_kernel(self, grad: Array, b: Array, a: Array) -> bool:
+        if a is None or any(working_type(x.dtype) != namespace_of(x).float32 for x in (grad, a)):
+            return False
+        return grad.ndim <= _MOST_AXES and bool(0 < shape_of(b, a)[self.axis] <= _LONGEST_RESCUE)
 
-    def _gradient_by_kernels(self, grad: Array, b: Array, a: Array, initial: Array) -> Gradients:
-        result, shape = grad.dtype, grad.shape
-        grad, b, a = widened(grad), as_folded(b, result, shape), rules.as_gates(a, result, shape)
-        if initial is not None or self.initial_number is not None:
-            start = number(self.initial_number or 0, grad) if initial is None else initial
-            initial = as_folded(start, result, start.shape)
-        options = from_end(self.axis, len(shape)), self.reverse
+    def _gradient_by_kernel(
+        self, needed: Any, grad: Array, b: Array, a: Array, initial: Array
+    ) -> Gradients:
+        result, shape = grad.dtype, shape_of(b, a)
+        # A gradient that is still to be summed or widened is not rounded yet.
+        is_alike = all(x.dtype == result and list(x.shape) == shape for x in (b, a))
+        terms = b if needed[1] else None
+        if not is_alike:
+            grad, a = widened(grad), rules.as_gates(a, result, shape)
+            terms = as_folded(b, result, shape) if needed[1] else None
+        if not needed[1]:
+            initial = None
+        elif initial is not None:
+            initial = as_folded(initial, result, initial.shape)
+        elif self.initial_number is not None:
+            initial = number(self.initial_number, grad.new_zeros((), dtype=working_type(result)))
+        options = (
+            from_end(self.axis, len(shape)),
+            self.reverse,
+            self.exclusive or self.include_initial,
+        )
         parts: Gradients = namespace_of(b).call(
-            "recurrence_gradient", grad, b, a, initial, *options
+            "recurrence_gradient", grad, terms, a, initial, *options
         )
         return parts
 
@@ -216,9 +225,10 @@ class LinearRecurrence(Primitive):
 class RecurrenceGradient(Primitive):
     axis: int
     reverse: bool
+    starts_with_initial: bool
 
     name = "recurrence_gradient"
-    arrays = "grad b a initial?"
+    arrays = "grad b? a initial?"
     result_count = 3
 
     @classmethod
@@ -226,21 +236,23 @@ class RecurrenceGradient(Primitive):
         return cls(*arguments[4:]), arguments[:4]
 
     def arguments(self, *arrays: Array) -> tuple[Any, ...]:
-        return *arrays, self.axis, self.reverse
+        return *arrays, self.axis, self.reverse, self.starts_with_initial
 
     def nested(self, results: Sequence[Array]) -> Any:
         return RecurrenceGradients(*results)
 
     def each_extents(self, count: int, *arrays: Array) -> Sequence[Any]:
-        others = list(arrays[0].shape)
+        shape, others = arrays[2].shape, list(arrays[2].shape)
         del others[self.axis]
-        return arrays[0].shape, arrays[0].shape, others
+        return shape, [0] if arrays[1] is None else shape, others
 
-    def batched(self, size: int, dims: Sequence[Any], *arrays: Array) -> Batched:
-        rank = sample_rank(arrays[:1], dims)
+    def batched(self, size: int, dims: Sequence[Any], *arrays: Array) -> Batched | None:
+        if (rank := sample_rank(arrays[:1], dims)) >= _MOST_AXES:
+            return None
         moved = [batch_first(arrays[i], dims[i], size, rank - (i == 3)) for i in range(4)]
-        whole = [stretched(x, (size, *x.shape[1:])) for x in moved[:3]]
-        return namespace_of(arrays[0]).apply(self, *whole, moved[3]), 0
+        whole = [x if x is None else stretched(x, (size, *x.shape[1:])) for x in moved[:3]]
+        of_b, of_a, of_initial = namespace_of(arrays[0]).apply(self, *whole, moved[3])
+        return [of_b, of_a.reshape((size, 0)) if arrays[1] is None else of_a, of_initial], 0
 
 
 def _working_type(result: np.dtype[Any]) -> np.dtype[Any]:

@@ -50,6 +50,7 @@ CASES = [
     *dense("median", "float32", [(301, 7), (70, 301), (3, 301, 37), (1, 9001, 33), (1, 300_001)]),
     *dense("mean", "float32", [(301, 77), (2, 9001)], where=True),
     *ragged("matmul", (1, 9001), (7, 320), (1500, 1100), columns=1280),
+    *ragged("recurrence_gradient", (301, 77), (3, 4500)),
     *ragged("compress", (30_001,)),
     *dense("cross_entropy", "float32", [(31, 2051)]),
     *(Case("sample", "float32", (rows, 9001), {"top_k": 50, "top_p": 0.9}) for rows in (1, 301)),

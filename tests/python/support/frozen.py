@@ -11,6 +11,7 @@ from support import (
     masked,
     products,
     quantiles,
+    recurrence_gradient,
     rowwise,
     segments,
     sparse,
@@ -69,6 +70,8 @@ def defined_results(case):
         return of_matrix(*arrays, **options)
     if case.function == "elementwise":
         return of_elements(*arrays, **options)
+    if case.function == "recurrence_gradient":
+        return recurrence_gradient.of_rows(*arrays)
     if case.function == "matmul":
         return products.matmul(*arrays)
     if case.function == "attention":

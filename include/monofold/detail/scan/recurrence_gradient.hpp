@@ -1,104 +1,195 @@
-// The last steps of a recurrence's gradient in float32. Two scans have left each state's gradient
-// in `of_b`, and the state before it in `of_a`. Both are dense.
+// The gradient of a recurrence that is narrower than float64, as both devices compute it.
+// docs/formulas.md has the order. Steps are numbered in the recurrence's own direction.
 #pragma once
 
 #include <monofold/core/any_type.hpp>
-#include <monofold/detail/plan/layout.hpp>
+#include <monofold/detail/plan/tilings.hpp>
 #include <monofold/ops/parts/scaled.hpp>
 
 namespace monofold::detail {
 
-// NaN if a factor may have left a range that the product is in.
-MONOFOLD_INLINE float gate_gradient(float later, float earlier) {
-  const float small = smaller(absolute(later), absolute(earlier));
-  const float large = larger(absolute(later), absolute(earlier));
-  const bool is_sound = large < highest<float>() && (small >= 0x1p-126F || large <= 0x1p20F);
-  return is_sound ? later * earlier : quiet_nan<float>();
-}
+inline constexpr int kGradientRun = 16;
+inline constexpr int kLongestGradient = 1 << 16;
 
-// A step takes several elements that lie far apart, so that a GPU has their loads in flight.
-struct MultiplyStates {
-  static constexpr const char* kName = "MultiplyStates";
-  static constexpr int kEach = 4;
+struct RecurrenceGradientCall {
+  enum Role { kGrad, kB, kA, kInitial, kOfB, kOfA, kOfInitial, kOperands };
 
-  const float* of_b;
-  float* of_a;
-  int64_t size;
-  uint64_t* has_lost;
+  // The initial state and its gradient are floats. The others share one type.
+  Layout layout;
+  Array<Operand, kOperands> operands;
+  // 1 if the first result is the initial state.
+  int shift;
+  int results;
+  bool has_terms;  // Otherwise the gates get no gradient.
+  bool has_initial;
 
-  template <class Raise>
-  MONOFOLD_INLINE void operator()(int64_t step, const Raise& raise) const {
-    const int64_t spacing = ceil_div(size, kEach);
-    float products[kEach] = {};
-    MONOFOLD_UNROLL
-    for (int k = 0; k < kEach; ++k) {
-      const int64_t i = min(step + k * spacing, size - 1);
-      if (k == 0 || step + k * spacing < size) products[k] = gate_gradient(of_b[i], of_a[i]);
-    }
-    bool is_lost = false;
-    MONOFOLD_UNROLL
-    for (int k = 0; k < kEach; ++k) {
-      if (step + k * spacing < size) of_a[step + k * spacing] = products[k];
-      is_lost |= is_nan(products[k]);
-    }
-    if (is_lost) raise(*has_lost, 1);
-  }
+  MONOFOLD_INLINE int length() const { return static_cast<int>(layout.folded.count); }
 };
 
-// Gives each sequence's initial state its gradient. A sequence that has a lost product is first
-// taken again in a loop, whose states have an exponent of any size.
-struct FinishGates {
-  static constexpr const char* kName = "FinishGates";
-  enum { kGrad, kB, kA, kInitial, kOfB, kOfA, kOfInitial, kOperands };
-
-  Layout layout;
-  Array<Operand, kOperands> operands;  // in the recurrence's own direction
-  bool has_initial;
-  const uint64_t* has_lost;
-
-  template <class Raise>
-  MONOFOLD_INLINE void operator()(int64_t sequence, const Raise& /*raise*/) const {
-    char* starts[kOperands];
-    MONOFOLD_UNROLL
-    for (int i = 0; i < kOperands; ++i) starts[i] = operands[i].sequence(layout, sequence);
-    const auto at = [&](int operand, int64_t i) {
-      return starts[operand] + i * operands[operand].folded_strides[0];
-    };
-    const auto read = [&](int operand, int64_t i) { return load_element<float>(at(operand, i)); };
-    const auto write = [&](int operand, int64_t i, float x) {
-      store_element(at(operand, i), convert_result<float>(x));
-    };
-    const int64_t length = layout.folded.count;
-    const float of_initial = gate_gradient(read(kOfB, 0), read(kA, 0));
-    bool is_lost = has_initial && is_nan(of_initial);
-    for (int64_t i = 0; *has_lost != 0 && i < length; ++i) is_lost |= is_nan(read(kOfA, i));
-    if (!is_lost) [[likely]]
-      return write(kOfInitial, 0, of_initial + 0);
-
-    // Each earlier state waits as a double, in the places of its two results.
-    const auto wide = [&](int operand, int64_t i) { return scaled<double>(read(operand, i)); };
-    Scaled<double> state = has_initial ? wide(kInitial, 0) : scaled<double>(0.0F);
-    for (int64_t i = 0; i < length; ++i) {
-      const auto bits = bit_cast<uint64_t>(value_of<double>(state) + 0);
-      store_element(at(kOfA, i), static_cast<uint32_t>(bits >> 32));
-      store_element(at(kOfB, i), static_cast<uint32_t>(bits));
-      state = i == 0 && !has_initial ? wide(kB, 0) : multiply_add(wide(kA, i), state, wide(kB, i));
-    }
-    // What follows the last result that has a gradient counts for nothing.
-    bool is_read = false;
-    for (int64_t i = length - 1; i >= 0; --i) {
-      state = is_read ? multiply_add(wide(kA, i + 1), state, wide(kGrad, i)) : wide(kGrad, i);
-      is_read |= read(kGrad, i) != 0;
-      const auto earlier = bit_cast<double>(uint64_t{load_element<uint32_t>(at(kOfA, i))} << 32 |
-                                            load_element<uint32_t>(at(kOfB, i)));
-      const float later = value_of<float>(state) + 0;
-      const float sound = gate_gradient(later, static_cast<float>(earlier));
-      const float whole = is_read ? value_of<float>(state * scaled<double>(earlier)) : 0;
-      write(kOfA, i, is_nan(sound) ? whole : sound);
-      write(kOfB, i, later);
-    }
-    write(kOfInitial, 0, is_read ? value_of<float>(state * wide(kA, 0)) + 0 : 0);
+// One array's steps in one sequence.
+struct Steps {
+  Steps() = default;
+  MONOFOLD_INLINE Steps(const RecurrenceGradientCall& call, int role, int64_t sequence)
+      : stride(call.operands[role].folded_strides[0]), count(call.length()) {
+    first = call.operands[role].sequence(call.layout, sequence);
+    if (role == call.kGrad) first += call.shift * stride, count = call.results - call.shift;
+    if ((role == call.kB || role == call.kOfA) && !call.has_terms) count = 0;
+    if (role == call.kInitial && !call.has_initial) count = 0;
   }
+
+  template <class T>
+  MONOFOLD_INLINE float read(int i, float beyond = 0) const {
+    return i < count ? convert<float>(load_element<T>(first + i * stride)) : beyond;
+  }
+
+  template <class T>
+  MONOFOLD_INLINE void write(int i, float x) const {
+    if (i < count) store_element(first + i * stride, convert_result<T>(x + 0));
+  }
+
+  char* first;
+  int64_t stride;
+  int count;
+};
+
+// What a run does to the state before it, and to the gradient of the state at its end. Each of `a`,
+// `b` and `g` gives a step's float.
+struct RunMap {
+  RunMap() = default;
+  MONOFOLD_INLINE RunMap(const auto& a, const auto& b, const auto& g)
+      : product(1), term(0), gradient(0) {
+    float largest = 0;
+    MONOFOLD_UNROLL
+    for (int k = 0; k < kGradientRun; ++k) {
+      largest = absolute(a(k)) > largest ? absolute(a(k)) : largest;
+      product *= a(k);
+      term = monofold::fma(double{a(k)}, term, double{b(k)});
+      gradient = monofold::fma(product, double{g(k)}, gradient);
+    }
+    product += largest > 256 ? quiet_nan<float>() : 0;
+  }
+
+  MONOFOLD_INLINE double after(double state) const { return monofold::fma(product, state, term); }
+
+  double product;
+  double term;
+  double gradient;
+};
+
+// The gradient of the state before the runs that it has passed, last to first.
+//
+// While no gate is over 2^8, and no stretch of runs multiplies by over 2^64, nothing overflows, and
+// what underflows cannot grow back into a float's range.
+struct Adjoint {
+  MONOFOLD_INLINE void pass(double product, double gradient) {
+    value = monofold::fma(product, value, gradient);
+    const float grown = absolute(static_cast<float>(product)) * growth;
+    growth = grown > 1 ? grown : 1;
+    is_lost |= grown > 0x1p64F;
+  }
+
+  MONOFOLD_INLINE void check(double state) { is_lost |= !is_finite(state); }
+
+  double value = 0;
+  float growth = 1;
+  bool is_lost = false;
+};
+
+// Calls write(k, of_b, of_a) for each step of a run, given the state before it and the gradient of
+// the state at its end.
+MONOFOLD_INLINE void differentiate_run(const auto& a, const auto& b, const auto& g, double state,
+                                       double adjoint, const auto& write) {
+  double earlier[kGradientRun];
+  MONOFOLD_UNROLL
+  for (int k = 0; k < kGradientRun; ++k) {
+    earlier[k] = state;
+    state = monofold::fma(double{a(k)}, state, double{b(k)});
+  }
+  MONOFOLD_UNROLL
+  for (int k = kGradientRun - 1; k >= 0; --k) {
+    adjoint += g(k);
+    write(k, static_cast<float>(adjoint), static_cast<float>(adjoint * earlier[k]));
+    adjoint *= a(k);
+  }
+}
+
+// Takes a sequence again in a loop, whose numbers have an exponent of any size.
+template <class T>
+class GradientRescue {
+  using Call = RecurrenceGradientCall;
+  using Number = Scaled<double>;
+
+ public:
+  MONOFOLD_INLINE GradientRescue(const Call& call, int64_t sequence)
+      : call_(call),
+        grad_(call, Call::kGrad, sequence),
+        b_(call, Call::kB, sequence),
+        a_(call, Call::kA, sequence),
+        of_b_(call, Call::kOfB, sequence),
+        of_a_(call, Call::kOfA, sequence) {
+    go_back<kLongestGradient>(0, wide<float>(Steps(call, Call::kInitial, sequence), 0));
+  }
+
+  // Of the initial state.
+  MONOFOLD_INLINE double adjoint() const { return value_of<double>(adjoint_); }
+
+ private:
+  template <class Stored = T>
+  MONOFOLD_INLINE static Number wide(const Steps& steps, int i) {
+    return scaled<double>(steps.read<Stored>(i));
+  }
+
+  // Each level keeps the states before a few parts, and computes those within again.
+  template <int Span>
+  MONOFOLD_INLINE void go_back(int first, Number state) {
+    if constexpr (Span == 1) {
+      // What follows the last result that has a gradient counts for nothing.
+      is_read_ |= grad_.read<T>(first) != 0;
+      adjoint_ = adjoint_ + wide(grad_, first);
+      of_b_.write<T>(first, value_of<float>(adjoint_));
+      of_a_.write<T>(first, is_read_ ? value_of<float>(adjoint_ * state) : 0);
+      if (is_read_) adjoint_ = adjoint_ * wide(a_, first);
+    } else {
+      constexpr int kParts = min(Span, 8);
+      constexpr int kEach = Span / kParts;
+      const int last = min((call_.length() - first - 1) / kEach, kParts - 1);
+      Number states[kParts];
+      MONOFOLD_NO_UNROLL
+      for (int i = 0; i < last * kEach; ++i) {
+        if (i % kEach == 0) states[i / kEach] = state;
+        const Number term = wide(b_, first + i);
+        const bool is_gated = first + i > 0 || call_.has_initial;
+        state = is_gated ? multiply_add(wide(a_, first + i), state, term) : term;
+      }
+      states[last] = state;
+      MONOFOLD_NO_UNROLL
+      for (int part = last; part >= 0; --part) go_back<kEach>(first + part * kEach, states[part]);
+    }
+  }
+
+  const Call& call_;
+  Steps grad_, b_, a_, of_b_, of_a_;
+  Number adjoint_ = scaled<double>(0.0F);
+  bool is_read_ = false;
+};
+
+// After the runs' results have been written.
+template <class T>
+MONOFOLD_NO_INLINE void finish_gradient(const RecurrenceGradientCall& call, int64_t sequence,
+                                        Adjoint adjoint) {
+  adjoint.check(adjoint.value);
+  double total = adjoint.is_lost ? GradientRescue<T>(call, sequence).adjoint() : adjoint.value;
+  if (call.shift != 0) total += Steps(call, call.kGrad, sequence).read<T>(-1);
+  Steps(call, call.kOfInitial, sequence).write<float>(0, static_cast<float>(total));
+}
+
+inline constexpr int kRunsCarriedAtOnce = 4;
+
+// A block has 2^sequence_bits sequences, and its threads take a run each: a tile of every one.
+struct RecurrenceGradientArguments {
+  RecurrenceGradientCall call;
+  int sequence_bits;
+  Scratch scratch;  // for the states before the tiles
 };
 
 }  // namespace monofold::detail
