@@ -213,9 +213,22 @@ def test_corners_in_which_pytorchs_loops_differ(backend):
         assert (
             torch.fmod(big, 1e-20).tolist() == [np.fmod(np.float32(1e30), np.float32(1e-20))] * 17
         )
+        assert torch.native_layer_norm(one.half(), (1,), None, None, 1)[1].dtype == torch.float32
         assert not functional.max_pool1d(-0.0 * big[None], 2).signbit().any()
         assert torch.addmm(one, one * torch.inf, one, alpha=0) == 1
         assert_same_tensors(torch.func.jvp(torch.sin, (big,), (big * 0 + 1,))[1], big.cos())
+
+
+@pytest.mark.parametrize("function", [torch.max, torch.min])
+def test_the_gradient_of_an_extreme_has_the_cpus_zeros(backend, function):
+    def gradient(x):
+        return torch.autograd.grad(-function(x.requires_grad_()), x)[0]
+
+    x = torch.tensor([1.0, 3, 3, 1, 2])
+    with strict():
+        actual = gradient(x.to(backend.device))
+        assert_same_tensors(actual, gradient(x))
+    assert actual.tolist() == gradient(x).tolist()
 
 
 def test_a_traced_convolution(backend):

@@ -9,8 +9,8 @@ from torch import Tensor
 
 from monofold import _norms, _reductions
 from monofold._gradients.arithmetic import stretched, widened, working_type
+from monofold._torch.strictness import is_strict
 from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, laid_out_like, require
-from monofold.torch._dispatcher import is_strict
 from monofold.torch._scatters import wants_gradient
 
 
@@ -39,7 +39,10 @@ def _statistics(x: Tensor, axes: tuple[int, ...]) -> tuple[Tensor, Tensor]:
 
 
 def _saved_type(x: Tensor, weight: Any) -> torch.dtype:
-    return working_type(x.dtype) if x.is_cuda else x.dtype if weight is None else weight.dtype
+    """As PyTorch's on that device. Strict mode has CUDA's everywhere."""
+    if x.is_cuda or (not torch.compiler.is_dynamo_compiling() and is_strict()):
+        return working_type(x.dtype)
+    return x.dtype if weight is None else weight.dtype
 
 
 def layer_norm(

@@ -128,7 +128,10 @@ OPERATORS: dict[str, Callable[..., Any]] = {
     "norm": _vector_norm,
 }
 
-# Without a gradient, PyTorch's own has a loop that no kernel of strict mode would see.
 COMPOSITES: dict[str, Callable[..., Any]] = {
-    "max_pool1d": lambda *args: torch.ops.aten.max_pool1d_with_indices(*args)[0]
+    # Without a gradient, PyTorch's own has a loop that no kernel of strict mode would see.
+    "max_pool1d": lambda *args: torch.ops.aten.max_pool1d_with_indices(*args)[0],
+    # Their gradients have a formula for each device.
+    "max": torch.amax,
+    "min": torch.amin,
 }

@@ -19,7 +19,10 @@ from torch_opinfo import BASIC, UNWRITTEN, compare, op_db, outcome
 # PyTorch leaves their ties open, gives NaN for what is masked, or cancels in 16 bits.
 OPEN = ("sort", "argsort", "msort", "topk", "index_put", "scatter", "index_copy")
 OPEN += ("masked.prod", "masked.norm", "masked.logsumexp", "logcumsumexp", "nn.functional.conv3d")
-OPEN += ("nn.functional.normalize",)
+OPEN += ("nn.functional.normalize", "histc")
+# Their statistics have the type that they have on a GPU.
+OPEN += ("native_layer_norm", "native_batch_norm", "_native_batch_norm_legit")
+OPEN += ("_batch_norm_with_update",)
 # These read memory that is not the tensor's, or are for a GPU alone.
 SKIPPED = (*UNWRITTEN, "as_strided", "as_strided_copy", "as_strided_scatter", "to_sparse")
 
@@ -40,6 +43,8 @@ def moved(sample, device):
 
 
 def on_host(results):
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()  # A sample may ask for a copy that does not wait.
     return [y.cpu() if torch.is_tensor(y) else y for y in results]
 
 
@@ -53,6 +58,14 @@ def bytes_of(y):
     return y.numpy().tobytes()
 
 
+def fails_in_pytorch(*call):
+    try:
+        outcome(*call)
+    except RuntimeError:
+        return True
+    return False
+
+
 def digest_of(op, dtype, device):
     of_inputs, digest, is_taken = hashlib.sha256(), hashlib.sha256(), False
     torch.manual_seed(0)
@@ -61,7 +74,7 @@ def digest_of(op, dtype, device):
         if "_norm" in op.name and "-0.5" in map(str, (*sample.args, sample.kwargs.get("eps"))):
             continue  # A negative eps is an error.
         try:
-            expected = outcome(use, op, moved(sample, "cpu"))
+            expected = on_host(outcome(use, op, moved(sample, "cpu")))
         except Exception:
             continue
         given = moved(sample, device)
@@ -79,6 +92,8 @@ def digest_of(op, dtype, device):
         except NotReproducibleError:
             digest.update(b"refused")
         except Exception as error:
+            if fails_in_pytorch(use, op, moved(sample, device)):
+                return f"not on {device}", "refused"
             print(op.name, dtype, label, sample.summary(), repr(error)[:300])
     return of_inputs.hexdigest()[:16], digest.hexdigest()[:16] if is_taken else "refused"
 
