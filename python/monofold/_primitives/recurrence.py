@@ -99,7 +99,7 @@ class LinearRecurrence(Primitive):
             return self._gradient_in_steps(grads[0], needed, b, a, initial)
 
         def corrected(rough: Array, exact: Array) -> Array:
-            return xp.corrected(lambda: rough, lambda: exact)
+            return xp.corrected(lambda: rough.to(exact.dtype), lambda: exact)
 
         xp, arrays = namespace_of(b), (b, a, initial)
         if not self._suits_kernel(grads[0], b, a):
@@ -107,7 +107,7 @@ class LinearRecurrence(Primitive):
         elif xp.is_grad_enabled():
             plain = [x if x is None else x.detach() for x in (grads[0], *arrays)]
             pairs = zip(in_steps(), self._gradient_by_kernel(needed, *plain), strict=True)
-            parts = [x if x is None else corrected(x.to(y.dtype), y) for x, y in pairs]
+            parts = [x if x is None else corrected(x, y) for x, y in pairs]
         else:
             parts = self._gradient_by_kernel(needed, grads[0], *arrays)
         each = zip(parts, arrays, needed, strict=True)

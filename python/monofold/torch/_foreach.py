@@ -8,6 +8,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+from torch import Tensor
+
 from monofold.torch import _dispatcher, _pointwise
 
 _IN_PLACE = """
@@ -19,8 +21,9 @@ addcdiv_.Scalar addcdiv_.ScalarList
 def _in_place(name: str, op: Any, *args: Any, **kwargs: Any) -> Any:
     function, count = _pointwise.OPERATORS[name], len(args[0])
     columns = [x if isinstance(x, list) else [x] * count for x in args]
+    is_vector = isinstance(args[1], Tensor) and args[1].ndim > 0
     # PyTorch has the errors.
-    if any(len(each) != count for each in columns) or getattr(args[1], "ndim", 0) or not count:
+    if count == 0 or is_vector or any(len(each) != count for each in columns):
         return NotImplemented
     passes = _pointwise.PASSES.get(f"aten::{name}_.Tensor")
     if passes and not kwargs and all(map(passes, *columns)):

@@ -94,7 +94,8 @@ class MatmulPlanner {
   }
 
   // A wave of blocks that is not full takes nearly as long as one that is. Parts make the waves
-  // shorter, but their results are written, and read by a second kernel.
+  // shorter, but their results are written, and read by a second kernel. The unit is a large
+  // tile's run.
   double time_of(const TileShape& shape, int64_t part_runs) const {
     constexpr double kLaunch = 1.5;
     constexpr double kElement = 1.2e-6;
@@ -174,8 +175,9 @@ class MatmulPlanner {
     const int heights =
         max(floor_log2(call.part_depth / kProductRun / plan_.groups) - in_registers, 0);
     const int each = plan_.rows * plan_.columns * bytes_ * plan_.threads;
-    const int room = max(
-        gpu_.block_shared_bytes / plan_.resident_blocks - static_bytes_ - stage_bytes_ - 512, 0);
+    constexpr int kDriversBytes = 512;  // of a block's shared memory, about
+    const int share = gpu_.block_shared_bytes / plan_.resident_blocks - kDriversBytes;
+    const int room = max(share - static_bytes_ - stage_bytes_, 0);
     call.shared_heights = min(heights, min(room / each, numbers_.matmul_shared_heights));
     call.scratch_heights = heights - call.shared_heights;
     // Each block has scratch of its own, so no more start than can run.

@@ -44,14 +44,16 @@ class RowShare {
 
   MONOFOLD_DEVICE int64_t length() const { return layout().folded.count; }
 
-  // This worker's part of a matrix's next row.
+  // This thread's part of a matrix's next row.
   MONOFOLD_DEVICE void prefetch_next() const {
     if (!Shape::kIsMatrix || kWidth == 1 || index_ + 1 >= layout().kept.count) return;
     for_each_index<kArrays>([&]<int I>(Index<I>) {
-      constexpr int kSize = sizeof(typename Field<I, Reads>::Stored);
       const char* row = starts_[I] + call_.arrays.operands[I].kept_strides[0];
-      if (Field<I, Reads>::kAccess <= Access::shifted && place_.count * kSize >= 2 * kVectorBytes)
-        prefetch_bytes(row + place_.first * kSize, place_.count * kSize);
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) {
+        if (Field<I, Reads>::kAccess <= Access::shifted && count_of(place_.first, p) > 0)
+          prefetch(row + offset_of<I>(place_.first, p));
+      }
     });
   }
 

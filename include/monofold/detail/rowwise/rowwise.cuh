@@ -27,7 +27,7 @@ struct Rowwise {
       for (int i = 0; i < tiling.summed_rows; ++i) {
         const ColumnSums<Shape> sums(call, place, local, i);
         RowShare<Shape> row(call, place, place.row * tiling.summed_rows + i, totals, &sums);
-        if (tiling.prefetches && place.lane == 0) row.prefetch_next();
+        if (tiling.prefetches) row.prefetch_next();
         Shape::Program::run(row, parameters);
       }
     }

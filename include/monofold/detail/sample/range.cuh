@@ -51,13 +51,16 @@ class LogitRange {
       MONOFOLD_UNROLL
       for (int k = 0; k < Batch; ++k) visit(widened(batch[k]));
     }
-    // Each load is started before the element ahead of it is used.
-    Bits<In> next = i < end_ ? fetch(i) : 0;
+    // The rest are loaded together too, but take one copy of `visit`.
+    Bits<In> rest[Batch - 1];
+    MONOFOLD_UNROLL
+    for (int k = 0; k < Batch - 1; ++k)
+      rest[k] = i + k * kWarpSize < end_ ? fetch(i + k * kWarpSize) : 0;
     MONOFOLD_NO_UNROLL
     for (; i < end_; i += kWarpSize) {
-      const T x = widened(next);
-      if (i + kWarpSize < end_) next = fetch(i + kWarpSize);
-      visit(x);
+      visit(widened(rest[0]));
+      MONOFOLD_UNROLL
+      for (int k = 1; k < Batch - 1; ++k) rest[k - 1] = rest[k];
     }
   }
 
