@@ -91,17 +91,25 @@ void reduce_to_host(const Device& device, Op op, std::span<const InputView> inpu
   if (queue == nullptr) return reduce_on(target, {&op, 1}, inputs, all_axes, results, options);
 
   queue->refuse_capture("a reduction that returns its value");
-  constexpr int kSlotBytes = 16;
-  gpu::Lease memory(*queue, {.plain_bytes = std::ssize(results) * kSlotBytes});
+  // The widest come first, so each is aligned and no unwritten byte is copied.
+  constexpr int kWidest = 16;
+  std::array<int, kMaxOutputs> offsets{};
+  int bytes = 0;
+  for (int size = kWidest; size > 0; size /= 2) {
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (size_of(results[i].dtype()) == size) offsets[i] = bytes, bytes += size;
+    }
+  }
+  gpu::Lease memory(*queue, {.plain_bytes = bytes});
   auto* slots = static_cast<char*>(memory.scratch().plain);
   std::vector<OutputView> outputs;
   for (const OutputView& result : results)
-    outputs.emplace_back(slots + outputs.size() * kSlotBytes, result.dtype(), Dims{}, Dims{});
+    outputs.emplace_back(slots + offsets[outputs.size()], result.dtype(), Dims{}, Dims{});
   reduce_on(target, {&op, 1}, inputs, all_axes, outputs, options);
-  char copies[kMaxOutputs][kSlotBytes];
-  queue->copy_to_host(copies, slots, results.size() * kSlotBytes);
+  char copy[kMaxOutputs * kWidest];
+  queue->copy_to_host(copy, slots, static_cast<std::size_t>(bytes));
   for (std::size_t i = 0; i < results.size(); ++i)
-    std::memcpy(results[i].data(), copies[i], size_of(results[i].dtype()));
+    std::memcpy(results[i].data(), copy + offsets[i], size_of(results[i].dtype()));
 }
 
 }  // namespace detail

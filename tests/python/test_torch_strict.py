@@ -84,7 +84,7 @@ def test_attention_with_grouped_heads(backend):
 
 @pytest.mark.parametrize("kind", ["causal", "bias"])
 def test_the_gradients_of_attention_over_several_ranges(backend, kind):
-    shapes = (2, 2, 300, 4), (2, 1, 310, 4), (2, 1, 310, 3), (2, 1, 310)
+    shapes = (2, 2, 540, 4), (2, 1, 550, 4), (2, 1, 550, 3), (2, 1, 550)
     given = [x.requires_grad_() for x in random(backend, *shapes, dtype="float64")]
 
     def attend(q, k, v, bias):

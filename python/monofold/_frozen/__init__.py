@@ -82,7 +82,8 @@ def call(case: Case, put: Callable[[Array], Any]) -> tuple[Any, ...]:
         arrays.append(len(case.lengths()))
     elif case.function == "spmv":
         x, data, indices, indptr = arrays
-        shape = len(indptr) - 1, options.pop("columns", len(indptr) - 1)
+        rows = len(on_host[-1]) - 1
+        shape = rows, options.pop("columns", rows)
         matrix = mf.CsrMatrix((data, indices, indptr), shape)
         arrays = [matrix.T if options.pop("transposed", False) else matrix, x]
     if case.function == "Accumulator.scan":

@@ -18,7 +18,7 @@ from monofold._gradients.sequences import AlongAxes
 
 # Attention's backward pass takes so many queries at once, which bounds its memory. The keys'
 # gradients add up those ranges in turn, so the number is part of their bits.
-_QUERIES = 256
+_QUERIES = 512
 
 
 def _product(a: Array, b: Array, dtype: Any = None) -> Array:

@@ -13,8 +13,8 @@ from torch import Tensor
 from monofold.torch import _dispatcher, _pointwise
 
 _IN_PLACE = """
-add_.Scalar add_.List mul_.Scalar mul_.Tensor div_.ScalarList lerp_.Scalar addcmul_.Scalar
-addcdiv_.Scalar addcdiv_.ScalarList
+add_.Scalar add_.List add_.Tensor mul_.Scalar mul_.Tensor div_.ScalarList lerp_.Scalar
+addcmul_.Scalar addcdiv_.Scalar addcdiv_.ScalarList
 """
 
 
@@ -26,7 +26,7 @@ def _in_place(name: str, op: Any, *args: Any, **kwargs: Any) -> Any:
     if count == 0 or is_vector or any(len(each) != count for each in columns):
         return NotImplemented
     passes = _pointwise.PASSES.get(f"aten::{name}_.Tensor")
-    if passes and not kwargs and all(map(passes, *columns)):
+    if passes and kwargs.get("alpha", 1) == 1 and all(map(passes, *columns)):
         return NotImplemented
     for i, own in enumerate(zip(*columns, strict=True)):
         options = {"value": own[3]} if own[3:] else kwargs
@@ -36,8 +36,12 @@ def _in_place(name: str, op: Any, *args: Any, **kwargs: Any) -> Any:
     return None
 
 
+def _roots(_: Any, tensors: Any) -> Any:
+    return [_pointwise.mapped("sqrt", x) for x in tensors] or NotImplemented
+
+
 # Each gets its operator first.
 OVERLOADS: dict[str, Callable[..., Any]] = {
     f"aten::_foreach_{each}": functools.partial(_in_place, each.partition("_")[0])
     for each in _IN_PLACE.split()
-}
+} | {"aten::_foreach_sqrt": _roots}

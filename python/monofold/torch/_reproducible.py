@@ -134,6 +134,9 @@ class _Strict(reproducible):
         if not is_replaced or torch.is_autocast_enabled("cpu"):
             _strict.check_arguments(func, args)
         try:
+            # Without a bias, the upper key's kernel would only pass the call on.
+            if func is torch.nn.functional.linear and len(args) == 3 and args[2] is None:
+                return _dispatcher.call(False, func, *args, **(kwargs or {}))
             return super().__torch_function__(func, types, args, kwargs)
         except _strict.NotReproducibleError as error:
             if (name := getattr(func, "__name__", "")) not in str(error).split()[0]:

@@ -106,7 +106,7 @@ class RowwisePlanner {
     const int64_t threads = packets / plan_.packets;
     if (!in_columns_ && program_.folds > 0) {
       const bool needs_two_warps = threads <= kWarpSize && packets > half * kWarpSize;
-      if (((is_light && !needs_two_warps) || program_.sums > 0) &&
+      if (((is_light && !needs_two_warps) || program_.sums > (is_shifted() ? 1 : 0)) &&
           packets <= half * tuning_.rowwise_most_threads / 4) {
         plan_.packets = half;
       } else if (program_.arrays == 1 && packets <= int64_t{held} * most_threads(held) &&
@@ -124,7 +124,8 @@ class RowwisePlanner {
   int registers(int packets) const {
     const int spare = tuning_.rowwise_spare_registers * size_of(problem_.working) / 4;
     const int held = packets * packet_bytes() / 4;
-    const int summing = program_.sums == 0 ? 0 : terms_bytes() / 4 + (is_shifted() ? 32 : 8);
+    const int shifting = program_.sums == 1 ? 56 : 32;
+    const int summing = program_.sums == 0 ? 0 : terms_bytes() / 4 + (is_shifted() ? shifting : 8);
     return min(max(spare + held + summing, is_shifted() ? 2 * held + spare / 2 : 0), 255);
   }
 
