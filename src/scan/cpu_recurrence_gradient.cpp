@@ -26,35 +26,50 @@ class Lanes {
     }
   }
 
-  void read(int run, float beyond, Runs& to) const {
-    const int ends = for_each_step(run, [&to](int k, int lane, const char* from) {
+  // `next` is the run that will follow.
+  void read(int run, int next, float beyond, Runs& to) const {
+    const int ends = for_each_step(run, next, [to = to](int k, int lane, const char* from) {
       to[k][lane] = convert<float>(load_element<T>(from));
     });
     for (int k = ends; k < kGradientRun; ++k) std::fill_n(to[k], count_, beyond);
   }
 
-  void write(int run, const Runs& from) const {
-    for_each_step(run, [&from](int k, int lane, char* to) {
+  void write(int run, int next, const Runs& from) const {
+    for_each_step(run, next, [from = from](int k, int lane, char* to) {
       store_element(to, convert_result<T>(from[k][lane] + 0));
     });
   }
 
  private:
-  // Gives the number of the run's steps.
-  int for_each_step(int run, const auto& visit) const {
+  // Gives the number of the run's steps. A processor's own prefetcher loses so many streams.
+  int for_each_step(int run, int next, const auto& visit) const {
+    constexpr int kPerLine = 64 / sizeof(T);
     const int steps = clamp(steps_[0].count - run * kGradientRun, 0, kGradientRun);
     const int64_t stride = steps_[0].stride;
     const int64_t offset = stride * run * kGradientRun;
-    vectorized([=, this, count = count_] {
-      for (int k = 0; are_adjacent_ && k < steps; ++k) {
-        char* line = steps_[0].first + offset + k * stride;
-        for (int lane = 0; lane < count; ++lane) visit(k, lane, line + lane * sizeof(T));
-      }
-      for (int lane = 0; !are_adjacent_ && lane < count; ++lane) {
-        char* line = steps_[lane].first + offset;
-        for (int k = 0; k < steps; ++k) visit(k, lane, line + k * stride);
-      }
-    });
+    const int64_t ahead = stride * (next - run) * kGradientRun;
+    if (are_adjacent_) {
+      vectorized([=, first = steps_[0].first + offset, count = count_] {
+        for (int k = 0; k < steps; ++k) {
+          char* line = first + k * stride;
+          for (int lane = 0; lane < count; lane += kPerLine)
+            __builtin_prefetch(line + ahead + lane * sizeof(T), 0, 2);
+#ifndef __clang__
+#pragma GCC ivdep
+#endif
+          for (int lane = 0; lane < count; ++lane) visit(k, lane, line + lane * sizeof(T));
+        }
+      });
+    } else {
+      vectorized([=, all = steps_, count = count_] {
+        for (int lane = 0; lane < count; ++lane) {
+          char* line = all[lane].first + offset;
+          __builtin_prefetch(line + 4 * ahead, 0, 2);
+#pragma GCC unroll 8
+          for (int k = 0; k < steps; ++k) visit(k, lane, line + k * stride);
+        }
+      });
+    }
     return steps;
   }
 
@@ -102,17 +117,18 @@ void differentiate(const Call& call, int64_t first, int lanes) {
   const auto tile = std::make_unique_for_overwrite<Tile>();
   for (int i = 0; i < lanes; ++i) states[i] = Steps(call, Call::kInitial, first + i).read<float>(0);
   for (int run = 0; run < runs && call.has_terms; ++run) {
-    a.read(run, 1, tile->gates), b.read(run, 0, tile->terms);
+    a.read(run, run + 1, 1, tile->gates), b.read(run, run + 1, 0, tile->terms);
     vectorized([&] { tile->advance(lanes, before(run), before(run + 1)); });
   }
   for (int run = runs - 1; run >= 0; --run) {
-    a.read(run, 1, tile->gates), b.read(run, 0, tile->terms), grad.read(run, 0, tile->grads);
+    a.read(run, run - 1, 1, tile->gates), b.read(run, run - 1, 0, tile->terms);
+    grad.read(run, run - 1, 0, tile->grads);
     vectorized([&] {
       for (int i = 0; i < lanes; ++i) tile->adjoints[i] = adjoints[i].value;
       tile->differentiate(lanes, before(run));
       for (int i = 0; i < lanes; ++i) adjoints[i].pass(tile->products[i], tile->gradients[i]);
     });
-    of_b.write(run, tile->grads), of_a.write(run, tile->terms);
+    of_b.write(run, run - 1, tile->grads), of_a.write(run, run - 1, tile->terms);
   }
   for (int i = 0; i < lanes; ++i) {
     adjoints[i].check(before(runs)[i]);

@@ -124,8 +124,7 @@ class RowwisePlanner {
   int registers(int packets) const {
     const int spare = tuning_.rowwise_spare_registers * size_of(problem_.working) / 4;
     const int held = packets * packet_bytes() / 4;
-    const int shifting = program_.sums == 1 ? 56 : 32;
-    const int summing = program_.sums == 0 ? 0 : terms_bytes() / 4 + (is_shifted() ? shifting : 8);
+    const int summing = program_.sums == 0 ? 0 : terms_bytes() / 4 + (is_shifted() ? 32 : 8);
     return min(max(spare + held + summing, is_shifted() ? 2 * held + spare / 2 : 0), 255);
   }
 
