@@ -1,4 +1,5 @@
 // Neighbouring sequences take each run side by side, in a vector's lanes.
+#include <memory>
 #include <vector>
 
 #include "runtime/cpu/allocating.hpp"

@@ -2,14 +2,14 @@
 #pragma once
 
 #include <monofold/detail/scan/recurrence_gradient.hpp>
-
-#include "runtime/cuda/queue.hpp"
+#include <monofold/dtype.hpp>
 
 namespace monofold::detail {
 namespace cpu {
 void recurrence_gradient(const RecurrenceGradientCall& call, DType type);
 }
 namespace gpu {
+class Queue;
 void recurrence_gradient(const Queue& queue, const RecurrenceGradientCall& call, DType type);
-}
+}  // namespace gpu
 }  // namespace monofold::detail
