@@ -90,6 +90,10 @@ def test_likely_names_are_refused(tmp_path, rows, result):
             for footer in ("Count,3,3", "Anzahl,3,3", "Suurin,41,57", "Pienin,12,19", "Source: x,,")
         ],
         ("k,x,y / A,12,57 / B,41,25 / Note 1,, / Note 2,,", "--skip-lines 4,5 "),
+        *[
+            (f"k,n,x,y / A,1,10,20 / B,3,40,50 / C,4,20,{rest}", "--skip-lines 5 ")
+            for rest in ("10 / Z,8,26.25,26.25", " / Z,8,26.25,42.5", "10 / Gewichtet,8,31,17")
+        ],
     ],
 )
 def test_a_weaker_doubt_gets_a_note(tmp_path, rows, option):

@@ -102,6 +102,16 @@ def refusal(noun: str, lines: Sequence[int], evidence: str) -> Refusal:
     )
 
 
+def _is_weighted_mean(arrays: Sequence[Array], rows: _Rows, is_sum: Array) -> bool:
+    """Whether the last row has sums, and elsewhere means that the first such column weights."""
+    if is_sum.all() or not is_sum.any():
+        return False
+    weights = [column for array in arrays for column in array[:-1].T][is_sum.argmax()][:, None]
+    pairs = (np.broadcast_arrays(array[:-1], weights) for array in arrays)
+    means = np.hstack([mf.average(x, 0, weights=w, where=~np.isnan(x + w)) for x, w in pairs])
+    return bool(rows.agreement([-1], np.where(is_sum, np.nan, means)[None], 0).share[0] == 1)
+
+
 def _footers(
     arrays: Sequence[Array], rows: _Rows, labels: Labels, corner: str
 ) -> tuple[list[int], str]:
@@ -127,7 +137,9 @@ def _footers(
     fits = rows.agreement([-1], means[None], 0).share[0] == 1 and (x[0] != x[-1]).any()
     is_new = not (x[:-1] == x[-1]).all(axis=1).any() and (high - low > 4 * rows.unit).any()
     fits |= is_new and any((x[-1] == each).all() for each in (low, high, last))
-    is_among = not ((x[-1] < low) | (x[-1] > high)).any()
+    is_sum = (x[-1] > high) & (abs(np.nansum(x[:-1], axis=0) - x[-1]) < x[-1] / 1000)
+    fits |= _is_weighted_mean(arrays, rows, is_sum)
+    is_among = not (((x[-1] < low) | (x[-1] > high)) & ~is_sum).any()
     is_margin = is_among and label == corner  # A pivot table's last column has the same name.
     is_late = len({*above}) > 4 and above == sorted(above) and label < above[-1]
     stands_out = is_late or cells.is_unlike(label, above) or (all(above) and not label)
