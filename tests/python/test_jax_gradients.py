@@ -109,13 +109,13 @@ def test_the_other_functions(backend, dtype, compiled):
     ],
 )
 def test_the_whole_range_though_xla_flushes_subnormals(backend, dtype):
-    names = ["prod", "var", "nanvar", "norm_2", "norm_3", "vecdot", "linear_recurrence"]
+    names = ["prod", "var", "nanvar", "norm_2", "norm_3", "vecdot", "average", "linear_recurrence"]
     functions = {"softmax": lambda x, y: mf.softmax(x), "log": lambda x, y: mf.log_softmax(x)}
     if dtypes.is_complex(dtype):
         functions.clear()
     for name in names if dtypes.is_complex(dtype) else [*names, "logsumexp"]:
         for fold in (mf.reduce, mf.scan) if marks.RUNS_SLOW else (mf.reduce,):
-            takes_two = name in ("vecdot", "linear_recurrence")
+            takes_two = name in ("vecdot", "average", "linear_recurrence")
             functions[f"{name} {fold.__name__}"] = (
                 lambda x, y, fold=fold, name=name, two=takes_two: fold(
                     tensors.OPS[name], (x, y) if two else x, 1

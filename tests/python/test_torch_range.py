@@ -27,7 +27,10 @@ OF_ANY_TYPE = {
     **{name: (name, getattr(exact, name)) for name in ("sum", "nansum", "mean", "nanmean")},
     **{name: (name, getattr(exact, name)) for name in ("prod", "std")},
     "var": (mf.ops.var(ddof=1), partial(exact.var, ddof=1)),
-    "nanvar": ("nanvar", exact.nanvar),
+    **{
+        f"nan{name}": (f"nan{name}", partial(exact.of_present, getattr(exact, name)))
+        for name in ("var", "std", "prod")
+    },
     **{
         f"norm_{order}": (mf.ops.vector_norm(ord=order), partial(exact.vector_norm, ord=order))
         for order in (2, 1, INF, -INF, 3, 0.5, -1.5)
@@ -35,7 +38,7 @@ OF_ANY_TYPE = {
 }
 OPS = {
     **OF_ANY_TYPE,
-    "logsumexp": ("logsumexp", exact.logsumexp),
+    **{name: (name, getattr(exact, name)) for name in ("logsumexp", "entropy")},
     **{
         name: (name, partial(exact.by_rank, sign=sign, slopes=slopes, skips_nan="nan" in name))
         for sign, word in ((1, "max"), (-1, "min"))
@@ -82,9 +85,10 @@ def forms(backend, rows):
 
 
 def incoming(seed, like):
-    """From 1e-30 to 1e30 if the type allows. Some are zero, as are all from some place on."""
+    """From all over the type's range. Some are zero, as are all from some place on."""
     rng, (rows, count) = np.random.default_rng(seed), like.view(len(like), -1).shape
-    reach = rng.choice([0, 10 if like.dtype == torch.float16 else 98], (rows, 1))
+    top = math.frexp(torch.finfo(like.dtype).max)[1]
+    reach = rng.choice([0, top - 6], (rows, 1))
     exponents = rng.integers(-reach, reach + 1) + rng.integers(-1, 2, (rows, count))
     values = np.ldexp(rng.uniform(-1, 1, (2, rows, count)), exponents)
     values *= np.arange(count) < rng.integers(0, 2 * count + 2, (rows, 1))
@@ -178,8 +182,12 @@ def test_operators_of_one_array(backend, name, dtype):
     (op, slopes), tolerances = OPS[name], {}
     if name == "logsumexp":
         tolerances = {"floor": smallest_share(dtype)}
+    elif name == "entropy":
+        tolerances = {"floor": -smallest_share(dtype) * mp.log(smallest_share(dtype))}
     elif name in ("norm_3", "norm_0.5", "norm_-1.5") and dtype in ("float64", "complex128"):
         tolerances = {"floor": smallest_share(dtype), "ulps": 4000}  # from logarithms up to 2000
+    elif name == "norm_2" and dtype in ("float64", "complex128"):
+        tolerances = {"floor": smallest_share(dtype)}
     elif name.endswith("inf") and dtype in COMPLEX_TYPES:
         slopes = partial(slopes, rounded=lambda size: dtypes.finfo(dtype).dtype.type(size))
     for seed in SEEDS:
@@ -207,6 +215,14 @@ def test_vecdot(backend, dtype):
         calls = calls_of(backend, "vecdot", len(arrays[0]))
         calls = {name: (with_real_gradient(call), n) for name, (call, n) in calls.items()}
         check_forms(backend, calls, arrays, slopes, dtype, seed)
+
+
+@pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
+def test_average(backend, dtype):
+    for seed in SEEDS:
+        arrays = two_arrays(seed, dtype)
+        calls = calls_of(backend, "average", len(arrays[0]))
+        check_forms(backend, calls, arrays, exact.average, dtype, seed)
 
 
 @pytest.mark.parametrize("dtype", REAL_TYPES + COMPLEX_TYPES)
@@ -256,10 +272,48 @@ def test_softmax(backend, name, dtype):
                 check_row(actual[row], terms, dtype, f"{seed}, {row}", smallest_share(dtype))
 
 
+def in_one_segment(backend, op, x):
+    return mf.segment_reduce(op, x, mf.Segments.from_lengths(tensors.integers(backend, [len(x)])))
+
+
+def gradients_of_reductions(backend, op, x, grad):
+    x = backend.put(x).requires_grad_()
+    for y in mf.reduce(op, x), in_one_segment(backend, op, x):
+        yield torch.autograd.grad(y, x, torch.full_like(y, grad))[0].tolist()
+
+
+@marks.on("torch-cpu", "torch-cuda")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("op", ["var", "nanvar", "std", "nanstd"])
+def test_large_equal_elements_have_no_gradient(backend, op, dtype):
+    """Their mean is rounded, and its error times a large incoming gradient may overflow."""
+    most = float(dtypes.finfo(dtype).max)
+    for length, power, reach in itertools.product((3, 1000), (0.53, 0.8, 1), (0.78, 1)):
+        x = np.full(length, most**power, dtype)
+        for grad in gradients_of_reductions(backend, op, x, most**reach):
+            assert grad == [0] * length, (length, power, reach)
+
+
+@marks.on("torch-cpu", "torch-cuda")
+@pytest.mark.parametrize("op", ["var", "nanvar"])
+def test_a_gradient_that_overflows_keeps_its_sign(backend, op):
+    x = np.float32([3e38, -3e38, -3e38, -3e38, -3e38])
+    for grad in gradients_of_reductions(backend, op, x, 1e30):
+        assert grad == [INF, -INF, -INF, -INF, -INF]
+
+
+@marks.on("torch-cpu", "torch-cuda")
+def test_a_large_gradient_of_a_subnormal_norm(backend):
+    x = np.float32([3, 4]) * np.float32(2.0**-149)
+    for grad in gradients_of_reductions(backend, "vector_norm", x, 3e38):
+        assert grad == pytest.approx([1.8e38, 2.4e38])
+
+
 @marks.on("torch-cpu", "torch-cuda")
 @pytest.mark.parametrize(
     ("name", "dtype"),
     [
+        *itertools.product(("average",), ("float64", "complex128")),
         *itertools.product(
             ("prod", "var", "std", "norm_2", "norm_3", "logsumexp", "vecdot", "linear_recurrence"),
             ("float32", "float64"),
@@ -270,7 +324,7 @@ def test_softmax(backend, name, dtype):
 )
 def test_a_gpu_and_its_steps_give_the_cpus_bits(backend, monkeypatch, name, dtype):
     def compute(place):
-        arrays = two_arrays(0, dtype)[: 1 + (name in ("vecdot", "linear_recurrence"))]
+        arrays = two_arrays(0, dtype)[: 1 + (name in ("vecdot", "average", "linear_recurrence"))]
         if "softmax" in name:
             return gradients(place, getattr(mf, name), arrays, 0)
         calls = calls_of(place, tensors.OPS[name], len(arrays[0]))

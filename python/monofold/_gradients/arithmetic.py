@@ -63,7 +63,7 @@ def over(a: Array, real: Array) -> Array:
 
 
 def quotient(a: Array, b: Array) -> Array:
-    """`a` is in double precision, and `b` is narrower, so that its square is in that range."""
+    """`a` is in double precision, and the square of `b` is in that range."""
     if not b.is_complex():
         return a / b
     b = doubled(b)
@@ -74,6 +74,12 @@ def magnitude(x: Array) -> Array:
     if not x.is_complex():
         return x.abs()
     return namespace_of(x).call("reduce", x, ops.vector_norm(ord=1), None, (), False)
+
+
+def larger_part(x: Array) -> Array:
+    """A size for choosing scales, which cannot overflow and has no derivative."""
+    x = x.detach()
+    return namespace_of(x).maximum(x.real.abs(), x.imag.abs()) if x.is_complex() else x.abs()
 
 
 def normalizer(x: Array) -> Array:

@@ -13,6 +13,7 @@ from monofold._gradients.arithmetic import (
     is_double,
     is_nowhere,
     number,
+    over,
     spared,
     times,
 )
@@ -53,12 +54,18 @@ def _by_sequence(rule: Rule, degree: int, fold: Reduction, grad: Array, x: Array
     # The rule multiplies x by a weight of about 2^weight, which the shift brings nearer to 1.
     weight = exponent_of(grad) - own if degree == 1 else exponent_of(grad)
     top = math.frexp(fold.xp.finfo(size.dtype).max)[1]
+    # What no shift can take up is left out of the weight, and multiplies the result. It would
+    # overflow the weight of a subnormal x, or the terms that cancel in a large one's deviations.
+    excess = weight - 3 * top // 2 if degree == 1 else own + weight - top
+    excess = excess.clamp(0, top - 2)
+    weight = weight - excess
     # It leaves room for small deviations below, and for sums above.
     target = (own + weight - weight.clamp(-30, 30)).clamp(64 - top, top - 20)
-    if is_nowhere(target != own):
+    if is_nowhere((target != own) | (excess > 0)):
         return rule(grad, x)
-    scale = power_of_two(target - own, size.dtype)
-    return rule(grad if degree == 1 else grad / scale, times(x, fold.collect(scale)))
+    scale, rest = power_of_two(target - own, size.dtype), power_of_two(excess, size.dtype)
+    grad = grad / rest if degree == 1 else grad / rest / scale
+    return times(rule(grad, times(x, fold.collect(scale))), fold.collect(rest))
 
 
 def _by_band(rule: Rule, degree: int, fold: Fold, grad: Array, x: Array) -> Array:
@@ -69,6 +76,11 @@ def _by_band(rule: Rule, degree: int, fold: Fold, grad: Array, x: Array) -> Arra
 
     of_results = bands(fold.results("vector_norm", x.detach()))
     of_elements = bands(fold.up_to("vector_norm", x.detach()))
+    # A band leaves the weights this much room, so a sequence's are scaled if they need more.
+    sequences = fold.sequences
+    largest = exponent_of(sequences.reduce("nanmax", grad.detach().abs()))
+    rest = sequences.spread(power_of_two(largest - largest.clamp(-_BAND, _BAND), grad.dtype))
+    grad = over(grad, rest)
     total = x.new_zeros(x.shape)  # From +0, so that a band which is skipped changes no sign.
     for band in range(-2, 3):
         if not is_nowhere(is_inside := of_results == band):
@@ -76,4 +88,4 @@ def _by_band(rule: Rule, degree: int, fold: Fold, grad: Array, x: Array) -> Arra
             read = fold.spared(cleared(x, of_elements > band), own)
             part = rule(own, times(read, number(scale, own)))
             total = total + times(part, number(scale ** (1 - degree), own))
-    return total
+    return times(total, rest)

@@ -3,10 +3,10 @@
 import math
 from typing import Any
 
-from monofold._gradients.arithmetic import is_double, is_nowhere, spared, times
+from monofold._gradients.arithmetic import is_double, is_nowhere, larger_part, spared, times
 from monofold._gradients.elementary import ldexp
 from monofold._gradients.folds import Fold
-from monofold._gradients.namespace import Array, namespace_of
+from monofold._gradients.namespace import Array
 from monofold._gradients.sequences import Sequences
 
 # log2(0), as a number that sums can cancel.
@@ -32,7 +32,7 @@ class Recurrence:
         product = times(later, earlier).to(self.gates.dtype)
         if not is_double(product.dtype):
             return product
-        xp, sizes = self.fold.xp, (_size(later), _size(earlier))
+        xp, sizes = self.fold.xp, (larger_part(later), larger_part(earlier))
         small, large = xp.minimum(*sizes), xp.maximum(*sizes)
         is_subnormal = small < xp.finfo(small.dtype).tiny
         is_lost = (large == math.inf) | (is_subnormal & (large > 2**20))
@@ -61,11 +61,6 @@ class Recurrence:
         return ldexp(times(later, spared(earlier, self.unread).conj()), first + second)
 
 
-def _size(x: Array) -> Array:
-    x = x.detach()
-    return namespace_of(x).maximum(x.real.abs(), x.imag.abs()) if x.is_complex() else x.abs()
-
-
 def _unbounded_scan(
     sequences: Sequences, gates: Array, terms: Array, reverse: bool
 ) -> tuple[Array, Array]:
@@ -73,7 +68,7 @@ def _unbounded_scan(
 
     def log2(x: Array) -> Array:
         # It only chooses the scales, so its own last bits do not matter.
-        return _size(x).log2().nan_to_num(0, 0, _LOG_OF_ZERO)
+        return larger_part(x).log2().nan_to_num(0, 0, _LOG_OF_ZERO)
 
     growth = sequences.scan("sum", log2(gates), False, reverse)
     exponents = (growth + sequences.scan("max", log2(terms) - growth, False, reverse)).to(

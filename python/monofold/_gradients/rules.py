@@ -30,6 +30,7 @@ from monofold._gradients.arithmetic import (
     widened,
     working_type,
 )
+from monofold._gradients.average import of_average
 from monofold._gradients.elementary import exp, log
 from monofold._gradients.folds import Fold, Reduction
 from monofold._gradients.namespace import Array, namespace_of
@@ -226,20 +227,6 @@ def _vecdot(fold: Fold, grad: Array, x: Any, y: Any, needed: Sequence[bool]) -> 
     return of_x, times(collected, fold.spared(x, grad)) if needed[1] else None
 
 
-def _average(fold: Fold, grad: Array, x: Array, weights: Array, needed: Sequence[bool]) -> Any:
-    grad = cleared(grad, fold.counts(grad) == 0)  # A result of no elements is a constant NaN.
-    own, (grad, x, weights) = grad.dtype, map(doubled, (grad, x, weights))
-    is_unused, x, weights = grad == 0, fold.spared(x, grad), fold.spared(weights, grad)
-    totals = fold.results("sum", weights).conj()
-    rates = quotient(grad, totals.masked_fill(is_unused & (totals == 0), 1))
-    of_x, of_weights = times(fold.collect(rates), weights.conj()).to(own), None
-    if needed[1]:
-        means = spared(fold.results("average", (x, weights)), is_unused)
-        moved = fold.collect(times(rates, means.conj()))
-        of_weights = (times(fold.collect(rates), x.conj()) - moved).to(own)
-    return of_x if needed[0] else None, of_weights
-
-
 def _linear_recurrence(fold: Fold, grad: Array, a: Array, b: Any, needed: Sequence[bool]) -> Any:
     recurrence, wide, of_a = Recurrence(fold, grad, a), double_type(a.dtype), None
     if needed[0]:
@@ -259,7 +246,7 @@ RULES: dict[str, Callable[..., Any]] = {
     "nanvar": functools.partial(_without_nan, homogeneous(2)(_plain_var_of_present)),
     "nanstd": functools.partial(_without_nan, homogeneous(1)(_plain_std_of_present)),
     "nanprod": _nanprod,
-    "average": _average,
+    "average": of_average,
     "std": _std,
     "logsumexp": _logsumexp,
     "entropy": _entropy,

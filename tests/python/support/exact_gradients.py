@@ -64,9 +64,9 @@ def var(row, ddof=0):
     return along(deviations(row), 2 / mp.mpf(len(row) - ddof) if len(row) > ddof else 0)
 
 
-def nanvar(row):
+def of_present(function, row):
     present = [x for x in row if not mp.isnan(x)]
-    if (gradients := var(present) if present else []) is None:
+    if (gradients := function(present) if present else []) is None:
         return None
     rest = iter(gradients)
     return [(0, 0) if mp.isnan(x) else next(rest) for x in row]
@@ -105,6 +105,27 @@ def logsumexp(row):
     """A distance from the top is rounded, which a small share magnifies."""
     shares = softmax(row)
     return shares and [(share, share and share * (1 - mp.log(share))) for share in shares]
+
+
+def entropy(row):
+    if not (shares := softmax(row)) or not any(shares):
+        return None
+    surprises = [share and -mp.log(share) for share in shares]
+    mean = mp.fdot(shares, surprises)
+    pairs = zip(shares, surprises, strict=True)
+    return [(share * (own - mean), share * (1 + own) * (1 + own + mean)) for share, own in pairs]
+
+
+def average(row, weights):
+    """Those of the elements, and then those of the weights."""
+    if not all(map(mp.isfinite, row + weights)) or not (total := mp.fsum(weights)):
+        return None, None
+    doubt = mp.fsum(map(abs, weights)) / abs(total)
+    mean, size = mp.fdot(row, weights) / total, mp.fdot(map(abs, row), map(abs, weights))
+    return [(mp.conj(w / total), doubt * abs(w / total)) for w in weights], [
+        (mp.conj((x - mean) / total), doubt * (abs(x) + size / abs(total)) / abs(total))
+        for x in row
+    ]
 
 
 def by_rank(row, sign, slopes, skips_nan=False):

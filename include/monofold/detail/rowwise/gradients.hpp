@@ -170,9 +170,11 @@ struct VarianceGradient : StatisticGradient<T> {
       scale = power_of_two<T>(shift);
     }
 
-    // A weight of about 1 takes no deviation out of range.
+    // A weight of about 1 takes no deviation out of range, nor the centre's rounding error.
     const T size = absolute(grad);
-    if (shift != 0 || size < power_of_two<T>(47 - kBias) || size > power_of_two<T>(kBias - 27)) {
+    const T most = power_of_two<T>(kBias - 27);
+    if (shift != 0 || size < power_of_two<T>(47 - kBias) || size > most ||
+        size * absolute(offset) > most) {
       const int own = max(normalizing_exponent(grad) - 4, 1 - kBias);
       grad *= power_of_two<T>(own);
       shift += own;
