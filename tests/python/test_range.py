@@ -18,8 +18,8 @@ CUT = 37  # where a row is cut into two segments, and into two chunks
 # How far a result may be off, in units of the working type's precision.
 ERRORS = {
     **dict.fromkeys(["sum", "nansum", "mean", "nanmean", "vecdot", "logsumexp", "entropy"], 8),
-    **dict.fromkeys(["var", "nanvar", "std", "vector_norm"], 16),
-    "prod": 1,
+    **dict.fromkeys(["var", "nanvar", "std", "nanstd", "vector_norm"], 16),
+    **dict.fromkeys(["prod", "nanprod"], 1),
     "linear_recurrence": 8,
 }
 # These are plain IEEE, so their terms may overflow and underflow.
@@ -101,7 +101,7 @@ def assert_accurate(name, parameters, arrays, results):
 def has_open_infinities(name, given, at):
     """Whether the order of operations decides between an infinity and NaN."""
     if len(given[0][0]) == 2:
-        return name in ("prod", "linear_recurrence", "vector_norm")
+        return name in ("prod", "nanprod", "linear_recurrence", "vector_norm")
     return name == "linear_recurrence" and any(a.is_infinite() for (a,) in given[0][1 : at + 1])
 
 

@@ -70,6 +70,10 @@ def prod(row):
     return by_itself(itertools.accumulate(row, times))
 
 
+def nanprod(row):
+    return prod([[Decimal(1), ZERO][: len(x)] if is_nan(x) else x for x in row])
+
+
 def var(row, ddof=0):
     """Distances from the first element leave enough digits for the textbook's formula."""
     moved = [plus(x, [-part for part in row[0]]) for x in row]
@@ -88,6 +92,10 @@ def nanvar(row, ddof=0):
 
 def std(row, ddof=0):
     return by_itself([x[0].sqrt()] for x, _ in var(row, ddof))
+
+
+def nanstd(row, ddof=0):
+    return by_itself([x[0].sqrt()] for x, _ in nanvar(row, ddof))
 
 
 def vector_norm(row, ord=2):
