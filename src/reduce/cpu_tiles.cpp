@@ -61,9 +61,9 @@ void TileFolder::choose_method() {
   // finish one, and by the others.
   constexpr int kShortRow = 16;
   constexpr int kMediumRow = 48;
-  // From these lengths on, many columns of sums are worth their vector loops, and a few columns are
-  // worth taking by themselves.
-  constexpr int kShortColumn = 3;
+  // Under this length, many columns are worth their vector loops even through a buffer.
+  constexpr int kShortColumn = 8;
+  // From this length on, a few columns are worth taking by themselves.
   constexpr int kLongColumn = 256;
   const int64_t length = problem_.length();
   const int64_t sequences = problem_.sequences();
@@ -78,7 +78,8 @@ void TileFolder::choose_method() {
   };
 
   if (!lies_in_columns) {
-    const bool is_light = form_.fold == VectorFold::sum || problem_.op.any_order;
+    const bool is_light =
+        form_.fold == VectorFold::sum || form_.fold == VectorFold::dot || problem_.op.any_order;
     const bool is_quick = form_.gives_elements() || (is_light && is_dense(input.folded_strides));
     // These are transposed in registers.
     const bool is_tiny =
@@ -95,9 +96,8 @@ void TileFolder::choose_method() {
       return use_vectors(true, form_.lanes);
     if (try_narrow_rows()) return;
     if (has_rows) return use_vectors(false, form_.lanes);
-  } else if (has_columns && is_dense(input.kept_strides)) {
-    // The general path has to take complex numbers apart.
-    if (length >= kShortColumn || is_complex(form_.lanes)) return use_vectors(true, form_.lanes);
+  } else if (has_columns && (is_dense(input.kept_strides) || length < kShortColumn)) {
+    return use_vectors(true, form_.lanes);
   }
   // Whether the general path is slower at any length.
   const bool is_special =

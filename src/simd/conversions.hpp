@@ -40,7 +40,7 @@ class Conversion {
   template <int Step>
   static void step(const char* __restrict from, char* __restrict to) {
 #if MONOFOLD_VECTOR_BYTES == 32
-    constexpr bool kWidens = sizeof(To) > sizeof(From) && !kIsFloat<From>;
+    constexpr bool kWidens = (sizeof(To) > sizeof(From) || kSame<To, double>) && !kIsFloat<From>;
     if constexpr (kIsHalf<From> || kIsHalf<To> || kWidens) {
       constexpr int kWidth = kBytes / max(sizeof(From), sizeof(To));
       for_each_index<Step / kWidth>([&]<int I>(Index<I>) {
@@ -66,6 +66,8 @@ class Conversion {
       const auto bits = bits_of(as_result(load<float>(from)));
       const auto halves = bit_cast<__m256i>((bits + 0x7fff + (bits >> 16 & 1)) >> 16);
       return _mm_packus_epi32(_mm256_castsi256_si128(halves), _mm256_extracti128_si256(halves, 1));
+    } else if constexpr (kSame<To, double> && sizeof(From) == 8) {
+      return from_64_bits(load<uint64_t>(from));
     } else {
       constexpr int kRead = kBytes / sizeof(To) * sizeof(From);
       __m128i x = kRead == 4   ? _mm_loadu_si32(from)
@@ -76,12 +78,23 @@ class Conversion {
         return _mm256_cvtph_ps(x);
       } else if constexpr (kSame<From, bfloat16>) {
         return _mm256_slli_epi32(_mm256_cvtepu16_epi32(x), 16);
+      } else if constexpr (kSame<To, double> && kSame<From, uint32_t>) {
+        return from_64_bits(bit_cast<Vector<uint64_t>>(to_64_bits(x)));
       } else if constexpr (kSame<To, double>) {
         return _mm256_cvtepi32_pd(sizeof(From) == 4 ? x : _mm256_castsi256_si128(to_32_bits(x)));
       } else {
         return sizeof(To) == 4 ? to_32_bits(x) : to_64_bits(x);
       }
     }
+  }
+
+  // AVX2 has no such instruction. Each half goes into the fraction of a power of two, so that only
+  // their sum is rounded. A signed number is first raised by 2^63.
+  static Vector<double> from_64_bits(Vector<uint64_t> x) {
+    constexpr uint64_t kRaise = kIsUnsigned<From> ? 0 : uint64_t{1} << 63;
+    const auto low = bit_cast<Vector<double>>((x & 0xffffffffU) | bit_cast<uint64_t>(0x1p52));
+    const auto high = bit_cast<Vector<double>>((x ^ kRaise) >> 32 | bit_cast<uint64_t>(0x1p84));
+    return (high - (0x1p84 + 0x1p52 + static_cast<double>(kRaise))) + low;
   }
 
   static __m256i to_32_bits(__m128i x) {

@@ -11,6 +11,8 @@ namespace monofold::detail::cpu::simd {
 // Where to prefetch in a sweep of `run` lines, each of which has so many bytes in use.
 class SweepAhead {
  public:
+  static constexpr int kAlong = 1024;
+
   // `next` is the distance to the sweep that follows.
   SweepAhead(int64_t next, int run, int bytes)
       : turn_(bytes - kAlong),
@@ -22,8 +24,6 @@ class SweepAhead {
   int64_t from(int bytes) const { return bytes < turn_ ? kAlong : beyond_; }
 
  private:
-  static constexpr int kAlong = 1024;
-
   int turn_;
   int64_t beyond_;
 };
@@ -34,6 +34,7 @@ class ColumnFolds {
   using State = typename Op::State;
   static constexpr int kWidth = kLanes<T>;
   static constexpr int kRun = 8;
+  static constexpr int kShortest = kRun - 1;
   static constexpr int kDepth = Op::kAnyOrder ? 1 : floor_log2(kLongestColumn / kRun) + 1;
   // In vectors. Long lines are read fastest, but their states have to fit the stack.
   static constexpr int kStrip =
@@ -45,6 +46,9 @@ class ColumnFolds {
     if (panel.count <= kWidth) {
       return op.store(static_cast<typename Op::Stored*>(states), panel.count,
                       fold_narrow(op, panel), panel.position);
+    }
+    if constexpr (sizeof(State) == kBytes) {
+      if (panel.length <= kShortest) return fold_short(op, panel, states);
     }
     for (int first = 0; first < panel.count; first += kStrip * kWidth) {
       const int count = min(kStrip * kWidth, panel.count - first);
@@ -59,6 +63,22 @@ class ColumnFolds {
   }
 
  private:
+  // Columns of less than a run need no stack. The last vector overlaps the one before.
+  static void fold_short(const Op& op, const Panel panel, void* states) {
+    for_each_index<kShortest>([&]<int Last>(Index<Last>) {
+      if (panel.length != Last + 1) return;
+      for (int done = 0; done < panel.count; done += kWidth) {
+        const int first = min(done, panel.count - kWidth);
+        const State total = fold_unrolled<ceil_pow2(Last + 1)>(op, Last + 1, [&](int i) {
+          const char* address = panel.lines.first + i * panel.lines.stride + first * sizeof(T);
+          if (panel.prefetches) prefetch_line(address, SweepAhead::kAlong);
+          return op.lift(load<T>(address));
+        });
+        op.store(static_cast<typename Op::Stored*>(states) + first, kWidth, total, panel.position);
+      }
+    });
+  }
+
   // Reads each of at most N lines once, in order.
   template <int N, class Read>
   static State absorb_lines(const Op& op, State state, int count, int first, const Read& read) {

@@ -19,8 +19,9 @@ constexpr Moves make_moves() {
   add_conversions_to<bool, bool, uint8_t, int32_t, int64_t, float, double>(moves);
   add_conversions_to<int32_t, bool, int8_t, uint8_t, int16_t, uint16_t>(moves);
   add_conversions_to<int64_t, bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t>(moves);
-  add_conversions_to<double, bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, float>(moves);
-  add_conversions_to<float, float16, bfloat16, double>(moves);
+  add_conversions_to<double, bool, int8_t, uint8_t, int16_t, uint16_t, int32_t, uint32_t, int64_t,
+                     uint64_t, float, double>(moves);
+  add_conversions_to<float, float16, bfloat16, float, double>(moves);
   add_conversions_to<float16, float>(moves);
   add_conversions_to<bfloat16, float>(moves);
   // These give the same bits.

@@ -69,6 +69,25 @@ def test_every_16_bit_float_is_widened_and_rounded(dtype):
         check_both_ways("sum", np.stack([x, np.roll(x, step)], axis=1))
 
 
+@pytest.mark.parametrize("dtype", ["uint32", "int64", "uint64"])
+def test_wide_integers_are_rounded_once_to_float64(dtype):
+    rng, bits = np.random.default_rng(0), np.iinfo(dtype).bits
+    drawn = rng.integers(2**64, size=500, dtype=np.uint64) >> rng.integers(64, size=500).view("u8")
+    powers = [2**i + 2**i // 2**53 * k + j for i in range(bits) for k in (0, 1, 3) for j in (-1, 0)]
+    x = np.concatenate([drawn, np.array(powers, np.uint64)]).astype(dtype)
+    x = np.concatenate([x, ~x])
+    expected = np.array([float(each) for each in x.tolist()])
+    on_each_isa(lambda: mf.mean(x[None], axis=0), expected, dtype)
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "complex64", "int32", "int64"])
+def test_columns_that_are_shorter_than_a_run(dtype):
+    functions = ["sum", "mean", *["max", "nanmin"] * (dtype != "complex64")]
+    for function, length in itertools.product(functions, range(1, 9)):
+        rows = inputs.values((301, length), dtype)
+        check_both_ways(function, rows, (np.ascontiguousarray, inputs.every_other))
+
+
 @pytest.mark.parametrize("option", ["exclusive", "reverse", "include_initial"])
 @pytest.mark.parametrize("function", ["cumsum", "cumulative_min", "logcumsumexp"])
 def test_the_options_of_scans(function, option):

@@ -13,6 +13,10 @@ namespace {
 template <class From, class To>
 void copy(const char* from, int64_t from_stride, char* to, int64_t to_stride, int count) {
   const bool dense = from_stride == sizeof(From) && to_stride == sizeof(To);
+  if constexpr (kIsComplex<From> && kIsComplex<To>) {
+    if (dense && count <= highest<int>() / 2)
+      return copy<Real<From>, Real<To>>(from, from_stride / 2, to, to_stride / 2, 2 * count);
+  }
   if (dense && count >= monofold_simd::kLeastConverted) {
     const auto vectors = moves().convert[kTypeNumber<From>][kTypeNumber<To>];
     if (vectors != nullptr) return vectors({from, to, {count}, {1}});
