@@ -47,11 +47,13 @@ def _rates(grad: Array, totals: Array) -> Array:
 
 def _plain(fold: Fold, grad: Array, x: Array, weights: Array, both: bool) -> list[Array]:
     rates = _rates(grad, fold.results("sum", weights))
-    later = fold.collect(rates)
-    parts = [times(later, weights.conj())]
+    # Each part collects its own, or a second derivative could overflow in their sum for an
+    # element that no result reads.
+    parts = [times(fold.collect(rates), weights.conj())]
     if both:
         means = spared(fold.results("average", (x, weights)), grad == 0)
-        parts.append(times(later, x.conj()) - fold.collect(times(rates, means.conj())))
+        moved = fold.collect(times(rates, means.conj()))
+        parts.append(times(fold.collect(rates), x.conj()) - moved)
     return parts
 
 
