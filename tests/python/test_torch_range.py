@@ -88,7 +88,7 @@ def incoming(seed, like):
     """From all over the type's range. Some are zero, as are all from some place on."""
     rng, (rows, count) = np.random.default_rng(seed), like.view(len(like), -1).shape
     top = math.frexp(torch.finfo(like.dtype).max)[1]
-    reach = rng.choice([0, top - 6], (rows, 1))
+    reach = rng.choice([0, min(top - 6, 98), top - 6], (rows, 1))
     exponents = rng.integers(-reach, reach + 1) + rng.integers(-1, 2, (rows, count))
     values = np.ldexp(rng.uniform(-1, 1, (2, rows, count)), exponents)
     values *= np.arange(count) < rng.integers(0, 2 * count + 2, (rows, 1))
@@ -119,8 +119,11 @@ def check_rows_alone(backend, call, arrays, results):
         assert_same_tensors(alone, [each[row : row + 1] for each in together], f"row {row}")
 
 
-def check_row(actual, terms, dtype, case, floor=0, ulps=8):
-    """`terms` has each result's gradient, with what `exact` gives for that result."""
+def check_row(actual, terms, dtype, case, floor=0, ulps=8, floor_over=0):
+    """`terms` has each result's gradient, with what `exact` gives for that result.
+
+    A slope under `floor` may be lost if that gradient is over `floor_over`.
+    """
     info = dtypes.finfo(dtype)
     eps, least, most = (
         mp.mpf(float(each)) for each in (info.eps, info.smallest_subnormal, info.max)
@@ -133,7 +136,8 @@ def check_row(actual, terms, dtype, case, floor=0, ulps=8):
             continue
         true = mp.fsum(grad * slope for grad, (slope, _) in read)
         error = ulps * working * mp.fsum(abs(grad) * size for grad, (_, size) in read)
-        error += eps / 2 * abs(true) + (4 * least + floor * mp.fsum(abs(g) for g, _ in read))
+        lost = floor * mp.fsum(abs(grad) for grad, _ in read if abs(grad) > floor_over)
+        error += eps / 2 * abs(true) + (4 * least + lost)
         is_right = abs(true) + error > most if not mp.isfinite(got) else abs(got - true) <= error
         assert is_right, f"{case}, element {i}: {mp.nstr(got, 9)}, not {mp.nstr(true, 9)}"
         assert read or got == 0, f"{case}, element {i} is unread"
@@ -187,7 +191,7 @@ def test_operators_of_one_array(backend, name, dtype):
     elif name in ("norm_3", "norm_0.5", "norm_-1.5") and dtype in ("float64", "complex128"):
         tolerances = {"floor": smallest_share(dtype), "ulps": 4000}  # from logarithms up to 2000
     elif name == "norm_2" and dtype in ("float64", "complex128"):
-        tolerances = {"floor": smallest_share(dtype)}
+        tolerances = {"floor": smallest_share(dtype), "floor_over": 2**100}
     elif name.endswith("inf") and dtype in COMPLEX_TYPES:
         slopes = partial(slopes, rounded=lambda size: dtypes.finfo(dtype).dtype.type(size))
     for seed in SEEDS:
