@@ -34,7 +34,6 @@ class ColumnFolds {
   using State = typename Op::State;
   static constexpr int kWidth = kLanes<T>;
   static constexpr int kRun = 8;
-  static constexpr int kShortest = kRun - 1;
   static constexpr int kDepth = Op::kAnyOrder ? 1 : floor_log2(kLongestColumn / kRun) + 1;
   // In vectors. Long lines are read fastest, but their states have to fit the stack.
   static constexpr int kStrip =
@@ -48,7 +47,7 @@ class ColumnFolds {
                       fold_narrow(op, panel), panel.position);
     }
     if constexpr (sizeof(State) == kBytes) {
-      if (panel.length <= kShortest) return fold_short(op, panel, states);
+      if (panel.length < kRun) return fold_short(op, panel, states);
     }
     for (int first = 0; first < panel.count; first += kStrip * kWidth) {
       const int count = min(kStrip * kWidth, panel.count - first);
@@ -65,7 +64,7 @@ class ColumnFolds {
  private:
   // Columns of less than a run need no stack. The last vector overlaps the one before.
   static void fold_short(const Op& op, const Panel panel, void* states) {
-    for_each_index<kShortest>([&]<int Last>(Index<Last>) {
+    for_each_index<kRun - 1>([&]<int Last>(Index<Last>) {
       if (panel.length != Last + 1) return;
       for (int done = 0; done < panel.count; done += kWidth) {
         const int first = min(done, panel.count - kWidth);
