@@ -44,7 +44,7 @@ class Row {
 
   template <class Op, class Leaf>
   auto fold(Op /*op*/, const Leaf& leaf) const {
-    using Fold = EachOf<Program, Op, Leaf>;
+    using Fold = Each<Op, kLeafInputs<Program, Op, Leaf>>;
     constexpr int kHeight = 40;
     const auto fold_task = [&](int64_t first, int64_t count) {
       return fold_in_turn<kHeight, 1>(Fold{}, ceil_div(count, kBlockLength), [&](int64_t block) {

@@ -19,8 +19,9 @@ KernelSource source_for(const RowProblem& problem, const RowwisePlan& plan) {
   constexpr const char* kHomes[] = {"RowHome::registers", "RowHome::memory", "RowHome::grid"};
   constexpr const char* kAxes[] = {"RowAxes::matrix", "RowAxes::stacked", "RowAxes::nested"};
   shape.add(">, ", Enumerator(kHomes, plan.home), ", ", Enumerator(kAxes, plan.axes), ", ",
-            plan.lanes, ", ", plan.width, ", ", plan.packets, ">");
-  return {"rowwise/rowwise", Tokens(), "Rowwise", shape, plan.most_threads, plan.least_blocks};
+            plan.lanes, ", ", plan.width, ", ", plan.packets, ", ", plan.is_full, ", ",
+            plan.most_threads, ">");
+  return {"rowwise/rowwise", Tokens(), "Rowwise", shape, plan.least_blocks};
 }
 
 void launch_rows(const Queue& queue, const RowProblem& problem, const RowwisePlan& plan) {

@@ -32,6 +32,8 @@ PATHS = {
     "lanes": ((37, 64), -1, {}),
     "short": ((37, 10), -1, {}),
     "warps": ((5, 4160), -1, {}),
+    "full chunks": ((7, 3072), -1, {}),
+    "idle lanes": ((7, 768), -1, {}),
     "odd": ((5, 2051), -1, {}),
     "read again": ((3, 5001), -1, READ_AGAIN),
     "in parts": ((2, 33_000), -1, IN_PARTS),
@@ -118,7 +120,7 @@ def test_rms_norm(backend, path, dtype):
     [(True, "bfloat16"), (False, "float32"), (True, "float64")],
     emulated=[(True, "bfloat16")],
 )
-@marks.each("path", PATHS, emulated=("warps", "read again", "columns", "many rows"))
+@marks.each("path", PATHS, emulated=("full chunks", "read again", "columns", "many rows"))
 def test_a_norms_gradients(backend, path, form):
     (shape, axis, tuning), (centres, dtype) = PATHS[path], form
     x, grad = hard(shape, axis, dtype)
@@ -185,6 +187,14 @@ def test_lengths(backend):
         (x, grad), given = hard((11, length), -1, "bfloat16"), weights((length,), -1, "bfloat16")
         check_norm(backend, "rms_norm", x, given[:1])
         check_norm_gradient(backend, False, grad, x, given[0])
+
+
+@marks.not_emulated
+def test_the_last_subtree_of_rows_may_have_any_size(backend):
+    weight = inputs.values(512)
+    with tuned(DEEP_SUMS):
+        for rows in range(64, 98):
+            check_norm_gradient(backend, True, *hard((rows, 512), -1, "float32")[::-1], weight)
 
 
 @marks.not_emulated

@@ -22,70 +22,85 @@ class ColumnSums {
  public:
   // Of a packet, for each sum in turn.
   using Terms = typename Add::State;
-  using LocalLevels = Unit[kLocalLevels * kLevelUnits];
+  // One more holds the whole subtree.
+  using LocalLevels = Unit[(kLocalLevels + 1) * kLevelUnits];
 
-  // Row `i` of the subtree comes next.
-  MONOFOLD_DEVICE ColumnSums(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
-                             Unit* local, int i)
-      : call_(call), place_(place), local_(local) {
-    const RowTiling& tiling = call.tiling;
-    const int64_t left = call.arrays.layout.kept.count - place.row * tiling.summed_rows;
-    const auto last = static_cast<int>(clamp<int64_t>(left, 0, tiling.summed_rows)) - 1;
-    is_idle_ = i > last;
-    is_last_ = i == last;
-    siblings_ = is_last_ ? i : i & ~(i + 1);
-    shared_ = reinterpret_cast<Unit*>(dynamic_shared() + tiling.subtrees_at / kVectorBytes) +
-              warp_index() * tiling.shared_levels * kLevelUnits * kWarpSize + lane_index();
+  MONOFOLD_DEVICE ColumnSums(const RowTiling& tiling, Unit* local)
+      : tiling_(tiling), local_(local) {
+    const int unit = warp_index() * tiling.shared_levels * kLevelUnits * kWarpSize + lane_index();
+    shared_ = in_register(tiling.subtrees_at / int{sizeof(Unit)} + unit);
   }
 
-  MONOFOLD_DEVICE void add(int packet, Terms terms) const {
-    if (is_idle_) return;
-    const auto join = [&](const Unit* from, int stride) {
-      Array<Unit, kUnits> earlier;
-      MONOFOLD_UNROLL
-      for (int k = 0; k < kUnits; ++k) earlier[k] = from[(packet * kUnits + k) * stride];
-      terms = Add{}.combine(bit_cast<Terms>(earlier), terms);
-    };
-    const auto keep = [&](Unit* to, int stride) {
-      const auto units = bit_cast<Array<Unit, kUnits>>(terms);
-      MONOFOLD_UNROLL
-      for (int k = 0; k < kUnits; ++k) to[(packet * kUnits + k) * stride] = units[k];
-    };
-    const auto at_level = [&](int level, const auto& use) {
-      const int higher = level - call_.tiling.shared_levels;
-      higher < 0 ? use(shared_ + level * kLevelUnits * kWarpSize, kWarpSize)
-                 : use(local_ + higher * kLevelUnits, 1);
-    };
-    if (siblings_ == 0 && !is_last_) return keep(shared_, kWarpSize);
-    if ((siblings_ & 1) != 0) join(shared_, kWarpSize);
+  // `row` counts from the subtree's first.
+  MONOFOLD_DEVICE void add(int row, int packet, Terms terms) const {
+    if (row % 2 == 0) return keep(in_shared_memory(0, packet), terms);
+    join(in_shared_memory(0, packet), terms);
     int level = 1;
     MONOFOLD_NO_UNROLL
-    for (int rest = siblings_ >> 1; rest != 0; rest >>= 1, ++level) {
-      if ((rest & 1) != 0) at_level(level, join);
+    for (; (row >> level & 1) != 0; ++level) join(level, packet, terms);
+    is_shared(level) ? keep(in_shared_memory(level, packet), terms)
+                     : keep(in_local_memory(level, packet), terms);
+  }
+
+  // Each sum of each subtree has a line, in which every packet is aligned and whole.
+  MONOFOLD_DEVICE void store(const RowPlace<Shape>& place, int rows) const {
+    MONOFOLD_NO_UNROLL
+    for (int packet = 0; packet < Shape::kPackets; ++packet) {
+      const int at = (packet * Shape::kLanes + place.lane) * kWidth;
+      if (rows == 0 || at >= place.count) return;
+      Terms terms = Add::padding();
+      MONOFOLD_NO_UNROLL
+      for (int level = 0; rows >> level != 0; ++level) {
+        if ((rows >> level & 1) != 0) join(level, packet, terms);
+      }
+      const auto packets = bit_cast<Array<ResultPacket<T, kWidth>, kSums>>(terms);
+      MONOFOLD_UNROLL
+      for (int sum = 0; sum < kSums; ++sum) {
+        T* line = static_cast<T*>(tiling_.sums) + (place.row * kSums + sum) * tiling_.sums_pitch;
+        packets[sum].store(reinterpret_cast<char*>(line + place.first + at));
+      }
     }
-    is_last_ ? store(packet, terms) : at_level(level, keep);
   }
 
  private:
-  // Each sum of each subtree has a line, in which every packet is aligned and whole.
-  MONOFOLD_DEVICE void store(int packet, const Terms& terms) const {
-    const int64_t at = place_.first + (packet * Shape::kLanes + place_.lane) * kWidth;
-    if (at >= call_.arrays.layout.folded.count) return;
-    const auto packets = bit_cast<Array<ResultPacket<T, kWidth>, kSums>>(terms);
-    MONOFOLD_UNROLL
-    for (int sum = 0; sum < kSums; ++sum) {
-      const int64_t line = (place_.row * kSums + sum) * call_.tiling.sums_pitch;
-      packets[sum].store(reinterpret_cast<char*>(static_cast<T*>(call_.tiling.sums) + line + at));
-    }
+  struct Units {
+    Unit* first;
+    int stride;
+  };
+
+  MONOFOLD_DEVICE bool is_shared(int level) const { return level < tiling_.shared_levels; }
+
+  // NVCC 13.0 never ends if an address from in_shared() meets a local one.
+  MONOFOLD_DEVICE Units in_shared_memory(int level, int packet) const {
+    Unit* own = reinterpret_cast<Unit*>(dynamic_shared()) + shared_;
+    return {own + (level * kLevelUnits + packet * kUnits) * kWarpSize, kWarpSize};
   }
 
-  const typename Shape::Arguments& call_;
-  const RowPlace<Shape>& place_;
+  MONOFOLD_DEVICE Units in_local_memory(int level, int packet) const {
+    return {local_ + (level - tiling_.shared_levels) * kLevelUnits + packet * kUnits, 1};
+  }
+
+  MONOFOLD_DEVICE static void keep(Units to, const Terms& terms) {
+    const auto units = bit_cast<Array<Unit, kUnits>>(terms);
+    MONOFOLD_UNROLL
+    for (int k = 0; k < kUnits; ++k) to.first[k * to.stride] = units[k];
+  }
+
+  MONOFOLD_DEVICE static void join(Units from, Terms& terms) {
+    Array<Unit, kUnits> earlier;
+    MONOFOLD_UNROLL
+    for (int k = 0; k < kUnits; ++k) earlier[k] = from.first[k * from.stride];
+    terms = Add{}.combine(bit_cast<Terms>(earlier), terms);
+  }
+
+  MONOFOLD_DEVICE void join(int level, int packet, Terms& terms) const {
+    is_shared(level) ? join(in_shared_memory(level, packet), terms)
+                     : join(in_local_memory(level, packet), terms);
+  }
+
+  const RowTiling& tiling_;
   Unit* local_;
-  Unit* shared_;
-  int siblings_;  // a bit for each level whose subtree this row's terms join
-  bool is_idle_;
-  bool is_last_;
+  int shared_;  // this thread's first unit there
 };
 
 }  // namespace monofold::detail::cuda

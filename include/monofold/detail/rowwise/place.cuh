@@ -7,9 +7,10 @@
 namespace monofold::detail::cuda {
 
 // Each Read is of an input, and the last of the output. A missing weight's access is `constant`.
-// If a row is nested along several axes, no packet crosses the end of one.
+// If a row is nested along several axes, no packet crosses the end of one. If it `IsFull`, so is
+// every worker's every chunk.
 template <class TheProgram, class TheReads, RowHome Home, RowAxes Axes, int Lanes, int Width,
-          int Packets>
+          int Packets, bool IsFull, int MostThreads>
 struct RowShape {
   using Program = TheProgram;
   using Reads = TheReads;
@@ -21,6 +22,8 @@ struct RowShape {
   static constexpr int kWidth = Width;
   static constexpr int kPackets = Packets;
   static constexpr int kChunk = Lanes * Width * Packets;
+  static constexpr bool kIsFull = IsFull;
+  static constexpr int kMostThreads = MostThreads;
 };
 
 template <class Shape>
@@ -38,8 +41,8 @@ struct RowPlace {
     row = int64_t{strip} * tiling.rows + (is_alone ? unit : Shape::kLanes == 1 ? lane_index() : 0);
     const int chunks = Shape::kHome == RowHome::registers ? 1 : tiling.chunks;
     first = (int64_t{part} * tiling.workers + worker) * chunks * Shape::kChunk;
-    count = in_register(static_cast<int>(
-        clamp<int64_t>(call.arrays.layout.folded.count - first, 0, Shape::kChunk)));
+    const auto left = clamp<int64_t>(call.arrays.layout.folded.count - first, 0, Shape::kChunk);
+    count = Shape::kIsFull ? Shape::kChunk : in_register(static_cast<int>(left));
   }
 
   int part;

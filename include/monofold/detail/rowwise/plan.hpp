@@ -16,6 +16,7 @@ struct RowwisePlan {
   int lanes = 1;
   int width = 1;    // of a packet
   int packets = 1;  // for each lane in a chunk
+  bool is_full = false;
   // The kernel's launch bounds.
   int most_threads = 0;
   int least_blocks = 1;
@@ -88,6 +89,7 @@ class RowwisePlanner {
   }
 
   bool is_shifted() const { return plan_.accesses[0] == Access::shifted; }
+  bool is_light() const { return problem_.function == RowFunction::rms_norm && !is_shifted(); }
   int terms_bytes() const { return program_.sums * plan_.width * size_of(problem_.working); }
 
   void choose_chunk() {
@@ -100,17 +102,20 @@ class RowwisePlanner {
     };
     plan_.packets = fitting(tuning_.rowwise_thread_bytes * (in_columns_ ? 2 : 1));
     // A thread takes less if it has little to do or many terms to keep, and more of a long row.
-    const bool is_light = problem_.function == RowFunction::rms_norm && !is_shifted();
     const int held = fitting(tuning_.rowwise_most_thread_bytes);
     const int half = fitting(tuning_.rowwise_thread_bytes / 2);
     const int64_t threads = packets / plan_.packets;
     if (!in_columns_ && program_.folds > 0) {
       const bool needs_two_warps = threads <= kWarpSize && packets > half * kWarpSize;
-      if (((is_light && !needs_two_warps) || program_.sums > (is_shifted() ? 1 : 0)) &&
-          packets <= half * tuning_.rowwise_most_threads / 4) {
-        plan_.packets = half;
+      const int64_t halving =
+          is_shifted() && program_.sums > 1 ? most_threads(half) : tuning_.rowwise_most_threads / 4;
+      if (((is_light() && !needs_two_warps) || program_.sums > 0) && packets <= half * halving) {
+        // Idle lanes would take shared memory too.
+        const int64_t padded = round_up(packets, half * kWarpSize);
+        const bool has_idle = program_.sums > 0 && !is_shifted() && 4 * packets <= 3 * padded;
+        plan_.packets = has_idle ? max(half / 2, least) : half;
       } else if (program_.arrays == 1 && packets <= int64_t{held} * most_threads(held) &&
-                 threads > tuning_.rowwise_most_threads / (is_light ? 2 : 4)) {
+                 threads > tuning_.rowwise_most_threads / (is_light() ? 2 : 4)) {
         plan_.packets = held;
       }
     }
@@ -158,6 +163,7 @@ class RowwisePlanner {
     const int alone = tuning_.rowwise_threads / plan_.lanes;
     tiling.rows = tiling.workers == 1 ? alone : in_columns_ ? kWarpSize : 1;
     plan_.launch.threads = tiling.rows * tiling.workers * plan_.lanes;
+    plan_.is_full = length_ == parts * tiling.workers * tiling.chunks * plan_.chunk();
   }
 
   // For each worker, or 0 if a row stays in one block.
@@ -178,10 +184,14 @@ class RowwisePlanner {
     RowTiling& tiling = plan_.tiling;
     Launch& launch = plan_.launch;
     const int level = plan_.packets * terms_bytes();
-    const int room =
-        (gpu_.block_shared_bytes - kStaticBytes - launch.shared_bytes) / launch.threads;
-    const int share = tuning_.rowwise_subtree_bytes / (is_shifted() ? 2 : 1);
-    const int levels = min(room / level, max(share / terms_bytes(), 1));
+    const auto fitting = [&](int blocks) {
+      return (gpu_.block_shared_bytes / blocks - kStaticBytes - launch.shared_bytes) /
+             (launch.threads * level);
+    };
+    // A second block is worth more than a third level, if the registers allow it.
+    const bool allows_two = 2 * launch.threads * registers(plan_.packets) <= kMostRegisters;
+    const int levels = min(min(fitting(1), max(fitting(allows_two ? 2 : 1), 2)),
+                           max(tuning_.rowwise_subtree_bytes / terms_bytes(), 1));
     const int64_t threads = ceil_div(length_, plan_.chunk()) * plan_.lanes * problem_.sequences();
     const int64_t wanted = int64_t{gpu_.multiprocessors} * tuning_.rowwise_summing_threads_wanted;
     // The totals stay few beside a large input.
@@ -190,7 +200,6 @@ class RowwisePlanner {
     tiling.summed_rows =
         static_cast<int>(min<int64_t>(max(floor_pow2(threads / wanted), least), most));
     tiling.shared_levels = min(floor_log2(tiling.summed_rows), levels);
-    tiling.prefetches = tuning_.rowwise_prefetches != 0;
     tiling.sums_pitch = round_up(length_, kVectorBytes);
     tiling.subtrees_at = launch.shared_bytes;
     launch.shared_bytes += tiling.shared_levels * level * launch.threads;
@@ -212,9 +221,11 @@ class RowwisePlanner {
     }
     // Launch bounds are what limits the registers, and few values of them keep the kernels few.
     plan_.most_threads = max(ceil_pow2(launch.threads), 128);
-    const int blocks =
-        kMostRegisters / (plan_.most_threads * round_up(registers(plan_.packets), 8));
-    plan_.least_blocks = clamp(blocks, 1, 1024 / plan_.most_threads);
+    const int needed = round_up(registers(plan_.packets), 8);
+    int blocks = min(kMostRegisters / needed, is_light() ? 1536 : 1024) / plan_.most_threads;
+    if (program_.sums > 0)
+      blocks = min(blocks, gpu_.block_shared_bytes / (launch.shared_bytes + 1024));
+    plan_.least_blocks = max(blocks, 1);
   }
 
   const RowProblem& problem_;

@@ -109,10 +109,11 @@ struct Each {
 template <class Program>
 using RowElements = Array<typename Program::Number, Program::kArrays + Program::kWeights>;
 
-// The Each that folds a leaf's results.
+// How many of Op's inputs a leaf gives.
 template <class Program, class Op, class Leaf>
-using EachOf = Each<Op, sizeof((*static_cast<const Leaf*>(nullptr))(RowElements<Program>{})) /
-                            sizeof(typename Op::Input)>;
+inline constexpr int kLeafInputs =
+    sizeof((*static_cast<const Leaf*>(nullptr))(RowElements<Program>{})) /
+    sizeof(typename Op::Input);
 
 // The power of two that brings a number to a size from 1 to 2, as far as it and its inverse are
 // normal numbers.

@@ -29,39 +29,37 @@ class RowShare {
  public:
   // Threads past the last row take it again, since barriers and shuffles need them.
   MONOFOLD_DEVICE RowShare(const typename Shape::Arguments& call, const RowPlace<Shape>& place,
-                           int64_t index, WorkerTotals<kLanes>& totals,
                            const ColumnSums<Shape>* sums)
-      : call_(call),
-        place_(place),
-        totals_(totals),
-        sums_(sums),
-        is_idle_(index >= layout().kept.count),
-        index_(min(index, layout().kept.count - 1)) {
+      : call_(call), place_(place), sums_(sums) {
+    const int rows = Program::kSums > 0 ? call.tiling.summed_rows : 1;
+    const int64_t index = place.row * rows;
+    const auto left = static_cast<int>(clamp<int64_t>(layout().kept.count - index, 0, rows));
+    rows_ = Program::kSums > 0 ? in_register(left) : index < layout().kept.count;
+    index_ = min(index, layout().kept.count - 1);
     MONOFOLD_UNROLL
-    for (int i = 0; i < kArrays; ++i) starts_[i] = start_of(i);
+    for (int i = 0; i <= kArrays; ++i) starts_[i] = start_of(i < kArrays ? i : kOutput);
+  }
+
+  MONOFOLD_DEVICE void run() {
     if constexpr (kIsHeld) load(held_, place_.first);
+    if constexpr (Program::kSums > 0) prefetch_next();
+    Program::run(*this, call_.arrays.parameters.template as<RowParameters>());
+  }
+
+  MONOFOLD_DEVICE void run_and_sum() {
+    MONOFOLD_NO_UNROLL
+    for (; row_ < call_.tiling.summed_rows; advance()) run();
+    sums_->store(place_, rows_);
   }
 
   MONOFOLD_DEVICE int64_t length() const { return layout().folded.count; }
 
-  // This thread's part of a matrix's next row.
-  MONOFOLD_DEVICE void prefetch_next() const {
-    if (!Shape::kIsMatrix || kWidth == 1 || index_ + 1 >= layout().kept.count) return;
-    for_each_index<kArrays>([&]<int I>(Index<I>) {
-      const char* row = starts_[I] + call_.arrays.operands[I].kept_strides[0];
-      MONOFOLD_UNROLL
-      for (int p = 0; p < kPackets; ++p) {
-        if (Field<I, Reads>::kAccess <= Access::shifted && count_of(place_.first, p) > 0)
-          prefetch(row + offset_of<I>(place_.first, p));
-      }
-    });
-  }
-
   template <int Input, class To>
   MONOFOLD_DEVICE To scalar() const {
     using Read = Field<Input, Reads>;
+    const char* start = Input == 0 ? starts_[0] : start_of(Input);
     const auto stored = Packet<typename Read::Stored, 1>{
-        *reinterpret_cast<const Bits<typename Read::Stored>*>(start_of(Input))};
+        *reinterpret_cast<const Bits<typename Read::Stored>*>(start)};
     return convert<To>(convert<typename Read::Cast>(stored[0]));
   }
 
@@ -93,11 +91,11 @@ class RowShare {
 
   template <class Op, class Leaf>
   MONOFOLD_DEVICE auto fold(Op /*op*/, const Leaf& leaf) {
-    using Fold = EachOf<Program, Op, Leaf>;
-    using State = typename Fold::State;
+    using Fold = LaneFold<Op, kLeafInputs<Program, Op, Leaf>, kLanes>;
+    using State = typename Fold::All::State;
     if constexpr (kInPasses) {
       const int number = folds_++;
-      if (number > pass()) return Fold::padding();
+      if (number > pass()) return Fold::All::padding();
       if (number + 1 < pass()) return slot<State>(number);
       const bool is_ours = number == pass();
       const State total = of_workers<Fold>(is_ours ? fold_own<Fold>(leaf) : fold_parts<Fold>());
@@ -132,17 +130,29 @@ class RowShare {
   using Chunk = Tuple<PacketsOf<0>, PacketsOf<kArrays - 1>>;
 
   MONOFOLD_DEVICE const Layout& layout() const { return call_.arrays.layout; }
+  MONOFOLD_DEVICE bool is_idle() const { return row_ >= rows_; }
   MONOFOLD_DEVICE int pass() const { return call_.tiling.pass; }
   MONOFOLD_DEVICE bool maps_now() const { return !kInPasses || folds_ == pass(); }
 
   MONOFOLD_DEVICE bool is_leader() const {
-    return !is_idle_ && place_.worker == 0 && place_.lane == 0;
+    return !is_idle() && place_.worker == 0 && place_.lane == 0;
   }
 
   MONOFOLD_DEVICE char* start_of(int operand) const {
     const Operand& array = call_.arrays.operands[operand];
     if (Shape::kIsMatrix) return array.data + index_ * array.kept_strides[0];
     return array.sequence(layout(), index_);
+  }
+
+  MONOFOLD_DEVICE void advance() {
+    if (++row_ >= rows_) return;
+    ++index_;
+    MONOFOLD_UNROLL
+    for (int i = 0; i <= kArrays; ++i) {
+      const int operand = i < kArrays ? i : kOutput;
+      const int64_t stride = call_.arrays.operands[operand].kept_strides[0];
+      starts_[i] = Shape::kIsMatrix ? starts_[i] + stride : start_of(operand);
+    }
   }
 
   // Each fold's total and the first element, and then the parts' totals of two folds in turn.
@@ -167,7 +177,7 @@ class RowShare {
 
   // Of a chunk.
   MONOFOLD_DEVICE int count_from(int64_t first) const {
-    if (kIsHeld) return place_.count;
+    if (kIsHeld || Shape::kIsFull) return place_.count;
     return static_cast<int>(clamp<int64_t>(length() - first, 0, Shape::kChunk));
   }
 
@@ -176,7 +186,19 @@ class RowShare {
   }
 
   MONOFOLD_DEVICE int count_of(int64_t first, int packet) const {
-    return clamp(count_from(first) - place_of(packet), 0, kWidth);
+    return Shape::kIsFull ? kWidth : clamp(count_from(first) - place_of(packet), 0, kWidth);
+  }
+
+  // Calls visit(packet, count). Of a row that ends inside a packet, only the last chunk has gaps.
+  template <class Visit>
+  MONOFOLD_DEVICE void for_each_packet(int64_t first, const Visit& visit) const {
+    if (!kIsWhole && kLanes == kWarpSize && count_from(first) == Shape::kChunk) {
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) visit(p, kWidth);
+    } else {
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) visit(p, count_of(first, p));
+    }
   }
 
   template <int Number>
@@ -190,10 +212,10 @@ class RowShare {
   }
 
   template <int Input>
-  MONOFOLD_DEVICE void start(LoadOf<Input>& load, const char* row, int64_t first,
-                             int packet) const {
+  MONOFOLD_DEVICE void start(LoadOf<Input>& load, const char* row, int64_t first, int packet,
+                             int count) const {
     load.start(layout(), call_.arrays.operands[Input], row + offset_of<Input>(first, packet),
-               count_of(first, packet));
+               count);
   }
 
   MONOFOLD_DEVICE void load(Chunk& chunk, int64_t first) const {
@@ -207,14 +229,14 @@ class RowShare {
         const int shift = misalignment(from);
         if (from - shift >= array.lowest &&
             from + (count_from(first) + kWidth) * kSize + kVectorBytes <= array.end) [[likely]] {
-          MONOFOLD_UNROLL
-          for (int p = 0; p < kPackets; ++p)
-            field(i, loads)[p].start_inside(from + place_of(p) * kSize, shift, count_of(first, p));
-          return;
+          return for_each_packet(first, [&](int p, int count) MONOFOLD_INLINED {
+            field(i, loads)[p].start_inside(from + place_of(p) * kSize, shift, count);
+          });
         }
       }
       MONOFOLD_UNROLL
-      for (int p = 0; p < kPackets; ++p) start<I>(field(i, loads)[p], starts_[I], first, p);
+      for (int p = 0; p < kPackets; ++p)
+        start<I>(field(i, loads)[p], starts_[I], first, p, count_of(first, p));
     });
     for_each_index<kArrays>([&](auto i) {
       MONOFOLD_UNROLL
@@ -222,9 +244,22 @@ class RowShare {
     });
   }
 
+  // This thread's part of a matrix's next row.
+  MONOFOLD_DEVICE void prefetch_next() const {
+    if (!Shape::kIsMatrix || kWidth == 1 || row_ + 1 >= rows_) return;
+    for_each_index<kArrays>([&]<int I>(Index<I>) {
+      const char* row = starts_[I] + call_.arrays.operands[I].kept_strides[0];
+      MONOFOLD_UNROLL
+      for (int p = 0; p < kPackets; ++p) {
+        if (Field<I, Reads>::kAccess <= Access::shifted && count_of(place_.first, p) > 0)
+          prefetch(row + offset_of<I>(place_.first, p));
+      }
+    });
+  }
+
   // Weights come from the cache each time, which spares the registers.
   MONOFOLD_DEVICE Array<RowElements<Program>, kWidth> elements_of(const Chunk& chunk, int64_t first,
-                                                                  int packet) const {
+                                                                  int packet, int count) const {
     Array<RowElements<Program>, kWidth> elements;
     for_each_index<kInputs>([&]<int I>(Index<I> i) {
       const auto take = [&](const auto& from) {
@@ -238,7 +273,7 @@ class RowShare {
         for (int k = 0; k < kWidth; ++k) elements[k][I] = Program::missing_weight(I - kArrays);
       } else {
         LoadOf<I> weights;
-        start<I>(weights, call_.arrays.operands[I].data, first, packet);
+        start<I>(weights, call_.arrays.operands[I].data, first, packet, count);
         take(weights.packet());
       }
     });
@@ -248,21 +283,20 @@ class RowShare {
   template <class Fold, class Leaf>
   MONOFOLD_DEVICE typename Fold::State fold_chunk(const Chunk& chunk, int64_t first,
                                                   const Leaf& leaf) const {
-    Array<typename Fold::State, kPackets> states;
-    MONOFOLD_UNROLL
-    for (int p = 0; p < kPackets; ++p) {
-      const auto elements = elements_of(chunk, first, p);
-      const auto lift = [&](int k) { return Fold{}.lift(leaf(elements[k])); };
-      const int count = count_of(first, p);
-      states[p] = Fold::padding();
+    using All = typename Fold::All;
+    Array<typename All::State, kPackets> states;
+    for_each_packet(first, [&](int p, int count) MONOFOLD_INLINED {
+      const auto elements = elements_of(chunk, first, p, count);
+      const auto lift = [&](int k) { return All{}.lift(leaf(elements[k])); };
+      states[p] = All::padding();
       if (count == kWidth) {
-        states[p] = fold_unrolled<kWidth>(Fold{}, kWidth, lift);
+        states[p] = fold_unrolled<kWidth>(All{}, kWidth, lift);
       } else if constexpr (!kIsWhole) {
         if (count > 0) [[unlikely]]
-          states[p] = fold_unrolled<kWidth - 1>(Fold{}, count, lift);
+          states[p] = fold_unrolled<kWidth - 1>(All{}, count, lift);
       }
-    }
-    return fold_interleaved<Fold, kLanes>(states);
+    });
+    return Fold::of_packets(states);
   }
 
   template <class Fold, class Leaf>
@@ -270,8 +304,8 @@ class RowShare {
     if constexpr (kIsHeld) {
       return fold_chunk<Fold>(held_, place_.first, leaf);
     } else {
-      if (own_chunks() == 0) return Fold::padding();
-      return fold_in_turn<kMaxStepHeight + 8, 1>(Fold{}, own_chunks(), [&](int i) {
+      if (own_chunks() == 0) return Fold::Own::padding();
+      return fold_in_turn<kMaxStepHeight + 8, 1>(typename Fold::Own{}, own_chunks(), [&](int i) {
         Chunk chunk;
         load(chunk, first_of(i));
         return fold_chunk<Fold>(chunk, first_of(i), leaf);
@@ -285,22 +319,21 @@ class RowShare {
     const int parts = call_.tiling.parts.value();
     const int each = ceil_pow2(ceil_div(parts, call_.tiling.workers * kLanes));
     const int first = (place_.worker * kLanes + place_.lane) * each;
-    auto state = Fold::padding();
+    using All = typename Fold::All;
+    auto state = All::padding();
     if (first < parts) {
-      state = fold_in_turn<kMaxStepHeight, 1>(Fold{}, min(each, parts - first), [&](int i) {
-        return slot<typename Fold::State>(part_slot(pass() - 1, first + i));
+      state = fold_in_turn<kMaxStepHeight, 1>(All{}, min(each, parts - first), [&](int i) {
+        return slot<typename All::State>(part_slot(pass() - 1, first + i));
       });
     }
-    return butterfly<Fold, 1, kLanes>(state);
+    return Fold::of_packets(array_of(state));
   }
 
   template <class Fold>
-  MONOFOLD_DEVICE typename Fold::State of_workers(const typename Fold::State& own) {
-    if constexpr (kLanes == 1 || kLanes == kWarpSize) {
-      return totals_.template fold<Fold>(own, call_.tiling.workers);
-    } else {
-      return own;
-    }
+  MONOFOLD_DEVICE typename Fold::All::State of_workers(typename Fold::State own) {
+    if constexpr (kLanes == 1 || kLanes == kWarpSize)
+      own = totals_.template fold<Fold>(own, call_.tiling.workers);
+    return Fold::gather(own);
   }
 
   template <class Function>
@@ -309,12 +342,11 @@ class RowShare {
     constexpr bool kIsShifted = Field<kOutput, Reads>::kAccess == Access::shifted;
     constexpr int kStageBytes = Shape::kChunk * sizeof(Out) + kVectorBytes;
     const auto mark = static_cast<int>(clamp<int64_t>(marked - first, -1, Shape::kChunk));
-    char* to = start_of(kOutput);
+    char* to = starts_[kArrays];
     char* stage = reinterpret_cast<char*>(dynamic_shared()) + thread_index() / kLanes * kStageBytes;
     if constexpr (kIsShifted) sync_warp();
-    MONOFOLD_UNROLL
-    for (int p = 0; p < kPackets; ++p) {
-      const auto elements = elements_of(chunk, first, p);
+    for_each_packet(first, [&](int p, int count) MONOFOLD_INLINED {
+      const auto elements = elements_of(chunk, first, p, count);
       Array<T, kWidth> results;
       typename ColumnSums<Shape>::Terms terms;
       const auto map_packet = [&](int marked_place) {
@@ -332,25 +364,27 @@ class RowShare {
       if constexpr (kIsShifted && Program::kWrites) {
         packet.store(stage + place_of(p) * sizeof(Out));
       } else if constexpr (Program::kWrites) {
-        if (!is_idle_ && count_of(first, p) > 0) packet.store(to + offset_of<kOutput>(first, p));
+        if (!is_idle() && count > 0) packet.store(to + offset_of<kOutput>(first, p));
       }
-      if constexpr (Program::kSums > 0) sums_->add(p, terms);
-    }
+      if (Program::kSums > 0 && !is_idle()) sums_->add(row_, p, terms);
+    });
     if constexpr (kIsShifted && Program::kWrites) {
       sync_warp();
       store_shifted<Out, kLanes, Shape::kChunk>(to + first * sizeof(Out), stage,
-                                                is_idle_ ? 0 : count_from(first), place_.lane);
+                                                is_idle() ? 0 : count_from(first), place_.lane);
     }
   }
 
   const typename Shape::Arguments& call_;
   const RowPlace<Shape>& place_;
-  WorkerTotals<kLanes>& totals_;
   const ColumnSums<Shape>* sums_;
-  bool is_idle_;
+  WorkerTotals<kLanes, Shape::kMostThreads / kWarpSize> totals_;
+  // Of those that are summed.
+  int row_ = 0;
+  int rows_;
   int64_t index_;
   int folds_ = 0;
-  const char* starts_[kArrays];
+  char* starts_[kArrays + 1];  // the last is the output's
   Chunk held_;
 };
 

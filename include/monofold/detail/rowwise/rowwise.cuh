@@ -7,29 +7,20 @@
 
 namespace monofold::detail::cuda {
 
-template <class Shape, int Threads, int Blocks>
+template <class Shape, int Blocks>
 struct Rowwise {
   using Arguments = typename Shape::Arguments;
-  static constexpr int kMaxThreads = Threads;
-  static constexpr int kMinBlocks = Blocks;
+  static constexpr int kMaxThreads = Shape::kMostThreads;
+  static constexpr int kMinBlocks = clamp(kThreadsPerMultiprocessor / kMaxThreads, 1, Blocks);
 
   MONOFOLD_DEVICE static void run(const Arguments& call) {
     const RowPlace<Shape> place(call);
-    WorkerTotals<Shape::kLanes> totals;
-    const auto& parameters = call.arrays.parameters.template as<RowParameters>();
     if constexpr (Shape::Program::kSums == 0) {
-      RowShare<Shape> row(call, place, place.row, totals, nullptr);
-      Shape::Program::run(row, parameters);
+      RowShare<Shape>(call, place, nullptr).run();
     } else {
-      const RowTiling& tiling = call.tiling;
       typename ColumnSums<Shape>::LocalLevels local;
-      MONOFOLD_NO_UNROLL
-      for (int i = 0; i < tiling.summed_rows; ++i) {
-        const ColumnSums<Shape> sums(call, place, local, i);
-        RowShare<Shape> row(call, place, place.row * tiling.summed_rows + i, totals, &sums);
-        if (tiling.prefetches) row.prefetch_next();
-        Shape::Program::run(row, parameters);
-      }
+      const ColumnSums<Shape> sums(call.tiling, local);
+      RowShare<Shape>(call, place, &sums).run_and_sum();
     }
   }
 };

@@ -37,8 +37,7 @@ struct RowTiling {
   // A program with sums takes so many consecutive rows in turn, and leaves their subtrees' totals.
   int summed_rows;
   int shared_levels;  // of the subtrees that wait, so many are in shared memory
-  bool prefetches;
-  int subtrees_at;  // bytes of shared memory before them
+  int subtrees_at;    // bytes of shared memory before them
   int64_t sums_pitch;
   void* sums;
 };

@@ -21,6 +21,5 @@
   /* Threads sum up to so many rows, for as long as each multiprocessor gets so many threads. */ \
   X(rowwise_summed_rows, 64)                                                                     \
   X(rowwise_summing_threads_wanted, 1800)                                                        \
-  /* A packet's shared memory for its subtrees, and whether the next row is prefetched. */       \
-  X(rowwise_subtree_bytes, 128)                                                                  \
-  X(rowwise_prefetches, 1)
+  /* A packet's shared memory for its subtrees. */                                               \
+  X(rowwise_subtree_bytes, 192)
