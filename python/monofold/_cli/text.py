@@ -82,6 +82,8 @@ class _Reader:
         for line, length, data in lines.blocks(self.file, size, self.skipped):
             if (above := min(self.layout.start - line, length)) > 0:
                 line, length, data = line + above, length - above, data.split(b"\n", above)[-1]
+            if self.layout.width == 1 and b'""' in data:  # An empty cell, and not an empty row.
+                data = re.sub(rb'(?m)^""$', b"NaN", data)
             if data.endswith(b"\n\n"):
                 length -= len(data) - len(data := data.rstrip(b"\n") + b"\n")
             yield Block(line, length, data)
