@@ -44,13 +44,17 @@ compile_as_one(monofold)
 file(GLOB cpu_sources src/*/cpu*.cpp src/runtime/cpu/*.cpp)
 set_source_files_properties(${cpu_sources} ${builtin_sources} embedded_headers.cpp
                             PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# GCC would copy shapes and strides with `rep movs`, whose start costs a small call a tenth.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_SYSTEM_PROCESSOR STREQUAL x86_64)
+  set(MONOFOLD_SHORT_COPIES -mstringop-strategy=libcall)
+endif()
 # The same bits on every CPU: no fused multiply-adds and no reordering, whatever the parent sets.
 # Without traps, loops that select a result vectorise. They may raise more of the flags that
 # range_flags.hpp reads, which costs a second pass and changes no bit.
 target_compile_options(monofold PRIVATE -ffp-contract=off -fno-fast-math -fno-trapping-math
                                         -fno-math-errno
                                         -fno-strict-aliasing -fno-semantic-interposition
-                                        ${MONOFOLD_WARNINGS})
+                                        ${MONOFOLD_WARNINGS} ${MONOFOLD_SHORT_COPIES})
 find_package(Threads REQUIRED)
 target_link_libraries(monofold PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 include(cmake/simd.cmake)

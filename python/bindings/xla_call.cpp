@@ -2,7 +2,9 @@
 
 #include <monofold/error.hpp>
 
+#include <bit>
 #include <ranges>
+#include <utility>
 
 #include "core/fusion.hpp"
 #include "core/message.hpp"
@@ -16,9 +18,6 @@ namespace monofold::python::xla {
 namespace {
 
 using detail::join;
-
-template <class T>
-constexpr int kTypeOf = kElementTypes[static_cast<int>(dtype_of<T>)];
 
 OutputView view_of(const Buffer& buffer) {
   const int* found = std::ranges::find(kElementTypes, buffer.type);
@@ -41,6 +40,15 @@ std::vector<View> views_of(const Buffers& buffers) {
 
 ValueError malformed(std::string_view name) {
   return ValueError(join("the compiled call's ", name, " is missing or of another type"));
+}
+
+template <class Value>
+const Value& attribute(const Attributes& all, std::string_view name, int kind) {
+  for (int64_t i = 0; i < all.size; ++i) {
+    if (name == std::string_view(all.names[i]->data, all.names[i]->size) && all.kinds[i] == kind)
+      return *static_cast<const Value*>(all.values[i]);
+  }
+  throw malformed(name);
 }
 
 // XLA refuses a handler that is newer than itself, and in time one that is much older.
@@ -100,41 +108,38 @@ void run(const Frame& frame, const Device& device, Function* function) {
 }  // namespace
 
 Call::Call(const Frame& frame, const Device& device)
-    : attributes_(frame.attributes),
-      device_(device),
+    : device_(device),
       inputs_(views_of<InputView>(frame.arguments)),
-      outputs_(views_of<OutputView>(frame.results)),
-      tokens_(text_at("tokens")) {}
-
-const void* Call::find(std::string_view attribute, int kind) const {
-  for (int64_t i = 0; i < attributes_.size; ++i) {
-    const std::string_view name(attributes_.names[i]->data, attributes_.names[i]->size);
-    if (name == attribute && attributes_.kinds[i] == kind) return attributes_.values[i];
-  }
-  throw malformed(join("attribute ", attribute));
-}
-
-std::string_view Call::text_at(std::string_view attribute) const {
-  const auto* text = static_cast<const Text*>(find(attribute, kStringAttribute));
-  return {text->data, text->size};
+      outputs_(views_of<OutputView>(frame.results)) {
+  const auto& tokens = attribute<Text>(frame.attributes, "tokens", kStringAttribute);
+  const auto& numbers = attribute<Array>(frame.attributes, "numbers", kArrayAttribute);
+  if (numbers.type != kElementTypes[static_cast<int>(DType::int64)]) throw malformed("numbers");
+  tokens_ = {tokens.data, tokens.size};
+  numbers_ = {static_cast<const int64_t*>(numbers.data), numbers.size};
 }
 
 template <class T>
-T Call::only(std::string_view attribute, const char* name) const {
-  const auto* vector = static_cast<const Array*>(find(attribute, kArrayAttribute));
-  if (vector->type != kTypeOf<T> || vector->size != 1) throw malformed(name);
-  return *static_cast<const T*>(vector->data);
+T Call::next_number() {
+  if (numbers_.empty()) throw malformed("numbers");
+  return std::bit_cast<T>(std::exchange(numbers_, numbers_.subspan(1)).front());
 }
 
 bool Call::skip(char token) {
-  const bool is_next = tokens_.substr(next_token_).starts_with(token);
-  next_token_ += is_next ? 1 : 0;
+  const bool is_next = tokens_.starts_with(token);
+  tokens_.remove_prefix(is_next ? 1 : 0);
   return is_next;
 }
 
-std::string Call::take(char token, const char* name) {
+void Call::take(char token, const char* name) {
   if (!skip(token)) throw malformed(name);
-  return join("_", next_token_ - 1);
+}
+
+std::string_view Call::text(const char* name) {
+  take('s', name);
+  const std::string_view line = tokens_.substr(0, tokens_.find('\n'));
+  tokens_.remove_prefix(line.size());
+  take('\n', name);
+  return line;
 }
 
 const InputView& Call::array(const char* name) {
@@ -155,9 +160,9 @@ detail::Operands Call::operands() {
   take('(', "op");
   for (const auto word : std::views::split(text("op"), ' ')) {
     const std::string_view name(word.begin(), word.end());
-    const bool has_parameter = detail::Builtin::of(Op(name)).public_parameter() != nullptr;
-    ops_.push_back(detail::Builtin::casting(
-        has_parameter ? Op(name, only<double>(take('#', "op"), "op")) : Op(name)));
+    const Op plain(name);
+    const bool has_parameter = detail::Builtin::of(plain).public_parameter() != nullptr;
+    ops_.push_back(detail::Builtin::casting(has_parameter ? Op(name, real("op")) : plain));
   }
   take(')', "op");
   detail::check_fusable(ops_, x.size());
@@ -165,7 +170,7 @@ detail::Operands Call::operands() {
 }
 
 detail::WeaklyTyped Call::array_or_number(const char* name) {
-  if (tokens_.substr(next_token_).starts_with('a')) {
+  if (tokens_.starts_with('a')) {
     const InputView& given = array(name);
     return {given, given.dtype()};
   }
@@ -179,7 +184,10 @@ std::optional<DType> Call::dtype() {
   return {};
 }
 
-int64_t Call::integer(const char* name) { return only<int64_t>(take('#', name), name); }
+int64_t Call::integer(const char* name) {
+  take('i', name);
+  return next_number<int64_t>();
+}
 
 Dims Call::integers(const char* name) {
   if (!skip('(')) return {integer(name)};
@@ -188,15 +196,12 @@ Dims Call::integers(const char* name) {
   return dims;
 }
 
-// A complex one is a pair of reals.
 Number Call::number(const char* name) {
-  const std::string attribute = take('#', name);
-  const auto* vector = static_cast<const Array*>(find(attribute, kArrayAttribute));
-  if (vector->type == kTypeOf<int64_t>) return only<int64_t>(attribute, name);
-  if (vector->type == kTypeOf<uint64_t>) return only<uint64_t>(attribute, name);
-  if (vector->type != kTypeOf<double> || vector->size != 2) return only<double>(attribute, name);
-  const auto* parts = static_cast<const double*>(vector->data);
-  return Complex<double>{parts[0], parts[1]};
+  if (skip('i')) return next_number<int64_t>();
+  if (skip('u')) return next_number<uint64_t>();
+  if (skip('f')) return next_number<double>();
+  take('c', name);
+  return Complex<double>{next_number<double>(), next_number<double>()};
 }
 
 std::vector<Number> Call::numbers(const char* name) {

@@ -7,11 +7,12 @@
 
 namespace monofold::python::xla {
 
-// Its arguments come as a sequence of tokens, which monofold/_jax/ffi.py writes. The attribute
-// `tokens` has a letter for each, and a text's or a number's value is the attribute that its
-// position names.
+// Its arguments come in two attributes, since XLA spends time on each in every call.
+// monofold/_jax/ffi.py writes them: `tokens` has a letter for each argument, and `numbers` the 64
+// bits of each number in turn.
 //
-//   -  None       a  the next operand     s  a text       #  a number
+//   -  None       a  the next operand     s  a text follows, to the end of its line
+//   i  an int64   u  a uint64             f  a double        c  a complex number, as two doubles
 //   (  )          a tuple                 t  a type's name, and then a number of that type
 class Call final : public detail::Arguments {
  public:
@@ -30,7 +31,7 @@ class Call final : public detail::Arguments {
   Dims integers(const char* name) override;
   int64_t integer(const char* name) override;
   bool flag() override { return integer("a flag") != 0; }
-  std::string_view text(const char* name) override { return text_at(take('s', name)); }
+  std::string_view text(const char* name) override;
   Number number(const char* name) override;
   std::vector<Number> numbers(const char* name) override;
   detail::SegmentsArgument segments(const char* divided, std::optional<int64_t> size) override;
@@ -38,21 +39,17 @@ class Call final : public detail::Arguments {
 
  private:
   bool skip(char token);
-  // Returns the name of its attribute.
-  std::string take(char token, const char* name);
-  const void* find(std::string_view attribute, int kind) const;
-  std::string_view text_at(std::string_view attribute) const;
+  void take(char token, const char* name);
   template <class T>
-  T only(std::string_view attribute, const char* name) const;
+  T next_number();
   template <class T>
   std::optional<T> shared_plan();
 
-  const Attributes& attributes_;
   Device device_;
   std::vector<InputView> inputs_;
   std::vector<OutputView> outputs_;
-  std::string_view tokens_;
-  std::size_t next_token_ = 0;
+  std::string_view tokens_;  // those that are left
+  std::span<const int64_t> numbers_;
   std::size_t next_input_ = 0;
   std::vector<Op> ops_;
   std::optional<Segments> segments_;

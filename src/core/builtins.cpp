@@ -22,12 +22,15 @@ namespace {
 #define MONOFOLD_ADDRESS(name) &builtins::name,
 constexpr const Builtin* kBuiltins[] = {MONOFOLD_BUILTINS(MONOFOLD_ADDRESS)};
 #undef MONOFOLD_ADDRESS
+#define MONOFOLD_NAME(name) #name,
+constexpr std::string_view kBuiltinNames[] = {MONOFOLD_BUILTINS(MONOFOLD_NAME)};
+#undef MONOFOLD_NAME
 
 const Builtin* find_builtin(std::string_view name) {
-  for (const Builtin* builtin : kBuiltins) {
-    if (name.starts_with(builtin->name[0]) && builtin->case_of == nullptr &&
-        name == builtin->name) {
-      return builtin;
+  for (std::size_t i = 0; i < std::size(kBuiltinNames); ++i) {
+    if (kBuiltinNames[i].size() == name.size() && kBuiltinNames[i][0] == name[0] &&
+        kBuiltinNames[i] == name && kBuiltins[i]->case_of == nullptr) {
+      return kBuiltins[i];
     }
   }
   std::string names;
@@ -68,14 +71,15 @@ DType cast_for(DType elements, DType chosen) {
 std::span<const Builtin* const> all_builtins() { return kBuiltins; }
 
 std::span<const char* const> numbered_inputs(int count) {
-  static constexpr const char* kNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]", "x[3]"};
-  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+  static constexpr const char* kBuiltinNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]",
+                                                                "x[3]"};
+  return std::span(kBuiltinNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
 }
 
 std::span<const char* const> numbered_outputs(int count) {
-  static constexpr const char* kNames[1 + kMaxOutputs] = {
+  static constexpr const char* kBuiltinNames[1 + kMaxOutputs] = {
       "out", "out[0]", "out[1]", "out[2]", "out[3]", "out[4]", "out[5]", "out[6]", "out[7]"};
-  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+  return std::span(kBuiltinNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
 }
 
 Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen, bool may_narrow)
@@ -118,10 +122,6 @@ Op Builtin::case_of_op(Op op, double parameter) {
 
 const char* Builtin::public_parameter() const {
   return case_of != nullptr ? find_builtin(case_of)->parameter : parameter;
-}
-
-DType Builtin::result_type(int output, DType input, std::optional<DType> chosen) const {
-  return Binding(*this, input, chosen).result(output);
 }
 
 }  // namespace detail

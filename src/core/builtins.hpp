@@ -76,9 +76,6 @@ struct Builtin {
     return std::ranges::any_of(on(DType::float32).results,
                                [](DType dtype) { return is_float(dtype) || is_complex(dtype); });
   }
-
-  // `chosen` is the caller's choice of type, if there is one. Throws as Binding does.
-  DType result_type(int output, DType input, std::optional<DType> chosen) const;
 };
 
 std::span<const Builtin* const> all_builtins();

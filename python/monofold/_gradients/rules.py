@@ -93,34 +93,34 @@ def _prod_by_division(fold: Fold, grad: Array, x: Array) -> Array:
     return fold.xp.where(is_first, collected(x.masked_fill(is_first, 1)).to(x.dtype), others)
 
 
-def _plain_var(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
-    weights = over(grad + grad, (fold.counts(grad) - number(ddof, grad)).clamp(min=0))
-    # The centre is rounded at its own size. The mean of what is left makes up for it.
-    centred = x - fold.centres(x.detach())
-    offsets = times(weights, fold.results("mean", centred))
-    return times(centred, fold.collect(weights)) - fold.collect(offsets)
+def _counts(fold: Fold, grad: Array, is_absent: Array) -> Array:
+    if is_absent is None:
+        return fold.counts(grad)
+    return fold.results("sum", ~is_absent).to(grad.dtype.to_real())
 
 
-_var = homogeneous(2)(_plain_var)
-
-
-def _plain_var_of_present(
-    fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array
-) -> Array:
-    counts = fold.results("sum", ~is_absent).to(grad.dtype.to_real())
+def _plain_var(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array = None) -> Array:
+    counts = _counts(fold, grad, is_absent)
     weights = over(grad + grad, (counts - number(ddof, grad)).clamp(min=0))
-    centred = cleared(x - fold.centres(x.detach(), is_absent), is_absent)
-    offsets = times(weights, over(fold.results("sum", centred), counts))
-    return times(centred, fold.collect(weights)) - fold.collect(offsets)
+    # The centre is rounded at its own size. The mean of what is left makes up for it.
+    centred = x - fold.centres(x.detach(), is_absent)
+    if is_absent is None:
+        offsets = fold.results("mean", centred)
+    else:
+        offsets = over(fold.results("sum", centred := cleared(centred, is_absent)), counts)
+    return times(centred, fold.collect(weights)) - fold.collect(times(weights, offsets))
 
 
-def _plain_std_of_present(
-    fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array
-) -> Array:
-    std = fold.results(ops.nanstd(ddof=ddof), x.masked_fill(is_absent, math.nan))
-    counts = fold.results("sum", ~is_absent).to(std.dtype)
-    std = fold.xp.where(counts > number(max(ddof, 0), std), std, 0)
-    return _plain_var_of_present(fold, over(grad, std + std), x, ddof, is_absent)
+def _plain_std(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array = None) -> Array:
+    if is_absent is None:
+        std = fold.results(ops.std(ddof=ddof), x)
+    else:
+        std = fold.results(ops.nanstd(ddof=ddof), x.masked_fill(is_absent, math.nan))
+    std = fold.xp.where(_counts(fold, grad, is_absent) > number(max(ddof, 0), grad), std, 0)
+    return _plain_var(fold, over(grad, std + std), x, ddof, is_absent)
+
+
+_var, _std = homogeneous(2)(_plain_var), homogeneous(1)(_plain_std)
 
 
 def _without_nan(
@@ -132,13 +132,6 @@ def _without_nan(
 
 def _nanprod(fold: Fold, grad: Array, x: Array) -> Array:
     return cleared(_prod(fold, grad, x.masked_fill(x.isnan(), 1)), x.isnan())
-
-
-@homogeneous(1)
-def _std(fold: Fold, grad: Array, x: Array, ddof: float) -> Array:
-    std = fold.results(ops.std(ddof=ddof), x)
-    std = fold.xp.where(fold.counts(grad) > number(max(ddof, 0), grad), std, 0)
-    return _plain_var(fold, over(grad, std + std), x, ddof)
 
 
 def _logsumexp(fold: Fold, grad: Array, x: Array) -> Array:
@@ -243,8 +236,8 @@ RULES: dict[str, Callable[..., Any]] = {
     "nanmean": _nanmean,
     "prod": _prod,
     "var": _var,
-    "nanvar": functools.partial(_without_nan, homogeneous(2)(_plain_var_of_present)),
-    "nanstd": functools.partial(_without_nan, homogeneous(1)(_plain_std_of_present)),
+    "nanvar": functools.partial(_without_nan, _var),
+    "nanstd": functools.partial(_without_nan, _std),
     "nanprod": _nanprod,
     "average": of_average,
     "std": _std,

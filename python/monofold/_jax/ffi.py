@@ -30,55 +30,55 @@ def stream_of(device: Any) -> int:
     _register()
     result = jax.ShapeDtypeStruct((8,), np.uint8)
     with jax.default_device(device), jax.ensure_compile_time_eval(), jax.transfer_guard("allow"):
-        handle = jax.ffi.ffi_call("monofold_stream", result)(np.uint8(0), tokens="a")
+        handle = _Tokens(np.zeros((), np.uint8)).call("monofold_stream", result)
         return int(np.asarray(handle).view(np.uint64)[0])
 
 
 class _Tokens:
     """A descriptor's arguments, as bindings/xla_call.hpp reads them."""
 
-    def __init__(self) -> None:
-        self.letters = ""
+    def __init__(self, *arguments: Any) -> None:
+        self.letters, self.numbers = "", b""
         self.operands: list[Any] = []
-        self.attributes: dict[str, Any] = {}
+        for value in arguments:
+            self._write(value)
 
-    def _add(self, letter: str, value: Any = None) -> None:
-        if value is not None:
-            self.attributes[f"_{len(self.letters)}"] = value
-        self.letters += letter
+    def call(self, handler: str, results: Any) -> Any:
+        # The last keeps the attribute from being empty.
+        numbers = np.frombuffer(self.numbers + bytes(8), np.int64)
+        target = jax.ffi.ffi_call(handler, results, vmap_method="expand_dims")
+        return target(*self.operands, tokens=self.letters, numbers=numbers)
 
-    def write(self, value: Any) -> None:
+    def _write(self, value: Any) -> None:
         if isinstance(value, Matrix):
             value = (*value.handle.tokens(), value.data, value.is_transposed)
         elif hasattr(value, "tokens"):
             value = value.tokens()
         if value is None or isinstance(value, np.dtype):
-            self._add("-")
+            self.letters += "-"
         elif isinstance(value, str):
-            self._add("s", value)
+            self.letters += f"s{value}\n"
         elif isinstance(value, tuple):
-            self._add("(")
+            self.letters += "("
             for each in value:
-                self.write(each)
-            self._add(")")
+                self._write(each)
+            self.letters += ")"
         elif isinstance(value, np.generic):
-            self._add("t")
-            self.write(value.dtype.name)
-            self.write(value.item())
+            self.letters += f"ts{value.dtype.name}\n"
+            self._write(value.item())
         elif type(value) in (bool, int, float, complex):
-            self._add("#", _as_vector(value))
+            number = _in_64_bits(value)
+            self.letters += number.dtype.kind
+            self.numbers += number.tobytes()
         else:
-            self._add("a")
+            self.letters += "a"
             self.operands.append(value)
 
 
-def _as_vector(number: complex) -> Any:
-    """JAX's caches would take the scalars 0.0 and -0.0 for one."""
-    if isinstance(number, complex):
-        return np.array([number.real, number.imag])
+def _in_64_bits(number: complex) -> Any:
     if isinstance(number, int) and -(2**63) <= number < 2**64:
-        return np.array([number], np.int64 if number < 2**63 else np.uint64)
-    return np.array([float(number)])
+        return np.int64(number) if number < 2**63 else np.uint64(number)
+    return np.complex128(number) if isinstance(number, complex) else np.float64(float(number))
 
 
 def infer(name: str, arguments: tuple[Any, ...], narrows_indices: bool) -> list[Any]:
@@ -94,11 +94,7 @@ def call(
     if op is not None:
         names, parameters = _members.encode(op)
         arguments = arguments[0], (names, *parameters), *arguments[2:]
-    tokens = _Tokens()
-    for value in (name, *arguments):
-        tokens.write(value)
-    target = jax.ffi.ffi_call("monofold_function", results, vmap_method="expand_dims")
-    return list(target(*tokens.operands, tokens=tokens.letters, **tokens.attributes))
+    return list(_Tokens(name, *arguments).call("monofold_function", results))
 
 
 def placed_alike(arrays: Sequence[Any]) -> list[Any]:

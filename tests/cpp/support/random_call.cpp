@@ -256,7 +256,8 @@ class Maker {
       while (std::ssize(call_.inputs) < builtin.input_count()) add_input(dtype, shape);
       call_.ops.push_back(op);
       for (int i = 0; i < builtin.output_count(); ++i) {
-        add_output(builtin.is_index(i) ? result_index_type() : builtin.result_type(i, dtype, {}),
+        add_output(builtin.is_index(i) ? result_index_type()
+                                       : detail::Binding(builtin, dtype, {}).result(i),
                    result_shape);
       }
     } while (call_.ops.size() < 3 && random_.one_in(4));
