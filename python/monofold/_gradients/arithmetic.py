@@ -133,13 +133,18 @@ def summed_to(x: Array, shape: Sequence[int]) -> Array:
 
 def fitted(grad: Array, x: Array) -> Array:
     """The gradient of `x`, from that of a copy which was cast and broadcast."""
-    if grad.dtype == x.dtype and grad.shape == x.shape:
+    if grad.dtype == x.dtype and _has_shape(grad, x.shape):
         return grad
     return summed_to(grad if x.is_complex() else grad.real, x.shape).to(x.dtype)
 
 
+def _has_shape(x: Array, shape: Sequence[int]) -> bool:
+    """Tuples compare their items first, which would tie a symbolic extent to another axis."""
+    return bool(x.ndim == len(shape) and x.shape == tuple(shape))
+
+
 def stretched(x: Array, shape: Sequence[int]) -> Array:
-    return x if x.shape == tuple(shape) else namespace_of(x).stretched(x, shape)
+    return x if _has_shape(x, shape) else namespace_of(x).stretched(x, shape)
 
 
 def as_folded(x: Array, result: Any, shape: Sequence[int]) -> Array:

@@ -115,6 +115,6 @@ class Compress(Primitive):
     def gradient(self, grads: Any, _: Any, __: Any, x: Array, condition: Array) -> Gradients:
         xp, flags = namespace_of(x), condition.reshape((-1,))
         length = x.numel() if self.axis is None else x.shape[self.axis]
-        flags = xp.cat((flags, flags.new_zeros((length - len(flags),))), 0)
+        flags = xp.cat((flags, flags.new_zeros((length - flags.shape[0],))), 0)
         places = xp.where(flags, xp.call("scan", flags, "sum", None, 0, True, False, False), -1)
         return xp.call("take", grads[0], places, self.axis or 0, None, False).reshape(x.shape), None

@@ -73,8 +73,10 @@ class Recorded(Adapter):
             raise TypeError(f"{name} is a tuple of tensors, but must be one: try torch.stack")
         return torch.from_numpy(host_copy(name, value))
 
-    def saved(self, x: Tensor) -> Tensor:
-        return x.clone() if x.requires_grad and torch.is_grad_enabled() else x
+    def saved(self, x: Tensor, weight: Tensor | None = None) -> Tensor:
+        is_read = x.requires_grad or (weight is not None and weight.requires_grad)
+        # torch.jit.trace checks that it gets the same program without gradients.
+        return x.clone() if (is_read and torch.is_grad_enabled()) or torch.jit.is_tracing() else x
 
     def dtype(self, dtype: Any) -> Any:
         if dtype is None or isinstance(dtype, torch.dtype):

@@ -71,7 +71,7 @@ def _flaw_in_eager(x: Tensor) -> str | None:
 
 
 def check_not_jit_traced() -> None:
-    """That tracer cannot record the list of numbers which a segmented reduction takes."""
+    """That tracer cannot record a segmented reduction, which takes a list of numbers."""
     require(not torch.jit.is_tracing(), "torch.jit.trace is running")
 
 

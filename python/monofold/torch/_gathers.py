@@ -49,7 +49,7 @@ def _may_repeat(item: Any) -> bool:
 
 def getitem(input: Any, index: Any) -> Any:
     items = index if isinstance(index, tuple) else (index,)
-    if not wants_gradient(input) or not any(map(_may_repeat, items)):
+    if not any(map(_may_repeat, items)) or not wants_gradient(input):
         return NotImplemented
     check(input)
     return laid_out_like(input, _taken(input, _positions.indexed(input, index)))

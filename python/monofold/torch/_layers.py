@@ -9,6 +9,7 @@ from torch import Tensor
 
 from monofold import _norms, _reductions
 from monofold._gradients.arithmetic import stretched, widened, working_type
+from monofold._torch.adapter import RECORDED
 from monofold._torch.strictness import is_strict
 from monofold.torch._arguments import FLOATS, check, check_not_jit_traced, laid_out_like, require
 from monofold.torch._scatters import wants_gradient
@@ -66,7 +67,10 @@ def rms_norm(input: Any, shape: Any, weight: Any = None, eps: Any = None) -> Ten
     check(input, None, FLOATS)
     if weight is not None:
         _check_weights(weight, shape, weight)
-    result = _norms.rms_norm(input, weight, _last_axes(input, shape), eps=_rms_eps(input, eps))
+    # PyTorch saves a wider copy of 16-bit input unless it has a kernel, so a program may edit that.
+    has_kernel = input.is_cuda and (weight is None or weight.dtype == input.dtype)
+    x = input if has_kernel or input.element_size() > 2 else RECORDED.saved(input, weight)
+    result = _norms.rms_norm(x, weight, _last_axes(input, shape), eps=_rms_eps(input, eps))
     return laid_out_like(input, result)
 
 

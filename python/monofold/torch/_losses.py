@@ -81,7 +81,7 @@ def multi_margin(
     check(input, None, FLOATS)
     require(input.ndim <= 2 and input.numel() > 0 and p in (1, 2), "an argument is bad")
     x, own = widened(torch.atleast_2d(input)), target.reshape(-1, 1)
-    require(target.ndim <= 1 and len(own) == len(x), "target does not fit")
+    require(target.ndim <= 1 and own.shape[0] == x.shape[0], "target does not fit")
     require(weight is None or weight.numel() == x.shape[1], "weight does not fit")
     gaps = (margin - by_pytorch(torch.gather, x, 1, own) + x).relu()
     terms = (gaps * gaps if p == 2 else gaps).scatter(1, own, 0)

@@ -7,6 +7,7 @@ for programs that are outside it.
 import contextlib
 import functools
 import sys
+import traceback
 import types
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -27,6 +28,21 @@ class Mode(overrides.TorchFunctionMode):  # type: ignore[misc]
     def __init__(self) -> None:
         super().__init__()
         _install()
+
+
+# These functions leave an argument out when they hand a call to a mode.
+DROPPED_ARGUMENTS = {
+    nn.functional.l1_loss: "weight",
+    torch.chain_matmul: "out",
+    torch.Tensor.dim_order: "ambiguity_check",
+}
+
+
+def with_dropped_argument(function: Any, kwargs: dict[str, Any]) -> dict[str, Any]:
+    """The function's own frame still has it."""
+    name, frames = DROPPED_ARGUMENTS[function], traceback.walk_stack(sys._getframe())
+    own = next((frame.f_locals for frame, _ in frames if frame.f_code is function.__code__), {})
+    return {name: own[name], **kwargs} if name in own else kwargs
 
 
 def _active() -> list[Mode]:

@@ -21,9 +21,12 @@ class Ids(NamedTuple):
     first: int
     end: int
 
+    def size(self, x: Tensor) -> Any:
+        """`Size.numel`, like `len`, would fix a symbolic extent."""
+        return math.prod(x.shape[self.first : self.end])
+
     def merged(self, x: Tensor) -> Tensor:
-        size = math.prod(x.shape[self.first : self.end])
-        return x.reshape((*x.shape[: self.first], size, *x.shape[self.end :]))
+        return x.reshape((*x.shape[: self.first], self.size(x), *x.shape[self.end :]))
 
     def rows(self, x: Tensor, source: Tensor) -> Tensor:
         """What these ids would take from x, with one axis for all of them."""
@@ -43,7 +46,11 @@ def by_pytorch(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _positions(shape: Sequence[int], axis: int, like: Tensor) -> Tensor:
     """Each index's share of a position in C order, to be broadcast to that shape."""
-    dtype = torch.int32 if math.prod(shape) < 2**31 else torch.int64
+    # A tracer would record the comparison as a limit on the extents.
+    is_small = (
+        not (torch.compiler.is_compiling() or torch.jit.is_tracing()) and math.prod(shape) < 2**31
+    )
+    dtype = torch.int32 if is_small else torch.int64
     steps = torch.arange(shape[axis], dtype=dtype, device=like.device)
     later = shape[axis + 1 :]
     return (steps * math.prod(later)).reshape((shape[axis], *[1] * len(later))) if later else steps

@@ -44,7 +44,7 @@ def _added(
 
 
 def _batches_added(term: Any, a: Any, b: Any, **factors: Any) -> Tensor:
-    expect(a.ndim == b.ndim == 3 and len(a) == len(b), "the factors' batches differ")
+    expect(a.ndim == b.ndim == 3 and a.shape[0] == b.shape[0], "the factors' batches differ")
     return _added((2, 2), term, a.transpose(0, 1).flatten(1), b.flatten(0, 1), **factors)
 
 
@@ -164,9 +164,9 @@ def _convolution(
     depth = math.prod(weight.shape[1:])
     result = matmul(
         weight.reshape(groups, -1, depth),
-        patches.reshape(len(input), groups, depth, ids.shape[1]),
+        patches.reshape(input.shape[0], groups, depth, ids.shape[1]),
         dtype=working_type(input.dtype),
-    ).view(len(input), len(weight), *shape)
+    ).view(input.shape[0], len(weight), *shape)
     if bias is not None:
         result = result + stretched(widened(bias).view(-1, *[1] * len(shape)), result.shape)
     return laid_out_like(input, result.to(input.dtype))

@@ -1,6 +1,7 @@
 """PyTorch's `segment_reduce` and its products of CSR matrices, as calls of monofold's."""
 
 import functools
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -37,7 +38,7 @@ def _segments_of(data: Tensor, lengths: Any, offsets: Any, axis: int) -> Segment
     check(given, None, (torch.int32, torch.int64))
     require(given.ndim == axis + 1 <= data.ndim, "axis is not the last of lengths")
     require(given.shape[:axis] == data.shape[:axis], "lengths has another shape")
-    options = {"size": data.shape[: axis + 1].numel(), "validate": not _is_capturing(data)}
+    options: Any = {"size": math.prod(data.shape[: axis + 1]), "validate": not _is_capturing(data)}
     if axis == 0 and lengths is None:
         return Segments.from_offsets(offsets, **options)
     lengths = offsets.diff() if lengths is None else lengths
@@ -50,7 +51,7 @@ def _product_from(initial: Any, x: Tensor, segments: Segments) -> Tensor:
     """`initial` is each segment's first factor, since the others' product may be out of range."""
     count, wide = segments.num_segments, widened(x)
     numbers = torch.arange(count, device=x.device)
-    ids = torch.cat([numbers, numbers.repeat_interleave(segments.lengths, output_size=len(x))])
+    ids = torch.cat([numbers, numbers.repeat_interleave(segments.lengths, output_size=x.shape[0])])
     factors = torch.cat([number(initial, wide).expand(count, *x.shape[1:]), wide])
     return _scatter.scatter_reduce("prod", factors, ids, count, validate=False).to(x.dtype)
 

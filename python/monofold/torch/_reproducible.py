@@ -20,7 +20,13 @@ from monofold import ops
 from monofold._torch.strictness import is_strict
 from monofold.torch import _aten, _dispatcher, _folds, _gathers, _ragged, _scatters, _strict
 from monofold.torch._arguments import Declined
-from monofold.torch._patches import Mode, install_for_strict_mode, is_in_compiled_function
+from monofold.torch._patches import (
+    DROPPED_ARGUMENTS,
+    Mode,
+    install_for_strict_mode,
+    is_in_compiled_function,
+    with_dropped_argument,
+)
 
 # These are taken by their Python names, which is quicker than at the dispatcher, and shows their
 # index or sparse tensor whole. One that returns NotImplemented leaves the call to PyTorch.
@@ -88,6 +94,8 @@ class reproducible(Mode, contextlib.ContextDecorator):
             if (number := _number_in_graphs(func)) >= 0:
                 return _call_with_key(number, *args, **kwargs)
             return func(*args, **kwargs)
+        if func in DROPPED_ARGUMENTS:
+            kwargs = with_dropped_argument(func, kwargs)
         try:
             return _dispatcher.call(True, func, *args, **kwargs)
         except RuntimeError as error:
@@ -154,15 +162,22 @@ def _replace(
     return _leave(reason, warned, func, args, kwargs)
 
 
+def _by_pytorch(func: Any, args: Any, kwargs: Any) -> Any:
+    """torch.jit.trace checks that the call comes from the same line as without gradients."""
+    if torch.jit.is_tracing():
+        return NotImplemented
+    return _dispatcher.call(False, func, *args, **kwargs)
+
+
 def _leave(reason: str, warned: set[str], func: Any, args: Any, kwargs: Any) -> Any:
     """A mistake gets PyTorch's own error, and no warning."""
     if torch.compiler.is_dynamo_compiling():
         result, warned = func(*args, **kwargs), set()
     elif is_strict():
         _strict.check_arguments(func, args)
-        return _dispatcher.call(False, func, *args, **kwargs)
+        return _by_pytorch(func, args, kwargs)
     else:
-        result = _dispatcher.call(False, func, *args, **kwargs)
+        result = _by_pytorch(func, args, kwargs)
     first = result[0] if isinstance(result, tuple | list) and result else result
     message = f"{func.__name__} is left to PyTorch, so its bits may vary: {reason}"
     # A meta tensor has no bits.

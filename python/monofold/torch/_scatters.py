@@ -34,7 +34,11 @@ Update = Callable[[Tensor, Ids, Tensor], Tensor]
 
 
 def wants_gradient(*arrays: Any) -> bool:
-    return torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in arrays)
+    """torch.jit.trace checks that it gets the same program without gradients."""
+    if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in arrays):
+        check_not_jit_traced()
+        return True
+    return False
 
 
 def with_gradient_of(
@@ -58,9 +62,7 @@ def _check_source(source: Any, x: Tensor) -> None:
 
 def scattered(op: str, x: Tensor, at: Ids, source: Tensor, **options: Any) -> Tensor:
     """It has the shape of `x`. `source` has what those ids would take from that."""
-    rows = at.rows(x, source)
-    size = x.shape[at.first : at.end].numel()
-    ids = at.ids.reshape(-1)
+    rows, ids, size = at.rows(x, source), at.ids.reshape(-1), at.size(x)
     total = _scatter.scatter_reduce(op, rows, ids, size, at.first, validate=False, **options)
     return total.reshape(x.shape)
 
@@ -116,7 +118,7 @@ def _reduced(x: Tensor, at: Ids, source: Tensor, reduce: str, include_self: Any)
 def _changes_few(x: Tensor, at: Ids, source: Tensor) -> bool:
     """A backward pass would take all of x anyway."""
     merges = at.end - at.first == 1 or x.is_contiguous()
-    are_few = _PLACES_PER_ID * at.ids.numel() <= x.shape[at.first : at.end].numel()
+    are_few = not torch.compiler.is_exporting() and _PLACES_PER_ID * at.ids.numel() <= at.size(x)
     return merges and are_few and not wants_gradient(x, source)
 
 
@@ -126,8 +128,8 @@ def _update_few(update: Update, x: Tensor, at: Ids, source: Tensor) -> None:
     ranks, firsts = torch.searchsorted(places, ids), torch.searchsorted(places, places)
     new = update(whole.index_select(axis, places), Ids(ranks, axis, axis + 1), at.rows(x, source))
     # A place's repeats write the same values. Only the first may get a gradient, in a trace.
-    is_first = firsts == torch.arange(len(ids), device=ids.device)
-    is_first = is_first.reshape((len(ids), *[1] * (x.ndim - at.end)))
+    is_first = firsts == torch.arange(ids.shape[0], device=ids.device)
+    is_first = is_first.reshape((ids.shape[0], *[1] * (x.ndim - at.end)))
     repeated = new.detach().index_select(axis, firsts)
     whole.index_copy_(axis, places, torch.where(is_first, new, repeated))
 

@@ -32,8 +32,8 @@ def _sort(theirs: Theirs, *args: Any, stable: Any = None, **kwargs: Any) -> Any:
 
 def _last_of_repeats(x: Tensor, at: Ids, source: Tensor) -> Tensor:
     """Every write to a place gets the last one's value, so their order does not matter."""
-    ids, size = at.ids.reshape(-1), x.shape[at.first : at.end].numel()
-    writes = torch.arange(len(ids), dtype=ids.dtype, device=ids.device)
+    ids, size = at.ids.reshape(-1), at.size(x)
+    writes = torch.arange(ids.shape[0], dtype=ids.dtype, device=ids.device)
     last = _scatter.scatter_reduce("max", writes, ids, size, validate=False)[ids]
     return _scatter.take(at.rows(x, source), last, at.first, validate=False).reshape(source.shape)
 
