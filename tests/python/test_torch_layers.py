@@ -66,7 +66,9 @@ def batch(backend, size, dtype="float32"):
 
 @each_call
 def test_export_for_any_batch(backend, name):
-    layer, shapes = Layer(backend, name), [{0: torch.export.Dim("batch")}] * 2
+    # PyTorch itself holds that one to the batches which cuDNN takes.
+    extent = torch.export.Dim("batch", max=880_801 if name == "batch_norm" else None)
+    layer, shapes = Layer(backend, name), [{0: extent}] * 2
 
     def results():
         program = torch.export.export(layer, batch(backend, 5), dynamic_shapes=shapes).module()
