@@ -14,12 +14,14 @@ from monofold._gradients.arithmetic import (
     spared,
     times,
 )
-from monofold._gradients.elementary import exponent_of, ldexp
+from monofold._gradients.elementary import exponent_of, ldexp, power_of_two
 from monofold._gradients.folds import Fold, Reduction
 from monofold._gradients.namespace import Array, namespace_of
 
 # The plain formula stays in float64's range for numbers with exponents of up to this size.
 _MODERATE = 200
+# Such an exponent is a double's precision away from either end of that range.
+_WIDE = 960
 _EXPONENT_OF_ZERO = -(2**20)
 
 
@@ -27,17 +29,25 @@ def of_average(fold: Fold, grad: Array, x: Array, weights: Array, needed: Sequen
     grad = cleared(grad, fold.counts(grad) == 0)  # A result of no elements is a constant NaN.
     own, (grad, x, weights) = grad.dtype, map(doubled, (grad, x, weights))
     x, weights = fold.spared(x, grad), fold.spared(weights, grad)
-    parts = _plain(fold, grad, x, weights, needed[1])
-    if is_double(own) and not is_nowhere(is_extreme := _is_extreme(fold, grad, x, weights)):
-        unbounded = functools.cache(lambda: _unbounded(fold, grad, x, weights, needed[1]))
+    plain = functools.cache(lambda: _plain(fold, grad, x, weights, needed[1]))
 
-        def corrected(i: int, rough: Array) -> Array:
-            return fold.xp.corrected(
-                lambda: rough, lambda: fold.xp.where(is_extreme, unbounded()[i], rough)
-            )
+    @functools.cache
+    def in_range() -> list[Array]:
+        if isinstance(fold, Reduction):
+            return _of_reduction(fold, grad, x, weights, needed[1])
+        # Not `plain`, whose results must keep their derivatives.
+        parts = _plain(fold, grad, x, weights, needed[1])
+        if is_nowhere(is_extreme := _is_extreme(fold, grad, x, weights)):
+            return parts
+        pairs = zip(_of_scan(fold, grad, x, weights, needed[1]), parts, strict=True)
+        return [fold.xp.where(is_extreme, *pair) for pair in pairs]
 
-        parts = [corrected(i, part) for i, part in enumerate(parts)]
-    return tuple(parts[i].to(own) if needed[i] else None for i in range(2))
+    def part(i: int) -> Array:
+        if not is_double(own):
+            return plain()[i].to(own)
+        return fold.xp.corrected(lambda: plain()[i], lambda: in_range()[i])
+
+    return tuple(part(i) if needed[i] else None for i in range(2))
 
 
 def _rates(grad: Array, totals: Array) -> Array:
@@ -63,8 +73,7 @@ def _is_extreme(fold: Fold, grad: Array, x: Array, weights: Array) -> Array:
     def is_far(values: Array) -> Array:
         return exponent_of(larger_part(values)).abs() > _MODERATE
 
-    each = is_far(x) | is_far(weights)
-    each = each | is_far(fold.collect(grad) if isinstance(fold, Reduction) else grad)
+    each = is_far(x) | is_far(weights) | is_far(grad)
     return fold.sequences.spread(fold.sequences.reduce("any", each))
 
 
@@ -87,8 +96,6 @@ def _scaled(x: Array, exponent: Array | int = 0) -> _Scaled:
 
 
 def _collect(fold: Fold, terms: _Scaled) -> _Scaled:
-    if isinstance(fold, Reduction):
-        return _Scaled(*map(fold.collect, terms))
     # Each running sum is kept over the power of its largest term.
     sequences, backwards = fold.sequences, not fold.reverse
     terms = _scaled(*map(fold.at_ends, terms))
@@ -103,21 +110,63 @@ def _linear(function: Callable[[Array], Array], x: Array) -> _Scaled:
     xp, results = namespace_of(x), function(x)
     shifts = results.new_zeros(results.shape, dtype=xp.int64)
     for is_lost, shift in ((~results.isfinite(), 64), (larger_part(results) < 2.0**-1022, -512)):
+        if is_nowhere(is_lost):
+            continue
         again = function(times(x, x.real.new_full((), 2.0**-shift)))
         is_found = is_lost & again.isfinite()
         results, shifts = xp.where(is_found, again, results), shifts.masked_fill(is_found, shift)
     return _scaled(results, shifts)
 
 
-def _unbounded(fold: Fold, grad: Array, x: Array, weights: Array, both: bool) -> list[Array]:
-    """As `_plain`, with no limit on the exponent."""
+def _scaled_rates(fold: Fold, grad: Array, weights: Array) -> _Scaled:
     above, below = _scaled(grad), _linear(functools.partial(fold.results, "sum"), weights)
-    rates = _scaled(_rates(above.fraction, below.fraction), above.exponent - below.exponent)
+    return _scaled(_rates(above.fraction, below.fraction), above.exponent - below.exponent)
+
+
+def _scaled_means(fold: Fold, grad: Array, x: Array, weights: Array) -> _Scaled:
+    return _linear(lambda x: spared(fold.results("average", (x, weights)), grad == 0), x)
+
+
+def _of_scan(fold: Fold, grad: Array, x: Array, weights: Array, both: bool) -> list[Array]:
+    """As `_plain`, with no limit on the exponent."""
+    rates = _scaled_rates(fold, grad, weights)
     later = _collect(fold, rates)
     parts = [later.times_conjugate(_scaled(weights)).over_power()]
     if both:
-        means = _linear(lambda x: spared(fold.results("average", (x, weights)), grad == 0), x)
+        means = _scaled_means(fold, grad, x, weights)
         own, moved = later.times_conjugate(_scaled(x)), _collect(fold, rates.times_conjugate(means))
         top = fold.xp.where(own.exponent > moved.exponent, own.exponent, moved.exponent)
         parts.append(ldexp(own.over_power(top) - moved.over_power(top), top))
+    return parts
+
+
+def _times_powers(fold: Fold, x: Array, exponent: Array) -> Array:
+    if is_nowhere(exponent != 0):
+        return x
+    for each in exponent >> 1, exponent - (exponent >> 1):
+        x = times(x, fold.collect(power_of_two(each, x.dtype.to_real())))
+    return x
+
+
+def _times_rates(fold: Fold, x: Array, rates: _Scaled) -> Array:
+    """Each step moves toward the result, and so leaves the range only if that does."""
+    rest = (rates.exponent - rates.exponent.clamp(-_WIDE, _WIDE)).masked_fill(
+        rates.fraction == 0, 0
+    )
+    return _times_powers(fold, times(fold.collect(rates.over_power(rest)), x.conj()), rest)
+
+
+def _of_reduction(fold: Fold, grad: Array, x: Array, weights: Array, both: bool) -> list[Array]:
+    """Likewise, but only each sequence's numbers need exponents of their own."""
+    rates = _scaled_rates(fold, grad, weights)
+    parts = [_times_rates(fold, weights, rates)]
+    if both:
+        means = _scaled_means(fold, grad, x, weights)
+        # A large mean is subtracted at a smaller scale, and a tiny one after the product.
+        shift, is_tiny = (means.exponent - _WIDE).clamp(min=0), means.exponent < -_WIDE
+        scaled = times(x, fold.collect(power_of_two(-shift, x.dtype.to_real())))
+        centred = scaled - fold.collect(cleared(means.over_power(shift), is_tiny))
+        slopes = _times_rates(fold, centred, rates._replace(exponent=rates.exponent + shift))
+        moved = cleared(rates.times_conjugate(means).over_power(), ~is_tiny)
+        parts.append(slopes - fold.collect(moved))
     return parts
