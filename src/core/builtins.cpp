@@ -71,15 +71,14 @@ DType cast_for(DType elements, DType chosen) {
 std::span<const Builtin* const> all_builtins() { return kBuiltins; }
 
 std::span<const char* const> numbered_inputs(int count) {
-  static constexpr const char* kBuiltinNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]",
-                                                                "x[3]"};
-  return std::span(kBuiltinNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+  static constexpr const char* kNames[1 + kMaxInputs] = {"x", "x[0]", "x[1]", "x[2]", "x[3]"};
+  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
 }
 
 std::span<const char* const> numbered_outputs(int count) {
-  static constexpr const char* kBuiltinNames[1 + kMaxOutputs] = {
+  static constexpr const char* kNames[1 + kMaxOutputs] = {
       "out", "out[0]", "out[1]", "out[2]", "out[3]", "out[4]", "out[5]", "out[6]", "out[7]"};
-  return std::span(kBuiltinNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
+  return std::span(kNames).subspan(count > 1 ? 1 : 0, static_cast<std::size_t>(count));
 }
 
 Binding::Binding(const Builtin& asked, DType elements, std::optional<DType> chosen, bool may_narrow)
