@@ -120,7 +120,7 @@ def test_rms_norm(backend, path, dtype):
     [(True, "bfloat16"), (False, "float32"), (True, "float64")],
     emulated=[(True, "bfloat16")],
 )
-@marks.each("path", PATHS, emulated=("full chunks", "read again", "columns", "many rows"))
+@marks.each("path", PATHS, emulated=("warps", "full chunks", "read again", "columns", "many rows"))
 def test_a_norms_gradients(backend, path, form):
     (shape, axis, tuning), (centres, dtype) = PATHS[path], form
     x, grad = hard(shape, axis, dtype)

@@ -61,9 +61,14 @@ def _nansum(fold: Fold, grad: Array, x: Array) -> Array:
     return fold.xp.where(x.isnan(), 0, fold.collect(grad))
 
 
+def _counts(fold: Fold, grad: Array, is_absent: Array) -> Array:
+    if is_absent is None:
+        return fold.counts(grad)
+    return fold.results("sum", ~is_absent).to(grad.dtype.to_real())
+
+
 def _nanmean(fold: Fold, grad: Array, x: Array) -> Array:
-    counts = fold.results("sum", ~x.isnan()).to(grad.dtype.to_real())
-    return _nansum(fold, over(grad, counts), x)
+    return _nansum(fold, over(grad, _counts(fold, grad, x.isnan())), x)
 
 
 def _prod(fold: Fold, grad: Array, x: Array) -> Array:
@@ -91,12 +96,6 @@ def _prod_by_division(fold: Fold, grad: Array, x: Array) -> Array:
     others = quotient(collected(x), x.masked_fill(is_odd, 1)).to(x.dtype)
     is_first = is_odd & ~fold.before("any", is_odd)
     return fold.xp.where(is_first, collected(x.masked_fill(is_first, 1)).to(x.dtype), others)
-
-
-def _counts(fold: Fold, grad: Array, is_absent: Array) -> Array:
-    if is_absent is None:
-        return fold.counts(grad)
-    return fold.results("sum", ~is_absent).to(grad.dtype.to_real())
 
 
 def _plain_var(fold: Fold, grad: Array, x: Array, ddof: float, is_absent: Array = None) -> Array:

@@ -46,11 +46,9 @@ def by_pytorch(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _positions(shape: Sequence[int], axis: int, like: Tensor) -> Tensor:
     """Each index's share of a position in C order, to be broadcast to that shape."""
-    # A tracer would record the comparison as a limit on the extents.
-    is_small = (
-        not (torch.compiler.is_compiling() or torch.jit.is_tracing()) and math.prod(shape) < 2**31
-    )
-    dtype = torch.int32 if is_small else torch.int64
+    # A program that is saved cannot be traced again for larger extents.
+    is_saved = torch.compiler.is_exporting() or torch.jit.is_tracing()
+    dtype = torch.int32 if not is_saved and math.prod(shape) < 2**31 else torch.int64
     steps = torch.arange(shape[axis], dtype=dtype, device=like.device)
     later = shape[axis + 1 :]
     return (steps * math.prod(later)).reshape((shape[axis], *[1] * len(later))) if later else steps

@@ -34,7 +34,7 @@ Update = Callable[[Tensor, Ids, Tensor], Tensor]
 
 
 def wants_gradient(*arrays: Any) -> bool:
-    """torch.jit.trace checks that it gets the same program without gradients."""
+    """If so, it declines under torch.jit.trace, which wants the same program without gradients."""
     if torch.is_grad_enabled() and any(getattr(x, "requires_grad", False) for x in arrays):
         check_not_jit_traced()
         return True
